@@ -1,0 +1,65 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+
+export const PRIVATE_FILE = 0o600;
+export const PRIVATE_FOLDER = 0o700;
+
+/** The system's code for a failure, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The result of a file operation, or undefined if there is no such file. */
+export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+/** Makes the names in a folder survive a power cut. Syncing a file covers its content alone. */
+export async function syncFolder(folder: string): Promise<void> {
+  if (process.platform === 'win32') return; // A folder cannot be opened there.
+  const handle = await open(folder, 'r');
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Creates a folder and its missing parents, for the owner alone and durably. */
+export async function makeFolder(folder: string): Promise<void> {
+  const deepest = resolve(folder);
+  const topmost = await mkdir(deepest, { recursive: true, mode: PRIVATE_FOLDER });
+  if (topmost === undefined) return;
+  for (let made = deepest; made.length >= topmost.length; made = dirname(made)) await syncFolder(dirname(made));
+}
+
+/** Replaces a file so that a reader, or a restart after a crash, finds all of the old content or all of the new. */
+export async function writeAtomically(path: string, data: string | Uint8Array, mode = PRIVATE_FILE): Promise<void> {
+  const folder = dirname(path);
+  const draft = join(folder, `.${basename(path).slice(0, 48)}.${randomBytes(6).toString('hex')}.tmp`);
+  await makeFolder(folder);
+  const handle = await open(draft, 'wx', mode);
+  try {
+    try {
+      await handle.writeFile(data);
+      await handle.datasync();
+    } finally {
+      await handle.close();
+    }
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+  await syncFolder(folder);
+}
