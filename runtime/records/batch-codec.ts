@@ -1,0 +1,169 @@
+// The stored form of a batch, for journals and workers. Numbers are little-endian.
+//
+//   version u8, rows u32, origin (u8 0, or u8 1, source, generation, path, f64 positions), then for each level:
+//   columns u32, each (name, column), overflow (u8 0, or u8 1, column)
+//
+// Only live cells are written, so text that a route masked or dropped never reaches the disk.
+import { isUtf8 } from 'node:buffer';
+import { Batch } from './batch.js';
+import { ByteReader } from './byte-reader.js';
+import { ByteWriter, viewOf } from './byte-writer.js';
+import { ColumnSet } from './column-set.js';
+import {
+  Column,
+  ConstantColumn,
+  DictionaryColumn,
+  NumberColumn,
+  SpanColumn,
+  TimeColumn,
+  ValueColumn,
+  type Cell,
+} from './column.js';
+import { LEVELS, perLevel } from './field.js';
+import type { Origin } from './origin.js';
+import { readCell, readText, writeCell } from './value-codec.js';
+
+const VERSION = 1;
+const MAX_ROWS = 1 << 24;
+
+/** Stored: never renumber. */
+enum Layout {
+  Constant = 1,
+  Dictionary = 2,
+  Spans = 3,
+  Numbers = 4,
+  Times = 5,
+  Values = 6,
+}
+
+const out = new ByteWriter();
+
+export function encodeBatch(batch: Batch): Buffer[] {
+  out.clear();
+  out.byte(VERSION);
+  out.uint32(batch.length);
+  out.byte(batch.origin ? 1 : 0);
+  if (batch.origin) {
+    const { source, generation, path, positions } = batch.origin;
+    for (const text of [source, generation, path]) writeCell(out, text);
+    writeNumbers(positions);
+  }
+  for (const level of LEVELS) {
+    const { columns, overflow } = batch.levels[level];
+    const live = [...columns].filter(([, column]) => batch.length > 0 && (column.has(0) || column.countPresent() > 0));
+    out.uint32(live.length);
+    for (const [name, column] of live) {
+      writeCell(out, name);
+      writeColumn(column);
+    }
+    out.byte(overflow ? 1 : 0);
+    if (overflow) writeColumn(overflow);
+  }
+  return [out.take()];
+}
+
+function writeColumn(column: Column): void {
+  if (column instanceof ConstantColumn) {
+    out.byte(Layout.Constant);
+    writeCell(out, column.cell);
+  } else if (column instanceof DictionaryColumn) {
+    const used = column.usedCodes();
+    out.byte(Layout.Dictionary);
+    out.uint32(used.length);
+    for (const code of used) {
+      out.byte(code);
+      writeCell(out, column.entries[code]);
+    }
+    out.append(column.codes);
+  } else if (column instanceof SpanColumn) {
+    out.byte(Layout.Spans);
+    writeSpans(column);
+  } else if (column instanceof NumberColumn) {
+    out.byte(column instanceof TimeColumn ? Layout.Times : Layout.Numbers);
+    writeNumbers(column.numbers);
+  } else {
+    out.byte(Layout.Values);
+    for (let row = 0; row < column.length; row++) writeCell(out, column.get(row));
+  }
+}
+
+/** The length of each cell, or -1, and then the cells end to end. */
+function writeSpans({ bytes, offsets }: SpanColumn): void {
+  out.reserve(2 * offsets.length);
+  const { view, position } = out;
+  for (let i = 0; i < offsets.length; i += 2) {
+    view.setInt32(position + 2 * i, offsets[i] < 0 ? -1 : offsets[i + 1] - offsets[i], true);
+  }
+  out.position += 2 * offsets.length;
+  const source = viewOf(bytes);
+  for (let i = 0; i < offsets.length; i += 2) out.copyText(source, offsets[i], offsets[i + 1]);
+}
+
+function writeNumbers(numbers: Float64Array): void {
+  for (let row = 0; row < numbers.length; row++) out.float64(numbers[row]);
+}
+
+/** The batch points into `bytes`, which must not change afterwards. Throws a RangeError if they are no batch. */
+export function decodeBatch(bytes: Buffer): Batch {
+  const input = new ByteReader(bytes);
+  const version = input.byte();
+  if (version !== VERSION) throw new RangeError(`the batch has version ${version}, and this release reads ${VERSION}`);
+  const length = input.uint32();
+  if (length > MAX_ROWS) throw new RangeError(`the batch claims ${length} rows, and the limit is ${MAX_ROWS}`);
+  const origin = input.byte() ? readOrigin(input, length) : undefined;
+  const levels = perLevel(() => {
+    const columns = new Map<string, Column>();
+    for (let left = input.uint32(); left > 0; left--) columns.set(readText(input), readColumn(input, length));
+    return new ColumnSet(columns, input.byte() ? readColumn(input, length) : undefined);
+  });
+  return new Batch(length, levels, origin);
+}
+
+function readOrigin(input: ByteReader, length: number): Origin {
+  const [source, generation, path] = [readText(input), readText(input), readText(input)];
+  return { source, generation, path, positions: readNumbers(input, length) };
+}
+
+function readColumn(input: ByteReader, length: number): Column {
+  const layout: Layout = input.byte();
+  const cells: Cell[] = [];
+  switch (layout) {
+    case Layout.Constant:
+      return Column.constant(length, readCell(input));
+    case Layout.Dictionary:
+      for (let left = input.uint32(); left > 0; left--) cells[input.byte()] = readCell(input);
+      return Column.dictionary(cells, new Uint8Array(input.slice(length)));
+    case Layout.Spans:
+      return readSpans(input, length);
+    case Layout.Numbers:
+      return Column.numbers(readNumbers(input, length));
+    case Layout.Times:
+      return Column.times(readNumbers(input, length));
+    case Layout.Values:
+      while (cells.length < length) cells.push(readCell(input));
+      return new ValueColumn(cells);
+    default:
+      throw new RangeError(`byte ${input.position - 1} starts no column`);
+  }
+}
+
+function readSpans(input: ByteReader, length: number): Column {
+  const lengths = viewOf(input.slice(4 * length));
+  const offsets = new Int32Array(2 * length);
+  let end = 0;
+  for (let row = 0; row < length; row++) {
+    const size = lengths.getInt32(4 * row, true);
+    offsets[2 * row] = size < 0 ? -1 : end;
+    offsets[2 * row + 1] = size < 0 ? -1 : (end += size);
+  }
+  const text = input.slice(end);
+  if (!isUtf8(text)) throw new RangeError(`the text before byte ${input.position} is not UTF-8`);
+  return Column.spans(text, offsets);
+}
+
+function readNumbers(input: ByteReader, length: number): Float64Array {
+  const source = viewOf(input.slice(8 * length));
+  const numbers = new Float64Array(length);
+  for (let row = 0; row < length; row++) numbers[row] = source.getFloat64(8 * row, true);
+  return numbers;
+}

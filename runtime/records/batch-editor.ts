@@ -1,0 +1,119 @@
+import { Batch } from './batch.js';
+import { CellChanges } from './column-set.js';
+import type { Cell } from './column.js';
+import { MAP_NAMES, isMapName, perLevel, type Level, type MapName } from './field.js';
+import { RecordView } from './record-view.js';
+import { getKey, isValueMap, toValue, type ValueMap } from './value.js';
+
+/** Return this from a route to discard the record. */
+export const drop: unique symbol = Symbol.for('keelson.drop');
+
+/** Nothing keeps the record with its changes, an object replaces it, and a list replaces it by several. */
+export type RouteResult = void | typeof drop | object | readonly object[];
+
+interface Change {
+  /** Which of the records that came of one row. */
+  index: number;
+  level: Level;
+  name: string;
+  cell: Cell;
+}
+
+/** Builds the batch that results from running code on each record of another. Untouched columns are shared. */
+export class BatchEditor {
+  private readonly sourceRows: number[] = [];
+  private readonly changes: Record<Level, CellChanges>;
+  private staged: Change[] = [];
+  private sameRows = true;
+
+  constructor(private readonly batch: Batch) {
+    this.changes = perLevel((level) => new CellChanges(batch.levels[level]));
+  }
+
+  /**
+   * Takes what the code made of a record, in row order, and tells how many records that is. If it throws, because the
+   * result cannot be stored, nothing of it was taken.
+   */
+  accept(view: RecordView, result: unknown): number {
+    if (result === drop) return 0;
+    if (this.staged.length > 0) this.staged = [];
+    let count = 1;
+    if (!isReplacement(view, result)) this.stageEdits(0, view);
+    else if (!Array.isArray(result)) this.stageRecord(0, view, result);
+    else {
+      const records = result.filter((record) => record !== drop);
+      records.forEach((record, index) => this.stageRecord(index, view, record));
+      count = records.length;
+    }
+    const first = this.sourceRows.length;
+    for (const { index, level, name, cell } of this.staged) this.changes[level].set(first + index, name, cell);
+    if (count !== 1 || first !== view.row) this.sameRows = false;
+    for (let index = 0; index < count; index++) this.sourceRows.push(view.row);
+    return count;
+  }
+
+  finish(): Batch {
+    const whole = this.sameRows && this.sourceRows.length === this.batch.length;
+    const kept = whole ? this.batch : this.batch.select(this.sourceRows);
+    const levels = perLevel((level) => this.changes[level].applyTo(kept.levels[level], kept.length));
+    return new Batch(kept.length, levels, kept.origin);
+  }
+
+  private stageEdits(index: number, view: RecordView): void {
+    if (view.changes) for (const [name, value] of view.changes) this.stageField(index, view, name, value);
+  }
+
+  private stageRecord(index: number, view: RecordView, record: unknown): void {
+    if (record === view.record) return this.stageEdits(index, view);
+    if (!isPlainObject(record)) {
+      const kind = (record as object | undefined)?.constructor?.name ?? String(record);
+      throw new TypeError(
+        `a route returns nothing, drop, a plain object or a list of those, but this one gave a ${kind}`,
+      );
+    }
+    const names = new Set([...Object.keys(record), ...this.batch.levels.top.names(view.row), ...MAP_NAMES]);
+    for (const name of names) this.stageField(index, view, name, getKey(record, name));
+  }
+
+  private stageField(index: number, view: RecordView, name: string, value: unknown): void {
+    let cell = toValue(value, 1);
+    if (isMapName(name)) {
+      this.stageMap(index, view, name, isValueMap(cell) ? cell : {});
+      if (isValueMap(cell)) cell = undefined;
+      if (cell === undefined && this.batch.levels.top.cell(view.row, name) === undefined) return;
+    }
+    this.staged.push({ index, level: 'top', name, cell });
+  }
+
+  private stageMap(index: number, view: RecordView, level: MapName, map: ValueMap): void {
+    const before = view.mapsBefore?.[level] ?? this.batch.levels[level].toMap(view.row);
+    for (const name in map) {
+      if (map[name] !== before[name]) this.staged.push({ index, level, name, cell: map[name] });
+    }
+    for (const name in before) {
+      if (!Object.hasOwn(map, name)) this.staged.push({ index, level, name, cell: undefined });
+    }
+  }
+}
+
+function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
+}
+
+/** An arrow such as `(event) => Object.assign(event.customInfo, more)` returns a part of its record by accident. */
+function isReplacement(view: RecordView, result: unknown): result is object {
+  if (typeof result !== 'object' || result === null) return false;
+  return !view.changes || ![...view.changes.values()].includes(result);
+}
+
+/** Runs `edit` on each record of a batch, as a route would. A throw fails the whole call. */
+export function editRecords(batch: Batch, edit: (record: ValueMap, row: number) => RouteResult): Batch {
+  const editor = new BatchEditor(batch);
+  for (let row = 0; row < batch.length; row++) {
+    const view = new RecordView(batch, row);
+    editor.accept(view, edit(view.record, row));
+  }
+  return editor.finish();
+}

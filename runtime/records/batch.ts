@@ -1,0 +1,161 @@
+import { CellChanges, ColumnSet } from './column-set.js';
+import { Column, ConstantColumn, SpanColumn, selectNumbers, type Cell } from './column.js';
+import { LEVELS, MAP_NAMES, isMapName, locate, perLevel, type Field, type Level } from './field.js';
+import type { Origin } from './origin.js';
+import { isValueMap, toValue, type ValueMap } from './value.js';
+
+/** What a batch and a column cost before their first row, so that many tiny batches fill a queue too. */
+const BATCH_OVERHEAD = 256;
+const COLUMN_OVERHEAD = 128;
+
+/** Rows of records, held as named columns. A batch never changes: each method returns one that shares the rest. */
+export class Batch {
+  private size: number | undefined;
+
+  /** Outside `records/`, use `Batch.from` or a `BatchBuilder`. */
+  constructor(
+    readonly length: number,
+    readonly levels: Readonly<Record<Level, ColumnSet>>,
+    readonly origin?: Origin,
+  ) {}
+
+  /** Rows with no fields yet. */
+  static blank(length: number): Batch {
+    return new Batch(length, { top: ColumnSet.EMPTY, logSource: ColumnSet.EMPTY, customInfo: ColumnSet.EMPTY });
+  }
+
+  /** Copies plain objects into columns. */
+  static from(records: readonly object[]): Batch {
+    const changes = perLevel(() => new CellChanges(ColumnSet.EMPTY));
+    records.forEach((record, row) => {
+      for (const name of Object.keys(record)) {
+        const value = toValue((record as ValueMap)[name], 1);
+        if (isMapName(name) && isValueMap(value)) for (const key in value) changes[name].set(row, key, value[key]);
+        else if (value !== undefined) changes.top.set(row, name, value);
+      }
+    });
+    const levels = perLevel((level) => changes[level].applyTo(ColumnSet.EMPTY, records.length));
+    return new Batch(records.length, levels);
+  }
+
+  /** The memory that the batch keeps alive. */
+  get byteSize(): number {
+    return (this.size ??= this.measure());
+  }
+
+  column(field: Field): Column | undefined {
+    const [level, name] = locate(field);
+    return this.levels[level].column(name);
+  }
+
+  /** The columns of one level. With ever-changing keys there are more fields than these: see `overflow`. */
+  columns(level: Level = 'top'): ReadonlyMap<string, Column> {
+    return this.levels[level].columns;
+  }
+
+  /** For each row, a map of the fields of that level that have no column. */
+  overflow(level: Level = 'top'): Column | undefined {
+    return this.levels[level].overflow;
+  }
+
+  /** Sets a field in every row, to a column or to one value. `undefined` removes the field. */
+  with(field: Field, content: Column | Cell): Batch {
+    const [level, name] = locate(field);
+    const column = content === undefined ? undefined : this.toColumn(content);
+    return new Batch(this.length, { ...this.levels, [level]: this.levels[level].with(name, column) }, this.origin);
+  }
+
+  /** Sets a field in the rows where it is absent, null or the empty text. A function runs only if there are any. */
+  fill(field: Field, content: Column | Cell | (() => Column | Cell)): Batch {
+    const make = () => this.toColumn(typeof content === 'function' ? content() : content);
+    const present = this.column(field);
+    const filled = present ? present.orElse(make) : make();
+    if (filled === present || (filled instanceof ConstantColumn && filled.cell === undefined)) return this;
+    return this.with(field, filled);
+  }
+
+  withOrigin(origin: Origin | undefined): Batch {
+    const batch = new Batch(this.length, this.levels, origin);
+    if ((origin === undefined) === (this.origin === undefined)) batch.size = this.size;
+    return batch;
+  }
+
+  /** The same rows, noted as having taken one of several ways. */
+  forked(way: string): Batch {
+    const { origin } = this;
+    return origin ? this.withOrigin({ ...origin, path: `${origin.path}/${way}` }) : this;
+  }
+
+  /** The given rows. To keep the origin true, they must not descend. */
+  select(rows: ArrayLike<number>): Batch {
+    const origin = this.origin && { ...this.origin, positions: selectNumbers(this.origin.positions, rows) };
+    const levels = perLevel((level) => this.levels[level].select(rows));
+    return new Batch(rows.length, levels, origin);
+  }
+
+  filter(keeps: (row: number) => boolean): Batch {
+    const rows: number[] = [];
+    for (let row = 0; row < this.length; row++) if (keeps(row)) rows.push(row);
+    return rows.length === this.length ? this : this.select(rows);
+  }
+
+  slice(start: number, end = this.length): Batch {
+    const length = Math.max(Math.min(end, this.length) - start, 0);
+    return length === this.length ? this : this.select(Array.from({ length }, (_, index) => start + index));
+  }
+
+  /** Splits the rows by the way that each is to take, keeping their order within each part. */
+  partition(wayOf: (row: number) => string): Map<string, Batch> {
+    const rowsByWay = new Map<string, number[]>();
+    let lastWay: string | undefined;
+    let rows: number[] = [];
+    for (let row = 0; row < this.length; row++) {
+      const way = wayOf(row);
+      if (way !== lastWay) {
+        lastWay = way;
+        rows = rowsByWay.get(way) ?? [];
+        if (rows.length === 0) rowsByWay.set(way, rows);
+      }
+      rows.push(row);
+    }
+    const parts = new Map<string, Batch>();
+    for (const [way, taken] of rowsByWay)
+      parts.set(way, (rowsByWay.size === 1 ? this : this.select(taken)).forked(way));
+    return parts;
+  }
+
+  /** One row as a plain object of its own. A map with no entries is left out. */
+  record(row: number): ValueMap {
+    const record = this.levels.top.toMap(row);
+    for (const name of MAP_NAMES) {
+      const map = this.levels[name].toMap(row);
+      if (Object.keys(map).length > 0) record[name] = map;
+    }
+    return record;
+  }
+
+  records(): ValueMap[] {
+    return Array.from({ length: this.length }, (_, row) => this.record(row));
+  }
+
+  private toColumn(content: Column | Cell): Column {
+    if (!(content instanceof Column)) return Column.constant(this.length, content);
+    if (content.length === this.length) return content;
+    throw new RangeError(`a column of ${content.length} rows does not fit a batch of ${this.length}`);
+  }
+
+  private measure(): number {
+    const chunks: Buffer[] = [];
+    let size = BATCH_OVERHEAD + (this.origin?.positions.byteLength ?? 0);
+    for (const level of LEVELS) {
+      size += this.overflow(level)?.byteSize ?? 0;
+      for (const column of this.columns(level).values()) {
+        size += COLUMN_OVERHEAD + column.byteSize;
+        if (!(column instanceof SpanColumn) || chunks.includes(column.bytes)) continue;
+        chunks.push(column.bytes);
+        size += column.bytes.length;
+      }
+    }
+    return size;
+  }
+}

@@ -1,0 +1,153 @@
+import { fractionOf } from './time.js';
+
+const INITIAL_BYTES = 16 * 1024;
+const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
+/** Room past every reservation, so that a copy may finish its last word. */
+const SLACK = 8;
+/** Below this, a loop over words is faster than the call into `Buffer.copy`. */
+const NATIVE_COPY_BYTES = 256;
+
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+let cachedDay = NaN;
+const cachedDate = Buffer.alloc(12);
+const cachedDateView = viewOf(cachedDate);
+
+/** A growing buffer that is filled, emptied by `take`, and filled again. Numbers are little-endian. */
+export class ByteWriter {
+  bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
+  view = viewOf(this.bytes);
+  position = 0;
+
+  /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
+  reserve(count: number): void {
+    if (this.position + count + SLACK > this.bytes.length) this.resize(2 * (this.position + count + SLACK));
+  }
+
+  /** Hands over a copy of what was written, and starts again. */
+  take(): Buffer {
+    const taken = Buffer.allocUnsafe(this.position);
+    this.bytes.copy(taken, 0, 0, this.position);
+    this.clear();
+    return taken;
+  }
+
+  clear(): void {
+    this.position = 0;
+    if (this.bytes.length > LARGEST_KEPT_BYTES) this.resize(INITIAL_BYTES);
+  }
+
+  byte(value: number): void {
+    this.reserve(1);
+    this.bytes[this.position++] = value;
+  }
+
+  uint32(value: number): void {
+    this.reserve(4);
+    this.view.setUint32(this.position, value, true);
+    this.position += 4;
+  }
+
+  float64(value: number): void {
+    this.reserve(8);
+    this.view.setFloat64(this.position, value, true);
+    this.position += 8;
+  }
+
+  append(bytes: Uint8Array): void {
+    this.reserve(bytes.length);
+    this.bytes.set(bytes, this.position);
+    this.position += bytes.length;
+  }
+
+  /** Writes UTF-8. */
+  text(text: string): void {
+    this.reserve(text.length * 3);
+    if (text.length <= 24 && this.shortAscii(text)) return;
+    this.position += this.bytes.write(text, this.position);
+  }
+
+  /** Copies a stretch of valid UTF-8. */
+  copyText(source: DataView, start: number, end: number): void {
+    const length = end - start;
+    if (length >= NATIVE_COPY_BYTES)
+      return this.append(new Uint8Array(source.buffer, source.byteOffset + start, length));
+    this.reserve(length);
+    const { view, position } = this;
+    if (length < 8) {
+      for (let i = 0; i < length; i++) view.setUint8(position + i, source.getUint8(start + i));
+    } else {
+      // Eight bytes of UTF-8 are never a NaN, the one double whose bits an engine may change.
+      for (let i = 0; i < length - 8; i += 8) view.setFloat64(position + i, source.getFloat64(start + i, true), true);
+      view.setFloat64(position + length - 8, source.getFloat64(end - 8, true), true);
+    }
+    this.position = position + length;
+  }
+
+  /** Writes a number as JavaScript prints it. */
+  decimal(value: number): void {
+    if ((value | 0) !== value || value < 0) return this.text(String(value));
+    this.reserve(10);
+    let length = 1;
+    for (let limit = 10; value >= limit; limit *= 10) length++;
+    this.digits(value, length);
+  }
+
+  /** Writes what `formatTime` returns. */
+  time(micros: number): void {
+    this.reserve(27);
+    const second = Math.floor(micros / 1e6);
+    const day = Math.floor(second / 86_400);
+    if (day !== cachedDay) {
+      cachedDay = day;
+      cachedDate.write(new Date(day * 86_400_000).toISOString(), 'latin1');
+    }
+    const { view, position } = this;
+    view.setFloat64(position, cachedDateView.getFloat64(0, true), true);
+    view.setInt32(position + 8, cachedDateView.getInt32(8, true), true);
+    const ofDay = (second - day * 86_400) | 0;
+    view.setInt32(position + 11, twoDigitsThen((ofDay / 3600) | 0, 0x3a), true);
+    view.setInt32(position + 14, twoDigitsThen(((ofDay / 60) | 0) % 60, 0x3a), true);
+    view.setInt32(position + 17, twoDigitsThen(ofDay % 60, 0x2e), true);
+    this.position = position + 20;
+    const fraction = fractionOf(micros, second) | 0;
+    if (fraction % 1000 === 0) this.digits((fraction / 1000) | 0, 3);
+    else this.digits(fraction, 6);
+    this.bytes[this.position++] = 0x5a;
+  }
+
+  private digits(value: number, length: number): void {
+    const { bytes, position } = this;
+    for (let at = position + length - 1; at >= position; at--) {
+      const rest = (value / 10) | 0;
+      bytes[at] = 0x30 + value - rest * 10;
+      value = rest;
+    }
+    this.position = position + length;
+  }
+
+  private shortAscii(text: string): boolean {
+    const { bytes, position } = this;
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      if (code > 0x7f) return false;
+      bytes[position + i] = code;
+    }
+    this.position = position + text.length;
+    return true;
+  }
+
+  private resize(size: number): void {
+    const resized = Buffer.allocUnsafeSlow(size);
+    this.bytes.copy(resized, 0, 0, this.position);
+    this.bytes = resized;
+    this.view = viewOf(resized);
+  }
+}
+
+function twoDigitsThen(value: number, separator: number): number {
+  const tens = (value / 10) | 0;
+  return 0x3030 + tens + ((value - tens * 10) << 8) + (separator << 16);
+}

@@ -1,0 +1,137 @@
+import { Column, type Cell, type Patch } from './column.js';
+import { getKey, setKey, toValue, type ValueMap } from './value.js';
+
+/** How many columns may arise from names in the data. Past it, fields share the overflow column. */
+export const MAX_COLUMNS = 64;
+
+/** The named columns of one level of a record. A name is either a column or a key in the overflow, never both. */
+export class ColumnSet {
+  static readonly EMPTY = new ColumnSet(new Map());
+
+  constructor(
+    readonly columns: ReadonlyMap<string, Column>,
+    /** For each row, a map of the fields that got no column. */
+    readonly overflow?: Column,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.columns.size === 0 && this.overflow === undefined;
+  }
+
+  cell(row: number, name: string): Cell {
+    const column = this.columns.get(name);
+    return column ? column.get(row) : getKey(this.overflowAt(row), name);
+  }
+
+  column(name: string): Column | undefined {
+    const column = this.columns.get(name);
+    if (column || !this.overflow) return column;
+    const extracted = this.overflow.map((fields) => getKey(fields as ValueMap | undefined, name));
+    return extracted.countPresent() > 0 ? extracted : undefined;
+  }
+
+  names(row: number): string[] {
+    const names: string[] = [];
+    for (const [name, column] of this.columns) if (column.has(row)) names.push(name);
+    return this.overflow ? names.concat(Object.keys(this.overflowAt(row) ?? {})) : names;
+  }
+
+  /** A row as a plain object that shares nothing with the columns. */
+  toMap(row: number): ValueMap {
+    const map: ValueMap = {};
+    for (const [name, column] of this.columns) {
+      const cell = column.get(row);
+      if (cell !== undefined) setKey(map, name, typeof cell === 'object' ? toValue(cell) : cell);
+    }
+    const rest = this.overflowAt(row);
+    for (const name in rest) setKey(map, name, toValue(rest[name]));
+    return map;
+  }
+
+  with(name: string, column: Column | undefined): ColumnSet {
+    const columns = new Map(this.columns);
+    if (column) columns.set(name, column);
+    else columns.delete(name);
+    if (!this.overflow || this.columns.has(name)) return new ColumnSet(columns, this.overflow);
+    const overflow = this.overflow.map((cell) => {
+      const fields = cell as ValueMap | undefined;
+      return getKey(fields, name) === undefined ? fields : merged(fields, new Map([[name, undefined]]));
+    });
+    return new ColumnSet(columns, overflow);
+  }
+
+  select(rows: ArrayLike<number>): ColumnSet {
+    if (this.isEmpty) return this;
+    const columns = new Map<string, Column>();
+    for (const [name, column] of this.columns) columns.set(name, column.select(rows));
+    return new ColumnSet(columns, this.overflow?.select(rows));
+  }
+
+  overflowAt(row: number): ValueMap | undefined {
+    return this.overflow?.get(row) as ValueMap | undefined;
+  }
+}
+
+/** Gathers changes to single cells, in ascending row order, and applies them a column at a time. */
+export class CellChanges {
+  private readonly patches = new Map<string, Patch>();
+  private readonly overflowChanges = new Map<number, Map<string, Cell>>();
+  private room: number;
+
+  constructor(private readonly base: ColumnSet) {
+    this.room = base.overflow ? 0 : MAX_COLUMNS - base.columns.size;
+  }
+
+  set(row: number, name: string, cell: Cell): void {
+    const patch = this.patches.get(name) ?? this.startPatch(name);
+    if (!patch) {
+      const changes = this.overflowChanges.get(row) ?? new Map<string, Cell>();
+      this.overflowChanges.set(row, changes.set(name, cell));
+    } else if (patch.rows.at(-1) === row) {
+      patch.cells[patch.cells.length - 1] = cell;
+    } else {
+      patch.rows.push(row);
+      patch.cells.push(cell);
+    }
+  }
+
+  /** `target` is the base, or a selection of its rows. */
+  applyTo(target: ColumnSet, length: number): ColumnSet {
+    if (this.patches.size === 0 && this.overflowChanges.size === 0) return target;
+    const absent = Column.constant(length, undefined);
+    const columns = new Map(target.columns);
+    for (const [name, patch] of this.patches) {
+      const column = (columns.get(name) ?? absent).patch(patch);
+      if (column.countPresent() > 0) columns.set(name, column);
+      else columns.delete(name);
+    }
+    if (this.overflowChanges.size === 0) return new ColumnSet(columns, target.overflow);
+    const rows = [...this.overflowChanges.keys()];
+    const cells = [...this.overflowChanges].map(([row, changes]) => merged(target.overflowAt(row), changes));
+    return new ColumnSet(columns, (target.overflow ?? absent).patch({ rows, cells }));
+  }
+
+  private startPatch(name: string): Patch | undefined {
+    if (!this.base.columns.has(name) && this.room-- <= 0) return undefined;
+    const patch: Patch = { rows: [], cells: [] };
+    this.patches.set(name, patch);
+    return patch;
+  }
+}
+
+function merged(fields: ValueMap | undefined, changes: ReadonlyMap<string, Cell>): ValueMap | undefined {
+  // Without a prototype V8 keeps the object as a hash table, and builds no hidden class for each new set of keys.
+  const result: ValueMap = Object.create(null);
+  let empty = true;
+  for (const name in fields) {
+    if (changes.has(name)) continue;
+    result[name] = fields[name];
+    empty = false;
+  }
+  for (const [name, cell] of changes) {
+    if (cell === undefined) continue;
+    result[name] = cell;
+    empty = false;
+  }
+  return empty ? undefined : result;
+}

@@ -1,0 +1,343 @@
+import { ByteWriter, viewOf } from './byte-writer.js';
+import { formatTime, parseTime } from './time.js';
+import { sizeOfValue, type Value } from './value.js';
+
+/** A cell's content. `undefined` means that the row has no such field. */
+export type Cell = Value | undefined;
+
+/** New contents for some rows, in ascending row order. */
+export interface Patch {
+  rows: number[];
+  cells: Cell[];
+}
+
+const DICTIONARY_SIZE = 32;
+
+/** The cells of one field. A column never changes, and how it holds its cells is no concern outside `records/`. */
+export abstract class Column {
+  constructor(readonly length: number) {}
+
+  /** The same content in every row, at no cost per row. */
+  static constant(length: number, cell: Cell): Column {
+    return new ConstantColumn(length, cell);
+  }
+
+  /** Text that lies in `bytes`: a start and an end for each row, or -1 and -1. The text must be valid UTF-8. */
+  static spans(bytes: Buffer, offsets: Int32Array): Column {
+    return new SpanColumn(bytes, offsets);
+  }
+
+  /** For each row, an index into `entries`. */
+  static dictionary(entries: readonly Cell[], codes: Uint8Array): Column {
+    return new DictionaryColumn(entries, codes);
+  }
+
+  /** NaN marks an absent cell. */
+  static numbers(numbers: Float64Array): Column {
+    return new NumberColumn(numbers);
+  }
+
+  /** Microseconds since 1970 that pass `isTime`, read as ISO 8601 text. NaN marks an absent cell. */
+  static times(micros: Float64Array): Column {
+    return new TimeColumn(micros);
+  }
+
+  /** Any cells, in the most compact form that fits them. The column takes the array over. */
+  static of(cells: Cell[]): Column {
+    const entries: Cell[] = [];
+    const codes = new Uint8Array(cells.length);
+    for (let row = 0; row < cells.length; row++) {
+      let code = entries.indexOf(cells[row]);
+      if (code < 0) code = entries.push(cells[row]) - 1;
+      if (code === DICTIONARY_SIZE) return Column.ofManyDistinct(cells);
+      codes[row] = code;
+    }
+    return entries.length > 1 ? new DictionaryColumn(entries, codes) : new ConstantColumn(cells.length, entries[0]);
+  }
+
+  private static ofManyDistinct(cells: Cell[]): Column {
+    const numeric = cells.every((cell) => cell === undefined || Number.isFinite(cell));
+    return numeric ? new NumberColumn(new Float64Array(cells as number[])) : new ValueColumn(cells);
+  }
+
+  /** A list or map that this returns is shared with other holders: do not change it. */
+  abstract get(row: number): Cell;
+
+  /** The given rows, in that order. */
+  abstract select(rows: ArrayLike<number>): Column;
+
+  /** The memory that the column holds, apart from the bytes under its spans. */
+  abstract get byteSize(): number;
+
+  has(row: number): boolean {
+    return this.get(row) !== undefined;
+  }
+
+  /** Whether the cell is absent, null or the empty text. */
+  isEmpty(row: number): boolean {
+    const cell = this.get(row);
+    return cell === undefined || cell === null || cell === '';
+  }
+
+  /** The cell in microseconds since 1970, or NaN if it is no time. */
+  time(row: number): number {
+    const cell = this.get(row);
+    return typeof cell === 'string' ? parseTime(cell) : NaN;
+  }
+
+  /** Converts each cell. `convert` must be pure: it may run only once for cells that are alike. */
+  map(convert: (cell: Cell) => Cell): Column {
+    return Column.of(this.cells().map((cell) => convert(cell)));
+  }
+
+  cells(): Cell[] {
+    const cells: Cell[] = [];
+    for (let row = 0; row < this.length; row++) cells.push(this.get(row));
+    return cells;
+  }
+
+  /** How many rows have a cell. */
+  countPresent(): number {
+    let count = 0;
+    for (let row = 0; row < this.length; row++) if (this.has(row)) count++;
+    return count;
+  }
+
+  /** This column, with its empty cells taken from another, which is made only if it is needed. */
+  orElse(makeFallback: () => Column): Column {
+    const rows: number[] = [];
+    for (let row = 0; row < this.length; row++) if (this.isEmpty(row)) rows.push(row);
+    if (rows.length === 0) return this;
+    const fallback = makeFallback();
+    if (rows.length === this.length) return fallback;
+    return this.patch({ rows, cells: rows.map((row) => fallback.get(row)) });
+  }
+
+  patch(patch: Patch): Column {
+    if (patch.rows.length === this.length) return Column.of(patch.cells);
+    const cells = this.cells();
+    patch.rows.forEach((row, index) => (cells[row] = patch.cells[index]));
+    return Column.of(cells);
+  }
+}
+
+export class ConstantColumn extends Column {
+  constructor(
+    length: number,
+    readonly cell: Cell,
+  ) {
+    super(length);
+  }
+
+  get(): Cell {
+    return this.cell;
+  }
+
+  select(rows: ArrayLike<number>): Column {
+    return new ConstantColumn(rows.length, this.cell);
+  }
+
+  get byteSize(): number {
+    return sizeOfValue(this.cell);
+  }
+
+  override map(convert: (cell: Cell) => Cell): Column {
+    return new ConstantColumn(this.length, convert(this.cell));
+  }
+
+  override countPresent(): number {
+    return this.cell === undefined ? 0 : this.length;
+  }
+
+  override orElse(makeFallback: () => Column): Column {
+    return this.isEmpty(0) ? makeFallback() : this;
+  }
+}
+
+export class DictionaryColumn extends Column {
+  constructor(
+    readonly entries: readonly Cell[],
+    readonly codes: Uint8Array,
+  ) {
+    super(codes.length);
+  }
+
+  get(row: number): Cell {
+    return this.entries[this.codes[row]];
+  }
+
+  select(rows: ArrayLike<number>): Column {
+    const codes = new Uint8Array(rows.length);
+    for (let i = 0; i < codes.length; i++) codes[i] = this.codes[rows[i]];
+    return new DictionaryColumn(this.entries, codes);
+  }
+
+  get byteSize(): number {
+    return this.entries.reduce<number>((size, entry) => size + sizeOfValue(entry), this.length);
+  }
+
+  override map(convert: (cell: Cell) => Cell): Column {
+    const entries: Cell[] = [];
+    for (const code of this.usedCodes()) entries[code] = convert(this.entries[code]);
+    return new DictionaryColumn(entries, this.codes);
+  }
+
+  /** The entries that some row refers to. The others may be text that a route has dropped. */
+  usedCodes(): number[] {
+    const used: number[] = [];
+    const { codes } = this;
+    seenCodes.fill(0);
+    for (let row = 0; row < codes.length; row++) {
+      if (seenCodes[codes[row]] === 0) used.push(codes[row]);
+      seenCodes[codes[row]] = 1;
+    }
+    return used;
+  }
+}
+
+const seenCodes = new Uint8Array(256);
+const patchedText = new ByteWriter();
+
+export class SpanColumn extends Column {
+  constructor(
+    readonly bytes: Buffer,
+    readonly offsets: Int32Array,
+  ) {
+    super(offsets.length / 2);
+  }
+
+  get(row: number): Cell {
+    const start = this.offsets[2 * row];
+    return start < 0 ? undefined : this.bytes.toString(undefined, start, this.offsets[2 * row + 1]);
+  }
+
+  select(rows: ArrayLike<number>): Column {
+    const offsets = new Int32Array(2 * rows.length);
+    for (let i = 0; i < rows.length; i++) {
+      offsets[2 * i] = this.offsets[2 * rows[i]];
+      offsets[2 * i + 1] = this.offsets[2 * rows[i] + 1];
+    }
+    return new SpanColumn(this.bytes, offsets);
+  }
+
+  get byteSize(): number {
+    return this.offsets.byteLength;
+  }
+
+  override has(row: number): boolean {
+    return this.offsets[2 * row] >= 0;
+  }
+
+  override isEmpty(row: number): boolean {
+    return this.offsets[2 * row] === this.offsets[2 * row + 1];
+  }
+
+  override countPresent(): number {
+    const { offsets } = this;
+    let absent = 0;
+    for (let i = 0; i < offsets.length; i += 2) absent += offsets[i] >>> 31;
+    return this.length - absent;
+  }
+
+  /** Text stays bytes: the untouched cells are copied, not turned into strings. */
+  override patch(patch: Patch): Column {
+    const { rows, cells } = patch;
+    if (!cells.every(fitsSpan)) return super.patch(patch);
+    const source = viewOf(this.bytes);
+    const offsets = new Int32Array(this.offsets.length).fill(-1);
+    for (let row = 0, next = 0; row < this.length; row++) {
+      const start = patchedText.position;
+      if (next < rows.length && rows[next] === row) {
+        const text = cells[next++];
+        if (text === undefined) continue;
+        patchedText.text(text);
+      } else {
+        if (!this.has(row)) continue;
+        patchedText.copyText(source, this.offsets[2 * row], this.offsets[2 * row + 1]);
+      }
+      offsets[2 * row] = start;
+      offsets[2 * row + 1] = patchedText.position;
+    }
+    return new SpanColumn(patchedText.take(), offsets);
+  }
+}
+
+function fitsSpan(cell: Cell): cell is string | undefined {
+  return cell === undefined || (typeof cell === 'string' && cell.isWellFormed());
+}
+
+export function selectNumbers(numbers: Float64Array, rows: ArrayLike<number>): Float64Array {
+  const selected = new Float64Array(rows.length);
+  for (let i = 0; i < selected.length; i++) selected[i] = numbers[rows[i]];
+  return selected;
+}
+
+export class NumberColumn extends Column {
+  constructor(readonly numbers: Float64Array) {
+    super(numbers.length);
+  }
+
+  get(row: number): Cell {
+    return this.has(row) ? this.numbers[row] : undefined;
+  }
+
+  select(rows: ArrayLike<number>): Column {
+    return new NumberColumn(selectNumbers(this.numbers, rows));
+  }
+
+  get byteSize(): number {
+    return this.numbers.byteLength;
+  }
+
+  override has(row: number): boolean {
+    return !Number.isNaN(this.numbers[row]);
+  }
+
+  override isEmpty(row: number): boolean {
+    return !this.has(row);
+  }
+}
+
+export class TimeColumn extends NumberColumn {
+  override get(row: number): Cell {
+    return this.has(row) ? formatTime(this.numbers[row]) : undefined;
+  }
+
+  override select(rows: ArrayLike<number>): Column {
+    return new TimeColumn(selectNumbers(this.numbers, rows));
+  }
+
+  override time(row: number): number {
+    return this.numbers[row];
+  }
+
+  override patch(patch: Patch): Column {
+    const micros = this.numbers.slice();
+    for (const [index, cell] of patch.cells.entries()) {
+      const time = typeof cell === 'string' ? parseTime(cell) : NaN;
+      if (cell !== (Number.isNaN(time) ? undefined : formatTime(time))) return super.patch(patch);
+      micros[patch.rows[index]] = time;
+    }
+    return new TimeColumn(micros);
+  }
+}
+
+export class ValueColumn extends Column {
+  private size: number | undefined;
+
+  constructor(readonly values: readonly Cell[]) {
+    super(values.length);
+  }
+
+  get(row: number): Cell {
+    return this.values[row];
+  }
+
+  select(rows: ArrayLike<number>): Column {
+    return new ValueColumn(Array.from(rows, (row) => this.values[row]));
+  }
+
+  get byteSize(): number {
+    return (this.size ??= this.values.reduce<number>((size, value) => size + sizeOfValue(value), 0));
+  }
+}

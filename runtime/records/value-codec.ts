@@ -1,0 +1,97 @@
+import type { ByteReader } from './byte-reader.js';
+import type { ByteWriter } from './byte-writer.js';
+import type { Cell } from './column.js';
+import { MAX_DEPTH, setKey, type Value, type ValueMap } from './value.js';
+
+/** Stored: never renumber. */
+enum Tag {
+  Absent = 0,
+  Null = 1,
+  False = 2,
+  True = 3,
+  Number = 4,
+  Text = 5,
+  /** Text with a lone surrogate, which UTF-8 cannot hold. */
+  Utf16 = 6,
+  BigInt = 7,
+  Bytes = 8,
+  List = 9,
+  Map = 10,
+}
+
+export function writeCell(out: ByteWriter, cell: Cell): void {
+  if (typeof cell === 'string') {
+    if (cell.isWellFormed()) writeText(out, Tag.Text, cell);
+    else writeBytes(out, Tag.Utf16, Buffer.from(cell, 'utf16le'));
+  } else if (typeof cell === 'number') {
+    out.byte(Tag.Number);
+    out.float64(cell);
+  } else if (cell === undefined) out.byte(Tag.Absent);
+  else if (cell === null) out.byte(Tag.Null);
+  else if (typeof cell === 'boolean') out.byte(cell ? Tag.True : Tag.False);
+  else if (typeof cell === 'bigint') writeText(out, Tag.BigInt, String(cell));
+  else if (cell instanceof Uint8Array) writeBytes(out, Tag.Bytes, cell);
+  else {
+    const items = Array.isArray(cell) ? cell : Object.entries(cell).flat();
+    out.byte(Array.isArray(cell) ? Tag.List : Tag.Map);
+    out.uint32(items.length);
+    for (const item of items) writeCell(out, item);
+  }
+}
+
+function writeText(out: ByteWriter, tag: Tag, text: string): void {
+  out.byte(tag);
+  out.uint32(0);
+  const start = out.position;
+  out.text(text);
+  out.view.setUint32(start - 4, out.position - start, true);
+}
+
+function writeBytes(out: ByteWriter, tag: Tag, bytes: Uint8Array): void {
+  out.byte(tag);
+  out.uint32(bytes.length);
+  out.append(bytes);
+}
+
+export function readCell(input: ByteReader, depth = 0): Cell {
+  if (depth > MAX_DEPTH + 1) throw new RangeError(`a value nests deeper than ${MAX_DEPTH} levels`);
+  const tag: Tag = input.byte();
+  switch (tag) {
+    case Tag.Absent:
+      return undefined;
+    case Tag.Null:
+      return null;
+    case Tag.False:
+    case Tag.True:
+      return tag === Tag.True;
+    case Tag.Number:
+      return input.float64();
+    case Tag.Text:
+      return input.text(input.uint32());
+    case Tag.Utf16:
+      return input.text(input.uint32(), 'utf16le');
+    case Tag.BigInt:
+      return BigInt(input.text(input.uint32()));
+    case Tag.Bytes:
+      return Buffer.from(input.slice(input.uint32()));
+    case Tag.List: {
+      const list: Value[] = [];
+      for (let left = input.uint32(); left > 0; left--) list.push(readCell(input, depth + 1) ?? null);
+      return list;
+    }
+    case Tag.Map: {
+      const map: ValueMap = {};
+      for (let left = input.uint32(); left > 0; left -= 2)
+        setKey(map, readText(input, depth + 1), readCell(input, depth + 1));
+      return map;
+    }
+    default:
+      throw new RangeError(`byte ${input.position - 1} starts no value`);
+  }
+}
+
+export function readText(input: ByteReader, depth = 0): string {
+  const cell = readCell(input, depth);
+  if (typeof cell !== 'string') throw new RangeError(`text was expected before byte ${input.position}`);
+  return cell;
+}
