@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 
 export const PRIVATE_FILE = 0o600;
@@ -12,6 +12,11 @@ export function codeOf(error: unknown): string | undefined {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+export function otherVersion(path: string, found: number, known: number): Error {
+  const writer = found > known ? 'a newer' : 'an older';
+  return new Error(`${path} has format version ${found}, from ${writer} release. This one reads version ${known}`);
 }
 
 /** The result of a file operation, or undefined if there is no such file. */
@@ -43,10 +48,42 @@ export async function makeFolder(folder: string): Promise<void> {
   for (let made = deepest; made.length >= topmost.length; made = dirname(made)) await syncFolder(dirname(made));
 }
 
+/** The names in a folder, sorted. A folder that is not there yet is empty. */
+export async function namesIn(folder: string): Promise<string[]> {
+  return ((await unlessMissing(readdir(folder))) ?? []).sort();
+}
+
+/** Reads up to `length` bytes into a buffer of their own. The result is shorter only where the file ends. */
+export async function readRange(path: string, offset: number, length: number): Promise<Buffer> {
+  const handle = await open(path, 'r');
+  try {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    let filled = 0;
+    while (filled < length) {
+      const { bytesRead } = await handle.read(bytes, filled, length - filled, offset + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return bytes.subarray(0, filled);
+  } finally {
+    await handle.close();
+  }
+}
+
+const DRAFT_NAME = /^\.(.*)\.[0-9a-f]{12}\.tmp$/s;
+
+/** Clears away what a crash in `writeAtomically` left in a folder: of one file, or of all. */
+export async function removeDrafts(folder: string, ofFile?: string): Promise<void> {
+  for (const name of await namesIn(folder)) {
+    const stem = DRAFT_NAME.exec(name)?.[1];
+    if (stem !== undefined && (ofFile === undefined || stem === ofFile)) await rm(join(folder, name), { force: true });
+  }
+}
+
 /** Replaces a file so that a reader, or a restart after a crash, finds all of the old content or all of the new. */
 export async function writeAtomically(path: string, data: string | Uint8Array, mode = PRIVATE_FILE): Promise<void> {
   const folder = dirname(path);
-  const draft = join(folder, `.${basename(path).slice(0, 48)}.${randomBytes(6).toString('hex')}.tmp`);
+  const draft = join(folder, `.${basename(path)}.${randomBytes(6).toString('hex')}.tmp`);
   await makeFolder(folder);
   const handle = await open(draft, 'wx', mode);
   try {

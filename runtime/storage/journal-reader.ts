@@ -1,0 +1,82 @@
+import { stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { messageOf, namesIn, readRange, unlessMissing, writeAtomically } from './files.js';
+import { type Segment, SegmentBytes, type StoredFrame } from './journal-format.js';
+import type { StorageLog } from './storage-log.js';
+
+/** Reads the segments of one journal, and steps over what is damaged after keeping a copy of it. */
+export class JournalReader {
+  readonly #damagedFolder: string;
+  readonly #log: StorageLog;
+  /** The size of each damaged stretch by the name of its copy, so that none is reported twice. */
+  readonly #damaged = new Map<string, number>();
+
+  private constructor(folder: string, log: StorageLog) {
+    this.#damagedFolder = join(folder, 'damaged');
+    this.#log = log;
+  }
+
+  static async open(folder: string, log: StorageLog): Promise<JournalReader> {
+    const reader = new JournalReader(folder, log);
+    for (const name of await namesIn(reader.#damagedFolder)) {
+      if (name.endsWith('.bin')) reader.#damaged.set(name, (await stat(join(reader.#damagedFolder, name))).size);
+    }
+    return reader;
+  }
+
+  get damagedBytes(): number {
+    let total = 0;
+    for (const size of this.#damaged.values()) total += size;
+    return total;
+  }
+
+  /**
+   * The sound frames in about `wanted` bytes from the offset `from`, and the offset to go on from. `to` must be the end
+   * of a frame or of the segment.
+   */
+  async read(
+    segment: Segment,
+    from = 0,
+    to = segment.size,
+    wanted = to - from,
+  ): Promise<{ frames: StoredFrame[]; next: number }> {
+    const frames: StoredFrame[] = [];
+    let next = from;
+    let bytes = await load(segment, from, Math.min(from + wanted, to));
+    const firstEnd = from + (bytes.sizeAt(from) ?? 0);
+    if (firstEnd > bytes.end) bytes = await load(segment, from, Math.min(firstEnd, to));
+    for (let frame; (frame = bytes.frameAt(next)); next = frame.endOffset) frames.push(frame);
+    if (next === to || (frames.length > 0 && wanted < to - from)) return { frames, next };
+
+    // Nothing says how far the damage reaches, so look at all the rest.
+    if (bytes.end < to) bytes = await load(segment, from, to);
+    while (next < to) {
+      const frame = bytes.nextFrame(next);
+      const damaged = bytes.slice(next, frame?.offset ?? to);
+      if (damaged.length > 0)
+        await this.setAside(segment, next, damaged, frame ? 'are damaged' : 'are torn or damaged');
+      if (frame) frames.push(frame);
+      next = frame?.endOffset ?? to;
+    }
+    return { frames, next };
+  }
+
+  /** Keeps a copy of bytes that cannot be used, and reports them. `fault` goes on from "these bytes". */
+  async setAside(segment: Segment, offset: number, bytes: Buffer, fault: string): Promise<void> {
+    const name = `${basename(segment.path)}.${offset}.bin`;
+    if (this.#damaged.get(name) === bytes.length) return;
+    this.#damaged.set(name, bytes.length);
+    const copy = join(this.#damagedFolder, name);
+    const outcome = await writeAtomically(copy, bytes).then(
+      () => `A copy is kept as ${copy}`,
+      (error: unknown) => `No copy could be kept: ${messageOf(error)}`,
+    );
+    this.#log.error(`${segment.path}: skipped ${bytes.length} bytes at offset ${offset}, which ${fault}. ${outcome}`);
+  }
+}
+
+/** A file that is gone reads as empty. The gap in the row numbers tells the journal's owner what it held. */
+async function load(segment: Segment, from: number, to: number): Promise<SegmentBytes> {
+  const bytes = await unlessMissing(readRange(segment.path, from, to - from));
+  return new SegmentBytes(segment, bytes ?? Buffer.alloc(0), from);
+}

@@ -1,0 +1,187 @@
+import { constants, type FileHandle, open } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { DiskSpace } from './disk-space.js';
+import { Fifo } from './fifo.js';
+import { codeOf, makeFolder, messageOf, PRIVATE_FILE, syncFolder } from './files.js';
+import { lengthOf, type Segment } from './journal-format.js';
+import { Backoff, Retry } from './passing-failure.js';
+import { defer, type Deferred } from './promises.js';
+import { Problem, type StorageLog } from './storage-log.js';
+
+interface Write {
+  readonly segment: Segment;
+  readonly buffers: readonly Buffer[];
+  readonly size: number;
+  readonly synced: Deferred;
+}
+
+/**
+ * Writes frames in order, with one write and one sync for all that wait. Whatever goes wrong, it tries the same bytes
+ * at the same offsets again: failing one frame and going on with the next would leave a hole.
+ */
+export class JournalWriter {
+  readonly #space: DiskSpace;
+  readonly #heldBytes: () => number;
+  readonly #problem: Problem;
+  readonly #waiting = new Fifo<Write>();
+  readonly #backoff = new Backoff(20, 500);
+  #waitingBytes = 0;
+  #file: { segment: Segment; handle: FileHandle } | undefined;
+  #running: Promise<void> | undefined;
+  #pause: AbortController | undefined;
+  #lastFailed = false;
+  #usesReserve = false;
+  #isClosing = false;
+
+  /** `heldBytes` tells how much of the journal its owner still needs, written or not. */
+  constructor(folder: string, space: DiskSpace, heldBytes: () => number, log: StorageLog) {
+    this.#space = space;
+    this.#heldBytes = heldBytes;
+    this.#problem = new Problem((text) => log.warn(`${folder}: ${text}. Senders wait until this is over`));
+  }
+
+  /** Why writes are waiting, if they are. */
+  get problem(): string | undefined {
+    return this.#problem.text;
+  }
+
+  /** Resolves once the buffers are synced at the end of `segment`. Rejects only after `stopRetrying`. */
+  write(segment: Segment, buffers: readonly Buffer[]): Promise<void> {
+    const write = { segment, buffers, size: lengthOf(buffers), synced: defer() };
+    this.#waiting.push(write);
+    this.#waitingBytes += write.size;
+    this.#running ??= this.#run();
+    return write.synced.promise;
+  }
+
+  /** Cuts a pause short, because space may have come free. */
+  wake(): void {
+    this.#pause?.abort();
+  }
+
+  useReserve(): void {
+    this.#usesReserve = true;
+    this.wake();
+  }
+
+  stopRetrying(): void {
+    this.#isClosing = true;
+    this.useReserve();
+  }
+
+  async close(): Promise<void> {
+    this.stopRetrying();
+    await this.#running;
+    await this.#closeFile();
+  }
+
+  async #run(): Promise<void> {
+    for (let first; (first = this.#waiting.first);) {
+      const isLastTry = this.#isClosing;
+      const problem = await this.#commit(first.segment).then(() => undefined, describe);
+      if (problem === undefined) {
+        this.#problem.clear();
+        this.#backoff.reset();
+        continue;
+      }
+      this.#problem.set(problem);
+      if (isLastTry) this.#giveUp(new Retry(`${dirname(first.segment.path)}: ${problem}`));
+      else if (!this.#isClosing) await this.#backoff.wait((this.#pause = new AbortController()).signal);
+    }
+    this.#running = undefined;
+  }
+
+  async #commit(segment: Segment): Promise<void> {
+    const handle = await this.#open(segment);
+    const group = this.#group(segment, await this.#space.room(this.#waitingBytes));
+    if (group.length === 0) {
+      throw new ReserveReached(`the last ${Math.ceil(this.#space.reserve / 2 ** 20)} MB are left free`);
+    }
+    try {
+      await writeAll(
+        handle,
+        group.flatMap((write) => write.buffers),
+        segment.size,
+      );
+      await handle.datasync();
+    } catch (error) {
+      this.#lastFailed = true;
+      // After a failed sync the system may call pages clean that never reached the disk, so none of them may stay.
+      await handle.truncate(segment.size).catch(() => undefined);
+      await this.#closeFile();
+      throw error;
+    }
+    this.#lastFailed = false;
+    for (const { size, synced } of group) {
+      this.#waiting.shift();
+      this.#waitingBytes -= size;
+      this.#space.spend(size);
+      segment.size += size;
+      synced.resolve();
+    }
+  }
+
+  /** The writes that go next: all that wait for this segment and have room. After a failure, the first alone. */
+  #group(segment: Segment, room: number): Write[] {
+    const held = this.#heldBytes() - this.#waitingBytes;
+    const limit = this.#usesReserve ? Infinity : Math.max(room, this.#space.allowance - held);
+    const group: Write[] = [];
+    let size = 0;
+    for (const write of this.#waiting) {
+      // A summary, which opens its segment, lets older segments go. And an empty journal takes one frame of any size.
+      const mustPass = size === 0 && (segment.size === 0 || held <= 0);
+      size += write.size;
+      if (write.segment !== segment || (size > limit && !mustPass)) break;
+      group.push(write);
+      if (this.#lastFailed) break;
+    }
+    return group;
+  }
+
+  async #open(segment: Segment): Promise<FileHandle> {
+    if (this.#file?.segment === segment) return this.#file.handle;
+    await this.#closeFile();
+    const folder = dirname(segment.path);
+    await makeFolder(folder);
+    const handle = await open(segment.path, constants.O_WRONLY | constants.O_CREAT, PRIVATE_FILE);
+    try {
+      await syncFolder(folder);
+    } catch (error) {
+      await handle.close();
+      throw error;
+    }
+    this.#file = { segment, handle };
+    return handle;
+  }
+
+  async #closeFile(): Promise<void> {
+    const handle = this.#file?.handle;
+    this.#file = undefined;
+    // All that counts was synced before.
+    await handle?.close().catch(() => undefined);
+  }
+
+  #giveUp(error: Error): void {
+    for (let write; (write = this.#waiting.shift());) write.synced.reject(error);
+    this.#waitingBytes = 0;
+  }
+}
+
+class ReserveReached extends Error {}
+
+function describe(error: unknown): string {
+  const isFull = error instanceof ReserveReached || codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT';
+  return `${isFull ? 'disk full' : 'cannot write'} (${messageOf(error)})`;
+}
+
+/** A write that runs out of space first comes back short, and only the next one gives the reason. */
+async function writeAll(handle: FileHandle, buffers: Buffer[], offset: number): Promise<void> {
+  for (let left = lengthOf(buffers); ;) {
+    const { bytesWritten } = await handle.writev(buffers, offset);
+    if (bytesWritten === left) return;
+    if (bytesWritten === 0) throw new Error('the file system takes no bytes');
+    buffers = [Buffer.concat(buffers).subarray(bytesWritten)];
+    offset += bytesWritten;
+    left -= bytesWritten;
+  }
+}

@@ -1,0 +1,261 @@
+import { encodeBatch } from '../records/batch-codec.js';
+import type { Batch } from '../records/batch.js';
+import type { Backlog } from './backlog.js';
+import type { Commit } from './commit-notes.js';
+import { type Deliver, DeliveryWindow, type Offer } from './delivery-window.js';
+import { Fifo } from './fifo.js';
+import { messageOf } from './files.js';
+import type { Span } from './journal.js';
+import { Backoff, Retry } from './passing-failure.js';
+import { defer, type Deferred } from './promises.js';
+import { StallWatch } from './stall-watch.js';
+import { Problem, type StorageLog } from './storage-log.js';
+
+/** Synced batches stay in memory up to this size, so that a consumer which keeps up causes no read. */
+const CACHE_BYTES = 8 * 2 ** 20;
+
+export interface LineStats {
+  records: number;
+  bytes: number;
+  /** When the oldest record came, in epoch milliseconds. */
+  oldest: number | undefined;
+  /** Why senders or records wait, if something is wrong. */
+  problem: string | undefined;
+}
+
+interface Parcel extends Offer {
+  readonly time: number;
+  /** Its frame, once the journal has it. */
+  span: Span | undefined;
+  readonly safe?: Deferred;
+}
+
+/** A parcel that came from a sender, and not from the journal. */
+interface Put extends Parcel {
+  readonly safe: Deferred;
+  readonly commit: Commit;
+  /** It may be offered only once it is synced. */
+  readonly syncsFirst: boolean;
+  body: Buffer[] | undefined;
+  isSynced: boolean;
+  isBehind: boolean;
+}
+
+/**
+ * Moves the batches of a queue along. From the oldest to the newest, they are in the delivery window, in the unread
+ * stretch of the backlog, or behind that in memory. Writing to the journal is a separate matter and moves no batch. It
+ * happens in queue order too, so the batches that are written always come before those that are not.
+ */
+export class Line {
+  readonly #name: string;
+  readonly #backlog: Backlog;
+  readonly #window: DeliveryWindow<Parcel>;
+  readonly #behind = new Fifo<Put>();
+  /** The puts that are not in the journal, from the window and from behind. */
+  readonly #unwritten = new Fifo<Put>();
+  readonly #stall = new StallWatch(() => this.advance());
+  readonly #full: Problem;
+  readonly #unreadable: Problem;
+  readonly #readBackoff = new Backoff();
+  readonly #closing = new AbortController();
+  /** The size of the synced puts that are behind. */
+  #cachedBytes = 0;
+  /** How many of the unwritten puts sync first, and so take all before them along. */
+  #mustWrite = 0;
+  #lastDeliveredTime: number | undefined;
+  #isSpilling = false;
+  #isReleased = false;
+  #isOffering = false;
+  #reading: Promise<void> | undefined;
+  #emptied: Deferred | undefined;
+
+  constructor(name: string, log: StorageLog, backlog: Backlog) {
+    this.#name = name;
+    this.#backlog = backlog;
+    this.#full = new Problem(() => log.warn(`queue ${name} has reached ${backlog.maxBytes} bytes. Senders wait`));
+    this.#unreadable = new Problem((text) => log.error(`queue ${name}: ${text}. The records stay queued`));
+    this.#window = new DeliveryWindow(name, log, {
+      delivered: (parcel, wasFirst) => {
+        if (wasFirst) this.#stall.noteProgress();
+        if (parcel.span) backlog.noteDelivered(parcel.span);
+        this.#lastDeliveredTime = parcel.time;
+        parcel.safe?.resolve();
+      },
+      changed: () => this.advance(),
+    });
+  }
+
+  /** Reads as far as the oldest batch, so that the statistics are right from the start. */
+  async start(): Promise<void> {
+    this.advance();
+    while (this.#reading && !this.#window.first && !this.#unreadable.text) await this.#reading;
+  }
+
+  /** Resolves when the batch is safe. One that comes with its stored form is synced before it is offered. */
+  join(batch: Batch, commit: Commit, body: Buffer[] | undefined): Promise<void> {
+    const put: Put = {
+      batch,
+      commit,
+      body,
+      time: Date.now(),
+      safe: defer(),
+      span: undefined,
+      syncsFirst: body !== undefined,
+      isSynced: false,
+      isBehind: true,
+      isDelivered: false,
+    };
+    if (put.syncsFirst) this.#mustWrite++;
+    this.#behind.push(put);
+    this.#unwritten.push(put);
+    this.advance();
+    return put.safe.promise;
+  }
+
+  consume(deliver: Deliver): () => Promise<void> {
+    if (this.#window.hasConsumer) throw new Error(`queue ${this.#name} already has a consumer`);
+    const stop = this.#window.consume(deliver);
+    this.advance();
+    return stop;
+  }
+
+  stats(): LineStats {
+    const backlog = this.#backlog;
+    let [records, bytes] = [backlog.unreadRecords, backlog.bytes];
+    // A put that waits to be let into the journal is not in the queue yet.
+    const behind = [...this.#behind].filter((put) => put.span || !put.syncsFirst);
+    for (const { batch, span, isDelivered } of [...this.#window.offers, ...behind]) {
+      if (isDelivered) continue;
+      records += batch.length;
+      if (!span) bytes += batch.byteSize;
+    }
+    // While the next batches are being read, the one before them stands in.
+    const oldest = this.#window.first?.time ?? (backlog.hasUnread ? this.#lastDeliveredTime : behind[0]?.time);
+    const problem = backlog.problem ?? this.#unreadable.text ?? this.#full.text ?? this.#window.problem;
+    return { records, bytes, oldest, problem };
+  }
+
+  onEmpty(): Promise<void> {
+    if (this.#isEmpty) return Promise.resolve();
+    return this.#closing.signal.aborted ? Promise.reject(this.#notEmptied()) : (this.#emptied ??= defer()).promise;
+  }
+
+  release(): void {
+    this.#isReleased = true;
+    this.#backlog.useReserve();
+    this.advance();
+  }
+
+  async close(): Promise<void> {
+    this.release();
+    this.#closing.abort();
+    this.#stall.stop();
+    void this.#window.stop();
+    await this.#backlog.flush();
+    await this.#reading;
+    await this.#backlog.close();
+    this.#emptied?.reject(this.#notEmptied());
+  }
+
+  /** Takes every step that is possible now. Each event ends here. */
+  advance(): void {
+    this.#offer();
+    this.#moveCursor();
+    if (this.#emptied && this.#isEmpty) {
+      this.#emptied.resolve();
+      this.#emptied = undefined;
+    }
+    if (this.#closing.signal.aborted) return;
+    this.#stall.update(!this.#isEmpty);
+    this.#write();
+    this.#evict();
+    if (this.#backlog.hasUnread && this.#window.hasRoom) this.#reading ??= this.#read();
+  }
+
+  get #isEmpty(): boolean {
+    return !this.#window.first && !this.#backlog.hasUnread && this.#behind.length === 0;
+  }
+
+  #notEmptied(): Error {
+    return new Retry(`queue ${this.#name} was closed before it was empty`);
+  }
+
+  #offer(): void {
+    // A consumer that puts into its own queue must return before it is called again.
+    if (this.#isOffering) return;
+    this.#isOffering = true;
+    do this.#fillWindow();
+    while (this.#window.offerNext());
+    this.#isOffering = false;
+  }
+
+  #fillWindow(): void {
+    for (let put; (put = this.#behind.first) && this.#window.hasRoom && !this.#backlog.hasUnread;) {
+      if (put.syncsFirst && !put.isSynced) return;
+      this.#leaveBehind(put);
+      // A commit may store its state alone.
+      if (put.batch.length > 0) this.#window.add(put);
+    }
+  }
+
+  #evict(): void {
+    for (let put; this.#cachedBytes > CACHE_BYTES && (put = this.#behind.first)?.span;) {
+      this.#leaveBehind(put);
+      this.#backlog.leaveUnread(put.span);
+    }
+  }
+
+  #leaveBehind(first: Put): void {
+    this.#behind.shift();
+    first.isBehind = false;
+    if (first.isSynced) this.#cachedBytes -= first.batch.byteSize;
+  }
+
+  #moveCursor(): void {
+    this.#backlog.advance(this.#window.first?.span, this.#behind.first?.span);
+  }
+
+  #write(): void {
+    const backlog = this.#backlog;
+    // Once it has begun, a spill lasts until the consumer has caught up, so that no sender waits for the backlog.
+    const isBackedUp = this.#isSpilling && this.#behind.first?.span !== undefined;
+    this.#isSpilling = this.#stall.isStalled || backlog.hasUnread || isBackedUp;
+    // With a disk that takes nothing, a spill would only pile up copies of what memory can still deliver.
+    const writesAll = this.#isReleased || (this.#isSpilling && !backlog.writeProblem);
+    for (let put; (put = this.#unwritten.first); this.#unwritten.shift()) {
+      if (put.isDelivered) continue;
+      if (!writesAll && this.#mustWrite === 0) break;
+      put.body ??= encodeBatch(put.batch);
+      if (!this.#isReleased && !backlog.hasRoomFor(put.body)) return this.#full.set('full');
+      this.#append(put, put.body);
+    }
+    this.#full.clear();
+  }
+
+  #append(put: Put, body: Buffer[]): void {
+    const { span, synced } = this.#backlog.append(body, put.batch.length, put.time, put.commit);
+    put.span = span;
+    put.body = undefined;
+    if (put.syncsFirst) this.#mustWrite--;
+    this.#moveCursor();
+    synced.then(() => {
+      put.isSynced = true;
+      if (put.isBehind) this.#cachedBytes += put.batch.byteSize;
+      put.safe.resolve();
+      this.advance();
+    }, put.safe.reject);
+  }
+
+  async #read(): Promise<void> {
+    try {
+      await this.#backlog.read((stored) => this.#window.add({ ...stored, isDelivered: false }));
+      this.#unreadable.clear();
+      this.#readBackoff.reset();
+    } catch (error) {
+      this.#unreadable.set(`cannot read (${messageOf(error)})`);
+      await this.#readBackoff.wait(this.#closing.signal);
+    }
+    this.#reading = undefined;
+    this.advance();
+  }
+}

@@ -1,0 +1,211 @@
+import { encodeBatch } from '../records/batch-codec.js';
+import type { Batch } from '../records/batch.js';
+import { Fifo } from './fifo.js';
+import { messageOf } from './files.js';
+import { type Frame, frameSize } from './journal-format.js';
+import { Journal } from './journal.js';
+import { Retry } from './passing-failure.js';
+import { defer, type Deferred, gathering } from './promises.js';
+import { encodeLabel, type ShelfEntry, ShelfSegments } from './shelf-segments.js';
+import { Problem, type StorageLog } from './storage-log.js';
+import { checkSize } from './stored-batch.js';
+
+export type { ShelfEntry };
+
+/** Small, because removing one row rewrites its segment. */
+const SEGMENT_BYTES = 512 * 1024;
+const NO_SUMMARY = Buffer.alloc(0);
+
+interface Options {
+  log: StorageLog;
+  maxBytes: number;
+}
+
+/** Records that are put aside with a note, until someone takes them out by ID and in any order. */
+export class Shelf<Note> {
+  readonly #folder: string;
+  readonly #options: Options;
+  readonly #full: Problem;
+  readonly #waiting = new Fifo<{ frame: Omit<Frame, 'row'>; stored: Deferred }>();
+  #journal!: Journal;
+  #segments!: ShelfSegments<Note>;
+  #unsyncedBytes = 0;
+  /** The highest ID that is synced. */
+  #lastId = 0;
+  #doomed = new Set<number>();
+  /** Counts removals, so that a reader knows when what it has read is out of date. */
+  #removals = 0;
+  /** Reads and removals take turns, or a read could meet a file that is being replaced. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #removing: Promise<void> | undefined;
+  #isReleased = false;
+  #closed: Promise<void> | undefined;
+
+  private constructor(folder: string, options: Options) {
+    this.#folder = folder;
+    this.#options = options;
+    this.#full = new Problem(() => options.log.warn(`${folder} has reached ${options.maxBytes} bytes. Senders wait`));
+  }
+
+  /** The folder is created when something is first added. Only one shelf may have it open. */
+  static async open<Note>(folder: string, options: Options): Promise<Shelf<Note>> {
+    const shelf = new Shelf<Note>(folder, options);
+    const { journal } = await Journal.open(folder, {
+      log: options.log,
+      // Draining a queue that has filled the disk may well make dead letters, so a shelf gets half of the reserve.
+      reserveShare: 0.5,
+      segmentBytes: () => SEGMENT_BYTES,
+      heldBytes: () => shelf.#heldBytes,
+      summary: () => NO_SUMMARY,
+    });
+    shelf.#journal = journal;
+    shelf.#segments = await ShelfSegments.open(folder, journal);
+    shelf.#lastId = journal.end.row;
+    return shelf;
+  }
+
+  get records(): number {
+    return this.#segments.total.records;
+  }
+
+  get bytes(): number {
+    return this.#segments.total.bytes;
+  }
+
+  /** Why `add` waits, if it does. */
+  get problem(): string | undefined {
+    return this.#journal.problem ?? this.#full.text;
+  }
+
+  /** Resolves once synced, and waits while the shelf is full. Each row gets the next ID. The note must be JSON. */
+  async add(batch: Batch, note: Note): Promise<void> {
+    this.#checkOpen();
+    checkSize(batch);
+    if (batch.length === 0) return;
+    const frame = { rows: batch.length, time: Date.now(), note: encodeLabel({ note }), body: encodeBatch(batch) };
+    const stored = defer();
+    this.#waiting.push({ frame, stored });
+    this.#admit();
+    return stored.promise;
+  }
+
+  /** The rows from `fromId` on that are there now and are not removed meanwhile, oldest first. */
+  entries(fromId = 1): AsyncIterable<ShelfEntry<Note>> {
+    return this.#entries(Math.max(fromId, 1), this.#lastId);
+  }
+
+  /** Resolves once the rows are gone from the disk. Unknown IDs are ignored. A call costs a sync, so pass many. */
+  async remove(ids: readonly number[]): Promise<void> {
+    this.#checkOpen();
+    const removal = this.#remove(ids);
+    this.#removing = Promise.allSettled([this.#removing, removal]).then(() => undefined);
+    return removal;
+  }
+
+  /** For a stop: takes what waits and all that comes later, whatever the limits. */
+  release(): void {
+    this.#isReleased = true;
+    this.#journal.useReserve();
+    this.#admit();
+  }
+
+  /** Adds that cannot be written are rejected. Safe to repeat. */
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  get #heldBytes(): number {
+    return this.bytes + this.#unsyncedBytes;
+  }
+
+  #admit(): void {
+    for (let next; (next = this.#waiting.first); this.#waiting.shift()) {
+      const { frame, stored } = next;
+      const bytes = frameSize(frame);
+      const fits = this.#heldBytes === 0 || this.#heldBytes + bytes <= this.#options.maxBytes;
+      if (!fits && !this.#isReleased) return this.#full.set('full');
+      const { segment, span, synced } = this.#journal.append(frame);
+      this.#unsyncedBytes += bytes;
+      synced.then(() => {
+        this.#unsyncedBytes -= bytes;
+        this.#segments.add(segment, { records: frame.rows, bytes });
+        this.#lastId = span.end.row;
+        stored.resolve();
+      }, stored.reject);
+    }
+    this.#full.clear();
+  }
+
+  async *#entries(nextId: number, lastId: number): AsyncGenerator<ShelfEntry<Note>> {
+    const segments = this.#segments;
+    while (nextId <= lastId) {
+      const page = await this.#inTurn(async () => {
+        const segment = segments.find(nextId);
+        const removals = this.#removals;
+        return (
+          segment && { segment, removals, idAfter: segments.idAfter(segment), frames: await segments.read(segment) }
+        );
+      });
+      if (!page) return;
+      for (const frame of page.frames) {
+        if (frame.row >= lastId) return;
+        if (frame.rows === 0 || frame.row + frame.rows < nextId) continue;
+        const entry = await segments.select(frame, page.segment, (id) => id >= nextId);
+        if (page.removals !== this.#removals) break;
+        nextId = frame.row + frame.rows + 1;
+        if (entry) yield entry;
+      }
+      if (page.removals === this.#removals) nextId = page.idAfter;
+    }
+  }
+
+  async #remove(ids: readonly number[]): Promise<void> {
+    const firstUnsealedId = (this.#journal.segments.find((one) => !this.#journal.isSealed(one))?.start.row ?? 0) + 1;
+    const known = ids.filter((id) => id <= this.#lastId);
+    // The older ones go first: on a full disk that makes room for the new segment which the newest need.
+    await this.#sweep(known.filter((id) => id < firstUnsealedId));
+    const newest = known.filter((id) => id >= firstUnsealedId);
+    if (newest.length === 0) return;
+    await this.#roll();
+    await this.#sweep(newest);
+  }
+
+  async #sweep(ids: readonly number[]): Promise<void> {
+    for (const id of ids) this.#doomed.add(id);
+    if (ids.length > 0) await this.#removeDoomed();
+  }
+
+  readonly #removeDoomed = gathering(() => {
+    const doomed = this.#doomed;
+    this.#doomed = new Set();
+    return this.#inTurn(async () => {
+      this.#removals++;
+      await this.#segments.remove(doomed).finally(() => this.#admit());
+    });
+  });
+
+  readonly #roll = gathering(() => this.#journal.roll());
+
+  #inTurn<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(job);
+    this.#turn = result.catch(() => undefined);
+    return result;
+  }
+
+  async #close(): Promise<void> {
+    this.release();
+    // A removal under way may need a new segment, and must not wait for a full disk.
+    this.#journal.stopRetrying();
+    await this.#removing;
+    await this.#journal.close();
+    await this.#inTurn(() => this.#segments.saveIndex()).catch((error: unknown) =>
+      this.#options.log.warn(
+        `${this.#folder}: cannot save the index, so the next start is slower (${messageOf(error)})`,
+      ),
+    );
+  }
+
+  #checkOpen(): void {
+    if (this.#closed) throw new Retry(`${this.#folder} is closed`);
+  }
+}

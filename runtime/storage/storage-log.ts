@@ -1,0 +1,34 @@
+/** Where storage reports what an operator should know. A pino logger fits. */
+export interface StorageLog {
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+/** A full disk may come and go many times a second. */
+const REPEAT_AFTER_MS = 60_000;
+
+/** Holds what is wrong at present, and logs it without flooding the log. */
+export class Problem {
+  readonly #report: (message: string) => void;
+  #text: string | undefined;
+  #reportedAt = -Infinity;
+
+  constructor(report: (message: string) => void) {
+    this.#report = report;
+  }
+
+  get text(): string | undefined {
+    return this.#text;
+  }
+
+  set(text: string): void {
+    this.#text = text;
+    if (performance.now() - this.#reportedAt < REPEAT_AFTER_MS) return;
+    this.#reportedAt = performance.now();
+    this.#report(text);
+  }
+
+  clear(): void {
+    this.#text = undefined;
+  }
+}
