@@ -195,10 +195,8 @@ export class Backlog {
 
   #roll(): void {
     this.#rolledAt = performance.now();
-    this.#journal.roll().then(
-      () => this.#tidySoon(),
-      () => undefined, // The old segment stays, and the writer has said why.
-    );
+    // If it fails, the old segment stays and the writer has said why.
+    this.#journal.roll().catch(() => undefined);
     this.#cursor.moveTo(this.#journal.end);
   }
 
@@ -212,9 +210,8 @@ export class Backlog {
     this.#timer = undefined;
     if (this.#keepsDelivered && performance.now() - this.#rolledAt >= LINGER_MS) this.#roll();
     const current = this.#segmentAt(this.#cursor.place)?.start.position ?? 0;
-    const consumed = this.#journal.segments.filter(
-      (old) => old.start.position < current && this.#journal.isSealed(old),
-    );
+    const passed = this.#journal.segments.filter(({ start }) => start.position < current);
+    const consumed = passed.filter((segment) => this.#journal.isSealed(segment));
     try {
       // If the save fails they go all the same: on a full disk nothing else makes room for the cursor.
       await this.#cursor.save().finally(() => this.#journal.remove(consumed));
@@ -222,7 +219,7 @@ export class Backlog {
     } catch (error) {
       this.#tidyProblem.set(`cannot record what was delivered (${messageOf(error)})`);
     }
-    if (this.#keepsDelivered || this.#tidyProblem.text) this.#tidySoon();
+    if (this.#keepsDelivered || consumed.length < passed.length || this.#tidyProblem.text) this.#tidySoon();
   });
 }
 

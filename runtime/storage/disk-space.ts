@@ -1,4 +1,6 @@
+import type { StatsFs } from 'node:fs';
 import { statfs } from 'node:fs/promises';
+import { dirname } from 'node:path';
 
 const MB = 2 ** 20;
 
@@ -37,7 +39,7 @@ export class DiskSpace {
 
   /** The bytes that are free beyond the reserve. It measures only when `wanted` comes near what it last saw. */
   async room(wanted: number): Promise<number> {
-    if (wanted > this.#trustedBytes || performance.now() - this.#measuredAt > TRUSTED_MS) await this.#measure();
+    if (wanted > this.#trustedBytes || performance.now() - this.#measuredAt > TRUSTED_MS) await this.measure();
     return this.#room;
   }
 
@@ -46,13 +48,17 @@ export class DiskSpace {
     this.#trustedBytes -= bytes;
   }
 
-  async #measure(): Promise<void> {
-    // If the question fails, the write that follows finds out what is wrong.
-    const disk = await statfs(this.#folder).catch(() => undefined);
+  async measure(): Promise<void> {
+    const disk = await diskOf(this.#folder);
     const isKnown = disk !== undefined && disk.blocks > 0;
     this.#diskBytes = isKnown ? disk.blocks * disk.bsize : Infinity;
     this.#room = isKnown ? disk.bavail * disk.bsize - this.reserve : Infinity;
     this.#trustedBytes = Math.min(this.#room / 8, TRUSTED_BYTES);
     this.#measuredAt = performance.now();
   }
+}
+
+/** The disk that a folder is on, or will be. If there is no telling, the first write finds out what is wrong. */
+async function diskOf(folder: string): Promise<StatsFs | undefined> {
+  return statfs(folder).catch(() => (dirname(folder) === folder ? undefined : diskOf(dirname(folder))));
 }

@@ -72,22 +72,29 @@ export async function readRange(path: string, offset: number, length: number): P
 
 const DRAFT_NAME = /^\.(.*)\.[0-9a-f]{12}\.tmp$/s;
 
+/** Keeps a draft's name within the 255 bytes that file systems allow. */
+function draftStem(name: string): string {
+  return Buffer.from(name).toString('utf8', 0, 230);
+}
+
 /** Clears away what a crash in `writeAtomically` left in a folder: of one file, or of all. */
 export async function removeDrafts(folder: string, ofFile?: string): Promise<void> {
   for (const name of await namesIn(folder)) {
     const stem = DRAFT_NAME.exec(name)?.[1];
-    if (stem !== undefined && (ofFile === undefined || stem === ofFile)) await rm(join(folder, name), { force: true });
+    if (stem !== undefined && (ofFile === undefined || stem === draftStem(ofFile)))
+      await rm(join(folder, name), { force: true });
   }
 }
 
 /** Replaces a file so that a reader, or a restart after a crash, finds all of the old content or all of the new. */
 export async function writeAtomically(path: string, data: string | Uint8Array, mode = PRIVATE_FILE): Promise<void> {
   const folder = dirname(path);
-  const draft = join(folder, `.${basename(path)}.${randomBytes(6).toString('hex')}.tmp`);
+  const draft = join(folder, `.${draftStem(basename(path))}.${randomBytes(6).toString('hex')}.tmp`);
   await makeFolder(folder);
   const handle = await open(draft, 'wx', mode);
   try {
     try {
+      if (mode !== PRIVATE_FILE) await handle.chmod(mode); // The umask may have narrowed it.
       await handle.writeFile(data);
       await handle.datasync();
     } finally {

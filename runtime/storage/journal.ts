@@ -75,6 +75,7 @@ export class Journal {
     const segments = (await namesIn(folder)).flatMap((name) => namedSegment(folder, name) ?? []);
     await Promise.all(segments.map(async (segment) => (segment.size = (await stat(segment.path)).size)));
     const journal = new Journal(folder, owner, segments, await JournalReader.open(folder, owner.log));
+    await journal.#space.measure();
     return { journal, notes: await journal.#recover() };
   }
 

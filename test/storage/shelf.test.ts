@@ -19,6 +19,7 @@ import {
   onCleanUp,
   range,
   replayable,
+  runs,
   segmentsIn,
   smallDisk,
   until,
@@ -177,6 +178,6 @@ describe('a shelf', () => {
       expect(await rowsOf(shelf.entries())).to.eql(model);
       expect(log.lines).to.eql([]);
     });
-    await fc.assert(property.afterEach(cleanUp), { seed: 5, numRuns: Number(process.env.RUNS ?? 20) });
+    await fc.assert(property.afterEach(cleanUp), { seed: 5, numRuns: runs(20) });
   });
 });

@@ -10,6 +10,9 @@ import { Queue } from '#runtime/storage/queue.js';
 export const KB = 1024;
 export const MB = 1024 * KB;
 
+/** How many cases a property gets. Set STORAGE_RUNS for a long search. */
+export const runs = (usual) => Number(process.env.STORAGE_RUNS ?? usual);
+
 const cleanups = [];
 
 /** Call in a `describe`: undoes after each test all that the helpers below have set up. */
@@ -171,10 +174,11 @@ export function interceptFs(name, replacement) {
 /** Makes `folder` seem to be on a disk of `size` bytes, of which `disk.taken` belong to others. */
 export function smallDisk(folder, size) {
   const sizeOf = (name) => fs.statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+  const used = () => (fs.existsSync(folder) ? fs.readdirSync(folder) : []).reduce((sum, name) => sum + sizeOf(name), 0);
   const disk = {
     taken: 0,
     code: 'ENOSPC',
-    free: () => Math.max(0, size - disk.taken - fs.readdirSync(folder).reduce((sum, name) => sum + sizeOf(name), 0)),
+    free: () => Math.max(0, size - disk.taken - used()),
   };
   interceptFs('statfs', async () => ({ bsize: 1, blocks: size, bavail: disk.free() }));
   interceptFile('writev', async (write, buffers, position) => {
