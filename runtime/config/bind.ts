@@ -1,0 +1,182 @@
+import type { z } from 'zod';
+import type { ConfigEntry, ConfigFile } from './config-file.js';
+import { convert, type Reading } from './convert.js';
+import { ConfigError, ValueError, type Diagnostic } from './diagnostic.js';
+import { findDoubt } from './doubts.js';
+import { Fields, keyAt, type FieldMatch } from './fields.js';
+import { SchemaInput } from './schema-input.js';
+import { MASK, maskUrls, Secrets } from './secrets.js';
+import { PlaceholderError } from './substitute.js';
+import { judgeUnknownKey, type Finding } from './unknown-key.js';
+import { Values } from './values.js';
+
+export interface BindOptions {
+  /** Where relative paths start. */
+  home: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+/** Reads a file as its schema has it. Throws a ConfigError that lists every error. */
+export function bindConfig<S extends z.ZodObject>(
+  file: ConfigFile,
+  schema: S,
+  options: BindOptions,
+): { config: z.output<S>; warnings: Diagnostic[] } {
+  return new Binding(file, schema, options).bind(schema);
+}
+
+/** One value without a schema: substituted, and without its remark and quotes. Throws a ConfigError. */
+export function lookUp(file: ConfigFile, key: string, options: BindOptions): string | undefined {
+  return new Binding(file, undefined, options).lookUp(key);
+}
+
+const MAX_QUOTED = 80;
+
+class Binding {
+  readonly #file: ConfigFile;
+  readonly #home: string;
+  readonly #fields: Fields;
+  readonly #values: Values;
+  readonly #secrets: Secrets;
+  readonly #input = new SchemaInput();
+  readonly #errors: Diagnostic[] = [];
+  readonly #warnings: Diagnostic[] = [];
+  /** One error for each entry is enough. */
+  readonly #refused = new Set<ConfigEntry>();
+
+  constructor(file: ConfigFile, schema: z.ZodObject | undefined, { home, env }: BindOptions) {
+    this.#file = file;
+    this.#home = home;
+    this.#fields = new Fields(schema);
+    this.#values = new Values(file, this.#fields, env);
+    this.#secrets = new Secrets(file, this.#fields);
+  }
+
+  lookUp(key: string): string | undefined {
+    const entry = this.#values.entry(key);
+    const value = entry && this.#attempt(entry, () => this.#values.read(entry, false).trim());
+    if (this.#errors.length > 0) throw new ConfigError(this.#errors);
+    return value;
+  }
+
+  bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; warnings: Diagnostic[] } {
+    const { entries } = this.#file;
+    const matches = entries.map(({ key }) => this.#fields.match(key));
+    entries.forEach((entry, index) => {
+      const winner = this.#values.entry(entry.key)!;
+      if (winner !== entry) this.#noteDuplicate(entry, winner);
+      else if (matches[index]) this.#take(entry, matches[index]);
+    });
+    // Only now are all variables known, since a placeholder's name may itself be substituted.
+    entries.forEach((entry, index) => {
+      if (matches[index] || this.#values.isVariable(entry.key)) return;
+      this.#report(entry, judgeUnknownKey(entry, entries[index - 1], this.#fields, this.#secrets));
+    });
+
+    const result = this.#parse(schema);
+    for (const issue of result?.error?.issues ?? []) this.#reportIssue(issue);
+    if (!result?.success || this.#errors.length > 0) throw new ConfigError(byLine(this.#errors));
+    return { config: result.data, warnings: byLine(this.#warnings) };
+  }
+
+  #take(entry: ConfigEntry, { field, path }: FieldMatch): void {
+    const { type } = field;
+    const doubt = findDoubt(entry, type, this.#fields);
+    if (doubt) this.#report(entry, doubt);
+    const read: Reading = (verbatim) => {
+      const text = this.#values.read(entry, verbatim);
+      return verbatim || type.kind === 'path' ? text : text.replace(/^ +|(?<! ) +$/g, '');
+    };
+    const value = this.#attempt(entry, () => {
+      if (path.includes('__proto__')) throw new ValueError('__proto__ cannot be used as a name');
+      const isEmpty = type.kind !== 'text' && type.kind !== 'secret' && read(type.kind === 'regex') === '';
+      if (isEmpty && field.optional) return undefined;
+      if (isEmpty) throw new ValueError('a value is required');
+      return convert(type, read, this.#home);
+    });
+    // No schema takes NaN, which keeps refinements from judging a file of which a part is unknown.
+    if (this.#refused.has(entry)) this.#input.set(path, NaN);
+    else if (value !== undefined) this.#input.set(path, value);
+  }
+
+  #parse<S extends z.ZodObject>(schema: S): z.ZodSafeParseResult<z.output<S>> | undefined {
+    try {
+      return schema.safeParse(this.#input.complete(schema, this.#home), { error: plainMessage });
+    } catch (error) {
+      // A schema's own transform threw.
+      const message = this.#scrub(error instanceof Error ? error.message : String(error));
+      this.#errors.push({ file: this.#file.label, message: `the settings cannot be read: ${message}` });
+      return undefined;
+    }
+  }
+
+  #attempt<T>(entry: ConfigEntry, work: () => T): T | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof ValueError)) throw error;
+      const quotesSecret = error instanceof PlaceholderError && this.#mayQuoteSecret(entry, error.message);
+      this.#refuse(entry, quotesSecret ? 'a ${…} in it cannot be resolved; write $${ for a literal ${' : error.message);
+      return undefined;
+    }
+  }
+
+  /** In a password, `${abc}` may be just a part of the password. `${env:NAME}` never is. */
+  #mayQuoteSecret(entry: ConfigEntry, message: string): boolean {
+    const quoted = /^\$\{.*?\}/s.exec(message)?.[0];
+    return quoted !== undefined && !this.#secrets.shown(entry).includes(quoted);
+  }
+
+  #noteDuplicate(entry: ConfigEntry, winner: ConfigEntry): void {
+    if (entry.value === winner.value) return;
+    const message = `${winner.key} is set on line ${entry.line} and again on line ${winner.line}; the last one counts`;
+    this.#report(winner, { message, fatal: false });
+  }
+
+  #reportIssue(issue: z.core.$ZodIssue): void {
+    const key = keyAt(issue.path);
+    const cause = this.#scrub(issue.code === 'invalid_key' ? issue.issues[0].message : issue.message);
+    const entry = this.#values.entry(key);
+    if (entry) return this.#refuse(entry, cause);
+    // An issue about a group of keys, or about a key that the group lacks, points at the group's first line.
+    const prefix = `${keyAt(cause === REQUIRED ? issue.path.slice(0, -1) : issue.path)}.`.toLowerCase();
+    const line = this.#file.entries.find((other) => other.key.toLowerCase().startsWith(prefix))?.line;
+    const message = key === '' ? cause : cause === REQUIRED ? `${key} ${cause}` : `${key}: ${cause}`;
+    this.#errors.push({ file: this.#file.label, ...(line === undefined ? {} : { line }), message });
+  }
+
+  #refuse(entry: ConfigEntry, cause: string): void {
+    if (this.#refused.has(entry)) return;
+    const shown = this.#secrets.shown(entry);
+    const value = shown.length > MAX_QUOTED ? `${shown.slice(0, MAX_QUOTED)}…` : shown;
+    const subject = value === '' || value === MASK ? entry.key : `${entry.key} = ${value}`;
+    this.#report(entry, { message: `${subject}: ${cause === REQUIRED ? 'a value is required' : cause}`, fatal: true });
+  }
+
+  #report(entry: ConfigEntry, { message, fatal }: Finding): void {
+    if (fatal) this.#refused.add(entry);
+    (fatal ? this.#errors : this.#warnings).push({ file: this.#file.label, line: entry.line, message });
+  }
+
+  /** A schema's own messages may quote any value. */
+  #scrub(message: string): string {
+    return this.#secrets.scrub(maskUrls(message), this.#values);
+  }
+}
+
+const REQUIRED = 'is required';
+
+/** Rewords zod's messages where they speak of JavaScript rather than of a file. */
+function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined && issue.code !== 'custom') return REQUIRED;
+  if (issue.code === 'invalid_type' && issue.expected === 'int') return 'expected a whole number';
+  if (issue.code !== 'too_small' && issue.code !== 'too_big') return undefined;
+  const [limit, within, beyond] =
+    issue.code === 'too_small' ? [issue.minimum, 'at least', 'more than'] : [issue.maximum, 'at most', 'less than'];
+  const unit = issue.origin === 'string' ? ' character' : issue.origin === 'array' ? ' item' : '';
+  return `expected ${issue.inclusive === false ? beyond : within} ${limit}${unit}${unit && limit !== 1 ? 's' : ''}`;
+}
+
+function byLine(diagnostics: Diagnostic[]): Diagnostic[] {
+  return diagnostics.toSorted((a, b) => (a.line ?? Number.MAX_VALUE) - (b.line ?? Number.MAX_VALUE));
+}

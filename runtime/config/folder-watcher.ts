@@ -1,0 +1,156 @@
+import { stat } from 'node:fs/promises';
+import { basename, relative, resolve, sep } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { watch, type FSWatcher } from 'chokidar';
+import { isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
+
+export { scanFolder } from './folder-scan.js';
+
+/** How long an entry must stay the same before it counts. */
+const SETTLE_MS = 60;
+/** How long it must stay away: some editors rename the original before they write the new file. */
+const VANISH_MS = 180;
+/** Mounted file systems lose notifications. */
+const POLL_MS = 2000;
+/** One save raises several notifications. */
+const GATHER_MS = 10;
+/** How long `rescan` waits for an entry that keeps changing. */
+const PATIENCE_MS = 600;
+
+export interface FolderWatcherOptions {
+  accept(name: string, isDirectory: boolean): boolean;
+  onChange(snapshot: ReadonlyMap<string, string>): void;
+  /** A failure to look. The last snapshot stands, and watching goes on. */
+  onError(error: Error): void;
+}
+
+/** Reports a folder's entries whenever they have changed and come to rest. Notifications only say when to look. */
+export class FolderWatcher {
+  readonly #folder: string;
+  readonly #options: FolderWatcherOptions;
+  #settled: Snapshot = new Map();
+  /** Entries that differ from the snapshot, and since when they have looked as they do now. */
+  readonly #unsettled = new Map<string, { fingerprint: string | undefined; since: number }>();
+  #state: 'starting' | 'running' | 'closed' = 'starting';
+  #scans: Promise<void> = Promise.resolve();
+  #next: { timer: NodeJS.Timeout; due: number } | undefined;
+  #notifier: { watcher: FSWatcher; folderIdentity: string } | undefined;
+  #lastFailure: string | undefined;
+
+  constructor(folder: string, options: FolderWatcherOptions) {
+    this.#folder = resolve(folder);
+    this.#options = options;
+  }
+
+  /** Gives the first snapshot, for which `onChange` is not called. An entry still being written follows later. */
+  async start(): Promise<Snapshot> {
+    await this.#settle(SETTLE_MS);
+    if (this.#state === 'starting') this.#state = 'running';
+    return this.#settled;
+  }
+
+  /** Gives a snapshot that includes what was written before the call. `onChange` has been told of it. */
+  async rescan(): Promise<Snapshot> {
+    await this.#settle(PATIENCE_MS);
+    return this.#settled;
+  }
+
+  async close(): Promise<void> {
+    this.#state = 'closed';
+    clearTimeout(this.#next?.timer);
+    await this.#scans;
+    await this.#notifier?.watcher.close();
+  }
+
+  async #settle(patience: number): Promise<void> {
+    await this.#scan();
+    const deadline = performance.now() + patience;
+    while (this.#unsettled.size > 0 && this.#state !== 'closed' && performance.now() < deadline) {
+      await sleep(SETTLE_MS + 2);
+      await this.#scan();
+    }
+  }
+
+  /** Scans run one at a time. */
+  #scan(): Promise<void> {
+    this.#scans = this.#scans.then(async () => {
+      if (this.#state === 'closed') return;
+      try {
+        await this.#keepNotifier();
+        const began = performance.now();
+        this.#compare(await scanFolder(this.#folder, (...entry) => this.#options.accept(...entry)), began);
+        this.#lastFailure = undefined;
+      } catch (error) {
+        this.#unsettled.clear();
+        this.#fail(error as Error);
+      }
+      this.#scanWithin(this.#unsettled.size > 0 ? SETTLE_MS + 2 : POLL_MS);
+    });
+    return this.#scans;
+  }
+
+  #compare(seen: Snapshot, began: number): void {
+    const next = new Map(this.#settled);
+    let changed = false;
+    for (const name of new Set([...seen.keys(), ...next.keys(), ...this.#unsettled.keys()])) {
+      const fingerprint = seen.get(name);
+      const earlier = this.#unsettled.get(name);
+      if (fingerprint === next.get(name)) {
+        this.#unsettled.delete(name);
+      } else if (!earlier || earlier.fingerprint !== fingerprint) {
+        this.#unsettled.set(name, { fingerprint, since: performance.now() });
+      } else if (began - earlier.since >= (fingerprint === undefined ? VANISH_MS : SETTLE_MS)) {
+        if (fingerprint === undefined) next.delete(name);
+        else next.set(name, fingerprint);
+        this.#unsettled.delete(name);
+        changed = true;
+      }
+    }
+    if (!changed) return;
+    this.#settled = new Map([...next].sort(([a], [b]) => (a < b ? -1 : 1)));
+    if (this.#state === 'running') this.#options.onChange(this.#settled);
+  }
+
+  #scanWithin(delay: number): void {
+    const due = performance.now() + delay;
+    if (this.#state === 'closed' || (this.#next && this.#next.due <= due)) return;
+    clearTimeout(this.#next?.timer);
+    const timer = setTimeout(() => {
+      this.#next = undefined;
+      void this.#scan();
+    }, delay);
+    this.#next = { timer, due };
+  }
+
+  /** Notifications follow an inode, so a folder that appears or is replaced needs a new subscription. */
+  async #keepNotifier(): Promise<void> {
+    const folderIdentity = await stat(this.#folder).then(
+      ({ dev, ino, birthtimeMs }) => `${dev}:${ino}:${birthtimeMs}`,
+      () => 'missing',
+    );
+    if (folderIdentity === this.#notifier?.folderIdentity) return;
+    await this.#notifier?.watcher.close();
+    // While an entry is unsettled the next scan is near, and hastening it for each write would only burn time.
+    const look = () => this.#scanWithin(this.#unsettled.size > 0 ? SETTLE_MS : GATHER_MS);
+    const watcher = watch(this.#folder, { ignoreInitial: true, atomic: false, ignored: (path) => this.#ignores(path) })
+      .on('all', look)
+      .on('ready', look)
+      // Kubernetes updates a mounted folder by pointing its `..data` link elsewhere.
+      .on('raw', (_, path) => ['..data', basename(this.#folder)].includes(basename(path ?? '')) && look())
+      .on('error', (error) => this.#fail(error as Error));
+    this.#notifier = { watcher, folderIdentity };
+  }
+
+  #ignores(path: string): boolean {
+    const [entry, ...below] = relative(this.#folder, path).split(sep);
+    if (entry === '' || entry === '..') return false;
+    if ([entry, ...below].some(isIgnoredName) || below.slice(0, -1).includes('node_modules')) return true;
+    return !this.#options.accept(entry, true) && (below.length > 0 || !this.#options.accept(entry, false));
+  }
+
+  #fail(error: Error): void {
+    if (this.#state === 'closed' || error.message === this.#lastFailure) return;
+    this.#lastFailure = error.message;
+    this.#options.onError(error);
+  }
+}

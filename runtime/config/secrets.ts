@@ -1,0 +1,89 @@
+import type { ConfigEntry, ConfigFile } from './config-file.js';
+import { literalPattern, type Fields } from './fields.js';
+import { referencedKeys } from './substitute.js';
+import { holdsKind } from './value-type.js';
+import type { Values } from './values.js';
+
+export const MASK = '********';
+
+const SECRET_KEY =
+  /passw(or)?d|passphrase|(?<![a-z])(pass|pwd?)(?![a-z])|(store|key)pass|secret|token|credential|authorization|(api|access|private|shared)[._-]?key/i;
+
+// The password runs to the last @, since people do not encode an @ or a / in it.
+const USER_INFO = /(:\/\/[^\s:/@]*:)(?!\d+(?:[/,?]|$))((?:(?!:\/\/).)+)(?=@)|(:\/\/)([^\s:/@]+)(?=@)/gs;
+const SECRET_PARAMETER = /([?&;][\w.-]{0,40}(?:password|passwd|pwd|secret|token|api_?key)=)([^&;]+)/gi;
+
+export function looksSecret(key: string): boolean {
+  return SECRET_KEY.test(key);
+}
+
+/** Hides passwords in the URLs of a text, and tells `onSecret` of each. */
+export function maskUrls(text: string, onSecret: (secret: string) => void = () => {}): string {
+  const hide = (lead: string, secret: string) => {
+    onSecret(secret);
+    return lead + MASK;
+  };
+  return text
+    .replace(USER_INFO, (whole, lead: string | undefined, password: string, _, user: string) => {
+      if (lead !== undefined) return hide(lead, password);
+      // A lone user name is no secret, but a variable in its place may hold `user:password`.
+      referencedKeys(user).forEach((key) => onSecret(`\${${key}}`));
+      return whole;
+    })
+    .replace(SECRET_PARAMETER, (_, lead: string, secret: string) => hide(lead, secret));
+}
+
+/** Knows which values of a file must not be shown. */
+export class Secrets {
+  readonly #fields: Fields;
+  readonly #hidden = new Set<string>();
+  #pattern: RegExp | undefined;
+
+  constructor(file: ConfigFile, fields: Fields) {
+    this.#fields = fields;
+    const references = new Map<string, string[]>();
+    const hideReferences = (text: string) => referencedKeys(text).forEach((key) => this.#hide(key));
+    for (const { key, value } of file.entries) {
+      if (isSecretKey(key, fields)) this.#hide(key);
+      maskUrls(value, hideReferences);
+      const id = fields.identify(key);
+      if (!references.has(id)) references.set(id, []);
+      references.get(id)!.push(value);
+    }
+    // A Set's iterator also visits what is added on the way, so this follows chains of variables.
+    for (const id of this.#hidden) references.get(id)?.forEach(hideReferences);
+  }
+
+  hides(key: string): boolean {
+    return this.#hidden.has(this.#fields.identify(key));
+  }
+
+  /** The entry's value as it may be shown, with its placeholders unresolved. */
+  shown({ key, value }: ConfigEntry): string {
+    return value !== '' && this.hides(key) ? MASK : maskUrls(value);
+  }
+
+  /** Takes the secrets that have been read out of a message that we did not word. */
+  scrub(message: string, values: Values): string {
+    if (!this.#pattern) {
+      const secrets = [...this.#hidden].flatMap((id) => values.readSoFar(id)).filter((secret) => secret !== '');
+      const literals = secrets.sort((a, b) => b.length - a.length).map(literalPattern);
+      // A very short secret counts only as a whole word, or its mask would riddle the message.
+      const patterns = literals.map((literal) => (literal.length < 4 ? `(?<!\\w)${literal}(?!\\w)` : literal));
+      this.#pattern = new RegExp(patterns.join('|') || '(?!)', 'g');
+    }
+    return message.replace(this.#pattern, MASK);
+  }
+
+  #hide(key: string): void {
+    this.#hidden.add(this.#fields.identify(key));
+  }
+}
+
+/** A name such as `token.file` or `token.required` hides nothing when the schema says that it is a path or a switch. */
+export function isSecretKey(key: string, fields: Fields): boolean {
+  const type = fields.match(key)?.field.type;
+  if (!type) return looksSecret(key);
+  const mayBeSecret = (['text', 'word', 'name'] as const).some((kind) => holdsKind(type, kind));
+  return holdsKind(type, 'secret') || (mayBeSecret && looksSecret(key));
+}

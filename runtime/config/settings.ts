@@ -1,0 +1,153 @@
+import { isIP } from 'node:net';
+import { z } from 'zod';
+
+export type SettingKind =
+  | 'port'
+  | 'host'
+  | 'name'
+  | 'path'
+  | 'bytes'
+  | 'duration'
+  | 'secret'
+  | 'url'
+  | 'regex'
+  | 'time zone';
+
+/** What zod's own types cannot say about a key. A mark survives `.describe()`, `.refine()` and the like. */
+export const marks = z.registry<{ kind?: SettingKind; aliases?: string[] }>();
+
+function mark<S extends z.ZodType>(kind: SettingKind, schema: S): S {
+  marks.add(schema, { kind });
+  return schema;
+}
+
+const BYTE_UNITS = units([
+  [1, 'b byte bytes'],
+  [2 ** 10, 'k kb kib'],
+  [2 ** 20, 'm mb mib'],
+  [2 ** 30, 'g gb gib'],
+  [2 ** 40, 't tb tib'],
+]).set('', 1);
+
+const TIME_UNITS = units([
+  [1, 'ms msec millis millisecond milliseconds'],
+  [1000, 's sec secs second seconds'],
+  [60_000, 'm min mins minute minutes'],
+  [3_600_000, 'h hr hrs hour hours'],
+  [86_400_000, 'd day days'],
+  [604_800_000, 'w week weeks'],
+]);
+
+function units(table: [factor: number, names: string][]): Map<string, number> {
+  return new Map(table.flatMap(([factor, names]) => names.split(' ').map((name) => [name, factor] as const)));
+}
+
+/** `1.000` is a thousand in half of the world, so a number of that form is never guessed at. */
+export const AMBIGUOUS_NUMBER = /^[+-]?[1-9]\d{0,2}\.\d{3}$/;
+
+/** A number with a unit. Code, unlike a file, may also give the bare number of bytes or milliseconds. */
+function quantity(factors: Map<string, number>, expected: string) {
+  return z.union([z.string(), z.number()]).transform((input, context) => {
+    if (typeof input === 'number') return input;
+    if (input === '0') return 0;
+    const [, amount = '', unit = ''] = /^(\d+(?:\.\d+)?)\s*([a-z]*)$/.exec(input.toLowerCase()) ?? [];
+    const result = Math.round(Number.parseFloat(amount) * (factors.get(unit) ?? NaN));
+    if (Number.isSafeInteger(result) && !AMBIGUOUS_NUMBER.test(amount)) return result;
+    context.addIssue(expected);
+    return z.NEVER;
+  });
+}
+
+function isHost(text: string): boolean {
+  return isIP(text) !== 0 || (/^[\p{L}\p{N}_.-]+$/u.test(text) && !/^[\d.]+$|^\.|\.\./.test(text));
+}
+
+function toRegExp(source: string, context: z.RefinementCtx): RegExp {
+  // Patterns come from Java, where flags lead the pattern and \p{L} needs no flag.
+  const [inline = '', flags = ''] = /^\(\?([ims]+)\)/.exec(source) ?? [];
+  const escapes = source.replaceAll('\\\\', '');
+  const foreign = /\\[AZzQEhHRG]|\[:[a-z]+:\]/.exec(escapes);
+  if (foreign) {
+    context.addIssue(`${foreign[0]} has no meaning in a JavaScript regular expression`);
+    return z.NEVER;
+  }
+  try {
+    return new RegExp(source.slice(inline.length), /\\p\{/i.test(escapes) ? `${flags}u` : flags);
+  } catch (error) {
+    context.addIssue(`not a regular expression: ${(error as Error).message.split(': ').at(-1)}`);
+    return z.NEVER;
+  }
+}
+
+function toTimeZone(name: string, context: z.RefinementCtx): string {
+  if (/^(utc|gmt|z)$/i.test(name)) return 'UTC';
+  try {
+    // Intl takes abbreviations too, but reads BST as Bangladesh and EST as a zone without summer time.
+    if (name.includes('/')) {
+      const known = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
+      return known.toLowerCase() === name.toLowerCase() ? known : name;
+    }
+  } catch {
+    // Reported below.
+  }
+  context.addIssue('expected a time zone such as UTC or Europe/Paris');
+  return z.NEVER;
+}
+
+const PORT = 'expected a port from 0 to 65535';
+
+/** Kinds of setting that plain zod has no word for. Each is an ordinary schema, open to `.optional()` and the rest. */
+export const setting = {
+  /** 0 asks for any free port. */
+  port: () => mark('port', z.int(PORT).min(0, PORT).max(65_535, PORT)),
+
+  /** A host name or address, by default the loopback address. `.unwrap()` gives one without a default. */
+  host: () =>
+    mark('host', z.string().refine(isHost, 'expected a host name or an IP address, without a port')).default(
+      '127.0.0.1',
+    ),
+
+  /** One word: a route ID, a category, an agent ID, a queue name. */
+  name: () =>
+    mark('name', z.string().regex(/^[^\s\p{C},;"“”]+$/u, 'expected one word, without blanks, commas or semicolons')),
+
+  /** Route IDs, separated by commas. */
+  routes: () => z.array(setting.name()),
+
+  /** Texts, separated by commas. */
+  list: () => z.array(z.string()),
+
+  /** Binds to an absolute path. A relative one, in the file or in the default, starts at the home folder. */
+  path: () => mark('path', z.string()),
+
+  /** `1GB`, `64k` or `1 MiB`, all in powers of 1024. Give a default as `.prefault('1GB')`. */
+  bytes: () => mark('bytes', quantity(BYTE_UNITS, 'expected a size such as 4096, 64k, 1.5MB or 1GB')),
+
+  /** `500ms`, `30s` or `7d`, bound as milliseconds. Give a default as `.prefault('30s')`. */
+  duration: () => mark('duration', quantity(TIME_UNITS, 'expected a time with its unit, such as 500ms, 30s, 5m or 7d')),
+
+  /** Text that no listing or message shows. */
+  secret: () => mark('secret', z.string()),
+
+  /** Binds to the text of a URL. Listings and messages hide a password in it. */
+  url: () =>
+    mark(
+      'url',
+      z
+        .string()
+        .regex(/^[a-z][\w+.-]*:(?!\d+$)\P{Cc}+$/iu, 'expected a URL that starts with a scheme, such as https://'),
+    ),
+
+  /** Binds to a RegExp. Give a default as `.prefault('.*')`. */
+  regex: () => mark('regex', z.string().transform(toRegExp)),
+
+  /** `UTC` or an IANA name. */
+  timeZone: () => mark('time zone', z.string().transform(toTimeZone)),
+
+  /** Lets a key be written under other names too: `agentid: setting.alias(setting.name(), 'agent.id')`. */
+  alias<S extends z.ZodType>(schema: S, ...aliases: string[]): S {
+    const copy = schema.clone();
+    marks.add(copy, { aliases });
+    return copy;
+  },
+};

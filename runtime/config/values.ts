@@ -1,0 +1,94 @@
+import type { ConfigEntry, ConfigFile } from './config-file.js';
+import { unquote } from './convert.js';
+import { ValueError } from './diagnostic.js';
+import type { Fields } from './fields.js';
+import { MAX_NESTING, PlaceholderError, referencedKeys, substitute } from './substitute.js';
+import { isVerbatim } from './value-type.js';
+
+const MAX_SUBSTITUTED_TOTAL = 16 * 1024 * 1024;
+
+/** The substituted values of one file. */
+export class Values {
+  readonly #fields: Fields;
+  readonly #env: NodeJS.ProcessEnv;
+  /** The last entry for each key, which is the one that counts. */
+  readonly #entries = new Map<string, ConfigEntry>();
+  readonly #variables = new Set<string>();
+  readonly #known = new Map<string, string>();
+  readonly #resolving: string[] = [];
+  #total = 0;
+
+  constructor(file: ConfigFile, fields: Fields, env: NodeJS.ProcessEnv = process.env) {
+    this.#fields = fields;
+    this.#env = env;
+    for (const entry of file.entries) {
+      this.#entries.set(fields.identify(entry.key), entry);
+      for (const key of referencedKeys(entry.value)) this.#variables.add(fields.identify(key));
+    }
+  }
+
+  entry(key: string): ConfigEntry | undefined {
+    return this.#entries.get(this.#fields.identify(key));
+  }
+
+  /** Whether some value refers to this key. */
+  isVariable(key: string): boolean {
+    return this.#variables.has(this.#fields.identify(key));
+  }
+
+  /** Throws a ValueError if a placeholder cannot be resolved. */
+  read(entry: ConfigEntry, verbatim: boolean): string {
+    const id = this.#fields.identify(entry.key);
+    const cacheKey = `${verbatim}:${id}`;
+    const known = this.#known.get(cacheKey);
+    if (known !== undefined) return known;
+    if (this.#resolving.includes(id)) {
+      throw new PlaceholderError(`the placeholders form a cycle: ${[...this.#resolving, id].join(' → ')}`);
+    }
+    if (this.#resolving.length > MAX_NESTING) {
+      throw new ValueError(`placeholders lead through more than ${MAX_NESTING} keys`);
+    }
+
+    this.#resolving.push(id);
+    try {
+      const text = verbatim ? entry.value : asWord(entry);
+      const value = substitute(text, { key: (name) => this.#variable(name, verbatim), env: this.#env });
+      this.#total += value.length;
+      if (this.#total > MAX_SUBSTITUTED_TOTAL) throw new ValueError('the file grows past 16 MiB when substituted');
+      this.#known.set(cacheKey, value);
+      return value;
+    } finally {
+      this.#resolving.pop();
+    }
+  }
+
+  /** The texts that `read` has given for a key. */
+  readSoFar(key: string): string[] {
+    return [true, false].flatMap((verbatim) => this.#known.get(`${verbatim}:${this.#fields.identify(key)}`) ?? []);
+  }
+
+  /** A setting is read as its own type has it, and a mere variable as the value that uses it. */
+  #variable(name: string, verbatim: boolean): string | undefined {
+    this.#variables.add(this.#fields.identify(name));
+    const field = this.#fields.match(name)?.field;
+    const entry = this.entry(name);
+    const value = entry && this.read(entry, field ? isVerbatim(field.type) : verbatim);
+    if (value || !field || (entry && isVerbatim(field.type))) return value;
+    return defaultText(field.defaultValue) ?? value;
+  }
+}
+
+/** The value without its remark and its quotes. */
+function asWord({ value, source }: ConfigEntry): string {
+  const text = source?.remark?.valueBefore ?? value;
+  return source?.written.value.startsWith('\\') ? text : unquote(text);
+}
+
+/** A schema's default, as a file would say it. */
+export function defaultText(value: unknown): string | undefined {
+  if (Array.isArray(value)) return value.map(defaultText).join(', ');
+  if (value instanceof RegExp) return value.source;
+  if (value instanceof Date) return value.toISOString();
+  if (typeof value === 'number' || typeof value === 'boolean' || typeof value === 'bigint') return String(value);
+  return typeof value === 'string' ? value : undefined;
+}
