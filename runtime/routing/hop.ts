@@ -1,0 +1,88 @@
+import type { Batch } from '../records/batch.js';
+import { Deferred } from './deadline.js';
+import type { Position } from './itinerary.js';
+import type { Outcome, Progress, Route } from './route.js';
+import { scopes, type Call, type Scope } from './scope.js';
+
+/** One batch at one route. Its promise resolves when the records are safe, here and on every route ahead. */
+export class Hop extends Deferred implements Progress {
+  saved: unknown = undefined;
+  /** Set while a route works on it. */
+  attempt: Attempt | undefined = undefined;
+  /** Set when a route is done with it. */
+  outcome: Outcome | undefined = undefined;
+  readonly since = performance.now();
+
+  constructor(
+    readonly batch: Batch,
+    readonly position: Position,
+    /** Who sent it, for the shell. */
+    readonly sender: string,
+    /** Once aborted, the sender wants the batch back unless a route is at work on it. */
+    readonly recall: AbortSignal | undefined,
+  ) {
+    super();
+  }
+}
+
+/** One call of one version of a route. */
+export class Attempt implements Call {
+  private readonly scope: Scope;
+  private readonly sendings = new Set<Promise<void>>();
+  private sendingError: { error: unknown } | undefined;
+  private controller: AbortController | undefined;
+
+  constructor(readonly route: Route) {
+    this.scope = { owner: route.owner, call: this };
+  }
+
+  get routeId(): string {
+    return this.route.id;
+  }
+
+  get overdue(): AbortSignal {
+    return (this.controller ??= new AbortController()).signal;
+  }
+
+  get isSending(): boolean {
+    return this.sendings.size > 0;
+  }
+
+  run(hop: Hop): Outcome | Promise<Outcome> {
+    const result = scopes.run(this.scope, () => this.route.handle(hop.batch, hop));
+    return result instanceof Promise || this.isSending ? this.withSendings(hop, result) : result;
+  }
+
+  track(sending: Promise<void>): void {
+    if (this.sendings.has(sending)) return;
+    this.sendings.add(sending);
+    sending.then(
+      () => this.sendings.delete(sending),
+      (error: unknown) => {
+        this.sendings.delete(sending);
+        this.sendingError = { error };
+      },
+    );
+  }
+
+  /** Takes back what the route sent and no other route has begun. */
+  recallSendings(): void {
+    (this.controller ??= new AbortController()).abort();
+  }
+
+  end(): void {
+    this.scope.call = undefined;
+  }
+
+  /** A route that forgets to await a send must not acknowledge early. */
+  private async withSendings(hop: Hop, result: Outcome | Promise<Outcome>): Promise<Outcome> {
+    const outcome = await result;
+    await Promise.allSettled(this.sendings);
+    if (this.sendingError) {
+      // The records whose sending failed count as done, and must not be skipped next time.
+      hop.saved = undefined;
+      throw this.sendingError.error;
+    }
+    return outcome;
+  }
+}

@@ -1,0 +1,58 @@
+/** The routes still ahead of some records. */
+export interface Itinerary {
+  /** Applied in order, each to the result of the one before. */
+  readonly via: readonly string[];
+  /** Each of these then gets every record. */
+  readonly to: readonly string[];
+}
+
+/** A route ID, several that each get every record, or a whole itinerary. */
+export type Destination = string | readonly string[] | Partial<Itinerary>;
+
+export const ARRIVED: Itinerary = { via: [], to: [] };
+
+export function toItinerary(destination: Destination): Itinerary {
+  if (typeof destination === 'string') return { via: [], to: [destination] };
+  if (isList(destination)) return { via: [], to: destination };
+  return { via: destination.via ?? [], to: destination.to ?? [] };
+}
+
+function isList(destination: Destination): destination is readonly string[] {
+  return Array.isArray(destination);
+}
+
+/** Which dispatcher chose an itinerary, so that its next version can correct the choice. */
+export interface Choice {
+  readonly dispatcher: string;
+  readonly itinerary: Itinerary;
+}
+
+/** Where some records stand: about to enter `route`. Dead letters and parked batches store this. */
+export interface Position {
+  readonly route: string;
+  readonly ahead: Itinerary;
+  readonly choice?: Choice;
+}
+
+/**
+ * What remains of `corrected` for records that followed `original` up to a route that is not deployed. They skip the
+ * routes that they have passed, and the destinations that have a copy of their own. `undefined`: go on waiting.
+ */
+export function remainderOf(
+  corrected: Itinerary,
+  original: Itinerary,
+  { route, ahead }: Position,
+): Itinerary | undefined {
+  if (ahead.to.length > 0 || ahead.via.length > 0 || original.to.length === 0) {
+    const passed = original.via.slice(0, original.via.length - ahead.via.length - 1);
+    return { via: corrected.via.filter((id) => !passed.includes(id)), to: corrected.to };
+  }
+  if (corrected.to.includes(route)) return undefined;
+  // When several destinations were replaced, the copy of the first stands for them all.
+  const first = original.to.find((id) => !corrected.to.includes(id));
+  const added = corrected.to.filter((id) => !original.to.includes(id));
+  return {
+    via: corrected.via.filter((id) => !original.via.includes(id)),
+    to: route === first ? added : [],
+  };
+}

@@ -1,0 +1,71 @@
+export type Labels = Readonly<Record<string, string>>;
+
+/** One series of measurements. The shell, the console and the metrics endpoint all read these. */
+export abstract class Meter {
+  constructor(
+    private readonly registry: Set<Meter>,
+    readonly name: string,
+    readonly help: string,
+    readonly labels: Labels,
+  ) {
+    registry.add(this);
+  }
+
+  close(): void {
+    this.registry.delete(this);
+  }
+}
+
+export class Counter extends Meter {
+  value = 0;
+
+  add(amount = 1): void {
+    this.value += amount;
+  }
+}
+
+export class Gauge extends Meter {
+  read: () => number = () => 0;
+}
+
+export class Histogram extends Meter {
+  /** Upper bounds, in seconds. */
+  static readonly BOUNDS: readonly number[] = [0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30, Infinity];
+  /** Observations per bound, not cumulative. */
+  readonly counts = Histogram.BOUNDS.map(() => 0);
+  sum = 0;
+
+  observe(seconds: number): void {
+    let bucket = 0;
+    while (seconds > Histogram.BOUNDS[bucket]) bucket++;
+    this.counts[bucket]++;
+    this.sum += seconds;
+  }
+}
+
+/** Every meter of a container. Names follow Prometheus' rules, and gain the prefix `keelson_`. */
+export class Meters {
+  private readonly registry = new Set<Meter>();
+
+  counter(name: string, help: string, labels: Labels): Counter {
+    return new Counter(this.registry, fullName(name, labels), help, labels);
+  }
+
+  gauge(name: string, help: string, labels: Labels): Gauge {
+    return new Gauge(this.registry, fullName(name, labels), help, labels);
+  }
+
+  histogram(name: string, help: string, labels: Labels): Histogram {
+    return new Histogram(this.registry, fullName(name, labels), help, labels);
+  }
+
+  all(): Meter[] {
+    return [...this.registry];
+  }
+}
+
+function fullName(name: string, labels: Labels): string {
+  const bad = [name, ...Object.keys(labels)].find((word) => !/^[a-z_]\w*$/i.test(word));
+  if (bad !== undefined) throw new Error(`"${bad}" cannot name a metric or a label: use letters, digits and _`);
+  return name.startsWith('keelson_') ? name : `keelson_${name}`;
+}

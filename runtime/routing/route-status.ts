@@ -1,0 +1,57 @@
+import type { Hop } from './hop.js';
+import type { Lane } from './lane.js';
+
+export interface RouteStatus {
+  id: string;
+  /** `Missing`: named or waited for, but not deployed. */
+  state: 'Started' | 'Stopped' | 'Retrying' | 'Missing';
+  owner: string | undefined;
+  problem: string | undefined;
+  /** Records since the route ID was first deployed in this run. */
+  total: number;
+  passed: number;
+  dropped: number;
+  failed: number;
+  /** Records that the route has begun and not passed on. */
+  inflight: number;
+  /** Records in line, who sent them, and how long the first has been here. */
+  waiting: number;
+  waitingSenders: string[];
+  oldestMs: number | undefined;
+  /** The routes that send here, and those that this one sends to. */
+  namedBy: string[];
+  sendsTo: string[];
+}
+
+export function statusOf(
+  id: string,
+  lane: Lane | undefined,
+  namedBy: string[],
+  sendsTo: Iterable<string>,
+): RouteStatus {
+  const { begun = [], waiting = [], meters, route } = lane ?? {};
+  const count = (hops: Hop[]) => hops.reduce((sum, hop) => sum + hop.batch.length, 0);
+  const oldest = begun.at(0) ?? waiting.at(0);
+  return {
+    id,
+    state: stateOf(lane),
+    owner: route?.owner.label,
+    problem: route?.owner.problem ?? lane?.problem,
+    total: meters?.recordsIn.value ?? 0,
+    passed: meters?.recordsOut.value ?? 0,
+    dropped: meters?.dropped.value ?? 0,
+    failed: meters?.deadLetters.value ?? 0,
+    inflight: count(begun),
+    waiting: count(waiting),
+    waitingSenders: [...new Set(waiting.map((hop) => hop.sender))],
+    oldestMs: oldest && Math.round(performance.now() - oldest.since),
+    namedBy,
+    sendsTo: [...sendsTo],
+  };
+}
+
+function stateOf(lane: Lane | undefined): RouteStatus['state'] {
+  if (lane?.stopped) return 'Stopped';
+  if (!lane?.route) return 'Missing';
+  return lane.problem === undefined ? 'Started' : 'Retrying';
+}

@@ -1,0 +1,48 @@
+import type { Batch } from '../records/batch.js';
+import type { Itinerary } from './itinerary.js';
+import type { Owner } from './scope.js';
+
+/** A record that a route could not take. It becomes a dead letter. */
+export interface Failure {
+  row: number;
+  error: unknown;
+}
+
+export interface Outcome {
+  /** What goes on to the next route. */
+  batch: Batch;
+  /** Rows of the batch that entered, in ascending order. */
+  failures?: readonly Failure[];
+}
+
+/** What outlives one try at a batch, for the next try or the route's next version. */
+export interface Progress {
+  saved?: unknown;
+}
+
+/** Splits a batch and names the itinerary of each part. It may be asked again, so it has no side effects. */
+export type Plan = (batch: Batch) => Iterable<readonly [Batch, Itinerary]>;
+
+/** One version of the code behind a route ID. */
+export interface Route {
+  readonly id: string;
+  readonly owner: Owner;
+  /** The routes that it is known to send to. */
+  readonly sendsTo: readonly string[];
+  /** How much it works on at once, in `unit`s. One batch is always let in. */
+  readonly window: number;
+  readonly unit: 'batches' | 'records';
+  /**
+   * It only hands batches on, at once and in call order, and then waits for others. So its next version need not wait
+   * for it, and its batches are never taken away from it.
+   */
+  readonly relay: boolean;
+  readonly plan?: Plan;
+  /** Throwing `Retry` asks for another try. Any other throw makes dead letters of the whole batch. */
+  handle(batch: Batch, progress: Progress): Outcome | Promise<Outcome>;
+}
+
+/** A route ID with a colon is a step inside a component, which listings leave out unless asked. */
+export function isInternal(id: string): boolean {
+  return id.includes(':');
+}

@@ -1,0 +1,234 @@
+import type { Batch } from '../records/batch.js';
+import { Retry } from '../storage/passing-failure.js';
+import { refuseCycle } from './cycles.js';
+import { Conflict } from './errors.js';
+import { Hop } from './hop.js';
+import { ARRIVED, remainderOf, type Choice, type Itinerary, type Position } from './itinerary.js';
+import { Lane, type LaneHost } from './lane.js';
+import type { Meters } from './meters.js';
+import { RouteMeters } from './route-meters.js';
+import { statusOf, type RouteStatus } from './route-status.js';
+import type { Failure, Outcome, Plan, Route } from './route.js';
+import type { Owner } from './scope.js';
+
+/** Where records go that cannot go on. Each promise resolves when they are safe there. */
+export interface Sidings {
+  deadLetter(batch: Batch, failures: readonly Failure[], position: Position): Promise<void>;
+  park(batch: Batch, position: Position): Promise<void>;
+}
+
+export interface Sending {
+  /** Who sends, for the shell. */
+  sender: string;
+  /** Aborting this rejects the send, if it has one first route and that route is not at work on the batch. */
+  recall?: AbortSignal | undefined;
+  choice?: Choice | undefined;
+}
+
+const DONE = Promise.resolve();
+
+/** Carries batches along their itineraries. Routes are found by ID at each step, so they can come and go. */
+export class Router implements LaneHost {
+  parking = false;
+  private readonly lanes = new Map<string, Lane>();
+  /** Where each route has been seen to send, beyond what it declared. */
+  private readonly seenTargets = new WeakMap<Route, Set<string>>();
+  private readonly watchedRecalls = new WeakSet<AbortSignal>();
+
+  constructor(
+    private readonly meters: Meters,
+    private readonly sidings: Sidings,
+    readonly onProblem: (id: string, problem: string | undefined) => void,
+  ) {}
+
+  /** Resolves when the records are safe. Batches sent along one itinerary keep the order of the calls. */
+  send(batch: Batch, { via, to }: Itinerary, sending: Sending): Promise<void> {
+    if (batch.length === 0) return DONE;
+    const { choice } = sending;
+    if (via.length > 0) return this.enter(batch, { route: via[0], ahead: { via: via.slice(1), to }, choice }, sending);
+    if (to.length === 0) return DONE;
+    if (to.length === 1) return this.enter(batch, { route: to[0], ahead: ARRIVED, choice }, sending);
+    const { sender } = sending;
+    return all(to.map((route) => this.enter(batch.forked(route), { route, ahead: ARRIVED, choice }, { sender })));
+  }
+
+  /** Puts a batch in line at a route, which is how dead letters and parked batches resume. */
+  enter(batch: Batch, position: Position, { sender, recall }: Sending): Promise<void> {
+    if (recall?.aborted) return Promise.reject(new Retry(`taken back from route ${position.route}`));
+    if (recall) this.watchRecall(recall);
+    const hop = new Hop(batch, position, sender, recall);
+    this.lane(position.route).enter(hop);
+    return hop.promise;
+  }
+
+  /** Sends each part of a batch where a dispatcher's plan says. */
+  dispatch(dispatcher: string, plan: Plan, batch: Batch): Promise<void> {
+    const parts = [...plan(batch)];
+    return all(
+      parts.map(([part, itinerary]) =>
+        this.send(part, itinerary, { sender: dispatcher, choice: { dispatcher, itinerary } }),
+      ),
+    );
+  }
+
+  /** Notes that a route sends along an itinerary, and throws if that closes a cycle. */
+  noteSending(id: string, { via, to }: Itinerary): void {
+    const route = this.lanes.get(id)?.route;
+    if (!route) return;
+    const seen = this.seenTargets.get(route) ?? new Set(route.sendsTo);
+    const targets = [...via, ...to];
+    if (targets.every((target) => seen.has(target))) return;
+    refuseCycle(id, (from) => (from === id ? targets : this.targetsOf(this.lanes.get(from)?.route)));
+    this.seenTargets.set(route, new Set([...seen, ...targets]));
+  }
+
+  /** Throws if the routes cannot take the place of those of the `outgoing` owners. */
+  checkInstall(routes: readonly Route[], outgoing: (owner: Owner) => boolean): void {
+    const incoming = new Map<string, Route>();
+    const staying = (id: string) => {
+      const route = this.lanes.get(id)?.route;
+      return route && !outgoing(route.owner) ? route : undefined;
+    };
+    for (const route of routes) {
+      const first = incoming.get(route.id) ?? staying(route.id);
+      if (first) throw new Conflict(`route ID ${route.id} already belongs to ${first.owner.label}`);
+      incoming.set(route.id, route);
+    }
+    for (const { id } of routes) refuseCycle(id, (from) => this.targetsOf(incoming.get(from) ?? staying(from)));
+  }
+
+  /** Switches to these versions all at once, each between two of its batches. */
+  install(routes: readonly Route[]): void {
+    for (const route of routes) this.lane(route.id).route = route;
+    for (const { id, plan } of routes) if (plan) this.replan(id, plan);
+    for (const route of routes) this.lane(route.id).wake();
+  }
+
+  /** From now on senders wait, unless another version has taken over. */
+  remove(route: Route): void {
+    const lane = this.lanes.get(route.id);
+    if (lane?.route !== route) return;
+    lane.route = undefined;
+    lane.wake();
+  }
+
+  /** Waits for a removed version to finish. False if it had to be relieved of batches at the deadline. */
+  async drain(route: Route, milliseconds: number): Promise<boolean> {
+    const finished = (await this.lanes.get(route.id)?.drain(route, milliseconds)) ?? true;
+    this.forgetUnused();
+    return finished;
+  }
+
+  /** Makes senders wait at a route, or lets them go on. This lasts across reloads. */
+  setStopped(id: string, stopped: boolean): void {
+    const lane = this.lane(id);
+    lane.stopped = stopped;
+    lane.wake();
+  }
+
+  /** Shows what comes out of a route ID, across reloads. `tap` runs inside delivery: it must be quick and not throw. */
+  tap(id: string, tap: (batch: Batch) => void): () => void {
+    const { taps } = this.lane(id);
+    taps.add(tap);
+    return () => void taps.delete(tap);
+  }
+
+  /** Every route that is deployed, waited for, or named by another. */
+  list(): RouteStatus[] {
+    this.forgetUnused();
+    const namedBy = new Map<string, string[]>([...this.lanes.keys()].map((id) => [id, []]));
+    for (const { id, route } of this.lanes.values()) {
+      for (const target of this.targetsOf(route)) namedBy.set(target, [...(namedBy.get(target) ?? []), id]);
+    }
+    return [...namedBy].map(([id, senders]) => {
+      const lane = this.lanes.get(id);
+      return statusOf(id, lane, senders, this.targetsOf(lane?.route));
+    });
+  }
+
+  /** Whether any route is at work on something that may well finish by itself. */
+  get isWorking(): boolean {
+    return [...this.lanes.values()].some((lane) => lane.isWorking);
+  }
+
+  get isIdle(): boolean {
+    return [...this.lanes.values()].every((lane) => lane.waiting.length + lane.begun.length === 0);
+  }
+
+  /** From now on, a batch that would have to wait is stored with its position and counts as safe. */
+  startParking(): void {
+    this.parking = true;
+    for (const lane of this.lanes.values()) lane.wake();
+  }
+
+  passOn({ batch, position, sender }: Hop, outcome: Outcome): Promise<void> {
+    const sent = this.send(outcome.batch, position.ahead, { sender, choice: position.choice });
+    return outcome.failures?.length ? all([sent, this.sidings.deadLetter(batch, outcome.failures, position)]) : sent;
+  }
+
+  park(hop: Hop): Promise<void> {
+    return this.sidings.park(hop.batch, hop.position);
+  }
+
+  /** A corrected `via` or `to` also applies to the batches that wait for the route that was named by mistake. */
+  private replan(dispatcher: string, plan: Plan): void {
+    const missing = [...this.lanes.values()].filter((lane) => !lane.route && !lane.stopped);
+    const hops = missing.flatMap((lane) => lane.takeIdle((hop) => hop.position.choice?.dispatcher === dispatcher));
+    for (const hop of hops.sort((a, b) => a.since - b.since)) {
+      try {
+        hop.resolve(
+          all([...plan(hop.batch)].map(([part, itinerary]) => this.redirect(hop, part, { dispatcher, itinerary }))),
+        );
+      } catch (error) {
+        hop.resolve(this.refuse(hop.batch, hop.position, error));
+      }
+    }
+  }
+
+  private redirect({ position, sender }: Hop, part: Batch, choice: Choice): Promise<void> {
+    const remainder = remainderOf(choice.itinerary, position.choice!.itinerary, position);
+    if (!remainder) return this.enter(part, position, { sender });
+    if (remainder.to.length > 0) return this.send(part, remainder, { sender, choice });
+    return this.refuse(
+      part,
+      position,
+      new Error(`route ${position.route} is not deployed, and ${sender} no longer sends to it`),
+    );
+  }
+
+  private refuse(batch: Batch, position: Position, error: unknown): Promise<void> {
+    return this.sidings.deadLetter(
+      batch,
+      Array.from({ length: batch.length }, (_, row) => ({ row, error })),
+      position,
+    );
+  }
+
+  private targetsOf(route: Route | undefined): Iterable<string> {
+    return route ? (this.seenTargets.get(route) ?? new Set(route.sendsTo)) : [];
+  }
+
+  private watchRecall(recall: AbortSignal): void {
+    if (this.watchedRecalls.has(recall)) return;
+    this.watchedRecalls.add(recall);
+    recall.addEventListener('abort', () => this.lanes.forEach((lane) => lane.returnRecalled()), { once: true });
+  }
+
+  private lane(id: string): Lane {
+    let lane = this.lanes.get(id);
+    if (!lane) this.lanes.set(id, (lane = new Lane(id, new RouteMeters(this.meters, id), this)));
+    return lane;
+  }
+
+  private forgetUnused(): void {
+    for (const lane of this.lanes.values()) {
+      if (!lane.isUnused) continue;
+      lane.meters.close();
+      this.lanes.delete(lane.id);
+    }
+  }
+}
+
+function all(sendings: Promise<void>[]): Promise<void> {
+  return sendings.length === 1 ? sendings[0] : Promise.all(sendings).then(() => {});
+}

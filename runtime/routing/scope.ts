@@ -1,0 +1,30 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+/** Whose code it is: one running version of a component. */
+export interface Owner {
+  readonly label: string;
+  /** Why it cannot work at the moment, such as a peer that is down. */
+  readonly problem?: string | undefined;
+  /** Aborted when this version is replaced or stopped. */
+  readonly signal?: AbortSignal;
+  /** Its code threw where no caller could catch it. */
+  crash(error: unknown): void;
+}
+
+/** A route at work on one batch. */
+export interface Call {
+  readonly routeId: string;
+  /** Aborted when the batch is about to be taken away from this version. */
+  readonly overdue: AbortSignal;
+  /** Holds the batch's acknowledgement back until something that the route sent is safe. */
+  track(sending: Promise<void>): void;
+}
+
+export interface Scope {
+  readonly owner: Owner;
+  /** Cleared when the call ends, since timers and sockets that it made keep the scope alive. */
+  call?: Call | undefined;
+}
+
+/** Follows code through timers and promises, to tell whose a stray error is, and from which route a send comes. */
+export const scopes = new AsyncLocalStorage<Scope>();

@@ -1,0 +1,133 @@
+import { join } from 'node:path';
+import type { Batch } from '../records/batch.js';
+import type { StorageLog } from '../storage/queue.js';
+import { Shelf } from '../storage/shelf.js';
+import { messageOf, userFramesOf } from './errors.js';
+import type { Position } from './itinerary.js';
+import type { Failure } from './route.js';
+import type { Router, Sidings } from './router.js';
+
+export interface DeadLetterNote extends Position {
+  readonly reason: string;
+  /** Where in the user's code it was thrown. */
+  readonly frames: readonly string[];
+  /** ISO 8601. */
+  readonly time: string;
+}
+
+/** Past this, a failing route slows its senders until someone replays or purges. */
+const MAX_DEAD_LETTER_BYTES = 2 ** 30;
+const MAX_REASON_LENGTH = 2000;
+const LOG_EVERY_MS = 5000;
+const REPLAY_WINDOW_BYTES = 4 * 2 ** 20;
+
+/** The two stores beside the routes: dead letters, and the batches that a stop found on their way. */
+export class StoredSidings implements Sidings {
+  private readonly lastLogged = new Map<string, number>();
+  private readonly replaying = new Set<number>();
+
+  private constructor(
+    readonly deadLetters: Shelf<DeadLetterNote>,
+    private readonly parked: Shelf<Position>,
+    private readonly log: StorageLog,
+  ) {}
+
+  static async open(dataFolder: string, log: StorageLog): Promise<StoredSidings> {
+    const [deadLetters, parked] = await Promise.all([
+      Shelf.open<DeadLetterNote>(join(dataFolder, 'dead-letters'), { log, maxBytes: MAX_DEAD_LETTER_BYTES }),
+      Shelf.open<Position>(join(dataFolder, 'parked'), { log, maxBytes: Infinity }),
+    ]);
+    return new StoredSidings(deadLetters, parked, log);
+  }
+
+  async deadLetter(batch: Batch, failures: readonly Failure[], position: Position): Promise<void> {
+    const time = new Date().toISOString();
+    const runs: { reason: string; error: unknown; rows: number[] }[] = [];
+    for (const { row, error } of failures) {
+      const last = runs.at(-1);
+      const reason = last && last.error === error ? last.reason : messageOf(error).slice(0, MAX_REASON_LENGTH);
+      if (last?.reason === reason) last.rows.push(row);
+      else runs.push({ reason, error, rows: [row] });
+    }
+    this.logNowAndThen(position.route, failures.length, runs[0].error);
+    // Without their origin, so that a replay is not taken for one by the source.
+    const records = batch.withOrigin(undefined);
+    await Promise.all(
+      runs.map(({ reason, error, rows }) =>
+        this.deadLetters.add(records.select(rows), { ...position, reason, frames: userFramesOf(error), time }),
+      ),
+    );
+  }
+
+  park(batch: Batch, position: Position): Promise<void> {
+    return this.parked.add(batch.withOrigin(undefined), position);
+  }
+
+  /** Puts the parked batches back in line. Call it before any source starts, so that nothing overtakes them. */
+  async resumeParked(router: Router): Promise<void> {
+    for await (const { ids, batch, note } of this.parked.entries()) {
+      router
+        .enter(batch, note, { sender: note.choice?.dispatcher ?? 'the previous run' })
+        .then(() => this.parked.remove(ids))
+        .catch((error: unknown) => this.log.error(`a parked batch stays parked: ${messageOf(error)}`));
+    }
+  }
+
+  /**
+   * Sends the chosen dead letters into the route at which each failed, and tells how many. One that fails again
+   * becomes a new dead letter. Aborting takes back those that still wait.
+   */
+  async replay(
+    router: Router,
+    chosen: (id: number, note: DeadLetterNote) => boolean,
+    signal?: AbortSignal,
+  ): Promise<number> {
+    let replayed = 0;
+    let window: Promise<void>[] = [];
+    let windowBytes = 0;
+    for await (const entry of this.deadLetters.entries()) {
+      const rows = [...entry.ids.keys()].filter(
+        (row) => !this.replaying.has(entry.ids[row]) && chosen(entry.ids[row], entry.note),
+      );
+      if (signal?.aborted) break;
+      if (rows.length === 0) continue;
+      const ids = rows.map((row) => entry.ids[row]);
+      const { route, ahead, choice } = entry.note;
+      for (const id of ids) this.replaying.add(id);
+      window.push(
+        router
+          .enter(entry.batch.select(rows), { route, ahead, choice }, { sender: 'dlq:replay', recall: signal })
+          .then(() => this.deadLetters.remove(ids))
+          .then(
+            () => void (replayed += ids.length),
+            (error: unknown) => {
+              if (!signal?.aborted) this.log.error(`a dead letter stays: ${messageOf(error)}`);
+            },
+          )
+          .finally(() => ids.forEach((id) => this.replaying.delete(id))),
+      );
+      if ((windowBytes += entry.batch.byteSize) < REPLAY_WINDOW_BYTES) continue;
+      await Promise.all(window);
+      [window, windowBytes] = [[], 0];
+    }
+    await Promise.all(window);
+    return replayed;
+  }
+
+  release(): void {
+    this.deadLetters.release();
+    this.parked.release();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.deadLetters.close(), this.parked.close()]);
+  }
+
+  private logNowAndThen(route: string, count: number, error: unknown): void {
+    const now = Date.now();
+    if (now - (this.lastLogged.get(route) ?? 0) < LOG_EVERY_MS) return;
+    this.lastLogged.set(route, now);
+    const cause = [messageOf(error).slice(0, MAX_REASON_LENGTH), ...userFramesOf(error).slice(0, 1)].join(' ');
+    this.log.warn(`${count} ${count === 1 ? 'record' : 'records'} failed at route ${route} (see dlq:list): ${cause}`);
+  }
+}
