@@ -1,0 +1,84 @@
+import { maskedEntries } from '../config/describe.js';
+import { formatDiagnostic } from '../config/diagnostic.js';
+import type { Binding } from './binding.js';
+import type { Deployment } from './bundle-catalog.js';
+import type { Kernel, LifecycleEvent } from './kernel.js';
+import { describeSetback, type Setback } from './setback.js';
+import type { Slot } from './slot.js';
+
+type Action = LifecycleEvent['action'];
+
+/** Tells the log, and whoever follows the lifecycle, what changed. */
+export class Announcer {
+  private sequence = 0;
+
+  constructor(private readonly kernel: Kernel) {}
+
+  container(action: Action, message: string): void {
+    this.announce({ topic: 'container', action, name: 'keelson', message });
+  }
+
+  bundle(deployment: Deployment, action: Action): void {
+    const { name, location } = deployment;
+    this.announce({ topic: 'bundle', action, name, message: `bundle ${name} ${action} (${location})` });
+  }
+
+  bundleSetback(deployment: Deployment, setback: Setback): void {
+    const running = [...deployment.slots.values()].some((slot) => slot.active);
+    this.setback('bundle', deployment.name, deployment.location, setback, running);
+  }
+
+  /** After `binding` has gone live in the slot, or has left it. */
+  settings(slot: Slot, action: Action, before: Binding | undefined, binding: Binding | undefined): void {
+    if (binding) this.warnings(slot, binding);
+    const name = (binding ?? before)?.file.id ?? slot.id;
+    const changes = changesOf(before, binding);
+    const hasFile = slot.wanted.listed || Object.keys(changes).length > 0;
+    if (hasFile) this.announce({ topic: 'config', action, name, message: `${slot.label} ${action}`, changes });
+  }
+
+  warnings(slot: Slot, { warnings }: Binding): void {
+    for (const warning of warnings) this.kernel.logBook.logger(slot.id).warn(formatDiagnostic(warning));
+  }
+
+  slotSetback(slot: Slot, setback: Setback): void {
+    const { listed, entry } = slot.wanted;
+    const ofFile = entry && (listed || slot.active);
+    this.setback(
+      ofFile ? 'config' : 'bundle',
+      ofFile ? entry.id : slot.id,
+      slot.label,
+      setback,
+      slot.active !== undefined,
+    );
+  }
+
+  private setback(
+    topic: LifecycleEvent['topic'],
+    name: string,
+    label: string,
+    setback: Setback,
+    running: boolean,
+  ): void {
+    const waiting = setback.kind === 'waiting';
+    const verb = waiting ? 'is' : running ? 'change refused:' : 'failed:';
+    const message = `${label} ${verb} ${describeSetback(setback)}${running ? '\n    The previous version keeps running.' : ''}`;
+    this.announce({ topic, action: waiting ? 'waiting' : running ? 'refused' : 'failed', name, message });
+  }
+
+  private announce(event: Omit<LifecycleEvent, 'sequence' | 'time'>): void {
+    const { logBook, lifecycle } = this.kernel;
+    const message = logBook.mask(event.message);
+    logBook.logger('keelson')[event.action === 'failed' || event.action === 'refused' ? 'error' : 'info'](message);
+    lifecycle.add({ ...event, message, sequence: ++this.sequence, time: new Date().toISOString() });
+  }
+}
+
+function changesOf(before: Binding | undefined, after: Binding | undefined): Record<string, string | undefined> {
+  const valuesOf = (binding: Binding | undefined) =>
+    new Map(binding?.file.entries.map(({ key, value }) => [key, value]));
+  const [old, now] = [valuesOf(before), valuesOf(after)];
+  const masked = new Map(after && maskedEntries(after.file, after.schema).map(({ key, value }) => [key, value]));
+  const changed = [...new Set([...old.keys(), ...now.keys()])].filter((key) => old.get(key) !== now.get(key));
+  return Object.fromEntries(changed.map((key) => [key, masked.get(key)]));
+}

@@ -1,0 +1,39 @@
+/** A shell command. Arguments and options are spelled as commander spells them. */
+export interface Command {
+  /** `scope:name`. The shell also takes the name alone where that is unambiguous. */
+  name: string;
+  description: string;
+  aliases?: readonly string[];
+  /** Such as `<id>`, `[text]` or `[ids...]`. */
+  arguments?: readonly CommandParameter[];
+  /** Such as `--all` or `-n, --limit <n>`. */
+  options?: readonly CommandParameter[];
+  /** A listing command takes `--json`, which makes `table` print one JSON object a line. */
+  lists?: boolean;
+  /** A throw fails the command with that message. Text that it returns is printed. */
+  run(call: CommandCall): void | string | Promise<void | string>;
+}
+
+export interface CommandParameter {
+  usage: string;
+  description: string;
+  /** The values that Tab offers. */
+  complete?(this: void): Iterable<string> | Promise<Iterable<string>>;
+}
+
+export interface CommandCall {
+  /** The words that are not options. */
+  readonly args: readonly string[];
+  /** By the option's long name in camel case: its text, or true for a switch. */
+  readonly options: Readonly<Record<string, string | boolean | undefined>>;
+  /** Aborted by Ctrl-C, or when nobody reads on. */
+  readonly signal: AbortSignal;
+  /** Prints text and a line end. Control characters are shown, not obeyed. */
+  print(this: void, text: string): void;
+  /** Resolves once the reader has caught up. Long output awaits it now and then. */
+  drained(this: void): Promise<void>;
+  /** Prints a table with these headings, or with `--json` the rows themselves. */
+  table<Row extends object>(this: void, rows: Iterable<Row>, columns: TableColumns<Row>): void;
+}
+
+export type TableColumns<Row> = Readonly<Record<string, (row: Row) => string | number | boolean | undefined>>;

@@ -1,0 +1,149 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../routing/errors.js';
+import { scopes } from '../routing/scope.js';
+import { StoredSidings } from '../routing/sidings.js';
+import { Announcer } from './announcer.js';
+import { BundleCatalog } from './bundle-catalog.js';
+import { Deployer } from './deployer.js';
+import { homeAt, lockHome } from './home.js';
+import { DEFAULT_DEADLINES, createKernel, type Deadlines, type Kernel } from './kernel.js';
+import { buildsFolder } from './loader.js';
+import { LogBook } from './log-book.js';
+import {
+  bundleStatus,
+  configStatuses,
+  serviceStatuses,
+  type BundleStatus,
+  type ConfigStatus,
+  type ServiceStatus,
+} from './status.js';
+import { VERSION } from './version.js';
+
+export interface ContainerOptions {
+  /** Pass one in to follow the log from its first line. */
+  logBook?: LogBook;
+  /**
+   * For `check` and `try`, also beside a running container: `data/` is a scratch folder, nothing is watched, no source
+   * starts, and inputs, outputs and components that have a `wiring` are bound but not started.
+   */
+  trial?: boolean;
+  deadlines?: Partial<Deadlines>;
+}
+
+/** The name under which bundles can `use` the running container. */
+export const CONTAINER_SERVICE = 'keelson.container';
+const POLL_MS = 10;
+
+/** One home at work. */
+export class Container {
+  readonly version = VERSION;
+  readonly startedAt = new Date();
+  /** `running` from the end of the first deployment pass. */
+  state: 'starting' | 'running' | 'stopping' | 'stopped' = 'starting';
+  private stopping: Promise<void> | undefined;
+
+  private constructor(
+    readonly kernel: Kernel,
+    readonly deployer: Deployer,
+    readonly sidings: StoredSidings,
+    private readonly announcer: Announcer,
+    private readonly leaveHome: () => void | Promise<void>,
+  ) {
+    kernel.scope.registerInstance(CONTAINER_SERVICE, this);
+  }
+
+  /** Takes the home's lock and opens what is stored. Throws `HomeInUse` if another container has it. */
+  static async open(
+    folder: string,
+    { logBook = new LogBook(), trial = false, deadlines }: ContainerOptions = {},
+  ): Promise<Container> {
+    const home = { ...homeAt(folder), ...(trial && { data: await mkdtemp(join(tmpdir(), 'keelson-trial-')) }) };
+    const leaveHome: Container['leaveHome'] = trial
+      ? () => rm(home.data, { recursive: true, force: true })
+      : lockHome(home);
+    try {
+      await rm(buildsFolder(home), { recursive: true, force: true });
+      const sidings = await StoredSidings.open(home.data, logBook.logger('keelson.routing'));
+      const kernel = createKernel({ home, logBook, sidings, trial, deadlines: { ...DEFAULT_DEADLINES, ...deadlines } });
+      kernel.meters.gauge('dead_letters', 'Records that wait to be replayed or purged.', {}).read = () =>
+        sidings.deadLetters.records;
+      const announcer = new Announcer(kernel);
+      const bundles = await BundleCatalog.open(home, (deployment) =>
+        announcer.bundleSetback(deployment, deployment.setback!),
+      );
+      return new Container(kernel, new Deployer(kernel, bundles, announcer), sidings, announcer, leaveHome);
+    } catch (error) {
+      await leaveHome();
+      throw error;
+    }
+  }
+
+  /** Resolves when the first deployment pass is over. */
+  async start(): Promise<void> {
+    const { queues, router, home, logBook } = this.kernel;
+    await queues.openStored();
+    await this.sidings.resumeParked(router);
+    if (this.stopping) return;
+    await this.deployer.start();
+    if (this.stopping) return;
+    this.state = 'running';
+    for (const { id, bundle } of this.configs()) {
+      if (!bundle) logBook.logger('keelson').warn(`etc/${id}.cfg is not read by any running bundle`);
+    }
+    this.announcer.container('started', `Keelson ${VERSION} is running in ${home.root}`);
+  }
+
+  /** Loses nothing: what cannot be delivered in time is stored with the routes still ahead of it. Safe to repeat. */
+  stop(): Promise<void> {
+    return (this.stopping ??= scopes.exit(() => this.shutDown()));
+  }
+
+  bundles(): BundleStatus[] {
+    return this.deployer.bundles
+      .all()
+      .map((deployment) => bundleStatus(this.kernel, deployment))
+      .sort((a, b) => a.id - b.id);
+  }
+
+  configs(): ConfigStatus[] {
+    return configStatuses(this.kernel, this.deployer);
+  }
+
+  services(): ServiceStatus[] {
+    return serviceStatuses(this.kernel, this.deployer);
+  }
+
+  /** For the process's `uncaughtException` and `unhandledRejection`: fails the component whose code it was. */
+  readonly onStrayError = (error: unknown): void => {
+    const owner = scopes.getStore()?.owner;
+    if (owner) owner.crash(error);
+    else this.kernel.logBook.logger('keelson').error({ err: error }, `uncaught error: ${messageOf(error)}`);
+  };
+
+  private async shutDown(): Promise<void> {
+    const { router, queues, deadlines } = this.kernel;
+    this.state = 'stopping';
+    this.announcer.container('stopped', 'Keelson is stopping');
+    await this.deployer.freeze();
+    await Promise.all(this.deployer.activations().map((activation) => activation.pauseSources()));
+    await this.until(() => !router.isWorking, deadlines.drain);
+    router.startParking();
+    this.sidings.release();
+    queues.release();
+    await this.deployer.stopAll();
+    await this.until(() => router.isIdle, deadlines.stop);
+    await queues.close();
+    await this.sidings.close();
+    await this.leaveHome();
+    this.state = 'stopped';
+  }
+
+  /** The condition has to hold a few times running, since a batch may be between a queue and a route. */
+  private async until(holds: () => boolean, milliseconds: number): Promise<void> {
+    const deadline = performance.now() + milliseconds;
+    for (let held = 0; held < 3 && performance.now() < deadline; held = holds() ? held + 1 : 0) await delay(POLL_MS);
+  }
+}

@@ -1,0 +1,133 @@
+import type { Logger } from 'pino';
+import type { LogEvent } from '../kit/event.js';
+import type { FormatService } from '../kit/format.js';
+import type { RouteResult } from '../records/batch-editor.js';
+import type { Batch } from '../records/batch.js';
+import type { ValueMap } from '../records/value.js';
+import type { Destination } from '../routing/itinerary.js';
+import type { Counter, Labels } from '../routing/meters.js';
+import type { Plan } from '../routing/route.js';
+import type { Queue } from '../storage/queue.js';
+import type { Command } from './command.js';
+
+/**
+ * What one version of a component can do. Routes, services, commands, queues and sources are declared during `start`,
+ * take effect together once it has succeeded, and are undone when the version stops.
+ */
+export interface Context<Config = unknown> {
+  /** The NAME of `PID-NAME.cfg`; otherwise the PID or the bundle's name. */
+  readonly name: string;
+  /** Unique in the container, and the same after a restart: the cfg file without `.cfg`, or the bundle's name. */
+  readonly id: string;
+  readonly config: Config;
+  readonly home: string;
+  /** Where the component may keep its own files, under `data/`. It does not exist until the component makes it. */
+  readonly dataFolder: string;
+  readonly log: Logger;
+  /** Aborted when this version is replaced or stopped. */
+  readonly signal: AbortSignal;
+
+  /** Handles one record at a time. A throw makes that record a dead letter; throwing `Retry` tries it again. */
+  route(this: void, id: string, handler: RouteHandler<Config>, options?: RouteOptions): void;
+  /** Handles a batch at a time, and resolves when its records are safe. Returning nothing passes the batch on. */
+  batchRoute(this: void, id: string, handler: BatchHandler, options?: BatchRouteOptions): void;
+  /**
+   * A route that only decides where records go. When its next version decides otherwise, batches that wait for a route
+   * that is not deployed follow the new decision.
+   */
+  dispatch(this: void, id: string, plan: Plan, options: { sendsTo: readonly string[] }): void;
+  /** Resolves when the records are safe. It waits for a route that is not deployed. */
+  send(this: void, destination: Destination, records: Batch | object | readonly object[]): Promise<void>;
+  /** Takes charge of the queue of that name, whose backlog outlives reloads and restarts. */
+  queue(this: void, name: string, options: QueueOptions): Promise<QueueHandle>;
+  /**
+   * Runs `produce` once this version is live and the sources of the previous one have ended. Its signal is aborted at
+   * a reload, and at the very start of a shutdown; it should then return promptly.
+   */
+  source(this: void, produce: (signal: AbortSignal) => void | Promise<void>): void;
+
+  provide(this: void, name: string, service: unknown): void;
+  /** If the service is missing, `start` ends here and runs again once it is there. The component restarts with it. */
+  use<Service = unknown>(this: void, name: string): Service;
+  /** `use` for a format. */
+  format(this: void, name: string): FormatService;
+  command(this: void, command: Command): void;
+
+  /** A look-up table that follows its file. A broken edit is logged, and the last good rows stay. */
+  file<Row = ValueMap>(this: void, path: string, options?: TableOptions): Promise<Table<Row>>;
+  /** Restarts the component, as a cfg edit does, when the file changes or appears. Call it before reading the file. */
+  dependsOn(this: void, path: string): Promise<void>;
+
+  /**
+   * Something that outlives reloads of this component. `create` runs only if no version holds the key, and the result
+   * must hold no callback of this version. It is disposed, or its `close` is called, when no version asks for it.
+   */
+  keep<Kept>(this: void, key: string, create: () => Kept): Kept;
+  /** Runs after this version's routes have finished, last registered first. */
+  onStop(this: void, undo: () => unknown): void;
+
+  /** A metric that keeps its count across reloads. Its name gains `keelson_`, and should end in `_total`. */
+  counter(this: void, name: string, help: string, labels?: Labels): Counter;
+  gauge(this: void, name: string, help: string, read: () => number, labels?: Labels): void;
+  /** Counts records that were discarded on purpose. `reason` is one of a few fixed words. */
+  dropped(this: void, reason: string, count: number): void;
+  /** Says why the component cannot work now, or with `undefined` that it can again. It is logged and shown in the shell. */
+  problem(this: void, reason: string | undefined): void;
+}
+
+export type RouteHandler<Config = unknown> = (event: LogEvent, config: Config) => RouteResult | Promise<RouteResult>;
+
+export interface RouteOptions {
+  /** How many records an async handler may work on at once; they still leave in order. Default 64. */
+  concurrency?: number;
+  /**
+   * Runs the handler in worker threads, where a record that takes longer than the deadline (default 1000 ms) becomes
+   * a dead letter. The handler must be a named export of the bundle's module.
+   */
+  pool?: boolean | { threads?: number; deadlineMs?: number };
+  /** The routes that the handler sends to, so that a cycle is refused at deployment instead of at the first record. */
+  sendsTo?: readonly string[];
+}
+
+export interface BatchCall {
+  /** Makes a dead letter of one row. If the handler returns a batch of its own, it must leave that row out. */
+  reject(this: void, row: number, error: unknown): void;
+}
+
+export type BatchHandler = (batch: Batch, call: BatchCall) => Batch | void | Promise<Batch | void>;
+
+export interface BatchRouteOptions {
+  /** How many batches the handler may have unresolved. They are begun in order. Default 1. */
+  window?: number;
+  /**
+   * The handler only hands the batch to a queue or to `send`, before its first `await`. It then has no window, and a
+   * reload neither waits for it nor repeats it.
+   */
+  relay?: boolean;
+  sendsTo?: readonly string[];
+}
+
+export interface QueueOptions {
+  mode: 'memory' | 'disk';
+  /** Default 1 GB. */
+  maxBytes?: number;
+  /** The route that gets what is put in. */
+  to: string;
+}
+
+export type QueueHandle = Pick<Queue, 'put' | 'state' | 'stats'>;
+
+export interface TableOptions {
+  /** A format's name. Default: the file's extension. */
+  decoder?: string;
+  /** Settings of that format, such as `{ 'csv.delimiter': ';' }`. */
+  settings?: Readonly<Record<string, string>>;
+  /** The field that `get` looks at. Default: the first. */
+  key?: string;
+}
+
+export interface Table<Row = ValueMap> {
+  readonly rows: readonly Row[];
+  /** The last row whose key field reads as this text. */
+  get(key: unknown): Row | undefined;
+}

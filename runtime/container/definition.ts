@@ -1,0 +1,73 @@
+import type { z } from 'zod';
+import type { Format } from '../kit/format.js';
+import type { Itinerary } from '../routing/itinerary.js';
+import type { Context } from './context.js';
+
+/** A part of a bundle that runs when its cfg file exists, and that starts and restarts alone. */
+export interface Component<Schema extends z.ZodObject = z.ZodObject> {
+  pid: string;
+  description?: string;
+  /** It runs once for each `PID-NAME.cfg`, rather than for `PID.cfg`. */
+  instances?: boolean;
+  schema: Schema;
+  /** The keys whose value names a format. That format's own keys are then known in the file too. */
+  formatKeys?: readonly string[];
+  /** How it connects to other routes, for `keelson check`, which does not start it. */
+  wiring?(this: void, config: z.output<Schema>, name: string): Wiring;
+  start(ctx: Context<z.output<Schema>>): unknown;
+}
+
+export interface Wiring {
+  /** The route IDs that it registers for others to name. */
+  routes?: readonly string[];
+  /** Where it sends records. */
+  paths?: readonly WiredPath[];
+}
+
+export interface WiredPath extends Itinerary {
+  /** One of its routes. Left out for records that the component itself brings in. */
+  from?: string;
+  /** Which records take this path, such as `category security`, and what happens on it, such as `memory buffer`. */
+  note?: string;
+}
+
+export interface Bundle<Schema extends z.ZodObject = z.ZodObject> {
+  name: string;
+  version?: string;
+  description?: string;
+  /** The settings of `start`, from `etc/PID.cfg`. Without that file the schema's defaults apply. */
+  config?: { pid: string; schema: Schema };
+  start?(ctx: Context<z.output<Schema>>): unknown;
+  components?: readonly Component[];
+  formats?: readonly Format[];
+}
+
+export function defineBundle<Schema extends z.ZodObject>(bundle: Bundle<Schema>): Bundle<Schema> {
+  return bundle;
+}
+
+export function defineComponent<Schema extends z.ZodObject>(component: Component<Schema>): Component<Schema> {
+  return component;
+}
+
+/** Bundles are not type-checked before they load, so the usual slips get a message here. */
+export function checkBundle(exported: unknown): Bundle {
+  if (typeof exported !== 'object' || exported === null) {
+    throw new Error('it has no `export default defineBundle({ name, start })`');
+  }
+  const bundle = exported as Bundle;
+  if (typeof bundle.name !== 'string' || !/^[^\s/\\]+$/.test(bundle.name)) {
+    throw new Error('the bundle needs a `name` without blanks or slashes');
+  }
+  if (typeof bundle.start !== 'function' && !bundle.components?.length && !bundle.formats?.length) {
+    throw new Error(`bundle ${bundle.name} has no \`start\`, \`components\` or \`formats\``);
+  }
+  for (const { pid, schema } of [...(bundle.config ? [bundle.config] : []), ...(bundle.components ?? [])]) {
+    if (typeof pid !== 'string' || !/^[\w.-]+$/.test(pid) || typeof schema?.shape !== 'object') {
+      throw new Error(
+        `each configuration of bundle ${bundle.name} needs a \`pid\` and a \`schema\` made by z.object()`,
+      );
+    }
+  }
+  return bundle;
+}

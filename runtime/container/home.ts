@@ -1,0 +1,41 @@
+import { chmodSync, closeSync, constants, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+
+/** The folders of one container. */
+export interface Home {
+  readonly root: string;
+  readonly etc: string;
+  readonly deploy: string;
+  readonly data: string;
+}
+
+export function homeAt(folder: string): Home {
+  const root = resolve(folder);
+  return { root, etc: join(root, 'etc'), deploy: join(root, 'deploy'), data: join(root, 'data') };
+}
+
+/** A name from a cfg file or a bundle as one harmless file name, which `decodeURIComponent` reads back. */
+export function fileNameFor(name: string): string {
+  return encodeURIComponent(name).replace(/^\./, '%2E').replaceAll('*', '%2A');
+}
+
+export class HomeInUse extends Error {}
+
+/** Makes `data/` private and takes its lock, which the system frees however the process ends. Returns the unlock. */
+export function lockHome(home: Home): () => void {
+  const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock: (fd: number) => boolean };
+  mkdirSync(home.data, { recursive: true, mode: 0o700 });
+  chmodSync(home.data, 0o700);
+  const path = join(home.data, 'keelson.pid');
+  const file = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
+  if (!tryLock(file)) {
+    closeSync(file);
+    throw new HomeInUse(
+      `a container is already running in ${home.root} (process ${readFileSync(path, 'utf8').trim()})`,
+    );
+  }
+  // Overwriting in place needs no new block, so a container can start on a full disk and drain it.
+  ftruncateSync(file, writeSync(file, `${process.pid}\n`, 0));
+  return () => closeSync(file);
+}

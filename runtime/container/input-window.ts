@@ -1,0 +1,47 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+/** How much of one input may be on its way and not yet safe. */
+const WINDOW_BYTES = 4 * 2 ** 20;
+/** An input that never waits for I/O still lets the rest of the container run this often. */
+const LONGEST_TURN_MS = 20;
+
+/** The batches of one input that are not safe yet. It outlives reloads, so acknowledgements stay in order. */
+export class InputWindow {
+  private bytes = 0;
+  private allSafe: Promise<unknown> = Promise.resolve();
+  private readonly acks = new Set<Promise<unknown>>();
+  private onRoom: (() => void) | undefined;
+  private turnBegan = 0;
+
+  /** A failure to send or to acknowledge is left unhandled on purpose: it fails the input. */
+  add(sent: Promise<void>, bytes: number, ack: (() => unknown) | undefined): void {
+    this.bytes += bytes;
+    this.allSafe = Promise.all([this.allSafe, sent]).then(() => {
+      this.bytes -= bytes;
+      if (this.bytes < WINDOW_BYTES) this.onRoom?.();
+      if (ack) void this.track(ack);
+    });
+  }
+
+  async room(signal: AbortSignal): Promise<void> {
+    if (this.bytes >= WINDOW_BYTES && !signal.aborted) {
+      await new Promise<void>((resolve) => signal.addEventListener('abort', (this.onRoom = () => resolve())));
+      signal.removeEventListener('abort', this.onRoom!);
+    } else if (performance.now() - this.turnBegan > LONGEST_TURN_MS) {
+      await nextTurn();
+      this.turnBegan = performance.now();
+    }
+  }
+
+  /** Settles when all that was added so far has been acknowledged. */
+  async acknowledged(): Promise<void> {
+    await this.allSafe;
+    await Promise.allSettled(this.acks);
+  }
+
+  private async track(ack: () => unknown): Promise<void> {
+    const acking = Promise.resolve(ack());
+    this.acks.add(acking);
+    await acking.finally(() => this.acks.delete(acking));
+  }
+}

@@ -1,0 +1,146 @@
+import { z } from 'zod';
+import { setting } from '../config/settings.js';
+import { Batch } from '../records/batch.js';
+import { settlesWithin } from '../routing/deadline.js';
+import type { Itinerary } from '../routing/itinerary.js';
+import type { Context } from './context.js';
+import { activationOf } from './create-context.js';
+import type { Component } from './definition.js';
+import type { Inbox } from './inbox.js';
+import { InputWindow } from './input-window.js';
+import { listen, type Listener, type Listening } from './listening.js';
+
+const inputSettings = z.object({
+  via: setting.routes().optional().describe('Routes that are applied to each record, in order.'),
+  to: setting.routes().optional().describe('Routes that each get every record. Default: eventloggingagent.'),
+  category: setting.name().optional().describe('The category of records that bring none.'),
+  audit: z.boolean().default(false).describe('Makes every record an audit event.'),
+  'keep.raw': z.boolean().default(false).describe('Adds the original text as the field raw.'),
+});
+
+export type InputSettings = z.output<typeof inputSettings>;
+
+export interface InputContext<Config = unknown> extends Context<Config & InputSettings> {
+  /** Aborted when the input is to end: at a reload, and at the very start of a shutdown. */
+  readonly signal: AbortSignal;
+  /** Keeps a listener and its connections across reloads, for as long as versions ask for the same key. */
+  listen<Item, Made extends Listener>(
+    this: void,
+    key: string,
+    create: (inbox: Inbox<Item>) => Made | Promise<Made>,
+  ): Promise<Listening<Item, Made>>;
+}
+
+/** What an input yields. */
+export type Intake = Batch | readonly object[] | AcknowledgedIntake;
+
+export interface AcknowledgedIntake {
+  /** May be empty, to get an acknowledgement for all that came before. */
+  batch: Batch;
+  /** Called when these records, and all that the input yielded before them, are safe. Also after a reload. */
+  ack?(this: void): unknown;
+  /** Sends these records elsewhere than `via` and `to` say. */
+  itinerary?: Itinerary;
+}
+
+export interface Input<Schema extends z.ZodObject = z.ZodObject> {
+  pid: string;
+  description?: string;
+  /** Its own keys. `via`, `to`, `category`, `audit` and `keep.raw` are added. */
+  schema: Schema;
+  /** False for an input that is configured by `PID.cfg` alone. */
+  instances?: boolean;
+  formatKeys?: readonly string[];
+  /** Where records go, if not as for any input. */
+  itinerary?(config: z.output<Schema> & InputSettings): Itinerary;
+  /** The routes that single intakes may name besides. */
+  alsoSendsTo?(config: z.output<Schema> & InputSettings): readonly string[];
+  /**
+   * Gets ready, and returns what the input yields. A throw here leaves the previous version running. The container
+   * starts to iterate once that version has ended, and pulls only while there is room downstream. The iteration must
+   * end soon after `ctx.signal` is aborted.
+   */
+  open(ctx: InputContext<z.output<Schema>>): AsyncIterable<Intake> | Promise<AsyncIterable<Intake>>;
+  /** For `keelson try`: reads one file as this input would, and stores and moves nothing. */
+  read?(ctx: Context<z.output<Schema> & InputSettings>, path: string): AsyncIterable<Batch | readonly object[]>;
+}
+
+export interface InputComponent extends Component {
+  input: Input;
+}
+
+export function isInput(component: Component): component is InputComponent {
+  return 'input' in component;
+}
+
+/** An input only yields batches. Routing, back-pressure, ordered acknowledgements and counting happen here. */
+export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema>): InputComponent {
+  const input = definition as Input;
+  const added = Object.entries(inputSettings.shape).filter(([key]) => !(key in input.schema.shape));
+  return {
+    input,
+    pid: input.pid,
+    description: input.description,
+    instances: input.instances ?? true,
+    formatKeys: input.formatKeys,
+    schema: input.schema.safeExtend(Object.fromEntries(added)),
+    wiring(config) {
+      const others = input.alsoSendsTo?.(config as InputSettings) ?? [];
+      return { paths: [itineraryOf(input, config as InputSettings), ...others.map((id) => ({ via: [], to: [id] }))] };
+    },
+    start: (ctx) => host(input, ctx as Context<InputSettings>),
+  };
+}
+
+export function itineraryOf(input: Input, config: InputSettings): Itinerary {
+  const itinerary = input.itinerary?.(config) ?? { via: config.via ?? [], to: config.to ?? ['eventloggingagent'] };
+  if (itinerary.to.length === 0) throw new Error('`to` names no route, so every record would be lost');
+  return itinerary;
+}
+
+export function applyInputSettings(batch: Batch, { category, audit }: InputSettings): Batch {
+  const categorised = category === undefined ? batch : batch.fill('category', category);
+  return audit ? categorised.with('audit', true) : categorised;
+}
+
+async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
+  const activation = activationOf(ctx);
+  const { router, deadlines } = activation.kernel;
+  const { config } = ctx;
+  const itinerary = itineraryOf(input, config);
+  const entry: Itinerary = { via: [], to: [`input:${ctx.id}`] };
+  const sendsTo = [...itinerary.via, ...itinerary.to, ...(input.alsoSendsTo?.(config) ?? [])];
+  ctx.dispatch(entry.to[0], (batch) => [[batch, itinerary]], { sendsTo });
+  const records = ctx.counter('input_records_total', 'Records that an input has taken in.');
+  const window = ctx.keep('window', () => new InputWindow());
+  const intakes = await input.open({
+    ...ctx,
+    signal: activation.sourceSignal,
+    listen: (key, create) => listen(ctx, key, create),
+  });
+
+  ctx.source(async (signal) => {
+    for await (const yielded of intakes) {
+      const intake = normalised(yielded);
+      const batch = applyInputSettings(intake.batch, config);
+      records.add(batch.length);
+      window.add(
+        router.send(batch, intake.itinerary ?? entry, { sender: activation.label }),
+        batch.byteSize,
+        intake.ack,
+      );
+      // A version that is ending hands in the little that it still has, whatever the state downstream.
+      await window.room(signal);
+      if (activation.phase === 'retired') break;
+    }
+  });
+  // Before what the input keeps is closed, its acknowledgements get their chance.
+  activation.undos.push(() => settlesWithin(window.acknowledged(), deadlines.drain));
+}
+
+function normalised(intake: Intake): AcknowledgedIntake {
+  if (intake instanceof Batch) return { batch: intake };
+  if (Array.isArray(intake)) return { batch: Batch.from(intake) };
+  if ('batch' in intake && intake.batch instanceof Batch) return intake;
+  throw new TypeError('an input yields a Batch, a list of records, or { batch, ack }');
+}

@@ -1,0 +1,92 @@
+import 'reflect-metadata';
+import { join } from 'node:path';
+import { container as rootScope, instanceCachingFactory, type DependencyContainer } from 'tsyringe';
+import { messageOf } from '../routing/errors.js';
+import { Meters } from '../routing/meters.js';
+import { Router, type Sidings } from '../routing/router.js';
+import type { Activation } from './activation.js';
+import type { Command } from './command.js';
+import { History } from './history.js';
+import type { Home } from './home.js';
+import { Keeper } from './keeper.js';
+import type { LogBook } from './log-book.js';
+import { Queues } from './queues.js';
+import { Registry } from './registry.js';
+
+/** How long a component may take, in milliseconds, before the container goes on without it. */
+export interface Deadlines {
+  start: number;
+  /** To end its sources, and again to finish the batches that it has begun. */
+  drain: number;
+  stop: number;
+}
+
+export const DEFAULT_DEADLINES: Deadlines = { start: 10_000, drain: 3000, stop: 5000 };
+
+/** A change to what runs, or a change that was refused. */
+export interface LifecycleEvent {
+  /** Counts from 1 in each run. */
+  sequence: number;
+  time: string;
+  topic: 'container' | 'bundle' | 'config';
+  action: 'installed' | 'started' | 'stopped' | 'updated' | 'removed' | 'failed' | 'refused' | 'waiting';
+  /** The bundle's name, or the cfg file without `.cfg`. */
+  name: string;
+  message: string;
+  /** The settings that changed, with secrets masked. A removed key has no value. */
+  changes?: Readonly<Record<string, string | undefined>>;
+}
+
+export interface KernelBase {
+  home: Home;
+  logBook: LogBook;
+  sidings: Sidings;
+  deadlines: Deadlines;
+  /** Nothing is read, sent or stored: sources do not start. */
+  trial: boolean;
+}
+
+/** The parts that every component shares. */
+export interface Kernel extends KernelBase {
+  /** Holds the container's own services. Each component that provides some has a child of it. */
+  scope: DependencyContainer;
+  meters: Meters;
+  router: Router;
+  queues: Queues;
+  keeper: Keeper;
+  services: Registry<DependencyContainer, Activation>;
+  commands: Registry<Command>;
+  lifecycle: History<LifecycleEvent>;
+}
+
+/** Wires the kernel with string tokens and factories: tsyringe would keep decorated classes of unloaded bundles alive. */
+export function createKernel(base: KernelBase): Kernel {
+  const { home, logBook, sidings } = base;
+  const scope = rootScope.createChildContainer();
+  const wire = <Part>(name: string, make: () => Part): (() => Part) => {
+    scope.register(`keelson.${name}`, { useFactory: instanceCachingFactory(make) });
+    return () => scope.resolve<Part>(`keelson.${name}`);
+  };
+  const log = logBook.logger('keelson');
+  const reportProblem = (id: string, problem: string | undefined) => {
+    if (problem === undefined) log.info(`route ${id} works again`);
+    else log.warn(`route ${id} will be tried again: ${problem}`);
+  };
+  const meters = wire('meters', () => new Meters());
+  const router = wire('router', () => new Router(meters(), sidings, reportProblem));
+  const queues = wire(
+    'queues',
+    () => new Queues(join(home.data, 'queues'), router(), meters(), logBook.logger('keelson.storage')),
+  );
+  return {
+    ...base,
+    scope,
+    meters: meters(),
+    router: router(),
+    queues: queues(),
+    keeper: new Keeper((key, error) => log.error(`closing ${key} failed: ${messageOf(error)}`)),
+    services: new Registry('service'),
+    commands: new Registry('command'),
+    lifecycle: new History(500),
+  };
+}

@@ -1,0 +1,62 @@
+import type { Context } from './context.js';
+import { activationOf, keptKey } from './create-context.js';
+import { Activation } from './activation.js';
+import { Inbox } from './inbox.js';
+
+/** A socket or the like that pushes what it receives into an inbox. */
+export interface Listener {
+  /** No version will follow: stop accepting, and push what has already been received. At most about two seconds. */
+  finish(): void | Promise<void>;
+  /** Called last, after the acknowledgements. */
+  close(): void | Promise<void>;
+}
+
+export interface Listening<Item, Made extends Listener> {
+  listener: Made;
+  /** What has arrived since the last turn. It ends when the next version takes over, or the listener has finished. */
+  arrivals: AsyncIterable<Item[]>;
+}
+
+/** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
+export const LISTENER_KEY = 'listener ';
+
+export async function listen<Item, Made extends Listener>(
+  ctx: Context,
+  key: string,
+  create: (inbox: Inbox<Item>) => Made | Promise<Made>,
+): Promise<Listening<Item, Made>> {
+  const activation = activationOf(ctx);
+  const { keeper } = activation.kernel;
+  const { inbox, listener } = await ctx.keep(LISTENER_KEY + key, () => openListener(create));
+  const signal = activation.sourceSignal;
+  const fullKey = keptKey(activation, LISTENER_KEY + key);
+
+  async function* arrivals(): AsyncIterable<Item[]> {
+    signal.addEventListener('abort', () => inbox.interrupt());
+    while (!signal.aborted) {
+      if (inbox.isEmpty) await inbox.arrival();
+      else yield inbox.take();
+    }
+    const follows = (holder: object) => holder instanceof Activation && holder.succeeds(activation);
+    if (keeper.holdersOf(fullKey).some(follows)) return;
+    keeper.detach(fullKey);
+    const state = { finished: false };
+    const finishing = (async () => listener.finish())().finally(() => {
+      state.finished = true;
+      inbox.interrupt();
+    });
+    finishing.catch(() => {});
+    while (!state.finished || !inbox.isEmpty) {
+      if (inbox.isEmpty) await inbox.arrival();
+      else yield inbox.take();
+    }
+    await finishing;
+  }
+  return { listener, arrivals: arrivals() };
+}
+
+async function openListener<Item, Made extends Listener>(create: (inbox: Inbox<Item>) => Made | Promise<Made>) {
+  const inbox = new Inbox<Item>();
+  const listener = await create(inbox);
+  return { inbox, listener, close: () => listener.close() };
+}

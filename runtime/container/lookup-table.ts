@@ -1,0 +1,72 @@
+import { readFile, stat } from 'node:fs/promises';
+import { extname, resolve } from 'node:path';
+import { bindConfig } from '../config/bind.js';
+import { toText, type Value, type ValueMap } from '../records/value.js';
+import { messageOf } from '../routing/errors.js';
+import type { Context, Table, TableOptions } from './context.js';
+import { watchFile } from './watch-file.js';
+
+const MAX_TABLE_BYTES = 256 * 2 ** 20;
+const CHUNK_BYTES = 2 ** 20;
+const FORMAT_BY_EXTENSION: Readonly<Record<string, string>> = { jsonl: 'json', ndjson: 'json' };
+
+/** `ctx.file`. */
+export async function openTable<Row>(ctx: Context, path: string, options: TableOptions): Promise<Table<Row>> {
+  const extension = extname(path).slice(1).toLowerCase();
+  const format = ctx.format(options.decoder ?? FORMAT_BY_EXTENSION[extension] ?? extension);
+  const entries = Object.entries(options.settings ?? {}).map(([key, value]) => ({ key, value, line: 1 }));
+  const settingsFile = { id: ctx.id, pid: ctx.id, instance: undefined, label: `the settings of ${path}`, entries };
+  const settings = format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {};
+  const fullPath = resolve(ctx.home, path);
+  let rows: ValueMap[] = [];
+  let index = new Map<string, ValueMap>();
+
+  async function load(): Promise<void> {
+    if (!format.decoder) throw new Error(`the format ${format.name} cannot be read`);
+    if ((await stat(fullPath)).size > MAX_TABLE_BYTES) throw new Error('a look-up table may have 256 MiB at most');
+    const bytes = await readFile(fullPath);
+    const decoder = await format.decoder(settings);
+    const loaded: ValueMap[] = [];
+    for (let at = 0; at < bytes.length + CHUNK_BYTES; at += CHUNK_BYTES) {
+      const batches = at < bytes.length ? decoder.decode(bytes.subarray(at, at + CHUNK_BYTES)) : decoder.end();
+      for (const batch of batches) for (const record of batch.records()) loaded.push(record);
+      await new Promise(setImmediate);
+    }
+    if (bytes.length === 0 && rows.length > 0) throw new Error('the file is empty');
+    index = indexOf(loaded, options.key);
+    rows = loaded;
+  }
+
+  let loading = Promise.resolve();
+  const reload = () => {
+    loading = loading.then(load).then(
+      () => ctx.log.info(`${path} reloaded: ${rows.length} rows`),
+      (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${messageOf(error)}`),
+    );
+  };
+  const watcher = await watchFile(fullPath, reload, (error) => ctx.log.error(`watching ${path}: ${error.message}`));
+  ctx.onStop(() => watcher.close());
+  try {
+    await load();
+  } catch (error) {
+    await ctx.dependsOn(path);
+    throw new Error(`${path}: ${messageOf(error)}`);
+  }
+  return {
+    get rows() {
+      return rows as Row[];
+    },
+    get: (key) => (key === undefined ? undefined : (index.get(toText(key as Value)) as Row | undefined)),
+  };
+}
+
+function indexOf(rows: readonly ValueMap[], wanted: string | undefined): Map<string, ValueMap> {
+  const index = new Map<string, ValueMap>();
+  if (rows.length === 0) return index;
+  const names = Object.keys(rows[0]);
+  const key =
+    wanted === undefined ? names[0] : (names.find((name) => name.toLowerCase() === wanted.toLowerCase()) ?? wanted);
+  for (const row of rows) if (row[key] !== undefined) index.set(toText(row[key]), row);
+  if (index.size === 0) throw new Error(`no row has the key field ${key}; the fields are ${names.join(', ')}`);
+  return index;
+}

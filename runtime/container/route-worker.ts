@@ -1,0 +1,40 @@
+// The inside of a `RoutePool` thread. It loads the bundle's module, but never calls its `start`.
+import { createRequire } from 'node:module';
+import { workerData } from 'piscina';
+import type { LogEvent } from '../kit/event.js';
+import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
+import type { ValueMap } from '../records/value.js';
+import { messageOf } from '../routing/errors.js';
+import { runOnRecords } from '../routing/record-route.js';
+import type { RouteHandler } from './context.js';
+import { NO_ROW, asBuffer, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';
+
+const { module, exportName, config } = workerData as PoolSetup;
+process.setSourceMapsEnabled(true);
+const handler = (createRequire(import.meta.url)(module) as Record<string, RouteHandler>)[exportName];
+
+export default async function run({ batch, refused, currentRow }: PoolTask): Promise<PoolResult> {
+  const handle = (record: ValueMap, row: number) => {
+    if (refused.has(row)) throw new Error(refused.get(row));
+    Atomics.store(currentRow, 0, row);
+    return handler(record as LogEvent, config);
+  };
+  try {
+    const { batch: result, failures = [] } = await runOnRecords(
+      decodeBatch(asBuffer(batch)),
+      { handle, concurrency: 1 },
+      {},
+    );
+    Atomics.store(currentRow, 0, NO_ROW);
+    return {
+      batch: Buffer.concat(encodeBatch(result)),
+      failures: failures.map(({ row, error }) => ({ row, error: cloneable(error) })),
+    };
+  } catch (retry) {
+    return { retry: messageOf(retry) };
+  }
+}
+
+function cloneable(error: unknown): Error {
+  return Object.assign(new Error(messageOf(error)), { stack: error instanceof Error ? error.stack : '' });
+}

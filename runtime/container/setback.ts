@@ -1,0 +1,40 @@
+import { Conflict, messageOf, userFramesOf } from '../routing/errors.js';
+import { isPassingFailure } from '../storage/passing-failure.js';
+import { MissingService } from './activation.js';
+
+/** Why a bundle or a component does not run as its files say. The kind tells when to try again. */
+export interface Setback {
+  /**
+   * `waiting` and `conflict`: when anything else has started or stopped. `passing`: then, and after a pause.
+   * `load` and `failed`: when its files change.
+   */
+  kind: 'waiting' | 'conflict' | 'passing' | 'load' | 'failed';
+  reason: string;
+  /** Where in the user's code it was thrown. */
+  frames: readonly string[];
+}
+
+export function setbackOf(error: unknown): Setback {
+  const kind = kindOf(error);
+  return { kind, reason: messageOf(error), frames: kind === 'failed' ? userFramesOf(error) : [] };
+}
+
+export function dependsOnOthers(setback: Setback | undefined): boolean {
+  return setback?.kind === 'waiting' || setback?.kind === 'conflict' || setback?.kind === 'passing';
+}
+
+export function describeSetback({ reason, frames }: Setback): string {
+  return [reason, ...frames.slice(0, 5)].join('\n    ');
+}
+
+function kindOf(error: unknown): Setback['kind'] {
+  if (error instanceof MissingService) return 'waiting';
+  if (error instanceof Conflict) return 'conflict';
+  return isPassingFailure(error) || isAddressBusy(error) ? 'passing' : 'failed';
+}
+
+function isAddressBusy(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'EADDRINUSE' || code === 'EADDRNOTAVAIL' || isAddressBusy(error.cause);
+}

@@ -1,0 +1,149 @@
+// What the shell and the console show of bundles, components, cfg files and services.
+import type { z } from 'zod';
+import { maskedEntries } from '../config/describe.js';
+import { formatDiagnostic } from '../config/diagnostic.js';
+import type { Deployment } from './bundle-catalog.js';
+import type { Deployer } from './deployer.js';
+import type { Kernel } from './kernel.js';
+import { describeSetback, type Setback } from './setback.js';
+import type { Slot } from './slot.js';
+import { VERSION } from './version.js';
+
+/** Karaf's names. `Resolved` is stopped. */
+export type State = 'Active' | 'Starting' | 'Waiting' | 'Failure' | 'Resolved';
+
+export interface ComponentStatus {
+  id: string;
+  label: string;
+  /** Its cfg file without `.cfg`, if it has one. */
+  config: string | undefined;
+  state: State;
+  /** Why it does not run; or, if it is active, why its latest change was refused. */
+  setback: string | undefined;
+  /** Why it cannot work at the moment. */
+  problem: string | undefined;
+  warnings: string[];
+  routes: string[];
+  provides: string[];
+  uses: string[];
+  commands: string[];
+}
+
+export interface BundleStatus {
+  id: number;
+  name: string;
+  version: string;
+  description: string | undefined;
+  location: string;
+  shipped: boolean;
+  state: State;
+  /** Everything that is wrong with it, also while an earlier version is active. */
+  diagnostics: string[];
+  components: ComponentStatus[];
+}
+
+export interface ConfigStatus {
+  id: string;
+  path: string;
+  /** As the file has them, with secrets masked. */
+  entries: { key: string; value: string }[];
+  /** Left out if no deployed bundle reads this file. */
+  bundle: string | undefined;
+  schema: z.ZodObject | undefined;
+  /** Why the file as it is now has not taken effect. */
+  setback: string | undefined;
+}
+
+export interface ServiceStatus {
+  name: string;
+  providedBy: string;
+  usedBy: string[];
+}
+
+export function bundleStatus(kernel: Kernel, deployment: Deployment): BundleStatus {
+  const { id, name, location, setback, stopFault } = deployment;
+  const definition = (deployment.code ?? deployment.candidate)?.definition;
+  const components = [...deployment.slots.values()].map((slot) => componentStatus(kernel, slot));
+  const running = components.some(({ state }) => state === 'Active');
+  const refused = (isRunning: boolean) =>
+    isRunning ? 'the previous version keeps running, since the change was refused: ' : '';
+  const diagnostics = [
+    setback && `${location}: ${refused(running)}${shown(kernel, setback)}`,
+    stopFault && `${location}: ${stopFault}`,
+    ...components.flatMap((component) => [
+      component.setback && `${component.label}: ${refused(component.state === 'Active')}${component.setback}`,
+      component.problem && `${component.label}: ${component.problem}`,
+    ]),
+  ].filter((line) => typeof line === 'string');
+  const { version = deployment.isShipped ? VERSION : '0.0.0', description } = definition ?? {};
+  return {
+    id,
+    name,
+    version,
+    description,
+    location,
+    shipped: deployment.isShipped,
+    state: stateOf(deployment, components),
+    diagnostics,
+    components,
+  };
+}
+
+function stateOf({ stopped, stopFault, setback, code }: Deployment, components: readonly ComponentStatus[]): State {
+  if (stopped) return stopFault ? 'Failure' : 'Resolved';
+  const running = components.some(({ state }) => state === 'Active');
+  if (setback && !running) return setback.kind === 'waiting' ? 'Waiting' : 'Failure';
+  const worst = (['Failure', 'Waiting', 'Starting'] as const).find((state) =>
+    components.some((component) => component.state === state),
+  );
+  return worst ?? (code ? 'Active' : 'Starting');
+}
+
+function componentStatus(kernel: Kernel, { id, label, wanted, active, setback, binding }: Slot): ComponentStatus {
+  const notActive = !setback ? 'Starting' : setback.kind === 'waiting' ? 'Waiting' : 'Failure';
+  return {
+    id,
+    label,
+    config: wanted.entry?.id,
+    state: active ? 'Active' : notActive,
+    setback: setback && shown(kernel, setback),
+    problem: active?.problem,
+    warnings: binding?.warnings.map(formatDiagnostic) ?? [],
+    routes: active?.routes.map((route) => route.id) ?? [],
+    provides: active?.provisions.map(({ name }) => name) ?? [],
+    uses: [...(active?.uses.keys() ?? [])],
+    commands: active?.commands.map(({ name }) => name) ?? [],
+  };
+}
+
+export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): ConfigStatus[] {
+  const slots = bundles.all().flatMap((deployment) => [...deployment.slots.values()]);
+  return configs.all().map(({ id, path, content }) => {
+    const slot = slots.find(({ wanted }) => wanted.entry?.id === id);
+    const schema = slot?.binding?.schema ?? slot?.wanted.component.schema;
+    const unreadable = content instanceof Error;
+    return {
+      id,
+      path,
+      entries: unreadable ? [] : maskedEntries(content, schema),
+      bundle: slot?.wanted.code.definition.name,
+      schema,
+      setback: unreadable ? content.message : slot?.setback && shown(kernel, slot.setback),
+    };
+  });
+}
+
+export function serviceStatuses({ services }: Kernel, deployer: Deployer): ServiceStatus[] {
+  return services.list().map(({ name, owner }) => ({
+    name,
+    providedBy: owner.label,
+    usedBy: deployer
+      .activations()
+      .filter(({ uses }) => uses.has(name))
+      .map(({ label }) => label),
+  }));
+}
+
+function shown({ logBook }: Kernel, setback: Setback): string {
+  return logBook.mask(describeSetback(setback));
+}

@@ -1,0 +1,252 @@
+import { isDeepStrictEqual } from 'node:util';
+import { settlesWithin } from '../routing/deadline.js';
+import { Conflict } from '../routing/errors.js';
+import type { Activation } from './activation.js';
+import type { Announcer } from './announcer.js';
+import type { BundleCode } from './bundle-code.js';
+import type { Deployment } from './bundle-catalog.js';
+import type { ConfigCatalog } from './config-catalog.js';
+import type { Kernel } from './kernel.js';
+import { LISTENER_KEY } from './listening.js';
+import { dependsOnOthers, setbackOf, type Setback } from './setback.js';
+import { Slot, type Prepared, type Unprepared } from './slot.js';
+import { switchOver } from './switchover.js';
+import { wantedOf, type Wanted } from './wanted.js';
+
+/** The steps that bring one bundle from what runs to what is wanted. Each leaves it running, old or new. */
+export class Transitions {
+  /** Counts what has started or stopped. Whatever waits for others is tried again when it moves. */
+  epoch = 0;
+  /** Versions that are finishing outside any transition, by their component's ID. */
+  private readonly retiring = new Map<Promise<void>, string>();
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly configs: ConfigCatalog,
+    private readonly announcer: Announcer,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** Stops the components that have crashed, or whose file or bundle is gone. */
+  stopUnwanted(deployment: Deployment): void {
+    const { code, stopped, removed } = deployment;
+    const wanted = new Set(code && !stopped && !removed ? wantedOf(code, this.configs).map(({ key }) => key) : []);
+    for (const [key, slot] of deployment.slots) {
+      const { crashed } = slot;
+      slot.crashed = undefined;
+      if (!wanted.has(key)) {
+        if (slot.active && !stopped && !removed) this.announcer.settings(slot, 'removed', slot.binding, undefined);
+        this.removeSlot(deployment, slot);
+      } else if (crashed && crashed.activation === slot.active) {
+        this.suspend(deployment, slot);
+        // A fault in a shipped component is not for the user to mend, so it is started again.
+        this.setBack(slot, { ...setbackOf(crashed.error), kind: deployment.isShipped ? 'passing' : 'failed' });
+        slot.tried = [...slot.tried.slice(0, -1), deployment.isShipped ? this.epoch : undefined];
+      }
+    }
+  }
+
+  /** Starts the bundle's new version, and then whichever components are missing or outdated. */
+  async startWanted(deployment: Deployment, others: readonly Deployment[]): Promise<void> {
+    if (deployment.candidate) await this.update(deployment, deployment.candidate, others);
+    if (!deployment.code || deployment.stopped) return;
+    for (const wanted of wantedOf(deployment.code, this.configs)) await this.refresh(deployment, wanted);
+  }
+
+  removeSlot(deployment: Deployment, slot: Slot): void {
+    deployment.slots.delete(slot.wanted.key);
+    if (slot.active) this.retire(deployment, slot.active);
+    slot.active = undefined;
+    this.finishLater(slot.id, Promise.all([slot.close(), this.kernel.keeper.release(slot)]));
+  }
+
+  async retired(id?: string): Promise<void> {
+    await Promise.all([...this.retiring].filter(([, owner]) => id === undefined || owner === id).map(([done]) => done));
+  }
+
+  /** All components that run move to the new version together, or none does. */
+  private async update(deployment: Deployment, candidate: BundleCode, others: readonly Deployment[]): Promise<void> {
+    const wanted = wantedOf(candidate, this.configs);
+    const slots = [...deployment.slots.values()];
+    const triedWith = () => [
+      ...wanted.map(({ entry }) => entry),
+      deployment.stopped,
+      dependsOnOthers(deployment.setback) && this.epoch,
+    ];
+    if (sameItems(deployment.tried, triedWith()) && !slots.some((slot) => slot.restartDue)) return;
+    const outgoing = slots.flatMap((slot) => slot.active ?? []);
+    const twin = others.find(
+      (other) => other !== deployment && other.code?.definition.name === candidate.definition.name,
+    );
+    const prepared: Prepared[] = [];
+    let setback = twin && setbackOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
+    for (const next of outgoing.length > 0 ? wanted : []) {
+      const known = deployment.slots.get(next.key);
+      if (setback || (known && !known.active)) continue;
+      const result = await this.prepare(deployment, known ?? this.newSlot(next), next, prepared, true);
+      if ('setback' in result) setback = result.setback;
+      else prepared.push(result);
+    }
+    if (deployment.candidate !== candidate)
+      setback ??= setbackOf(new Error('a newer version came while this one started'));
+    setback ??= this.goLive(deployment, prepared, outgoing);
+    if (setback) {
+      for (const { activation } of prepared) this.retire(deployment, activation);
+      if (deployment.candidate !== candidate) return;
+      if (setback.reason !== deployment.setback?.reason) this.announcer.bundleSetback(deployment, setback);
+      deployment.setback = setback;
+      deployment.tried = triedWith();
+      return;
+    }
+    const action = deployment.code ? 'updated' : 'installed';
+    deployment.promote();
+    this.epoch++;
+    for (const slot of slots) if (slot.active && outgoing.includes(slot.active)) slot.active = undefined;
+    this.stopUnwanted(deployment);
+    if (!deployment.isShipped) this.announcer.bundle(deployment, action);
+  }
+
+  /** Restarts one component if its settings, its files or its services have changed. */
+  private async refresh(deployment: Deployment, wanted: Wanted): Promise<void> {
+    const slot = deployment.slots.get(wanted.key) ?? this.newSlot(wanted);
+    deployment.slots.set(wanted.key, slot);
+    const stale = slot.active?.isStale ?? false;
+    const forced = stale || slot.restartDue;
+    if (!forced && sameItems(slot.tried, this.triedWith(slot, wanted))) return;
+    slot.wanted = wanted;
+    if (forced || !this.keepsSettings(slot, wanted)) {
+      if (!slot.active) await settlesWithin(this.retired(slot.id), this.kernel.deadlines.stop);
+      const result = await this.prepare(deployment, slot, wanted, [], forced);
+      const setback =
+        'setback' in result ? result.setback : this.goLive(deployment, [result], slot.active ? [slot.active] : []);
+      if (setback && !('setback' in result)) this.retire(deployment, result.activation);
+      if (setback && stale) this.suspend(deployment, slot);
+      if (setback) this.setBack(slot, setback);
+    }
+    slot.tried = this.triedWith(slot, wanted);
+  }
+
+  /** An edit that changes no value, or undoes a refused one, restarts nothing. */
+  private keepsSettings(slot: Slot, wanted: Wanted): boolean {
+    if (slot.active?.code !== wanted.code) return false;
+    try {
+      const binding = slot.bind(wanted);
+      if (!isDeepStrictEqual(binding.config, slot.binding?.config)) return false;
+      this.announcer.warnings(slot, binding);
+      [slot.binding, slot.setback] = [binding, undefined];
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** When a new version is needed whatever the cfg file says, a refused file gives way to the last good one. */
+  private async prepare(
+    deployment: Deployment,
+    slot: Slot,
+    wanted: Wanted,
+    siblings: readonly Prepared[],
+    needed: boolean,
+  ): Promise<Prepared | Unprepared> {
+    const attempt = async (file?: Parameters<Slot['prepare']>[2]) => {
+      const result = await slot.prepare(
+        wanted,
+        siblings.map(({ activation }) => activation),
+        file,
+      );
+      if ('setback' in result && result.activation) {
+        if (result.setback.kind === 'waiting' && !slot.active) this.inherit(slot, result.activation);
+        this.retire(deployment, result.activation);
+      }
+      return result;
+    };
+    slot.restartDue = false;
+    const result = await attempt();
+    const lastGood = slot.binding?.file;
+    const fileIsNew = wanted.entry !== undefined && lastGood !== undefined && lastGood !== wanted.entry.content;
+    if (!('setback' in result) || !fileIsNew || !(needed || !slot.active)) return result;
+    const fallback = await attempt(lastGood);
+    return 'setback' in fallback ? result : { ...fallback, refusal: result.setback };
+  }
+
+  private goLive(
+    deployment: Deployment,
+    prepared: readonly Prepared[],
+    outgoing: readonly Activation[],
+  ): Setback | undefined {
+    try {
+      switchOver(
+        this.kernel,
+        prepared.map(({ activation }) => activation),
+        outgoing,
+      );
+    } catch (error) {
+      return setbackOf(error);
+    }
+    for (const activation of outgoing) this.retire(deployment, activation);
+    for (const { slot, wanted, activation, binding, refusal } of prepared) {
+      const { active: previous, binding: before } = slot;
+      deployment.slots.set(wanted.key, slot);
+      Object.assign(slot, { wanted, active: activation, binding, setback: refusal && slot.setback });
+      if (previous?.code !== wanted.code && previous && before?.file === binding.file)
+        this.announcer.warnings(slot, binding);
+      else this.announcer.settings(slot, previous ? 'updated' : 'started', before, binding);
+      if (refusal) this.setBack(slot, refusal);
+      slot.tried = this.triedWith(slot, wanted);
+      this.finishLater(slot.id, this.kernel.keeper.release(slot));
+      deployment.stopFault = undefined;
+    }
+    this.epoch++;
+    return undefined;
+  }
+
+  /** Stops a component that cannot go on, and holds what it keeps for its next version. */
+  private suspend(deployment: Deployment, slot: Slot): void {
+    if (!slot.active) return;
+    this.inherit(slot, slot.active);
+    this.retire(deployment, slot.active);
+    slot.active = undefined;
+  }
+
+  private inherit(slot: Slot, activation: Activation): void {
+    this.kernel.keeper.share(activation, slot, (key) => !key.startsWith(`${slot.label}: ${LISTENER_KEY}`));
+  }
+
+  private retire(deployment: Deployment, activation: Activation): void {
+    const wasLive = activation.phase === 'live';
+    const retire = async () => {
+      await activation.withdraw();
+      const fault = await activation.retire();
+      if (fault) activation.log.error(`${activation.label}: ${fault}`);
+      if (!wasLive) return;
+      deployment.stopFault = fault ?? deployment.stopFault;
+      this.epoch++;
+      this.onChange();
+    };
+    this.finishLater(activation.seat.id, retire());
+    if (wasLive) this.epoch++;
+  }
+
+  private finishLater(id: string, work: Promise<unknown>): void {
+    const done: Promise<void> = work.then(() => {}).finally(() => this.retiring.delete(done));
+    this.retiring.set(done, id);
+  }
+
+  private setBack(slot: Slot, setback: Setback): void {
+    const repeated = setback.reason === slot.setback?.reason && dependsOnOthers(setback);
+    slot.setback = setback;
+    if (!repeated) this.announcer.slotSetback(slot, setback);
+  }
+
+  private triedWith(slot: Slot, { code, entry }: Wanted): unknown[] {
+    return [code.serial, entry, dependsOnOthers(slot.setback) ? this.epoch : undefined];
+  }
+
+  private newSlot(wanted: Wanted): Slot {
+    return new Slot(this.kernel, wanted, this.onChange);
+  }
+}
+
+function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
+  return a.length === b.length && a.every((item, index) => item === b[index]);
+}

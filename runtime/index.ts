@@ -1,0 +1,82 @@
+// The public API, published as 'keelson'. Shipped bundles use nothing else of the runtime.
+export { z } from 'zod';
+
+// Bundles and their context
+export {
+  defineBundle,
+  defineComponent,
+  type Bundle,
+  type Component,
+  type WiredPath,
+  type Wiring,
+} from './container/definition.js';
+export type * from './container/context.js';
+export type * from './container/command.js';
+export {
+  defineInput,
+  type AcknowledgedIntake,
+  type Input,
+  type InputContext,
+  type InputSettings,
+  type Intake,
+} from './container/input.js';
+export type { Inbox } from './container/inbox.js';
+export type { Listener, Listening } from './container/listening.js';
+export { defineOutput, type Output, type OutputSettings, type Writer } from './container/output.js';
+
+// The running container, as the service 'keelson.container'
+export type { Container } from './container/container.js';
+export type { LifecycleEvent } from './container/kernel.js';
+export type { LogEntry, LogLevel } from './container/log-book.js';
+export type { QueueStatus } from './container/queues.js';
+export type { BundleStatus, ComponentStatus, ConfigStatus, ServiceStatus } from './container/status.js';
+export { VERSION } from './container/version.js';
+
+// Settings
+export { setting } from './config/settings.js';
+
+// Events and formats
+export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
+export * from './kit/format.js';
+export { uuidsFor } from './kit/uuids.js';
+
+// Routing
+export { Deferred, settlesWithin, whenAborted } from './routing/deadline.js';
+export { messageOf } from './routing/errors.js';
+export type { Destination, Itinerary } from './routing/itinerary.js';
+export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';
+export type { Plan } from './routing/route.js';
+export type { RouteStatus } from './routing/route-status.js';
+export type { DeadLetterNote } from './routing/sidings.js';
+
+// Storage
+export { Checkpoint } from './storage/checkpoint.js';
+export { writeAtomically } from './storage/files.js';
+export { Marks } from './storage/marks.js';
+export { Backoff, Retry, isPassingFailure } from './storage/passing-failure.js';
+
+// Records
+export { Batch } from './records/batch.js';
+export { BatchBuilder, type SpanCells } from './records/batch-builder.js';
+export { decodeBatch, encodeBatch } from './records/batch-codec.js';
+export { drop, editRecords, type RouteResult } from './records/batch-editor.js';
+export { ByteReader } from './records/byte-reader.js';
+export { ByteWriter, viewOf } from './records/byte-writer.js';
+export { CellStyle, type CellStyleOptions } from './records/cell-style.js';
+export { Column, type Cell } from './records/column.js';
+export { MAP_NAMES, parseField, type Field, type Level, type MapName } from './records/field.js';
+export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.js';
+export { numberedOrigin, originKey, type Origin } from './records/origin.js';
+export { RowTemplate, type CellFrame } from './records/row-template.js';
+export { epochDay, formatTime, isTime, parseTime } from './records/time.js';
+export {
+  MAX_DEPTH,
+  getKey,
+  isValueMap,
+  setKey,
+  toJson,
+  toText,
+  toValue,
+  type Value,
+  type ValueMap,
+} from './records/value.js';
