@@ -101,7 +101,10 @@ class Binding {
 
   #parse<S extends z.ZodObject>(schema: S): z.ZodSafeParseResult<z.output<S>> | undefined {
     try {
-      return schema.safeParse(this.#input.complete(schema, this.#home), { error: plainMessage });
+      const input = this.#input.complete(schema, (type, text) =>
+        convert(type, () => this.#values.expand(text), this.#home),
+      );
+      return schema.safeParse(input, { error: plainMessage, reportInput: true });
     } catch (error) {
       // A schema's own transform threw.
       const message = this.#scrub(error instanceof Error ? error.message : String(error));
@@ -115,16 +118,16 @@ class Binding {
       return work();
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
-      const quotesSecret = error instanceof PlaceholderError && this.#mayQuoteSecret(entry, error.message);
+      const quotesSecret = error instanceof PlaceholderError && this.#mayQuoteSecret(error.message);
       this.#refuse(entry, quotesSecret ? 'a ${…} in it cannot be resolved; write $${ for a literal ${' : error.message);
       return undefined;
     }
   }
 
   /** In a password, `${abc}` may be just a part of the password. `${env:NAME}` never is. */
-  #mayQuoteSecret(entry: ConfigEntry, message: string): boolean {
+  #mayQuoteSecret(message: string): boolean {
     const quoted = /^\$\{.*?\}/s.exec(message)?.[0];
-    return quoted !== undefined && !this.#secrets.shown(entry).includes(quoted);
+    return quoted !== undefined && !this.#secrets.showsPlaceholder(quoted);
   }
 
   #noteDuplicate(entry: ConfigEntry, winner: ConfigEntry): void {
@@ -135,14 +138,19 @@ class Binding {
 
   #reportIssue(issue: z.core.$ZodIssue): void {
     const key = keyAt(issue.path);
-    const cause = this.#scrub(issue.code === 'invalid_key' ? issue.issues[0].message : issue.message);
+    const message = issue.code === 'invalid_key' ? issue.issues[0].message : issue.message;
+    const isMissing = issue.input === undefined && issue.code !== 'custom';
+    const cause = isMissing ? 'a value is required' : this.#scrub(message);
     const entry = this.#values.entry(key);
     if (entry) return this.#refuse(entry, cause);
     // An issue about a group of keys, or about a key that the group lacks, points at the group's first line.
-    const prefix = `${keyAt(cause === REQUIRED ? issue.path.slice(0, -1) : issue.path)}.`.toLowerCase();
-    const line = this.#file.entries.find((other) => other.key.toLowerCase().startsWith(prefix))?.line;
-    const message = key === '' ? cause : cause === REQUIRED ? `${key} ${cause}` : `${key}: ${cause}`;
-    this.#errors.push({ file: this.#file.label, ...(line === undefined ? {} : { line }), message });
+    const group = keyAt(isMissing ? issue.path.slice(0, -1) : issue.path);
+    const line = this.#values.firstLineOfGroup(group);
+    this.#errors.push({
+      file: this.#file.label,
+      ...(line !== undefined && { line }),
+      message: key === '' ? cause : isMissing ? `${key} is required` : `${key}: ${cause}`,
+    });
   }
 
   #refuse(entry: ConfigEntry, cause: string): void {
@@ -150,7 +158,7 @@ class Binding {
     const shown = this.#secrets.shown(entry);
     const value = shown.length > MAX_QUOTED ? `${shown.slice(0, MAX_QUOTED)}…` : shown;
     const subject = value === '' || value === MASK ? entry.key : `${entry.key} = ${value}`;
-    this.#report(entry, { message: `${subject}: ${cause === REQUIRED ? 'a value is required' : cause}`, fatal: true });
+    this.#report(entry, { message: `${subject}: ${cause}`, fatal: true });
   }
 
   #report(entry: ConfigEntry, { message, fatal }: Finding): void {
@@ -164,11 +172,8 @@ class Binding {
   }
 }
 
-const REQUIRED = 'is required';
-
 /** Rewords zod's messages where they speak of JavaScript rather than of a file. */
 function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.input === undefined && issue.code !== 'custom') return REQUIRED;
   if (issue.code === 'invalid_type' && issue.expected === 'int') return 'expected a whole number';
   if (issue.code !== 'too_small' && issue.code !== 'too_big') return undefined;
   const [limit, within, beyond] =

@@ -40,5 +40,9 @@ export function describeSettings(schema: z.ZodObject): SettingDescription[] {
 /** A file's entries as they may be shown: as written, with placeholders unresolved and secrets masked. */
 export function maskedEntries(file: ConfigFile, schema: z.ZodObject | undefined): { key: string; value: string }[] {
   const secrets = new Secrets(file, new Fields(schema));
-  return file.entries.map((entry) => ({ key: entry.key, value: secrets.shown(entry) }));
+  return file.entries.map((entry, index) =>
+    secrets.mayContinue(file.entries[index - 1], entry)
+      ? { key: MASK, value: '' }
+      : { key: entry.key, value: secrets.shown(entry) },
+  );
 }

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { convert } from './convert.js';
 import { unwrap, valueTypeOf, type ValueType } from './value-type.js';
 
 type Tree = Record<string, unknown>;
+type ReadText = (type: ValueType, text: string) => unknown;
 
 /** Gathers converted values into the nested object that a schema parses. */
 export class SchemaInput {
@@ -21,23 +21,23 @@ export class SchemaInput {
   }
 
   /** The input, with what the file left out filled in where zod alone would not do it. */
-  complete(schema: z.core.$ZodType, home: string): unknown {
-    return complete(schema, this.#root, home);
+  complete(schema: z.core.$ZodType, read: ReadText): unknown {
+    return complete(schema, this.#root, read);
   }
 }
 
-function complete(schema: z.core.$ZodType, given: unknown, home: string): unknown {
+function complete(schema: z.core.$ZodType, given: unknown, read: ReadText): unknown {
   const { core, optional, defaultValue } = unwrap(schema);
   const def = core._zod.def;
   if (def.type !== 'object' && def.type !== 'record')
-    return given ?? readDefault(valueTypeOf(schema), defaultValue, home);
+    return given ?? readDefault(valueTypeOf(schema), defaultValue, read);
   if (given === undefined && optional && !isEmptyObject(defaultValue)) return undefined;
 
   const tree = (given ?? Object.create(null)) as Tree;
   const children =
     def.type === 'object' ? Object.entries(def.shape) : Object.keys(tree).map((name) => [name, def.valueType] as const);
   for (const [name, child] of children) {
-    const value = complete(child, tree[name], home);
+    const value = complete(child, tree[name], read);
     if (value !== undefined) tree[name] = value;
   }
   return tree;
@@ -47,12 +47,13 @@ function isEmptyObject(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Object.keys(value).length === 0;
 }
 
-/** zod hands a default back unparsed, which would leave `data/x` relative and `1GB` a string. */
-function readDefault(type: ValueType, value: unknown, home: string): unknown {
+/** zod hands a default back unparsed, which would leave `data/x` relative, `1GB` a string and `${key}` in place. */
+function readDefault(type: ValueType, value: unknown, read: ReadText): unknown {
   if (type.kind === 'list' && Array.isArray(value)) {
-    const items = value.map((item) => readDefault(type.item, item, home));
+    const items = value.map((item) => readDefault(type.item, item, read));
     return items.length > 0 && !items.includes(undefined) ? items : undefined;
   }
-  if (typeof value !== 'string' || !['path', 'bytes', 'duration', 'regex'].includes(type.kind)) return undefined;
-  return value === '' ? undefined : convert(type, () => value, home);
+  if (typeof value !== 'string' || !['name', 'path', 'bytes', 'duration', 'regex'].includes(type.kind))
+    return undefined;
+  return value === '' ? undefined : read(type, value);
 }

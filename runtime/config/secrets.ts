@@ -11,6 +11,7 @@ const SECRET_KEY =
 
 // The password runs to the last @, since people do not encode an @ or a / in it.
 const USER_INFO = /(:\/\/[^\s:/@]*:)(?!\d+(?:[/,?]|$))((?:(?!:\/\/).)+)(?=@)|(:\/\/)([^\s:/@]+)(?=@)/gs;
+const SCHEMELESS_PASSWORD = /^([\w.-]+:)(?!\/\/)(\S+)(?=@)/;
 const SECRET_PARAMETER = /([?&;][\w.-]{0,40}(?:password|passwd|pwd|secret|token|api_?key)=)([^&;]+)/gi;
 
 export function looksSecret(key: string): boolean {
@@ -30,6 +31,7 @@ export function maskUrls(text: string, onSecret: (secret: string) => void = () =
       referencedKeys(user).forEach((key) => onSecret(`\${${key}}`));
       return whole;
     })
+    .replace(SCHEMELESS_PASSWORD, (_, lead: string, secret: string) => hide(lead, secret))
     .replace(SECRET_PARAMETER, (_, lead: string, secret: string) => hide(lead, secret));
 }
 
@@ -37,7 +39,8 @@ export function maskUrls(text: string, onSecret: (secret: string) => void = () =
 export class Secrets {
   readonly #fields: Fields;
   readonly #hidden = new Set<string>();
-  #pattern: RegExp | undefined;
+  readonly #shownPlaceholders = new Set<string>();
+  #texts: string[] | undefined;
 
   constructor(file: ConfigFile, fields: Fields) {
     this.#fields = fields;
@@ -52,10 +55,23 @@ export class Secrets {
     }
     // A Set's iterator also visits what is added on the way, so this follows chains of variables.
     for (const id of this.#hidden) references.get(id)?.forEach(hideReferences);
+    for (const entry of file.entries) {
+      for (const key of referencedKeys(this.shown(entry))) this.#shownPlaceholders.add(`\${${key}}`);
+    }
+  }
+
+  showsPlaceholder(placeholder: string): boolean {
+    return this.#shownPlaceholders.has(placeholder);
   }
 
   hides(key: string): boolean {
     return this.#hidden.has(this.#fields.identify(key));
+  }
+
+  /** Whether an entry's key may really be the secret above it, wrapped onto a line of its own. */
+  mayContinue(previous: ConfigEntry | undefined, { key, value, line, source }: ConfigEntry): boolean {
+    if (previous?.line !== line - 1 || !this.hides(previous.key) || this.#fields.match(key)) return false;
+    return /^=*$/.test(value) && !/\s=/.test(source?.written.separator ?? '');
   }
 
   /** The entry's value as it may be shown, with its placeholders unresolved. */
@@ -65,14 +81,10 @@ export class Secrets {
 
   /** Takes the secrets that have been read out of a message that we did not word. */
   scrub(message: string, values: Values): string {
-    if (!this.#pattern) {
-      const secrets = [...this.#hidden].flatMap((id) => values.readSoFar(id)).filter((secret) => secret !== '');
-      const literals = secrets.sort((a, b) => b.length - a.length).map(literalPattern);
-      // A very short secret counts only as a whole word, or its mask would riddle the message.
-      const patterns = literals.map((literal) => (literal.length < 4 ? `(?<!\\w)${literal}(?!\\w)` : literal));
-      this.#pattern = new RegExp(patterns.join('|') || '(?!)', 'g');
-    }
-    return message.replace(this.#pattern, MASK);
+    this.#texts ??= [...new Set([...this.#hidden].flatMap((id) => values.readSoFar(id)))]
+      .filter((secret) => secret !== '')
+      .sort((a, b) => b.length - a.length);
+    return this.#texts.reduce((text, secret) => (text.includes(secret) ? maskText(text, secret) : text), message);
   }
 
   #hide(key: string): void {
@@ -86,4 +98,12 @@ export function isSecretKey(key: string, fields: Fields): boolean {
   if (!type) return looksSecret(key);
   const mayBeSecret = (['text', 'word', 'name'] as const).some((kind) => holdsKind(type, kind));
   return holdsKind(type, 'secret') || (mayBeSecret && looksSecret(key));
+}
+
+/** A very short secret counts only as a whole word, or its mask would riddle the message. */
+function maskText(text: string, secret: string): string {
+  return text.replaceAll(
+    secret.length < 4 ? new RegExp(`(?<!\\w)${literalPattern(secret)}(?!\\w)`, 'g') : secret,
+    MASK,
+  );
 }

@@ -21,15 +21,15 @@ export function judgeUnknownKey(
     fatal: false,
   });
   // The tail of a password, or of a URL that holds one, must not be quoted as a key.
+  if (above && secrets.mayContinue(above, entry)) return wrapped('an unknown key', above);
   const quotable = /^[\p{L}\p{N}_.*[\]-]{1,100}$/u.test(entry.key) && !entry.value.includes('@');
   const name = quotable ? `unknown key "${entry.key}"` : 'an unknown key';
   if (above?.value.includes('://') && /^[^\s&]*&[\w.]+=/.test(entry.value)) return wrapped(name, above);
 
-  const meant = nearestKey(entry.key, fields);
+  const meant = entry.key.length <= 200 && nearestKey(entry.key, fields);
   if (meant) return { message: `${name}; did you mean "${meant}"?`, fatal: true };
 
-  const hasNoValue = /^=*$/.test(entry.value);
-  if (above && hasNoValue && secrets.hides(above.key)) return wrapped('an unknown key', above);
+  const hasNoValue = entry.value === '';
   if (above && (hasNoValue || /[,&?]$/.test(above.value)) && !entry.key.startsWith('[')) return wrapped(name, above);
   if (/^(;|\/\/|--)/.test(entry.key)) return { message: 'this line is ignored; a comment starts with #', fatal: false };
   return { message: `${name} is ignored`, fatal: false };

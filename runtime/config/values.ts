@@ -6,6 +6,7 @@ import { MAX_NESTING, PlaceholderError, referencedKeys, substitute } from './sub
 import { isVerbatim } from './value-type.js';
 
 const MAX_SUBSTITUTED_TOTAL = 16 * 1024 * 1024;
+const MAX_GROUP_LENGTH = 200;
 
 /** The substituted values of one file. */
 export class Values {
@@ -13,6 +14,7 @@ export class Values {
   readonly #env: NodeJS.ProcessEnv;
   /** The last entry for each key, which is the one that counts. */
   readonly #entries = new Map<string, ConfigEntry>();
+  readonly #groupLines = new Map<string, number>();
   readonly #variables = new Set<string>();
   readonly #known = new Map<string, string>();
   readonly #resolving: string[] = [];
@@ -23,12 +25,26 @@ export class Values {
     this.#env = env;
     for (const entry of file.entries) {
       this.#entries.set(fields.identify(entry.key), entry);
+      for (const { index } of entry.key.slice(0, MAX_GROUP_LENGTH).matchAll(/\./g)) {
+        const group = entry.key.slice(0, index).toLowerCase();
+        if (!this.#groupLines.has(group)) this.#groupLines.set(group, entry.line);
+      }
       for (const key of referencedKeys(entry.value)) this.#variables.add(fields.identify(key));
     }
   }
 
   entry(key: string): ConfigEntry | undefined {
     return this.#entries.get(this.#fields.identify(key));
+  }
+
+  /** The line of the first key that starts with `group.`. */
+  firstLineOfGroup(group: string): number | undefined {
+    return this.#groupLines.get(group.toLowerCase());
+  }
+
+  /** Substitutes a text that is not in the file: a schema's default. */
+  expand(text: string): string {
+    return substitute(text, { key: (name) => this.#variable(name, false), env: this.#env });
   }
 
   /** Whether some value refers to this key. */
