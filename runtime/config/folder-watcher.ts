@@ -1,5 +1,5 @@
-import { stat } from 'node:fs/promises';
-import { basename, relative, resolve, sep } from 'node:path';
+import { lstat, stat } from 'node:fs/promises';
+import { basename, dirname, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watch, type FSWatcher } from 'chokidar';
 import { isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
@@ -34,7 +34,7 @@ export class FolderWatcher {
   #state: 'starting' | 'running' | 'closed' = 'starting';
   #scans: Promise<void> = Promise.resolve();
   #next: { timer: NodeJS.Timeout; due: number } | undefined;
-  #notifier: { watcher: FSWatcher; folderIdentity: string } | undefined;
+  #notifier: { watchers: FSWatcher[]; folderIdentity: string } | undefined;
   #lastFailure: string | undefined;
 
   constructor(folder: string, options: FolderWatcherOptions) {
@@ -59,7 +59,7 @@ export class FolderWatcher {
     this.#state = 'closed';
     clearTimeout(this.#next?.timer);
     await this.#scans;
-    await this.#notifier?.watcher.close();
+    await this.#closeNotifier();
   }
 
   async #settle(patience: number): Promise<void> {
@@ -91,15 +91,19 @@ export class FolderWatcher {
 
   #compare(seen: Snapshot, began: number): void {
     const next = new Map(this.#settled);
+    const now = performance.now();
+    // A new name waits with a vanished one, so that a renamed file is never there twice.
+    const mayBeRename = [...next.keys()].some((name) => !seen.has(name));
     let changed = false;
     for (const name of new Set([...seen.keys(), ...next.keys(), ...this.#unsettled.keys()])) {
       const fingerprint = seen.get(name);
       const earlier = this.#unsettled.get(name);
+      const wait = !seen.has(name) || (mayBeRename && !next.has(name)) ? VANISH_MS : SETTLE_MS;
       if (fingerprint === next.get(name)) {
         this.#unsettled.delete(name);
       } else if (!earlier || earlier.fingerprint !== fingerprint) {
-        this.#unsettled.set(name, { fingerprint, since: performance.now() });
-      } else if (began - earlier.since >= (fingerprint === undefined ? VANISH_MS : SETTLE_MS)) {
+        this.#unsettled.set(name, { fingerprint, since: now });
+      } else if (began - earlier.since >= wait) {
         if (fingerprint === undefined) next.delete(name);
         else next.set(name, fingerprint);
         this.#unsettled.delete(name);
@@ -129,16 +133,31 @@ export class FolderWatcher {
       () => 'missing',
     );
     if (folderIdentity === this.#notifier?.folderIdentity) return;
-    await this.#notifier?.watcher.close();
+    await this.#closeNotifier();
     // While an entry is unsettled the next scan is near, and hastening it for each write would only burn time.
     const look = () => this.#scanWithin(this.#unsettled.size > 0 ? SETTLE_MS : GATHER_MS);
-    const watcher = watch(this.#folder, { ignoreInitial: true, atomic: false, ignored: (path) => this.#ignores(path) })
-      .on('all', look)
-      .on('ready', look)
-      // Kubernetes updates a mounted folder by pointing its `..data` link elsewhere.
-      .on('raw', (_, path) => ['..data', basename(this.#folder)].includes(basename(path ?? '')) && look())
-      .on('error', (error) => this.#fail(error as Error));
-    this.#notifier = { watcher, folderIdentity };
+    const isLink = (await lstat(this.#folder).catch(() => undefined))?.isSymbolicLink();
+    const watchers = [
+      watch(this.#folder, { ignoreInitial: true, atomic: false, ignored: (path) => this.#ignores(path) }),
+    ];
+    // Only the parent hears that a symlink has been pointed elsewhere.
+    if (isLink) {
+      const parent = dirname(this.#folder);
+      watchers.push(watch(parent, { ignoreInitial: true, depth: 0, ignored: (path) => resolve(path) !== parent }));
+    }
+    for (const watcher of watchers) {
+      watcher
+        .on('all', look)
+        .on('ready', look)
+        // Kubernetes updates a mounted folder by pointing its `..data` link elsewhere.
+        .on('raw', (_, path) => ['..data', basename(this.#folder)].includes(basename(path ?? '')) && look())
+        .on('error', (error) => this.#fail(error as Error));
+    }
+    this.#notifier = { watchers, folderIdentity };
+  }
+
+  async #closeNotifier(): Promise<void> {
+    await Promise.all(this.#notifier?.watchers.map((watcher) => watcher.close()) ?? []);
   }
 
   #ignores(path: string): boolean {

@@ -8,7 +8,7 @@ import { bind, refusal } from './support.js';
 
 describe('binding a value', () => {
   const auto = z.union([z.literal('auto'), z.number()]);
-  const accepted = [
+  const accepted: [z.ZodType, string, unknown][] = [
     [z.number().int(), '514   # the port', 514],
     [z.coerce.number(), '1.5', 1.5],
     [z.bigint(), '9007199254740993', 9007199254740993n],
@@ -49,7 +49,7 @@ describe('binding a value', () => {
     });
   }
 
-  const refused = [
+  const refused: [z.ZodType, string, string][] = [
     [z.coerce.number(), '', 'a value is required'],
     [z.number(), '1,000', 'expected a number'],
     [z.number(), '1.000', 'thousands'],

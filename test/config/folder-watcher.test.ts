@@ -58,6 +58,13 @@ describe('watching a folder', () => {
     expect([second.has('small'), second.get('growing')]).to.eql([true, first.get('growing')]);
   });
 
+  it('reports a rename as one change', async () => {
+    write('etc/a');
+    await start();
+    renameSync(at('etc/a'), at('etc/b'));
+    expect([...(await nextChange()).keys()]).to.eql(['b']);
+  });
+
   it('follows a Kubernetes mount', async () => {
     write('etc/..1/a');
     symlinkSync('..1', at('etc/..data'));
