@@ -213,8 +213,12 @@ export class Backlog {
     const passed = this.#journal.segments.filter(({ start }) => start.position < current);
     const consumed = passed.filter((segment) => this.#journal.isSealed(segment));
     try {
-      // If the save fails they go all the same: on a full disk nothing else makes room for the cursor.
-      await this.#cursor.save().finally(() => this.#journal.remove(consumed));
+      await this.#cursor.save().catch(async () => {
+        // On a full disk, nothing else makes room for the cursor.
+        await this.#journal.remove(consumed);
+        await this.#cursor.save();
+      });
+      await this.#journal.remove(consumed);
       this.#tidyProblem.clear();
     } catch (error) {
       this.#tidyProblem.set(`cannot record what was delivered (${messageOf(error)})`);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Batch } from '../records/batch.js';
 import { Fifo } from './fifo.js';
 import { messageOf } from './files.js';
@@ -91,6 +92,7 @@ export class DeliveryWindow<T extends Offer> {
   /** Returns the function that stops this consumer. */
   consume(deliver: Deliver): () => Promise<void> {
     const consumer = (this.#consumer = { deliver, stopping: new AbortController() });
+    setMaxListeners(0, consumer.stopping.signal); // Every delivery in the window may listen.
     this.#backoff.reset();
     let stopped: Promise<void> | undefined;
     return () =>

@@ -129,6 +129,11 @@ export class SegmentBytes {
     return HEADER_BYTES + header.readUInt32LE(NOTE_LENGTH) + header.readUInt32LE(BODY_LENGTH);
   }
 
+  /** Whether the bytes end within the frame at `offset`. */
+  isCutShortAt(offset: number): boolean {
+    return offset + (this.sizeAt(offset) ?? HEADER_BYTES) > this.end;
+  }
+
   /** The frame at `offset`, if it is whole and sound. */
   frameAt(offset: number): StoredFrame | undefined {
     const size = this.sizeAt(offset);

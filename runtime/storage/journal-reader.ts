@@ -53,16 +53,16 @@ export class JournalReader {
     while (next < to) {
       const frame = bytes.nextFrame(next);
       const damaged = bytes.slice(next, frame?.offset ?? to);
-      if (damaged.length > 0)
-        await this.setAside(segment, next, damaged, frame ? 'are damaged' : 'are torn or damaged');
+      const fault = !frame && bytes.isCutShortAt(next) ? undefined : 'are damaged';
+      if (damaged.length > 0) await this.setAside(segment, next, damaged, fault);
       if (frame) frames.push(frame);
       next = frame?.endOffset ?? to;
     }
     return { frames, next };
   }
 
-  /** Keeps a copy of bytes that cannot be used, and reports them. `fault` goes on from "these bytes". */
-  async setAside(segment: Segment, offset: number, bytes: Buffer, fault: string): Promise<void> {
+  /** Keeps a copy of bytes that cannot be used, and reports them. Without a `fault`, they are a torn tail. */
+  async setAside(segment: Segment, offset: number, bytes: Buffer, fault?: string): Promise<void> {
     const name = `${basename(segment.path)}.${offset}.bin`;
     if (this.#damaged.get(name) === bytes.length) return;
     this.#damaged.set(name, bytes.length);
@@ -71,7 +71,9 @@ export class JournalReader {
       () => `A copy is kept as ${copy}`,
       (error: unknown) => `No copy could be kept: ${messageOf(error)}`,
     );
-    this.#log.error(`${segment.path}: skipped ${bytes.length} bytes at offset ${offset}, which ${fault}. ${outcome}`);
+    const skipped = `${segment.path}: skipped ${bytes.length} bytes at offset ${offset}`;
+    if (fault) this.#log.error(`${skipped}, which ${fault}. ${outcome}`);
+    else this.#log.warn(`${skipped}, where a write is unfinished, as after a crash. ${outcome}`);
   }
 }
 

@@ -19,7 +19,7 @@ export interface QueueStats extends LineStats {
   name: string;
   mode: QueueMode;
   maxBytes: number;
-  /** What was set aside as unreadable, and is still in the queue's `damaged` folder. */
+  /** What this run and earlier ones have set aside in the queue's `damaged` folder. */
   damagedBytes: number;
 }
 

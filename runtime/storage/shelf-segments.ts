@@ -74,7 +74,7 @@ export class ShelfSegments<Note> {
     this.total.bytes += bytes;
   }
 
-  /** The segment in whose range an ID falls, or else the first one after it. */
+  /** The last segment that begins at or before an ID, or else the first of all. */
   find(id: number): Segment | undefined {
     const { segments } = this.#journal;
     return segments.findLast(({ start }) => start.row < id) ?? segments[0];

@@ -21,6 +21,12 @@ interface Options {
   maxBytes: number;
 }
 
+/** A reader follows this chain to learn what went since it read its page. Links that no reader holds are collected. */
+interface Removal {
+  readonly ids: ReadonlySet<number>;
+  next?: Removal;
+}
+
 /** Records that are put aside with a note, until someone takes them out by ID and in any order. */
 export class Shelf<Note> {
   readonly #folder: string;
@@ -33,12 +39,12 @@ export class Shelf<Note> {
   /** The highest ID that is synced. */
   #lastId = 0;
   #doomed = new Set<number>();
-  /** Counts removals, so that a reader knows when what it has read is out of date. */
-  #removals = 0;
+  #lastRemoval: Removal = { ids: new Set() };
   /** Reads and removals take turns, or a read could meet a file that is being replaced. */
   #turn: Promise<unknown> = Promise.resolve();
   #removing: Promise<void> | undefined;
-  #isReleased = false;
+  /** How many reasons there are to ignore `maxBytes`. */
+  #lifts = 0;
   #closed: Promise<void> | undefined;
 
   private constructor(folder: string, options: Options) {
@@ -91,7 +97,7 @@ export class Shelf<Note> {
 
   /** The rows from `fromId` on that are there now and are not removed meanwhile, oldest first. */
   entries(fromId = 1): AsyncIterable<ShelfEntry<Note>> {
-    return this.#entries(Math.max(fromId, 1), this.#lastId);
+    return this.#entries(fromId, this.#lastId);
   }
 
   /** Resolves once the rows are gone from the disk. Unknown IDs are ignored. A call costs a sync, so pass many. */
@@ -102,11 +108,22 @@ export class Shelf<Note> {
     return removal;
   }
 
+  /**
+   * Ignores `maxBytes` until the returned function is called, once. Whoever adds rows back before removing the old ones
+   * needs this, or a full shelf would wait for itself.
+   */
+  liftLimit(): () => void {
+    this.#lifts++;
+    this.#admit();
+    return () => {
+      this.#lifts--;
+    };
+  }
+
   /** For a stop: takes what waits and all that comes later, whatever the limits. */
   release(): void {
-    this.#isReleased = true;
     this.#journal.useReserve();
-    this.#admit();
+    this.liftLimit();
   }
 
   /** Adds that cannot be written are rejected. Safe to repeat. */
@@ -123,7 +140,7 @@ export class Shelf<Note> {
       const { frame, stored } = next;
       const bytes = frameSize(frame);
       const fits = this.#heldBytes === 0 || this.#heldBytes + bytes <= this.#options.maxBytes;
-      if (!fits && !this.#isReleased) return this.#full.set('full');
+      if (!fits && this.#lifts === 0) return this.#full.set('full');
       const { segment, span, synced } = this.#journal.append(frame);
       this.#unsyncedBytes += bytes;
       synced.then(() => {
@@ -136,27 +153,25 @@ export class Shelf<Note> {
     this.#full.clear();
   }
 
-  async *#entries(nextId: number, lastId: number): AsyncGenerator<ShelfEntry<Note>> {
-    const segments = this.#segments;
-    while (nextId <= lastId) {
-      const page = await this.#inTurn(async () => {
-        const segment = segments.find(nextId);
-        const removals = this.#removals;
-        return (
-          segment && { segment, removals, idAfter: segments.idAfter(segment), frames: await segments.read(segment) }
-        );
-      });
+  async *#entries(fromId: number, lastId: number): AsyncGenerator<ShelfEntry<Note>> {
+    for (let nextId = fromId; nextId <= lastId;) {
+      const page = await this.#inTurn(() => this.#readPage(nextId));
       if (!page) return;
+      const wants = (id: number) => id >= nextId && !isRemovedAfter(page.lastRemoval, id);
       for (const frame of page.frames) {
         if (frame.row >= lastId) return;
-        if (frame.rows === 0 || frame.row + frame.rows < nextId) continue;
-        const entry = await segments.select(frame, page.segment, (id) => id >= nextId);
-        if (page.removals !== this.#removals) break;
-        nextId = frame.row + frame.rows + 1;
+        const entry = frame.rows > 0 && (await this.#segments.select(frame, page.segment, wants));
         if (entry) yield entry;
       }
-      if (page.removals === this.#removals) nextId = page.idAfter;
+      nextId = page.idAfter;
     }
+  }
+
+  async #readPage(id: number) {
+    const segment = this.#segments.find(id);
+    if (!segment) return undefined;
+    const idAfter = this.#segments.idAfter(segment);
+    return { segment, idAfter, frames: await this.#segments.read(segment), lastRemoval: this.#lastRemoval };
   }
 
   async #remove(ids: readonly number[]): Promise<void> {
@@ -179,7 +194,7 @@ export class Shelf<Note> {
     const doomed = this.#doomed;
     this.#doomed = new Set();
     return this.#inTurn(async () => {
-      this.#removals++;
+      this.#lastRemoval = this.#lastRemoval.next = { ids: doomed };
       await this.#segments.remove(doomed).finally(() => this.#admit());
     });
   });
@@ -208,4 +223,9 @@ export class Shelf<Note> {
   #checkOpen(): void {
     if (this.#closed) throw new Retry(`${this.#folder} is closed`);
   }
+}
+
+function isRemovedAfter({ next }: Removal, id: number): boolean {
+  for (let removal = next; removal; removal = removal.next) if (removal.ids.has(id)) return true;
+  return false;
 }

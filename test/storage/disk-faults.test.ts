@@ -5,6 +5,7 @@ import {
   crashImageOf,
   drain,
   interceptFile,
+  interceptJournalSync,
   journalBytes,
   KB,
   manualConsumer,
@@ -108,7 +109,7 @@ describe('a queue on a disk that fails', () => {
     await queue.put(numbered(0));
     const calls = [];
     interceptFile('writev', (write) => (calls.push('write'), write()));
-    interceptFile('datasync', (sync) => {
+    interceptJournalSync((sync) => {
       calls.push(calls.length < 4 ? 'failed sync' : 'sync');
       return calls.at(-1) === 'sync' ? sync() : Promise.reject(systemError('EIO'));
     });

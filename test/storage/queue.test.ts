@@ -7,6 +7,7 @@ import {
   crashImageOf,
   drain,
   interceptFile,
+  interceptJournalSync,
   journalBytes,
   KB,
   manualConsumer,
@@ -86,7 +87,7 @@ describe('a queue', () => {
       const queue = await openQueue(newFolder(), { mode: 'disk' });
       const consumer = manualConsumer(queue);
       const syncs = [];
-      interceptFile('datasync', (sync) =>
+      interceptJournalSync((sync) =>
         syncs.length > 0 ? sync() : new Promise((resolve) => syncs.push(() => resolve(sync()))),
       );
       const puts = range(0, 50).map((n) => watch(queue.put(numbered(n))));

@@ -157,6 +157,14 @@ describe('a queue that is opened again', () => {
       expect(reports[0]).to.contain(`${path}: skipped ${end - start} bytes at offset ${start}`);
     });
 
+    it('only warns of a torn tail', async () => {
+      const { folder, frames } = await storedQueue([numbered(0), numbered(1)]);
+      truncateSync(frames[1].path, frames[1].end - 1);
+      const log = { ...newLog(), error: (line) => expect.fail(line) };
+      expect(await recordsIn(folder, log)).to.eql([0]);
+      expect(log.lines.join()).to.contain('where a write is unfinished');
+    });
+
     it('is not fooled by a record that holds frames of the very same segment', async () => {
       const folder = newFolder();
       const queue = await openQueue(folder, { mode: 'disk' });

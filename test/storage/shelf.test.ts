@@ -96,6 +96,17 @@ describe('a shelf', () => {
     expect(await idsOf(shelf.entries())).to.eql(range(15, 23));
   });
 
+  it('lists nothing twice when the next segment goes meanwhile', async () => {
+    const shelf = await openShelf(newFolder());
+    await addMany(shelf, 14);
+    const seen = [];
+    for await (const { ids } of shelf.entries()) {
+      seen.push(...ids);
+      if (ids[0] === 6) await shelf.remove(range(7, 13));
+    }
+    expect(seen).to.eql([...range(1, 7), 13, 14]);
+  });
+
   it('makes an add wait while it is full, until a removal or a stop', async () => {
     const shelf = await openShelf(newFolder(), 250 * KB);
     const adds = range(0, 4).map((n) => watch(shelf.add(numbered(n, 1, 100 * KB), null)));
@@ -107,6 +118,28 @@ describe('a shelf', () => {
     shelf.release();
     await adds[3].promise;
     expect([await idsOf(shelf.entries()), shelf.problem]).to.eql([[1, 3, 4], undefined]);
+  });
+
+  it('takes rows back while its limit is lifted', async () => {
+    const shelf = await openShelf(newFolder(), 150 * KB);
+    await addMany(shelf, 1);
+    const restore = shelf.liftLimit();
+    await addMany(shelf, 1);
+    restore();
+    void addMany(shelf, 1);
+    expect([shelf.records, shelf.problem]).to.eql([2, 'full']);
+  });
+
+  it('reads a segment only a few times when each entry is removed as it is listed', async () => {
+    const shelf = await openShelf(newFolder());
+    await Promise.all(range(0, 500).map((n) => shelf.add(numbered(n), null)));
+    let reads = 0;
+    interceptFile('read', (read) => (reads++, read()));
+    const removals: Promise<void>[] = [];
+    for await (const { ids } of shelf.entries()) removals.push(shelf.remove(ids));
+    await Promise.all(removals);
+    expect(shelf.records).to.equal(0);
+    expect(reads).to.be.below(10);
   });
 
   it('can be emptied on a disk that has no byte left', async () => {

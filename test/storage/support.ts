@@ -156,7 +156,7 @@ function replace(owner, name, replacement) {
     syncBuiltinESMExports();
   };
   set(function (...args) {
-    return replacement((...others) => original.apply(this, others.length > 0 ? others : args), ...args);
+    return replacement.call(this, (...others) => original.apply(this, others.length > 0 ? others : args), ...args);
   });
   onCleanUp(() => set(original));
 }
@@ -164,6 +164,18 @@ function replace(owner, name, replacement) {
 /** Stands between storage and a method of all open files. `replacement` gets the real call, then the arguments. */
 export function interceptFile(name, replacement) {
   replace(fileHandle, name, replacement);
+}
+
+/** The same for the syncs of segments alone, which are the files that are written with `writev`. */
+export function interceptJournalSync(replacement) {
+  const segments = new WeakSet();
+  interceptFile('writev', function (write) {
+    segments.add(this);
+    return write();
+  });
+  interceptFile('datasync', function (sync) {
+    return segments.has(this) ? replacement(sync) : sync();
+  });
 }
 
 /** The same for a function of `node:fs/promises`. */
