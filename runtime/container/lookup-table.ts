@@ -18,8 +18,7 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   const settingsFile = { id: ctx.id, pid: ctx.id, instance: undefined, label: `the settings of ${path}`, entries };
   const settings = format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {};
   const fullPath = resolve(ctx.home, path);
-  let rows: ValueMap[] = [];
-  let index = new Map<string, ValueMap>();
+  let table = tableOf([], undefined);
 
   async function load(): Promise<void> {
     if (!format.decoder) throw new Error(`the format ${format.name} cannot be read`);
@@ -32,15 +31,14 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
       for (const batch of batches) for (const record of batch.records()) loaded.push(record);
       await new Promise(setImmediate);
     }
-    if (bytes.length === 0 && rows.length > 0) throw new Error('the file is empty');
-    index = indexOf(loaded, options.key);
-    rows = loaded;
+    if (bytes.length === 0 && table.rows.length > 0) throw new Error('the file is empty');
+    table = tableOf(loaded, options.key);
   }
 
   let loading = Promise.resolve();
   const reload = () => {
     loading = loading.then(load).then(
-      () => ctx.log.info(`${path} reloaded: ${rows.length} rows`),
+      () => ctx.log.info(`${path} reloaded: ${table.rows.length} rows`),
       (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${messageOf(error)}`),
     );
   };
@@ -54,10 +52,15 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   }
   return {
     get rows() {
-      return rows as Row[];
+      return table.rows as Row[];
     },
-    get: (key) => (key === undefined ? undefined : (index.get(toText(key as Value)) as Row | undefined)),
+    get: (key) => table.get(key) as Row | undefined,
   };
+}
+
+export function tableOf(rows: readonly ValueMap[], keyField: string | undefined): Table {
+  const index = indexOf(rows, keyField);
+  return { rows, get: (key) => (key === undefined ? undefined : index.get(toText(key as Value))) };
 }
 
 function indexOf(rows: readonly ValueMap[], wanted: string | undefined): Map<string, ValueMap> {

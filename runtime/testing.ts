@@ -1,0 +1,106 @@
+// Published as 'keelson/testing': runs a bundle's routes in a unit test, with no container, files or sockets.
+import { tmpdir } from 'node:os';
+import { z } from 'zod';
+import { Activation, type Seat } from './container/activation.js';
+import { BundleCode } from './container/bundle-code.js';
+import type { Context, Table } from './container/context.js';
+import { createContext } from './container/create-context.js';
+import type { Bundle } from './container/definition.js';
+import { homeAt } from './container/home.js';
+import { DEFAULT_DEADLINES, createKernel } from './container/kernel.js';
+import { LogBook, type LogEntry } from './container/log-book.js';
+import { tableOf } from './container/lookup-table.js';
+import { switchOver } from './container/switchover.js';
+import { Batch } from './records/batch.js';
+import type { ValueMap } from './records/value.js';
+import { messageOf } from './routing/errors.js';
+import { toItinerary } from './routing/itinerary.js';
+
+export interface BundleTestOptions {
+  /** Values for the bundle's schema, already typed. The rest take their defaults. */
+  config?: object;
+  /** What `ctx.use` finds, by name. */
+  services?: Readonly<Record<string, unknown>>;
+  /** The rows that `ctx.file` finds, by path. */
+  tables?: Readonly<Record<string, readonly ValueMap[]>>;
+}
+
+export interface RouteRun {
+  /** What came out of the route. */
+  records: ValueMap[];
+  /** The records that it threw on. */
+  deadLetters: { record: ValueMap; reason: string }[];
+  /** What it sent with `ctx.send`, by the first route of the destination. */
+  sent: Record<string, ValueMap[]>;
+}
+
+export interface BundleTest {
+  /** Passes records through one of the bundle's routes, as a container would. It rejects if the route throws `Retry`. */
+  run(routeId: string, records: readonly object[]): Promise<RouteRun>;
+  log(): LogEntry[];
+  stop(): Promise<void>;
+}
+
+/** Runs the bundle's `start`. A route that asks for a pool runs in the test's own thread. */
+export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}): Promise<BundleTest> {
+  const logBook = new LogBook();
+  const unused = () => Promise.resolve();
+  const home = { ...homeAt('.'), data: tmpdir() };
+  const kernel = createKernel({
+    home,
+    logBook,
+    sidings: { deadLetter: unused, park: unused },
+    deadlines: DEFAULT_DEADLINES,
+    trial: true,
+  });
+  for (const [name, service] of Object.entries(options.services ?? {}))
+    kernel.scope.register(name, { useFactory: () => service });
+  const { name } = bundle;
+  const seat: Seat = {
+    id: name,
+    name,
+    label: `bundle ${name}`,
+    sourcesEnded: unused(),
+    crash() {},
+    onCrash() {},
+    dependOn: unused,
+  };
+  const activation = new Activation(kernel, seat, new BundleCode(name, ''), []);
+  const real = createContext(activation, (bundle.config?.schema ?? z.object({})).parse(options.config ?? {}));
+  let sent: RouteRun['sent'] = {};
+
+  const ctx: Context<Record<string, unknown>> = {
+    ...real,
+    route: (id, handler, routeOptions) => real.route(id, handler, { ...routeOptions, pool: false }),
+    async send(destination, records) {
+      const { via, to } = toItinerary(destination);
+      const batch = records instanceof Batch ? records : Batch.from([records].flat());
+      for (const id of via.length > 0 ? [via[0]] : to) (sent[id] ??= []).push(...batch.records());
+    },
+    async file<Row>(path: string, { key }: { key?: string } = {}) {
+      const rows = options.tables?.[path];
+      if (!rows) throw new Error(`the test gives no rows for ${path}: pass them as options.tables`);
+      return tableOf(rows, key) as Table<Row>;
+    },
+  };
+  await activation.start(() => bundle.start?.(ctx));
+  switchOver(kernel, [activation], []);
+
+  return {
+    async run(routeId, records) {
+      const route = activation.routes.find(({ id }) => id === routeId);
+      if (!route) throw new Error(`bundle ${name} has no route ${routeId}`);
+      sent = {};
+      const batch = Batch.from(records);
+      const { batch: passed, failures = [] } = await activation.run(() => route.handle(batch, {}));
+      const deadLetters = failures.map(({ row, error }) => ({ record: batch.record(row), reason: messageOf(error) }));
+      return { records: passed.records(), deadLetters, sent };
+    },
+    log: () => logBook.history.latest(),
+    async stop() {
+      await activation.withdraw();
+      const fault = await activation.retire();
+      if (fault) throw new Error(fault);
+    },
+  };
+}

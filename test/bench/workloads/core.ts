@@ -1,0 +1,34 @@
+import { IPV4, fluentBit, keelson, rsyslog, syslogNg } from '../pipelines.ts';
+import { checkJson, checkRfc5424, syslogBytes } from '../syslog-lines.ts';
+import { throughTcp } from '../traffic.ts';
+
+function workload(name, ratio, shape) {
+  const alter = shape.mask ? (message) => message.replace(IPV4, '0.0.0.0') : undefined;
+  const program =
+    (start, ignored = []) =>
+    ({ records, prepared }) =>
+      throughTcp({
+        bytes: prepared,
+        records,
+        start: (inPort, outPort) => start(inPort, outPort, shape),
+        check: (line) => (shape.json ? checkJson(line, alter) : checkRfc5424(line, ignored)),
+      });
+  return {
+    name,
+    target: { peer: 'rsyslog', ratio },
+    prepare: syslogBytes,
+    programs: {
+      keelson: program(keelson),
+      rsyslog: program(rsyslog),
+      'syslog-ng': program(syslogNg),
+      'fluent-bit': program(fluentBit, ['priority']),
+    },
+  };
+}
+
+export default [
+  workload('relay', 3, {}),
+  workload('enrich', 4.5, { json: true }),
+  workload('route', 2.5, { json: true, mask: true }),
+  workload('durable', 7, { json: true, durable: true }),
+];
