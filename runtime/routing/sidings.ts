@@ -15,6 +15,8 @@ export interface DeadLetterNote extends Position {
   readonly time: string;
 }
 
+export type LetterChoice = (id: number, note: DeadLetterNote) => boolean;
+
 /** Past this, a failing route slows its senders until someone replays or purges. */
 const MAX_DEAD_LETTER_BYTES = 2 ** 30;
 const MAX_REASON_LENGTH = 2000;
@@ -77,11 +79,13 @@ export class StoredSidings implements Sidings {
    * Sends the chosen dead letters into the route at which each failed, and tells how many. One that fails again
    * becomes a new dead letter. Aborting takes back those that still wait.
    */
-  async replay(
-    router: Router,
-    chosen: (id: number, note: DeadLetterNote) => boolean,
-    signal?: AbortSignal,
-  ): Promise<number> {
+  async replay(router: Router, chosen: LetterChoice, signal?: AbortSignal): Promise<number> {
+    // In a full store, a record that fails again would wait for its own removal.
+    const restoreLimit = this.deadLetters.liftLimit();
+    return this.replayChosen(router, chosen, signal).finally(restoreLimit);
+  }
+
+  private async replayChosen(router: Router, chosen: LetterChoice, signal: AbortSignal | undefined): Promise<number> {
     let replayed = 0;
     let window: Promise<void>[] = [];
     let windowBytes = 0;
