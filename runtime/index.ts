@@ -36,6 +36,7 @@ export { VERSION } from './container/version.js';
 export { setting } from './config/settings.js';
 
 // Events and formats
+export * from './kit/categories.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export * from './kit/format.js';
 export { uuidsFor } from './kit/uuids.js';
