@@ -41,6 +41,18 @@ export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/even
 export * from './kit/format.js';
 export { uuidsFor } from './kit/uuids.js';
 
+// Networks
+export { ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';
+export {
+  clientTls,
+  explainConnectionError,
+  serverTls,
+  servernameFor,
+  tlsKeys,
+  usesTls,
+  type TlsSettings,
+} from './kit/tls.js';
+
 // Routing
 export { Deferred, settlesWithin, whenAborted } from './routing/deadline.js';
 export { messageOf } from './routing/errors.js';
