@@ -74,14 +74,14 @@ export { BatchBuilder, type SpanCells } from './records/batch-builder.js';
 export { decodeBatch, encodeBatch } from './records/batch-codec.js';
 export { drop, editRecords, type RouteResult } from './records/batch-editor.js';
 export { ByteReader } from './records/byte-reader.js';
-export { ByteWriter, viewOf } from './records/byte-writer.js';
+export { ByteWriter, formatTime, viewOf } from './records/byte-writer.js';
 export { CellStyle, type CellStyleOptions } from './records/cell-style.js';
 export { Column, type Cell } from './records/column.js';
 export { MAP_NAMES, parseField, type Field, type Level, type MapName } from './records/field.js';
 export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.js';
 export { numberedOrigin, originKey, type Origin } from './records/origin.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
-export { epochDay, formatTime, isTime, parseTime } from './records/time.js';
+export { epochDay, isTime, parseTime } from './records/time.js';
 export {
   MAX_DEPTH,
   getKey,

@@ -1,3 +1,4 @@
+import { RecordView } from '../records/record-view.js';
 import type { Value, ValueMap } from '../records/value.js';
 
 export const SEVERITIES = ['FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG'] as const;
@@ -62,5 +63,9 @@ export function replaceText(record: ValueMap, pattern: RegExp | string, replacem
       for (const inner of Object.keys(value)) replaceIn(value as ValueMap, inner);
     }
   };
-  for (const key of Reflect.ownKeys(record) as string[]) if (!NOT_TEXT.has(key)) replaceIn(record, key);
+  const matches = (text: string) =>
+    typeof everywhere === 'string' ? text.includes(everywhere) : text.search(everywhere) >= 0;
+  for (const key of RecordView.of(record)?.namesWithText(matches, NOT_TEXT) ?? Object.keys(record)) {
+    if (!NOT_TEXT.has(key)) replaceIn(record, key);
+  }
 }

@@ -63,6 +63,7 @@ export function encodeBatch(batch: Batch): Buffer[] {
 }
 
 function writeColumn(column: Column): void {
+  if (column instanceof ValueColumn) column = column.asSpans() ?? column;
   if (column instanceof ConstantColumn) {
     out.byte(Layout.Constant);
     writeCell(out, column.cell);

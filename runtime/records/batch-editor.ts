@@ -72,7 +72,10 @@ export class BatchEditor {
       );
     }
     const names = new Set([...Object.keys(record), ...this.batch.levels.top.names(view.row), ...MAP_NAMES]);
-    for (const name of names) this.stageField(index, view, name, getKey(record, name));
+    for (const name of names) {
+      const value = getKey(record, name);
+      if (value === undefined || value !== view.listed?.get(name)) this.stageField(index, view, name, value);
+    }
   }
 
   private stageField(index: number, view: RecordView, name: string, value: unknown): void {

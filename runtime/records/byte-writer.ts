@@ -20,10 +20,11 @@ export class ByteWriter {
   bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
   view = viewOf(this.bytes);
   position = 0;
+  private limit = INITIAL_BYTES - SLACK;
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {
-    if (this.position + count + SLACK > this.bytes.length) this.resize(2 * (this.position + count + SLACK));
+    if (this.position + count > this.limit) this.resize(2 * (this.position + count + SLACK));
   }
 
   /** Hands over a copy of what was written, and starts again. */
@@ -95,7 +96,7 @@ export class ByteWriter {
     this.digits(value, length);
   }
 
-  /** Writes what `formatTime` returns. */
+  /** Writes ISO 8601 in UTC, with three fraction digits, or six where they are needed. */
   time(micros: number): void {
     this.reserve(27);
     const second = Math.floor(micros / 1e6);
@@ -144,10 +145,20 @@ export class ByteWriter {
     this.bytes.copy(resized, 0, 0, this.position);
     this.bytes = resized;
     this.view = viewOf(resized);
+    this.limit = size - SLACK;
   }
 }
 
 function twoDigitsThen(value: number, separator: number): number {
   const tens = (value / 10) | 0;
   return 0x3030 + tens + ((value - tens * 10) << 8) + (separator << 16);
+}
+
+const timeText = new ByteWriter();
+
+/** What `ByteWriter.time` writes. */
+export function formatTime(micros: number): string {
+  timeText.clear();
+  timeText.time(micros);
+  return timeText.bytes.toString('latin1', 0, timeText.position);
 }

@@ -70,7 +70,7 @@ export class CellStyle {
     return true;
   }
 
-  /** Copies up to the first special byte, testing four at a time, and returns where it stopped. */
+  /** Copies up to the first special byte, testing eight at a time, and returns where it stopped. */
   private copyPlain(out: ByteWriter, source: DataView, start: number, end: number): number {
     out.reserve(end - start);
     const { view } = out;
@@ -79,15 +79,20 @@ export class CellStyle {
     const first = words[1];
     const second = words[2];
     const third = words[3];
-    const shift = out.position - start;
+    const shift = (out.position - start) | 0;
+    const lastWord = (end - 4) | 0;
     let at = start;
-    for (; at + 4 <= end; at += 4) {
-      const word = source.getInt32(at, true);
-      // A subtraction borrows into the high bit of a byte that is below the bound, or zero after the XOR.
-      const borrows =
-        (word - below) | ((word ^ first) - EACH_BYTE) | ((word ^ second) - EACH_BYTE) | ((word ^ third) - EACH_BYTE);
-      if ((borrows & ~word & HIGH_BITS) !== 0) break;
-      view.setInt32(at + shift, word, true);
+    // The last two words overlap what came before, which saves a loop over the odd bytes.
+    while (lastWord >= start && at < end) {
+      const lowAt = Math.min(at, lastWord);
+      const highAt = Math.min((at + 4) | 0, lastWord);
+      const low = source.getInt32(lowAt, true);
+      const high = source.getInt32(highAt, true);
+      if (((flags(low, below, first, second, third) | flags(high, below, first, second, third)) & HIGH_BITS) !== 0)
+        break;
+      view.setInt32((lowAt + shift) | 0, low, true);
+      view.setInt32((highAt + shift) | 0, high, true);
+      at = (highAt + 4) | 0;
     }
     for (; at < end; at++) {
       const byte = source.getUint8(at);
@@ -97,4 +102,10 @@ export class CellStyle {
     out.position = at + shift;
     return at;
   }
+}
+
+/** A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR. */
+function flags(word: number, below: number, first: number, second: number, third: number): number {
+  const equal = ((word ^ first) - EACH_BYTE) | ((word ^ second) - EACH_BYTE) | ((word ^ third) - EACH_BYTE);
+  return ((word - below) | equal) & ~word;
 }

@@ -1,5 +1,5 @@
-import { ByteWriter, viewOf } from './byte-writer.js';
-import { formatTime, parseTime } from './time.js';
+import { ByteWriter, formatTime, viewOf } from './byte-writer.js';
+import { parseTime } from './time.js';
 import { sizeOfValue, type Value } from './value.js';
 
 /** A cell's content. `undefined` means that the row has no such field. */
@@ -339,5 +339,22 @@ export class ValueColumn extends Column {
 
   get byteSize(): number {
     return (this.size ??= this.values.reduce<number>((size, value) => size + sizeOfValue(value), 0));
+  }
+
+  /** The same cells as bytes, if all are text. One conversion for the column is far cheaper than one for each cell. */
+  asSpans(): SpanColumn | undefined {
+    const { values } = this;
+    if (!values.every(fitsSpan)) return undefined;
+    const joined = values.join('');
+    const bytes = Buffer.from(joined);
+    const ascii = bytes.length === joined.length;
+    const offsets = new Int32Array(2 * values.length).fill(-1);
+    for (let row = 0, end = 0; row < values.length; row++) {
+      const text = values[row];
+      if (text === undefined) continue;
+      offsets[2 * row] = end;
+      offsets[2 * row + 1] = end += ascii ? text.length : Buffer.byteLength(text);
+    }
+    return new SpanColumn(bytes, offsets);
   }
 }

@@ -1,7 +1,9 @@
 import { inspect } from 'node:util';
 import type { Batch } from './batch.js';
-import { MAP_NAMES, isMapName, type MapName } from './field.js';
+import { LEVELS, MAP_NAMES, isMapName, type MapName } from './field.js';
 import { toValue, type ValueMap } from './value.js';
+
+const VIEW = Symbol('view');
 
 /**
  * One row as user code sees it: `record` behaves like a plain object, but a field becomes a value only when it is read,
@@ -13,7 +15,9 @@ export class RecordView {
   changes: Map<string, unknown> | undefined = undefined;
   /** The two maps as they were handed out, to tell later which entries changed. */
   mapsBefore: Partial<Record<MapName, ValueMap>> | undefined = undefined;
-  private lastName = '';
+  /** The cells as they were read for a spread, so that a copy of the record changes only those that differ. */
+  listed: Map<string, unknown> | undefined = undefined;
+  private lastName: string | undefined = undefined;
   private lastRead: unknown = undefined;
 
   constructor(
@@ -21,8 +25,14 @@ export class RecordView {
     readonly row: number,
   ) {}
 
+  /** The view behind a record, unless it is a plain object. */
+  static of(record: object): RecordView | undefined {
+    return (record as { [VIEW]?: RecordView })[VIEW];
+  }
+
   read(name: string): unknown {
     if (this.changes?.has(name)) return this.changes.get(name);
+    if (name === this.lastName) return this.lastRead;
     const cell = this.batch.levels.top.cell(this.row, name);
     if (cell === undefined) return isMapName(name) ? this.handOutMap(name) : undefined;
     if (typeof cell === 'object' && cell !== null) return this.change(name, toValue(cell));
@@ -53,6 +63,23 @@ export class RecordView {
     return present || (isMapName(name) && this.lists(name));
   }
 
+  /** The top-level names under which there may be text that passes `test`. It hands out no map to find that out. */
+  namesWithText(test: (text: string) => boolean, skipped: ReadonlySet<string>): string[] {
+    const { row, changes } = this;
+    const names = changes ? [...changes.keys()] : [];
+    for (const level of LEVELS) {
+      const { columns, overflow } = this.batch.levels[level];
+      if (overflow) return this.names();
+      for (const [name, column] of columns) {
+        const topName = level === 'top' ? name : level;
+        if (skipped.has(topName) || names.includes(topName)) continue;
+        const cell = column.get(row);
+        if (typeof cell === 'string' ? test(cell) : typeof cell === 'object') names.push(topName);
+      }
+    }
+    return names;
+  }
+
   /** `util.inspect` finds this on the proxy's target, and calls it on the proxy. */
   [inspect.custom](this: ValueMap): ValueMap {
     return { ...this };
@@ -77,7 +104,8 @@ export class RecordView {
 
 const handler: ProxyHandler<RecordView> = {
   get(view, name) {
-    const value = typeof name === 'string' ? view.read(name) : undefined;
+    if (typeof name !== 'string') return name === VIEW ? view : undefined;
+    const value = view.read(name);
     return value === undefined ? (Reflect.get(Object.prototype, name) as unknown) : value;
   },
   set(view, name, value) {
@@ -97,13 +125,9 @@ const handler: ProxyHandler<RecordView> = {
   ownKeys: (view) => view.names(),
   getOwnPropertyDescriptor(view, name) {
     if (typeof name !== 'string' || !view.owns(name)) return undefined;
-    // Accessors, so that listing the keys turns no cell into a string.
-    return {
-      enumerable: true,
-      configurable: true,
-      get: () => view.read(name),
-      set: (value) => view.write(name, value),
-    };
+    const value = view.read(name);
+    if (!view.changes?.has(name)) (view.listed ??= new Map()).set(name, value);
+    return { value, writable: true, enumerable: true, configurable: true };
   },
   getPrototypeOf: () => Object.prototype,
   preventExtensions: () => false,

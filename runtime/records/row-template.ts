@@ -6,6 +6,7 @@ import {
   NumberColumn,
   SpanColumn,
   TimeColumn,
+  ValueColumn,
   type Cell,
   type Column,
 } from './column.js';
@@ -76,24 +77,21 @@ export class RowTemplate {
     const framed = (cell: Cell) => (cell === undefined ? absent : before + style.render(cell) + after);
     if (!column || column instanceof ConstantColumn || column.length === 1) return this.text(framed(column?.get(0)));
     const lead = this.pending;
+    if (column instanceof ValueColumn) column = column.asSpans() ?? column;
+    if (column instanceof DictionaryColumn) return this.dictionary(column, (cell) => lead + framed(cell));
     const step = this.addStep(kindOf(column, style));
     step.column = column;
     step.style = style;
     step.render = (cell) => lead + framed(cell);
-    if (column instanceof DictionaryColumn) {
-      step.codes = column.codes;
-      for (const code of column.usedCodes()) step.texts[code] = step.render(column.entries[code]);
-      return this;
-    }
     if (column instanceof SpanColumn) [step.source, step.offsets] = [viewOf(column.bytes), column.offsets];
     if (column instanceof NumberColumn) step.numbers = column.numbers;
     const quote = step.kind === Kind.Number ? '' : style.quote;
     step.texts = [lead + before + quote, lead + absent, quote + after];
     // What follows a cell that is always there joins the next step's lead, which saves a copy.
-    if (column.countPresent() === column.length) {
-      this.pending = after;
-      step.texts[TRAIL] = quote;
-      step.render = (cell) => lead + before + style.render(cell ?? null);
+    if (step.kind !== Kind.Value && column.countPresent() === column.length) {
+      this.pending = quote + after;
+      step.texts.length = TRAIL;
+      step.render = (cell) => lead + before + style.render(cell ?? null).slice(0, -quote.length || undefined);
     }
     return this;
   }
@@ -145,6 +143,16 @@ export class RowTemplate {
     }
   }
 
+  /** Neighbours that share their codes, such as syslog's facility and severity, make one step. */
+  private dictionary(column: DictionaryColumn, render: (cell: Cell) => string): this {
+    const last = this.steps.at(-1);
+    const step = last?.codes === column.codes ? last : this.addStep(Kind.Dictionary);
+    step.codes = column.codes;
+    for (const code of column.usedCodes()) step.texts[code] = (step.texts[code] ?? '') + render(column.entries[code]);
+    this.pending = '';
+    return this;
+  }
+
   private flush(): void {
     const text = this.pending;
     if (text !== '') this.addStep(Kind.Text).texts = [text];
@@ -159,7 +167,6 @@ export class RowTemplate {
 }
 
 function kindOf(column: Column, style: CellStyle): Kind {
-  if (column instanceof DictionaryColumn) return Kind.Dictionary;
   if (column instanceof SpanColumn) return Kind.Span;
   if (!(column instanceof NumberColumn) || !style.passesDigits) return Kind.Value;
   return column instanceof TimeColumn ? Kind.Time : Kind.Number;
@@ -179,29 +186,33 @@ function putText(out: ByteWriter, fixed: DataView, at: number): void {
   out.reserve(length);
   const { view, position } = out;
   // The padding and the writer's slack allow a whole last word.
-  for (let i = 0; i < length; i += 8) view.setFloat64(position + i, fixed.getFloat64(at + 4 + i, true), true);
+  for (let i = 0; i < length; i = (i + 8) | 0) {
+    view.setFloat64((position + i) | 0, fixed.getFloat64((at + 4 + i) | 0, true), true);
+  }
   out.position = position + length;
 }
 
 function putSpan(out: ByteWriter, fixed: DataView, step: Step, row: number): void {
   const { places, offsets } = step;
   const start = offsets[2 * row];
-  if (start < 0) return putText(out, fixed, places[ABSENT]);
   const cellStart = out.position;
-  putText(out, fixed, places[LEAD]);
-  if (step.style!.copy(out, step.source, start, offsets[2 * row + 1])) return putText(out, fixed, places[TRAIL]);
-  out.position = cellStart;
-  out.text(step.render(step.column!.get(row)));
+  putText(out, fixed, places[start < 0 ? ABSENT : LEAD]);
+  if (start < 0) return;
+  if (!step.style!.copy(out, step.source, start, offsets[2 * row + 1])) {
+    out.position = cellStart;
+    out.text(step.render(step.column!.get(row)));
+  } else if (places.length > TRAIL) putText(out, fixed, places[TRAIL]);
 }
 
 function putNumber(out: ByteWriter, fixed: DataView, step: Step, row: number): void {
+  const { places } = step;
   const value = step.numbers[row];
-  if (Number.isNaN(value)) return putText(out, fixed, step.places[ABSENT]);
-  if (!Number.isFinite(value)) return out.text(step.render(value));
-  putText(out, fixed, step.places[LEAD]);
+  if (!Number.isFinite(value))
+    return Number.isNaN(value) ? putText(out, fixed, places[ABSENT]) : out.text(step.render(value));
+  putText(out, fixed, places[LEAD]);
   if (step.kind === Kind.Time) out.time(value);
   else out.decimal(value);
-  putText(out, fixed, step.places[TRAIL]);
+  if (places.length > TRAIL) putText(out, fixed, places[TRAIL]);
 }
 
 function retract(out: ByteWriter, text: string, rowStart: number): void {

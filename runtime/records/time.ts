@@ -14,14 +14,6 @@ export function fractionOf(micros: number, second: number): number {
   return Math.abs(micros) <= Number.MAX_SAFE_INTEGER ? fraction : Math.min(Math.round(fraction / 1e3), 999) * 1e3;
 }
 
-/** ISO 8601 in UTC, with three fraction digits, or six where they are needed. */
-export function formatTime(micros: number): string {
-  const second = Math.floor(micros / 1e6);
-  const fraction = fractionOf(micros, second);
-  const text = new Date(second * 1e3 + Math.floor(fraction / 1e3)).toISOString();
-  return fraction % 1e3 === 0 ? text : `${text.slice(0, -1)}${String(fraction % 1e3).padStart(3, '0')}Z`;
-}
-
 /** Days since 1970-01-01, or NaN if the calendar has no such date. Months count from 1. */
 export function epochDay(year: number, month: number, day: number): number {
   const leap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);

@@ -41,8 +41,8 @@ export function toValue(input: unknown, depth = 0): Value | undefined {
   if (input instanceof Error) return { name: input.name, message: input.message, stack: input.stack };
   if ('toJSON' in input && typeof input.toJSON === 'function') return toValue(input.toJSON(), depth + 1);
   const map: ValueMap = {};
-  for (const [key, item] of Object.entries(input)) {
-    const value = toValue(item, depth + 1);
+  for (const key of Object.keys(input)) {
+    const value = toValue((input as Record<string, unknown>)[key], depth + 1);
     if (value !== undefined) setKey(map, key, value);
   }
   return map;
