@@ -1,30 +1,20 @@
 import type { z } from 'zod';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
-
-export interface Encoder {
-  /** Appends each row to `out`. `rowEnds` receives the position in `out` at which each row ends. */
-  encode(batch: Batch, out: ByteWriter, rowEnds?: Uint32Array): void;
-}
-
-export interface Framing {
-  /** What follows each record. Unless it is empty, no line break inside a record may look like its end. */
-  terminator: string;
-}
-
-/** Turns one stream of bytes, cut anywhere, into batches. The chunks must not change afterwards. */
-export interface Decoder {
-  decode(chunk: Buffer): Iterable<Batch>;
-  end(): Iterable<Batch>;
-}
+import type { Value } from '../records/value.js';
 
 /** A way to write or read records, which any component can name in its cfg file. */
 export interface Format<Schema extends z.ZodObject = z.ZodObject> {
   name: string;
+  /** Of the files that it writes, without the dot. Default: the name. */
+  extension?: string;
   /** Keys that a component's cfg file gains when it names this format, such as `csv.delimiter`. */
   schema?: Schema;
+  /** The files that these settings make it read, such as a JSON schema. */
+  files?(settings: z.output<Schema>): readonly string[];
+  /** Both throw if the settings or those files are wrong. Further calls with the same settings object are cheap. */
   encoder?(settings: z.output<Schema>, framing: Framing): Encoder | Promise<Encoder>;
-  decoder?(settings: z.output<Schema>): Decoder | Promise<Decoder>;
+  decoder?(settings: z.output<Schema>, options?: DecodeOptions): Decoder | Promise<Decoder>;
 }
 
 /** A format as the service `format.NAME`. A worker finds it among the `formats` of the bundle that `module` exports. */
@@ -34,4 +24,175 @@ export interface FormatService extends Format {
 
 export function defineFormat<Schema extends z.ZodObject>(format: Format<Schema>): Format<Schema> {
   return format;
+}
+
+export interface Framing {
+  /** What follows each record. Unless it is empty, no line break inside a record may look like its end. */
+  terminator: string;
+  /** The encoder writes one file. It begins with the header, and ends records as its own settings say. */
+  file?: boolean;
+  /** To append to a half-written file: the `state` of its encoder, saved when the file had its present length. */
+  state?: Value;
+}
+
+/** Takes a row that the format cannot hold. Nothing of that row is written. */
+export type RejectRow = (row: number, error: Error) => void;
+
+export interface Encoder {
+  /**
+   * Appends each row to `out`, a file's header before the first. `rowEnds` receives the position in `out` at which each
+   * row ends, and where the output may be cut; rows that are written as one block share its end. Without `reject`, a
+   * row that cannot be written throws.
+   */
+  encode(batch: Batch, out: ByteWriter, rowEnds?: Uint32Array, reject?: RejectRow): void;
+  /** False if the batch needs a new file, because it has fields that this file's header lacks. */
+  fits?(batch: Batch): boolean;
+  /** Appends what closes a file. */
+  end?(out: ByteWriter): void;
+  /** Plain JSON. See `Framing.state`. */
+  readonly state?: Value;
+}
+
+/** A point between two records of a stream. It is plain JSON, fit for a checkpoint. */
+export interface StreamPosition {
+  /** How many of the bytes that were given to the decoder lie before it, in their own charset. */
+  offset: number;
+  /** Both count from 1. */
+  line: number;
+  column: number;
+  /** How many records lie before it. */
+  records: number;
+  /** What the format has learnt so far, such as a CSV header. */
+  state?: Value;
+}
+
+export interface DecodeOptions {
+  /** Resumes a stream. The first chunk starts at `from.offset`. */
+  from?: StreamPosition;
+  /** Adds each record's original text, or its bytes in a binary format, as the field `raw`. */
+  keepRaw?: boolean;
+  /**
+   * Which bad records become rows, listed in `faults`, rather than end the stream: `lazy` for those whose format defers
+   * the error (Ultra without Full Decode), `all` for each one that the decoder can step over. Default: none.
+   */
+  keepBad?: 'lazy' | 'all';
+}
+
+/**
+ * Turns one stream of bytes, cut anywhere, into batches. The chunks must not change afterwards, and each result must
+ * be iterated to its end. The iteration gives the good records before a bad one, and then throws a `DecodeError`.
+ */
+export interface Decoder {
+  decode(chunk: Buffer): Iterable<DecodedBatch>;
+  /** The stream is over, so a last record needs no line end. */
+  end(): Iterable<DecodedBatch>;
+  /** Forgets the stream, also a failed one, and begins another with the same settings. */
+  restart(options?: DecodeOptions): void;
+  /** The end of all that has been decoded, with any header and blank lines. It lags behind by a partial record. */
+  readonly position: StreamPosition;
+}
+
+/** A batch that is never empty, and knows where its rows stood. The batches that derive from it do not. */
+export interface DecodedBatch extends Batch {
+  /** How many records of the stream came before it: the `first` of a `numberedOrigin`. */
+  readonly first: number;
+  /** Where to resume once its rows are safe. */
+  readonly next: StreamPosition;
+  /** Its bad rows, in order. Such a row has two fields: `raw`, and the message as `decodingError`. */
+  readonly faults: readonly RowFault[];
+  /** The byte offset in the stream at which each row starts. */
+  offsets(): Float64Array;
+  /** The line on which a row starts. Binary formats have none. */
+  line(row: number): number | undefined;
+}
+
+export interface RowFault {
+  row: number;
+  /** The place and the cause. */
+  message: string;
+}
+
+export interface ErrorPlace {
+  /** The byte offset at which the undecodable remainder starts: all records before it have been given out. */
+  offset: number;
+  /** How many those are. */
+  records: number;
+  /** Of the fault itself, from 1. Binary formats have neither. */
+  line?: number;
+  column?: number;
+}
+
+/** Bytes that are not in the format. The message has the place and the cause; the caller adds the file's name. */
+export class DecodeError extends Error implements ErrorPlace {
+  override readonly name = 'DecodeError';
+  readonly offset: number;
+  readonly records: number;
+  readonly line: number | undefined;
+  readonly column: number | undefined;
+
+  constructor(
+    /** The cause alone. */
+    readonly reason: string,
+    place: ErrorPlace,
+  ) {
+    super(describeFault(reason, place));
+    ({ offset: this.offset, records: this.records, line: this.line, column: this.column } = place);
+  }
+}
+
+export function describeFault(reason: string, { offset, records, line, column }: ErrorPlace): string {
+  if (line === undefined) return `record ${records + 1}, at byte ${offset}: ${reason}`;
+  return `line ${line}, column ${column}: ${reason}`;
+}
+
+/** The part of a component's context that is needed to use a format. */
+export interface FormatHost {
+  readonly config: Record<string, unknown>;
+  format(name: string): Format;
+  dependsOn(path: string): Promise<void>;
+}
+
+/**
+ * For a component's `start`: checks the format's settings and files, restarts the component when those files change,
+ * and returns what makes a decoder for each stream.
+ */
+export async function useDecoder(
+  host: FormatHost,
+  name: string,
+  settings = host.config,
+): Promise<(options?: DecodeOptions) => Promise<Decoder>> {
+  const format = await watchedFormat(host, name, settings);
+  const create = async (options?: DecodeOptions) => {
+    if (!format.decoder) throw new Error(`the format ${format.name} can be written, but not read`);
+    return format.decoder(settings, options);
+  };
+  await create();
+  return create;
+}
+
+/** As `useDecoder`. Each file needs an encoder of its own. */
+export async function useEncoder(
+  host: FormatHost,
+  name: string,
+  settings = host.config,
+): Promise<(framing: Framing) => Promise<Encoder>> {
+  const format = await watchedFormat(host, name, settings);
+  const create = async (framing: Framing) => {
+    if (!format.encoder) throw new Error(`the format ${format.name} can be read, but not written`);
+    return format.encoder(settings, framing);
+  };
+  await create({ terminator: '\n', file: true });
+  return create;
+}
+
+async function watchedFormat(host: FormatHost, name: string, settings: FormatHost['config']): Promise<Format> {
+  const format = host.format(name);
+  for (const path of format.files?.(settings) ?? []) await host.dependsOn(path);
+  return format;
+}
+
+/** Decodes a whole document, such as the body of a request. The decoder can then take the next one. */
+export function decodeAll(decoder: Decoder, bytes: Buffer, options?: DecodeOptions): DecodedBatch[] {
+  decoder.restart(options);
+  return [...decoder.decode(bytes), ...decoder.end()];
 }
