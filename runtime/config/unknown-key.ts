@@ -71,7 +71,7 @@ function isTypo(a: string, b: string): boolean {
 }
 
 /** An edit adds, drops or changes a character, or swaps two neighbours. */
-function withinEdits(a: string, b: string, edits: number): boolean {
+export function withinEdits(a: string, b: string, edits: number): boolean {
   if (a === b) return true;
   if (edits === 0 || Math.abs(a.length - b.length) > edits) return false;
   let at = 0;

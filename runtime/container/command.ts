@@ -18,7 +18,15 @@ export interface CommandParameter {
   usage: string;
   description: string;
   /** The values that Tab offers. */
-  complete?(this: void): Iterable<string> | Promise<Iterable<string>>;
+  complete?(this: void, line: LineSoFar): Iterable<string> | Promise<Iterable<string>>;
+}
+
+export interface LineSoFar {
+  readonly args: readonly string[];
+  /** Those that have a value, by their long name. */
+  readonly options: Readonly<Record<string, string | undefined>>;
+  /** The start of the word that is being completed. */
+  readonly typed: string;
 }
 
 export interface CommandCall {
@@ -26,10 +34,16 @@ export interface CommandCall {
   readonly args: readonly string[];
   /** By the option's long name in camel case: its text, or true for a switch. */
   readonly options: Readonly<Record<string, string | boolean | undefined>>;
+  /** The home folder, as an absolute path. */
+  readonly home: string;
+  /** Where the operator's relative paths start. */
+  readonly cwd: string;
+  /** Left out when the output goes to a pipe or a file. */
+  readonly screen?: Screen | undefined;
   /** Aborted by Ctrl-C, or when nobody reads on. */
   readonly signal: AbortSignal;
-  /** Prints text and a line end. Control characters are shown, not obeyed. */
-  print(this: void, text: string): void;
+  /** Prints text and a line end. Control characters are shown, not obeyed. A terminal shows the tone as a colour. */
+  print(this: void, text: string, tone?: Tone): void;
   /** Resolves once the reader has caught up. Long output awaits it now and then. */
   drained(this: void): Promise<void>;
   /** Prints a table with these headings, or with `--json` the rows themselves. */
@@ -37,3 +51,11 @@ export interface CommandCall {
 }
 
 export type TableColumns<Row> = Readonly<Record<string, (row: Row) => string | number | boolean | undefined>>;
+
+export type Tone = 'good' | 'warning' | 'bad' | 'faint' | 'strong';
+
+export interface Screen {
+  readonly columns: number;
+  readonly rows: number;
+  clear(): void;
+}

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { Format } from '../kit/format.js';
 import type { Itinerary } from '../routing/itinerary.js';
+import type { Command } from './command.js';
 import type { Context } from './context.js';
 
 /** A part of a bundle that runs when its cfg file exists, and that starts and restarts alone. */
@@ -40,6 +41,8 @@ export interface Bundle<Schema extends z.ZodObject = z.ZodObject> {
   start?(ctx: Context<z.output<Schema>>): unknown;
   components?: readonly Component[];
   formats?: readonly Format[];
+  /** More verbs for the `keelson` command, from a shipped bundle. They run without a container; a throw exits with 1. */
+  verbs?: readonly Command[];
 }
 
 export function defineBundle<Schema extends z.ZodObject>(bundle: Bundle<Schema>): Bundle<Schema> {

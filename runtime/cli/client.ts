@@ -1,0 +1,40 @@
+import { createInterface } from 'node:readline';
+import type { Home } from '../container/home.js';
+import type { ShellClient } from '../shell/client.js';
+import { quoteWord } from '../shell/line.js';
+import { outputTo, printTo } from '../shell/output.js';
+import { reach } from './control.js';
+
+const INTERRUPTED = 130;
+
+export async function client(home: Home, words: readonly string[]): Promise<number> {
+  const shell = await reach(home);
+  if (!shell) throw new Error(`no container is running in ${home.root}; start one with keelson run or keelson start`);
+  if (words.length > 0) return runLines(shell, [lineOf(words)]);
+  return runLines(shell, createInterface({ input: process.stdin, crlfDelay: Infinity }));
+}
+
+/** One word is a whole line. Of several, each stays the one word that the system's shell made it. */
+function lineOf(words: readonly string[]): string {
+  return words.length === 1 ? words[0] : words.map((word) => (/^[|;]$/.test(word) ? word : quoteWord(word))).join(' ');
+}
+
+/** Ends at the first line that fails, so that a script never applies half of an edit. */
+async function runLines(shell: ShellClient, lines: Iterable<string> | AsyncIterable<string>): Promise<number> {
+  const interrupt = () => shell.interrupt();
+  const fail = (message: string) => {
+    printTo(outputTo(process.stderr), message, 'bad');
+    return 1;
+  };
+  let draft: string | undefined;
+  for await (const line of lines) {
+    process.once('SIGINT', interrupt);
+    const { error, interrupted, leaving, editing } = await shell.run(line);
+    process.off('SIGINT', interrupt);
+    if (error !== undefined) return fail(error);
+    if (interrupted) return INTERRUPTED;
+    draft = editing;
+    if (leaving) break;
+  }
+  return draft === undefined ? 0 : fail(`The edit of ${draft} was not saved: end it with config:update, or use -p.`);
+}

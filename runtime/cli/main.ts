@@ -1,0 +1,48 @@
+import { Command as Parser } from 'commander';
+import { homeAt } from '../container/home.js';
+import { VERSION } from '../container/version.js';
+import { messageOf } from '../routing/errors.js';
+import { outputTo, printTo } from '../shell/output.js';
+import { parserFor } from '../shell/syntax.js';
+import { exitWhenFlushed } from './exit.js';
+import { VERBS, type Verb } from './verbs.js';
+
+const program = new Parser('keelson')
+  .description('A log and event pipeline that is changed while it runs.')
+  .option('--home <dir>', 'The folder that holds etc/, deploy/ and data/. Default: the current one.')
+  .version(VERSION, '--version', 'Prints the version.')
+  .helpOption('-h, --help', 'Shows this help.')
+  .helpCommand('help [verb]', 'Shows the help of a verb.');
+
+function add(verb: Verb): void {
+  const parser = parserFor(verb)
+    .configureHelp({ showGlobalOptions: true })
+    .helpOption('-h, --help', 'Shows this help.');
+  if (verb.takesAnyWords) parser.allowUnknownOption().helpOption(false);
+  parser.action(async () => {
+    const { args } = parser;
+    if (verb.takesAnyWords && ['--help', '-h'].includes(args[0])) parser.help();
+    const home = homeAt(program.opts<{ home?: string }>().home ?? '.');
+    process.exitCode = await verb.run(home, { args, options: parser.opts() });
+  });
+  program.addCommand(parser);
+}
+
+// A reader that has gone, such as `head`, ends a verb quietly. A container takes this listener off.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') process.stderr.write(`keelson: writing the output failed: ${error.message}\n`);
+  process.exit(error.code === 'EPIPE' ? process.exitCode : 1);
+});
+process.stderr.on('error', () => {});
+
+try {
+  VERBS.forEach(add);
+  // Loading the bundles takes longer than a whole `status`, so it happens only if one of them may be meant.
+  const [name] = program.parseOptions(process.argv.slice(2)).operands;
+  if (!VERBS.some((verb) => verb.name === name)) (await (await import('./bundle-verbs.js')).bundleVerbs()).forEach(add);
+  await program.parseAsync();
+} catch (error) {
+  printTo(outputTo(process.stderr), `keelson: ${messageOf(error)}`, 'bad');
+  process.exitCode = 1;
+}
+await exitWhenFlushed();

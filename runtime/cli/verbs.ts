@@ -1,0 +1,36 @@
+import type { Home } from '../container/home.js';
+import type { Arguments, Syntax } from '../shell/syntax.js';
+
+export interface Verb extends Syntax {
+  /** Words that look like options are its arguments too. */
+  takesAnyWords?: boolean;
+  /** Resolves with the exit code. */
+  run(home: Home, given: Arguments): Promise<number>;
+}
+
+/** Each loads its own code when it is called, so that the quick ones stay quick. */
+export const VERBS: readonly Verb[] = [
+  {
+    name: 'run',
+    description: 'Runs the container in the foreground, with the shell if on a terminal.',
+    options: [{ usage: '--no-shell', description: 'Prints the log instead of opening the shell.' }],
+    run: async (home, { options }) => (await import('./run.js')).run(home, options.shell !== false),
+  },
+  {
+    name: 'stop',
+    description: 'Stops the container cleanly, and waits until it has ended.',
+    run: async (home) => (await import('./control.js')).stop(home),
+  },
+  {
+    name: 'status',
+    description: 'Tells whether the container runs. Exits with 0 once its first deployment pass is over.',
+    run: async (home) => (await import('./control.js')).status(home),
+  },
+  {
+    name: 'client',
+    description: 'Opens the shell of the running container, or runs one line in it.',
+    arguments: [{ usage: '[line...]', description: 'Without it and without a terminal, lines are read from stdin.' }],
+    takesAnyWords: true,
+    run: async (home, { args }) => (await import('./client.js')).client(home, args),
+  },
+];

@@ -1,0 +1,94 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { Home } from '../container/home.js';
+import { Deferred } from '../routing/deadline.js';
+import { terminalTraitsOf, whenDrained } from './output.js';
+import {
+  PROTOCOL_VERSION,
+  messagesOf,
+  sendMessage,
+  withSocketAddress,
+  type Completions,
+  type Greeting,
+  type Outcome,
+  type Reply,
+} from './protocol.js';
+
+const GONE: Outcome = { error: 'The container has stopped.', leaving: true };
+
+/** One session with a container, whose output goes to stdout. It asks one thing at a time. */
+export class ShellClient {
+  /** Resolves when the connection has ended, as it does when the container's process exits. */
+  readonly closed: Promise<void>;
+  private answer = new Deferred<Reply | undefined>();
+
+  private constructor(
+    private readonly stream: Duplex,
+    readonly greeting: Greeting,
+    replies: AsyncIterable<Reply>,
+  ) {
+    this.closed = this.follow(replies)
+      .catch(() => {})
+      .then(() => this.answer.resolve(undefined));
+  }
+
+  /** `undefined` if no container runs in the home. */
+  static async connect(home: Home): Promise<ShellClient | undefined> {
+    try {
+      return await withSocketAddress(home, async (address) => {
+        const socket = connect(address);
+        await once(socket, 'connect');
+        return ShellClient.over(socket);
+      });
+    } catch (error) {
+      const { code = '' } = error as NodeJS.ErrnoException;
+      if (['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET'].includes(code)) return undefined;
+      throw code === 'EACCES' ? new Error(`only the owner of ${home.data} can reach its container`) : error;
+    }
+  }
+
+  static async over(stream: Duplex): Promise<ShellClient | undefined> {
+    const replies = messagesOf<Reply>(stream.on('error', () => {}));
+    const { value: first } = await replies.next();
+    if (first?.kind !== 'greeting') return undefined;
+    if (first.protocol === PROTOCOL_VERSION) return new ShellClient(stream, first, replies);
+    throw new Error(`process ${first.pid} is Keelson ${first.version}, which this version cannot talk to`);
+  }
+
+  async run(line: string): Promise<Outcome> {
+    sendMessage(this.stream, { kind: 'run', line, cwd: process.cwd(), terminal: terminalTraitsOf(process.stdout) });
+    const reply = await this.nextAnswer();
+    return reply?.kind === 'outcome' ? reply : GONE;
+  }
+
+  async complete(line: string): Promise<Completions> {
+    sendMessage(this.stream, { kind: 'complete', line });
+    const reply = await this.nextAnswer();
+    return reply?.kind === 'completions' ? reply : { word: '', candidates: [] };
+  }
+
+  interrupt(): void {
+    sendMessage(this.stream, { kind: 'interrupt' });
+  }
+
+  stopContainer(): Promise<void> {
+    sendMessage(this.stream, { kind: 'stop' });
+    return this.closed;
+  }
+
+  close(): void {
+    this.stream.destroy();
+  }
+
+  private async nextAnswer(): Promise<Reply | undefined> {
+    return this.stream.destroyed ? undefined : (this.answer = new Deferred()).promise;
+  }
+
+  private async follow(replies: AsyncIterable<Reply>): Promise<void> {
+    for await (const reply of replies) {
+      if (reply.kind !== 'output') this.answer.resolve(reply);
+      else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);
+    }
+  }
+}

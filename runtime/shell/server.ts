@@ -1,0 +1,72 @@
+import { once } from 'node:events';
+import { chmodSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TextOutput, whenDrained } from './output.js';
+import {
+  PROTOCOL_VERSION,
+  messagesOf,
+  sendMessage,
+  socketPathOf,
+  withSocketAddress,
+  type Request,
+  type RunRequest,
+} from './protocol.js';
+import type { Session, ShellHost } from './session.js';
+
+/** Opens the control socket. The caller holds the home's lock, so a socket that is there already is a stale one. */
+export async function serveShell(host: ShellHost): Promise<void> {
+  const { home, logBook } = host.container.kernel;
+  const server = createServer((socket) => void serveConnection(host, socket));
+  rmSync(socketPathOf(home), { force: true });
+  await withSocketAddress(home, (address) => once(server.listen(address), 'listening'));
+  chmodSync(socketPathOf(home), 0o600);
+  server.on('error', (error) => logBook.logger('keelson.shell').error(`the control socket: ${error.message}`));
+}
+
+/** One client's session, until it hangs up. */
+export async function serveConnection(host: ShellHost, stream: Duplex): Promise<void> {
+  const { version, state, startedAt, kernel } = host.container;
+  let opening: Promise<Session> | undefined;
+  let running: AbortController | undefined;
+  // A container that nobody talks to never loads the commands.
+  const session = () => (opening ??= import('./session.js').then(({ Session }) => new Session(host)));
+
+  const run = async ({ line, cwd, terminal }: RunRequest) => {
+    const { signal } = (running = new AbortController());
+    const output = new TextOutput(
+      (text) => sendMessage(stream, { kind: 'output', text }),
+      () => whenDrained(stream),
+      terminal,
+    );
+    const outcome = await (await session()).execute(line, { output, cwd, signal });
+    output.flush();
+    sendMessage(stream, { kind: 'outcome', ...outcome });
+  };
+  const complete = async (line: string) => {
+    sendMessage(stream, { kind: 'completions', ...(await (await session()).complete(line)) });
+  };
+  const hangUp = () => void stream.destroy();
+
+  stream.on('error', hangUp);
+  sendMessage(stream, {
+    kind: 'greeting',
+    protocol: PROTOCOL_VERSION,
+    version,
+    home: kernel.home.root,
+    pid: process.pid,
+    state,
+    startedAt: startedAt.toISOString(),
+  });
+  try {
+    for await (const request of messagesOf<Request>(stream)) {
+      if (request.kind === 'run') run(request).catch(hangUp);
+      else if (request.kind === 'complete') complete(request.line).catch(hangUp);
+      else if (request.kind === 'interrupt') running?.abort();
+      else if (request.kind === 'stop') host.shutDown();
+    }
+  } catch {
+    hangUp();
+  }
+  running?.abort();
+}

@@ -1,0 +1,127 @@
+import { looksSecret, maskUrls } from '../config/secrets.js';
+import type { Command } from '../container/command.js';
+import type { Container } from '../container/container.js';
+import { settlesWithin, whenAborted } from '../routing/deadline.js';
+import { messageOf } from '../routing/errors.js';
+import { builtInCommands } from './commands/index.js';
+import { completeLine } from './completion.js';
+import { FILTERS } from './filters.js';
+import { invoke, type Surroundings } from './invoke.js';
+import { parseLine, type Pipeline } from './line.js';
+import { UnknownCommand, findCommand, findFilter } from './lookup.js';
+import { printTo, type Output } from './output.js';
+import { Pipe } from './pipe.js';
+import type { Completions, Outcome } from './protocol.js';
+import { parseArguments } from './syntax.js';
+
+/** The process in which a shell runs. */
+export interface ShellHost {
+  readonly container: Container;
+  /** Resolves when the first deployment pass is over. */
+  readonly started: Promise<void>;
+  shutDown(this: void): void;
+}
+
+/** Changes to one cfg file that wait for `config:update`. */
+export interface Draft {
+  readonly id: string;
+  readonly changes: Map<string, string | undefined>;
+}
+
+/** How long a command has to finish by itself once its signal is aborted. */
+const GRACE_MS = 1000;
+
+/** One operator's shell. */
+export class Session {
+  draft: Draft | undefined;
+  /** A command sets this when the line that called it holds a secret. */
+  confidential = false;
+  leaving = false;
+  private readonly builtIn: readonly Command[];
+
+  constructor(readonly host: ShellHost) {
+    this.builtIn = builtInCommands(this);
+  }
+
+  /** The built-in ones, then those that bundles have at this moment. */
+  commands(): Command[] {
+    return [...this.builtIn, ...this.host.container.kernel.commands.list().map(({ item }) => item)];
+  }
+
+  /** Runs the pipelines of a line until one fails. */
+  async execute(line: string, surroundings: Omit<Surroundings, 'home'>): Promise<Outcome> {
+    const { logBook, home } = this.host.container.kernel;
+    const { signal } = surroundings;
+    let error: string | undefined;
+    this.confidential = false;
+    try {
+      for (const pipeline of parseLine(line)) {
+        if (!signal.aborted && !this.leaving) await this.run(pipeline, { ...surroundings, home: home.root });
+      }
+    } catch (cause) {
+      const lead = cause instanceof UnknownCommand ? '' : 'Error executing command: ';
+      error = logBook.mask(lead + messageOf(cause));
+    }
+    // A line that failed or was cut short may not have reached the command that would know its secret.
+    const doubtful = (error !== undefined || signal.aborted) && looksSecret(line);
+    const confidential = this.confidential || doubtful || maskUrls(logBook.mask(line)) !== line;
+    return { error, interrupted: signal.aborted, confidential, editing: this.draft?.id, leaving: this.leaving };
+  }
+
+  complete(line: string): Promise<Completions> {
+    return completeLine(line, this.commands(), FILTERS);
+  }
+
+  private async run([[name, ...words], ...filters]: Pipeline, surroundings: Surroundings): Promise<void> {
+    const command = await this.find(name, surroundings.signal);
+    const given = parseArguments(command, words);
+    const readers = new AbortController();
+    const enough = () => readers.abort();
+    const pipes: Pipe[] = [];
+    for (const [filterName, ...filterWords] of filters.toReversed()) {
+      const filter = findFilter(filterName, FILTERS);
+      const filterGiven = parseArguments(filter, filterWords);
+      if (typeof filterGiven === 'string') return printTo(surroundings.output, filterGiven);
+      const next = pipes.at(0) ?? surroundings.output;
+      pipes.unshift(new Pipe(filter.open(filterGiven, next, enough), next, enough));
+    }
+
+    const output = pipes.at(0) ?? surroundings.output;
+    if (typeof given === 'string') printTo(output, given);
+    else {
+      const signal = AbortSignal.any([surroundings.signal, readers.signal]);
+      const gate = gated(output);
+      const work = invoke(command, given, { ...surroundings, output: gate, signal }).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+      try {
+        await Promise.race([work, whenAborted(signal).then(() => settlesWithin(work, GRACE_MS))]);
+      } finally {
+        gate.close();
+        enough();
+      }
+    }
+    for (const pipe of pipes) pipe.end();
+  }
+
+  /** During start-up, a command that is not there yet may belong to a bundle that is about to start. */
+  private async find(name: string, signal: AbortSignal): Promise<Command> {
+    const isBuiltIn = this.builtIn.some((command) => command.name === name);
+    if (!isBuiltIn) await Promise.race([this.host.started, whenAborted(signal)]);
+    return findCommand(name, this.commands(), FILTERS);
+  }
+}
+
+/** What a command prints after its end must not turn up in the output of the next one. */
+function gated(output: Output): Output & { close(): void } {
+  let open = true;
+  return {
+    screen: output.screen,
+    colour: output.colour,
+    write(line, tone) {
+      if (open) output.write(line, tone);
+    },
+    drained: () => output.drained(),
+    close: () => void (open = false),
+  };
+}
