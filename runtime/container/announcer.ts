@@ -11,6 +11,7 @@ type Action = LifecycleEvent['action'];
 /** Tells the log, and whoever follows the lifecycle, what changed. */
 export class Announcer {
   private sequence = 0;
+  private readonly waits = new Set<Slot>();
 
   constructor(private readonly kernel: Kernel) {}
 
@@ -41,7 +42,18 @@ export class Announcer {
     for (const warning of warnings) this.kernel.logBook.logger(slot.id).warn(formatDiagnostic(warning));
   }
 
+  /** A wait is told only by `flush`, since most are over by the end of the pass. */
   slotSetback(slot: Slot, setback: Setback): void {
+    if (setback.kind === 'waiting') this.waits.add(slot);
+    else this.tellSetback(slot, setback);
+  }
+
+  flush(): void {
+    for (const slot of this.waits) if (slot.setback?.kind === 'waiting') this.tellSetback(slot, slot.setback);
+    this.waits.clear();
+  }
+
+  private tellSetback(slot: Slot, setback: Setback): void {
     const { listed, entry } = slot.wanted;
     const ofFile = entry && (listed || slot.active);
     this.setback(

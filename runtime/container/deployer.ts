@@ -129,6 +129,7 @@ export class Deployer {
       while (this.due) await this.pass().catch((error: unknown) => this.logFault('deploying', error));
       this.round = undefined;
       if (this.underWay.size > 0) return;
+      this.announcer.flush();
       this.quiet?.resolve();
       this.quiet = undefined;
     });
@@ -150,6 +151,9 @@ export class Deployer {
       this.announcer.bundle(deployment, 'removed');
       bundles.forget(deployment);
     }
+    // Formats start first, since they add keys to the cfg files that name them.
+    const hasFormats = ({ code, candidate }: Deployment) => Number(Boolean((candidate ?? code)?.definition.formats));
+    idle.sort((a, b) => hasFormats(b) - hasFormats(a));
     for (const deployment of idle) if (!deployment.removed && !this.closing) await this.startWanted(deployment);
     if (deploy) bundles.save().catch((error: unknown) => this.logFault('saving the bundle IDs', error));
     this.due ||= transitions.epoch !== epoch && !this.closing;

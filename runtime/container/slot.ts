@@ -44,6 +44,7 @@ export class Slot implements Seat {
   restartDue = false;
   /** An error that nobody caught, and the version that it came from. */
   crashed: { activation: Activation; error: unknown } | undefined;
+  restingUntil = 0;
   sourcesEnded = Promise.resolve();
   private readonly watchers = new Map<string, Promise<FolderWatcher>>();
 

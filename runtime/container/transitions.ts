@@ -13,6 +13,9 @@ import { Slot, type Prepared, type Unprepared } from './slot.js';
 import { switchOver } from './switchover.js';
 import { wantedOf, type Wanted } from './wanted.js';
 
+/** The least time between a crash and the next start. */
+const REST_MS = 1000;
+
 /** The steps that bring one bundle from what runs to what is wanted. Each leaves it running, old or new. */
 export class Transitions {
   /** Counts what has started or stopped. Whatever waits for others is tried again when it moves. */
@@ -41,7 +44,8 @@ export class Transitions {
         this.suspend(deployment, slot);
         // A fault in a shipped component is not for the user to mend, so it is started again.
         this.setBack(slot, { ...setbackOf(crashed.error), kind: deployment.isShipped ? 'passing' : 'failed' });
-        slot.tried = [...slot.tried.slice(0, -1), deployment.isShipped ? this.epoch : undefined];
+        slot.restingUntil = performance.now() + REST_MS;
+        slot.tried = deployment.isShipped ? [] : this.triedWith(slot, slot.wanted);
       }
     }
   }
@@ -112,7 +116,8 @@ export class Transitions {
     deployment.slots.set(wanted.key, slot);
     const stale = slot.active?.isStale ?? false;
     const forced = stale || slot.restartDue;
-    if (!forced && sameItems(slot.tried, this.triedWith(slot, wanted))) return;
+    const resting = slot.setback?.kind === 'passing' && performance.now() < slot.restingUntil;
+    if (!forced && (resting || sameItems(slot.tried, this.triedWith(slot, wanted)))) return;
     slot.wanted = wanted;
     if (forced || !this.keepsSettings(slot, wanted)) {
       if (!slot.active) await settlesWithin(this.retired(slot.id), this.kernel.deadlines.stop);
