@@ -14,7 +14,9 @@ const MAX_UNPACKED_BYTES = 2 ** 30;
 const ENTRY_FILES = ['index.ts', 'index.js', 'index.mjs', 'src/index.ts'];
 
 export async function loadShipped(): Promise<BundleCode[]> {
-  const folders = (await readdir(SHIPPED_FOLDER)).sort();
+  const folders = (await readdir(SHIPPED_FOLDER))
+    .filter((name) => existsSync(join(SHIPPED_FOLDER, name, 'index.js')))
+    .sort();
   return Promise.all(
     folders.map(async (folder) => {
       const module = join(SHIPPED_FOLDER, folder, 'index.js');
