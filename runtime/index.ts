@@ -37,6 +37,7 @@ export { setting } from './config/settings.js';
 
 // Events and formats
 export * from './kit/categories.js';
+export type { AuditTrail } from './kit/audit/trail.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export * from './kit/format.js';
