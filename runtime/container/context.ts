@@ -23,6 +23,8 @@ export interface Context<Config = unknown> {
   readonly home: string;
   /** Where the component may keep its own files, under `data/`. It does not exist until the component makes it. */
   readonly dataFolder: string;
+  /** The file from which a worker thread can `require` this version of the bundle, with its named exports. */
+  readonly module: string;
   readonly log: Logger;
   /** Aborted when this version is replaced or stopped. */
   readonly signal: AbortSignal;

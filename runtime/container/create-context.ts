@@ -37,6 +37,7 @@ export function createContext<Config>(activation: Activation, config: Config): C
     config,
     home: kernel.home.root,
     dataFolder: join(kernel.home.data, 'components', fileNameFor(seat.id)),
+    module: activation.code.module,
     log,
     signal: activation.signal,
 

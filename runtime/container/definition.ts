@@ -15,6 +15,8 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
   formatKeys?: readonly string[];
   /** How it connects to other routes, for `keelson check`, which does not start it. */
   wiring?(this: void, config: z.output<Schema>, name: string): Wiring;
+  /** Runs in place of `start` where the component is not started: it reads its files and uses its services. */
+  check?(this: void, ctx: Context<z.output<Schema>>): unknown;
   start(ctx: Context<z.output<Schema>>): unknown;
 }
 

@@ -61,6 +61,8 @@ export interface Input<Schema extends z.ZodObject = z.ZodObject> {
    * end soon after `ctx.signal` is aborted.
    */
   open(ctx: InputContext<z.output<Schema>>): AsyncIterable<Intake> | Promise<AsyncIterable<Intake>>;
+  /** For `keelson check`, which does not open it: throws what `open` would, and touches nothing. */
+  check?(ctx: Context<z.output<Schema> & InputSettings>): unknown;
   /** For `keelson try`: reads one file as this input would, and stores and moves nothing. */
   read?(ctx: Context<z.output<Schema> & InputSettings>, path: string): AsyncIterable<Batch | readonly object[]>;
 }
@@ -88,6 +90,7 @@ export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema
       const others = input.alsoSendsTo?.(config as InputSettings) ?? [];
       return { paths: [itineraryOf(input, config as InputSettings), ...others.map((id) => ({ via: [], to: [id] }))] };
     },
+    check: (ctx) => input.check?.(ctx as Context<InputSettings>),
     start: (ctx) => host(input, ctx as Context<InputSettings>),
   };
 }

@@ -108,6 +108,7 @@ export class Slot implements Seat {
         if (!onlyBound) return component.start(ctx);
         for (const key of component.formatKeys ?? [])
           if (typeof binding.config[key] === 'string') ctx.format(binding.config[key]);
+        return component.check?.(ctx);
       });
       return { slot: this, wanted, activation, binding };
     } catch (error) {

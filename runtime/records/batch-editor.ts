@@ -56,7 +56,7 @@ export class BatchEditor {
     const whole = this.sameRows && this.sourceRows.length === this.batch.length;
     const kept = whole ? this.batch : this.batch.select(this.sourceRows);
     const levels = perLevel((level) => this.changes[level].applyTo(kept.levels[level], kept.length));
-    return new Batch(kept.length, levels, kept.origin);
+    return new Batch(kept.length, levels, kept.origin, kept.computed);
   }
 
   private stageEdits(index: number, view: RecordView): void {

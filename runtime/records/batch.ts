@@ -2,11 +2,14 @@ import { CellChanges, ColumnSet } from './column-set.js';
 import { Column, ConstantColumn, SpanColumn, selectNumbers, type Cell } from './column.js';
 import { LEVELS, MAP_NAMES, isMapName, locate, perLevel, type Field, type Level } from './field.js';
 import type { Origin } from './origin.js';
-import { isValueMap, toValue, type ValueMap } from './value.js';
+import { isValueMap, toValue, type Value, type ValueMap } from './value.js';
 
 /** What a batch and a column cost before their first row, so that many tiny batches fill a queue too. */
 const BATCH_OVERHEAD = 256;
 const COLUMN_OVERHEAD = 128;
+
+/** Top-level fields that are worked out from the rest of a record each time they are asked for by name. */
+export type ComputedFields = ReadonlyMap<string, (record: ValueMap) => Value | undefined>;
 
 /** Rows of records, held as named columns. A batch never changes: each method returns one that shares the rest. */
 export class Batch {
@@ -17,6 +20,7 @@ export class Batch {
     readonly length: number,
     readonly levels: Readonly<Record<Level, ColumnSet>>,
     readonly origin?: Origin,
+    readonly computed?: ComputedFields,
   ) {}
 
   /** Rows with no fields yet. */
@@ -45,7 +49,9 @@ export class Batch {
 
   column(field: Field): Column | undefined {
     const [level, name] = locate(field);
-    return this.levels[level].column(name);
+    const column = this.levels[level].column(name);
+    const compute = level === 'top' && !column ? this.computed?.get(name) : undefined;
+    return compute ? Column.of(this.records().map((record) => compute(record))) : column;
   }
 
   /** The columns of one level. With ever-changing keys there are more fields than these: see `overflow`. */
@@ -62,7 +68,16 @@ export class Batch {
   with(field: Field, content: Column | Cell): Batch {
     const [level, name] = locate(field);
     const column = content === undefined ? undefined : this.toColumn(content);
-    return new Batch(this.length, { ...this.levels, [level]: this.levels[level].with(name, column) }, this.origin);
+    const levels = { ...this.levels, [level]: this.levels[level].with(name, column) };
+    return new Batch(this.length, levels, this.origin, this.computed);
+  }
+
+  /**
+   * Replaces the computed fields. Only `column` and a route's reads find them: listings, encoders and the stored form
+   * do not. They see the record as it is by then, so they cannot bring back what a route has masked.
+   */
+  withComputed(computed: ComputedFields | undefined): Batch {
+    return new Batch(this.length, this.levels, this.origin, computed);
   }
 
   /** Sets a field in the rows where it is absent, null or the empty text. A function runs only if there are any. */
@@ -75,7 +90,7 @@ export class Batch {
   }
 
   withOrigin(origin: Origin | undefined): Batch {
-    const batch = new Batch(this.length, this.levels, origin);
+    const batch = new Batch(this.length, this.levels, origin, this.computed);
     if ((origin === undefined) === (this.origin === undefined)) batch.size = this.size;
     return batch;
   }
@@ -90,7 +105,7 @@ export class Batch {
   select(rows: ArrayLike<number>): Batch {
     const origin = this.origin && { ...this.origin, positions: selectNumbers(this.origin.positions, rows) };
     const levels = perLevel((level) => this.levels[level].select(rows));
-    return new Batch(rows.length, levels, origin);
+    return new Batch(rows.length, levels, origin, this.computed);
   }
 
   filter(keeps: (row: number) => boolean): Batch {

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import type { Batch } from './batch.js';
 import { LEVELS, MAP_NAMES, isMapName, type MapName } from './field.js';
-import { toValue, type ValueMap } from './value.js';
+import { setKey, toValue, type ValueMap } from './value.js';
 
 const VIEW = Symbol('view');
 
@@ -34,7 +34,7 @@ export class RecordView {
     if (this.changes?.has(name)) return this.changes.get(name);
     if (name === this.lastName) return this.lastRead;
     const cell = this.batch.levels.top.cell(this.row, name);
-    if (cell === undefined) return isMapName(name) ? this.handOutMap(name) : undefined;
+    if (cell === undefined) return isMapName(name) ? this.handOutMap(name) : this.compute(name);
     if (typeof cell === 'object' && cell !== null) return this.change(name, toValue(cell));
     this.lastName = name;
     return (this.lastRead = cell);
@@ -88,6 +88,15 @@ export class RecordView {
   /** The maps can always be read, but a row that is no event, such as a CSV line, does not list them as its keys. */
   private lists(name: MapName): boolean {
     return !this.batch.levels[name].isEmpty || this.batch.columns().has('logMessage');
+  }
+
+  /** The result is not kept, so it follows later assignments and never becomes a cell by itself. */
+  private compute(name: string): unknown {
+    const compute = this.batch.computed?.get(name);
+    if (!compute) return undefined;
+    const record = this.batch.record(this.row);
+    for (const [changed, value] of this.changes ?? []) setKey(record, changed, toValue(value));
+    return compute(record);
   }
 
   private handOutMap(name: MapName): unknown {
