@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
+import { existsSync, mkdirSync } from 'node:fs';
+import { mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -43,13 +43,12 @@ export async function loadDeployed(
   name: string,
   user: object,
 ): Promise<{ code: BundleCode; inputs: string[] }> {
-  await mkdir(buildsFolder(home), { recursive: true });
-  const folder = await mkdtemp(join(buildsFolder(home), 'bundle-'));
+  const folder = newBuildFolder(home);
   const code = new BundleCode(`deploy/${name}`, join(folder, 'bundle.cjs'), folder);
   code.users.add(user);
   try {
     let source = await realpath(join(home.deploy, name));
-    if (/\.(tgz|tar\.gz)$/i.test(name)) source = await unpack(source, join(folder, 'package'));
+    if (/\.(tgz|tar\.gz)$/i.test(name)) source = await unpack(source, await mkdtemp(join(folder, 'package-')));
     const manifest = (await stat(source)).isDirectory() ? await readManifest(source) : undefined;
     const inputs = await compile(manifest?.entry ?? source, code.module, home.root);
     code.adopt(scopes.run({ owner: code }, () => evaluate(code.module, source)));
@@ -58,6 +57,14 @@ export async function loadDeployed(
   } catch (error) {
     code.release(user);
     throw error;
+  }
+}
+
+/** Names are used again, since Node remembers every path that it has resolved. */
+function newBuildFolder(home: Home): string {
+  for (let number = 1; ; number++) {
+    const folder = join(buildsFolder(home), String(number));
+    if (mkdirSync(folder, { recursive: true }) !== undefined) return folder;
   }
 }
 
@@ -110,7 +117,6 @@ function exportedFile(exports: unknown): string | undefined {
 /** Returns the folder that holds package.json: the top of the archive, or its only folder, as `npm pack` makes it. */
 async function unpack(archive: string, folder: string): Promise<string> {
   const { extract } = await import('tar');
-  await mkdir(folder);
   let bytes = 0;
   await extract({
     file: archive,
