@@ -40,11 +40,17 @@ export * from './kit/categories.js';
 export type { AuditTrail } from './kit/audit/trail.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
+export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/format.js';
+export { gatherSmall } from './kit/gather.js';
 export { uuidsFor } from './kit/uuids.js';
 
 // Networks
-export { ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';
+export { LISTENER_KEY, ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';
+export { openHttpClient, type HttpClient, type HttpReply, type HttpTarget } from './kit/http-client.js';
+export { HttpError, type HttpExchange } from './kit/http-exchange.js';
+export { HttpServer, httpKeys, serveHttp, type HttpHandler, type HttpSettings } from './kit/http-server.js';
+export { fingerprint, untilStopped } from './kit/peer.js';
 export {
   clientTls,
   explainConnectionError,

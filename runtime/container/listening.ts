@@ -1,3 +1,4 @@
+import { LISTENER_KEY } from '../kit/bind.js';
 import type { Context } from './context.js';
 import { activationOf, keptKey } from './create-context.js';
 import { Activation } from './activation.js';
@@ -16,9 +17,6 @@ export interface Listening<Item, Made extends Listener> {
   /** What has arrived since the last turn. It ends when the next version takes over, or the listener has finished. */
   arrivals: AsyncIterable<Item[]>;
 }
-
-/** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
-export const LISTENER_KEY = 'listener ';
 
 export async function listen<Item, Made extends Listener>(
   ctx: Context,

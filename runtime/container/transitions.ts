@@ -1,3 +1,4 @@
+import { LISTENER_KEY } from '../kit/bind.js';
 import { isDeepStrictEqual } from 'node:util';
 import { settlesWithin } from '../routing/deadline.js';
 import { Conflict } from '../routing/errors.js';
@@ -7,7 +8,6 @@ import type { BundleCode } from './bundle-code.js';
 import type { Deployment } from './bundle-catalog.js';
 import type { ConfigCatalog } from './config-catalog.js';
 import type { Kernel } from './kernel.js';
-import { LISTENER_KEY } from './listening.js';
 import { dependsOnOthers, setbackOf, type Setback } from './setback.js';
 import { Slot, type Prepared, type Unprepared } from './slot.js';
 import { switchOver } from './switchover.js';

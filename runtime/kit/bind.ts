@@ -6,6 +6,9 @@ import type { TLSSocket, TlsOptions } from 'node:tls';
 import { messageOf } from '../routing/errors.js';
 import { explainConnectionError } from './tls.js';
 
+/** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
+export const LISTENER_KEY = 'listener ';
+
 const HANDSHAKE_TIMEOUT_MS = 30_000;
 /** A client that keeps failing must not fill the log. */
 const WARNING_INTERVAL_MS = 10_000;

@@ -1,0 +1,82 @@
+import type { Batch } from '../records/batch.js';
+import { Column, type Cell } from '../records/column.js';
+import type { Field } from '../records/field.js';
+import { parseTime } from '../records/time.js';
+import { getKey, isValueMap, type ValueMap } from '../records/value.js';
+
+/** Gives the event's form of each cell, and leaves absent those that are not of the expected kind. */
+type Convert = (source: Column) => Column;
+
+const PINO_LEVELS = [undefined, 'DEBUG', 'DEBUG', 'INFO', 'WARN', 'ERROR', 'FATAL'];
+const LEVEL_NAMES = new Map(
+  Object.entries({
+    FATAL: 'fatal critical crit alert emerg emergency panic',
+    ERROR: 'error err severe',
+    WARN: 'warn warning',
+    INFO: 'info information informational notice',
+    DEBUG: 'debug trace',
+  }).flatMap(([severity, names]) => names.split(' ').map((name) => [name, severity])),
+);
+
+const asItIs: Convert = (source) => source;
+const asText: Convert = (source) =>
+  source.map((cell) => (typeof cell === 'string' || typeof cell === 'number' ? String(cell) : undefined));
+const asSeverity: Convert = (source) =>
+  source.map((cell) => {
+    if (typeof cell === 'number') return PINO_LEVELS[Math.floor(cell / 10)];
+    return typeof cell === 'string' ? LEVEL_NAMES.get(cell.toLowerCase()) : undefined;
+  });
+const asTime: Convert = (source) => Column.times(new Float64Array(source.cells().map(microsOf)));
+
+/** A number counts as seconds or milliseconds since 1970 only from the year 2001 on: `time` may also be a duration. */
+function microsOf(cell: Cell): number {
+  if (typeof cell !== 'number') return typeof cell === 'string' ? parseTime(cell) : NaN;
+  if (cell >= 1e9 && cell < 9e9) return Math.round(cell * 1e6);
+  return cell >= 1e12 && cell < 9e12 ? Math.round(cell * 1e3) : NaN;
+}
+
+/** The names of pino come first, then those of Beats. A dotted name also stands for an entry of a nested object. */
+const MOVES: readonly [to: Field, from: readonly string[], convert: Convert][] = [
+  ['logMessage', ['msg', 'message'], asItIs],
+  ['logTimestamp', ['time', '@timestamp', 'timestamp'], asTime],
+  ['severity', ['level', 'log.level'], asSeverity],
+  [['logSource', 'host.name'], ['hostname', 'host.name', 'host'], asText],
+  [['logSource', 'process.id'], ['pid', 'process.pid'], asText],
+  [['logSource', 'app.name'], ['service.name'], asText],
+  [['logSource', 'logger.name'], ['log.logger'], asText],
+];
+
+/**
+ * Moves the fields that pino and Beats write to their places in the event. A field stays where it is if its place is
+ * taken, or if its value is not of the expected kind.
+ */
+export function mapFieldNames(batch: Batch): Batch {
+  for (const [to, names, convert] of MOVES) {
+    for (const name of names) {
+      const source = batch.column(name);
+      if (source) batch = move(batch, name, convert(source), to, () => undefined);
+      const [outer, inner] = name.split('.');
+      const objects = inner === undefined ? undefined : batch.column(outer);
+      if (!objects) continue;
+      const entries = objects.map((cell) => (isValueMap(cell) ? getKey(cell, inner) : undefined));
+      batch = move(batch, outer, convert(entries), to, (row) => without(objects.get(row) as ValueMap, inner));
+    }
+  }
+  return batch;
+}
+
+/** `remainder` gives what is left in the field `from` of a row whose value has moved. */
+function move(batch: Batch, from: string, values: Column, to: Field, remainder: (row: number) => Cell): Batch {
+  const present = batch.column(to);
+  const rows: number[] = [];
+  for (let row = 0; row < batch.length; row++) if (values.has(row) && (present?.isEmpty(row) ?? true)) rows.push(row);
+  if (rows.length === 0) return batch;
+  const left = batch.column(from)!.patch({ rows, cells: rows.map(remainder) });
+  const moved = present ? present.patch({ rows, cells: rows.map((row) => values.get(row)) }) : values;
+  return batch.with(to, moved).with(from, left.countPresent() > 0 ? left : undefined);
+}
+
+function without(map: ValueMap, key: string): Cell {
+  const { [key]: _, ...rest } = map;
+  return Object.keys(rest).length > 0 ? rest : undefined;
+}

@@ -1,0 +1,101 @@
+import type { IncomingMessage } from 'node:http';
+import type { Readable, Transform } from 'node:stream';
+import { createGunzip, createInflate } from 'node:zlib';
+import { HttpError } from './http-exchange.js';
+
+/** What the bodies of one listener may hold together, from their first byte until they are answered. */
+const BUDGET_BYTES = 16 * 2 ** 20;
+/** What a request costs before its first byte, and what zlib's state adds. */
+const REQUEST_BYTES = 4 * 2 ** 10;
+const UNPACKER_BYTES = 128 * 2 ** 10;
+
+const UNPACKERS = new Map([
+  ['gzip', createGunzip],
+  ['x-gzip', createGunzip],
+  ['deflate', createInflate],
+]);
+
+/**
+ * Bounds the memory of many senders. Bytes count as they arrive, so announcing a large body reserves nothing. Once the
+ * budget is spent, one request may go on, or half-read bodies would wait for each other for ever.
+ */
+export class BodyBudget {
+  private readonly holdings = new Map<object, number>();
+  private readonly waiting = new Map<object, () => void>();
+  private used = 0;
+  private overdrawn: object | undefined;
+
+  charge(holder: object, bytes: number): void {
+    this.holdings.set(holder, (this.holdings.get(holder) ?? 0) + bytes);
+    this.used += bytes;
+  }
+
+  mayRead(holder: object): boolean {
+    return this.used < BUDGET_BYTES || (this.overdrawn ??= holder) === holder;
+  }
+
+  onRoom(holder: object, resume: () => void): void {
+    this.waiting.set(holder, resume);
+  }
+
+  release(holder: object): void {
+    this.used -= this.holdings.get(holder) ?? 0;
+    this.holdings.delete(holder);
+    this.waiting.delete(holder);
+    if (this.overdrawn === holder) this.overdrawn = undefined;
+    for (const [waiter, resume] of this.waiting) {
+      if (!this.mayRead(waiter)) break;
+      this.waiting.delete(waiter);
+      resume();
+    }
+  }
+}
+
+/** Reads and unpacks a body, charging it to `budget` under the request. `onBegin` runs when there is room for it. */
+export function readBody(request: IncomingMessage, limit: number, budget: BodyBudget, onBegin: () => void) {
+  return new Promise<Buffer>((resolve, reject) => {
+    const encoding = request.headers['content-encoding']?.toLowerCase() || 'identity';
+    const createUnpacker = UNPACKERS.get(encoding);
+    const tooLarge = () => new HttpError(413, `the body is over the limit of ${limit} bytes`);
+    const cutOff = () => new HttpError(400, 'the connection ended before the body did');
+    if (!createUnpacker && encoding !== 'identity') {
+      throw new HttpError(415, `the content encoding ${encoding} is not supported; use gzip`);
+    }
+    if (Number(request.headers['content-length']) > limit) throw tooLarge();
+    if (request.destroyed) throw cutOff();
+
+    let unpacker: Transform | undefined;
+    let chunks: Buffer[] = [];
+    let size = 0;
+    const fail = (error: HttpError) => {
+      chunks = [];
+      unpacker?.destroy();
+      // The rest is read and discarded: a client that is still sending would not hear the answer otherwise.
+      request.unpipe().removeAllListeners('data').removeAllListeners('end').resume();
+      reject(error);
+    };
+    const gather = (source: Readable, chunk: Buffer) => {
+      if ((size += chunk.length) > limit) return fail(tooLarge());
+      chunks.push(chunk);
+      budget.charge(request, chunk.length);
+      if (budget.mayRead(request)) return;
+      source.pause();
+      budget.onRoom(request, () => source.resume());
+    };
+    const begin = () => {
+      budget.charge(request, createUnpacker ? UNPACKER_BYTES : REQUEST_BYTES);
+      unpacker = createUnpacker?.({ chunkSize: 64 * 2 ** 10 });
+      unpacker?.on('error', (error) => fail(new HttpError(400, `the body is not valid ${encoding}: ${error.message}`)));
+      const source = unpacker ? request.pipe(unpacker) : request;
+      source.on('data', (chunk: Buffer) => gather(source, chunk));
+      source.on('end', () => {
+        resolve(chunks.length === 1 && !unpacker ? chunks[0] : Buffer.concat(chunks, size));
+        chunks = [];
+      });
+      onBegin();
+    };
+    request.on('close', () => request.readableEnded || fail(cutOff()));
+    if (budget.mayRead(request)) begin();
+    else budget.onRoom(request, begin);
+  });
+}

@@ -1,0 +1,158 @@
+import type { ConnectionOptions } from 'node:tls';
+import { setTimeout as delay } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import type { Dispatcher } from 'undici';
+import { Retry } from '../storage/passing-failure.js';
+import { fingerprint, untilStopped } from './peer.js';
+import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const LONGEST_RETRY_AFTER_MS = 300_000;
+const MAX_REPLY_BYTES = 2 ** 20;
+const SHOWN_CHARACTERS = 300;
+/** Smaller bodies fit one packet as they are. */
+const SMALLEST_PACKED_BYTES = 1024;
+
+const ADVICE: Readonly<Record<number, string>> = {
+  401: 'check the user name and password',
+  404: 'check the URL',
+  405: 'check the URL',
+};
+
+export interface HttpTarget {
+  /** May hold `user:password@`. */
+  url: string;
+  username?: string;
+  password?: string;
+  headers?: Readonly<Record<string, string>>;
+  /** The component's `tlsKeys.client` settings. */
+  tls?: TlsSettings;
+  gzip?: boolean;
+  /** How long to wait for an answer. Default: a minute. */
+  timeoutMs?: number;
+  /** How many requests may be sent before the first is answered. They share one connection, and so keep their order. */
+  pipelining?: number;
+}
+
+export interface HttpReply {
+  status: number;
+  type: string;
+  /** Cut at 1 MiB. */
+  body: Buffer;
+  /** One line for a log or a dead letter: who answered what. */
+  summary: string;
+}
+
+export interface HttpClient {
+  /** Without its credentials and query, fit to be shown. */
+  readonly url: string;
+  /**
+   * Throws `Retry` if there is no answer, or one that says nothing against the body: a redirect, which is never
+   * followed, 401, 404, 405, 407, 408, 429 or any 5xx. After a `Retry-After`, the next call waits that long.
+   */
+  post(body: Buffer, type: string): Promise<HttpReply>;
+}
+
+export interface HttpClientContext extends TlsContext {
+  readonly signal: AbortSignal;
+  keep<Kept>(this: void, key: string, create: () => Kept): Kept;
+}
+
+/** For a component's start. It throws if the settings are wrong, and connects at the first request. */
+export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget): Promise<HttpClient> {
+  const url = URL.canParse(target.url) ? new URL(target.url) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('the URL must look like http://host:port/path');
+  const shown = url.origin + url.pathname;
+  const secure = url.protocol === 'https:';
+  if (!secure && usesTls(target.tls ?? {})) throw new Error(`TLS is set up, but ${shown} does not start with https://`);
+  const tls = await clientTls(ctx, { ...target.tls, ssl: secure });
+  const { dispatcher } = await ctx.keep(`http ${fingerprint(url.origin, tls, target.pipelining, target.tls)}`, () =>
+    connect(url.origin, tls, target.pipelining ?? 1),
+  );
+  const { timeoutMs = 60_000 } = target;
+  const headers = { ...authorization(url, target), ...target.headers };
+  const answered = untilStopped(ctx.signal);
+  let notBefore = 0;
+  let lastSent: Promise<unknown> = Promise.resolve();
+
+  async function send(body: Buffer, type: string): Promise<HttpReply> {
+    const pause = notBefore - performance.now();
+    if (pause > 0) await delay(pause, undefined, { signal: ctx.signal });
+    const packs = target.gzip && body.length >= SMALLEST_PACKED_BYTES;
+    // Packing takes longer for some, and none may overtake another.
+    const ready = Promise.all([lastSent, packs ? promisify(gzip)(body, { level: 1, chunkSize: 2 ** 18 }) : body]);
+    lastSent = ready.then(() => {});
+    const response = await dispatcher.request({
+      method: 'POST',
+      path: url!.pathname + url!.search,
+      headers: { ...headers, 'content-type': type, ...(packs && { 'content-encoding': 'gzip' }) },
+      body: (await ready)[1],
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+      idempotent: true,
+      blocking: false,
+    });
+    notBefore = Math.max(notBefore, performance.now() + retryAfterMs(response.headers['retry-after']));
+    return readReply(shown, response);
+  }
+
+  return {
+    url: shown,
+    async post(body, type) {
+      const reply = await answered(send(body, type)).catch((error: unknown) => {
+        throw new Retry(`cannot reach ${shown}: ${explainConnectionError(error)}`, { cause: error });
+      });
+      if (saysNothingOfBody(reply.status)) throw new Retry(reply.summary);
+      return reply;
+    },
+  };
+}
+
+async function connect(origin: string, tls: ConnectionOptions | undefined, pipelining: number) {
+  const { Client } = await import('undici');
+  const dispatcher = new Client(origin, { pipelining, connect: { ...tls, timeout: CONNECT_TIMEOUT_MS } });
+  // Its own `close` would wait for a dead peer.
+  return { dispatcher, close: () => dispatcher.destroy() };
+}
+
+function authorization(url: URL, target: HttpTarget): Record<string, string> {
+  const { username = decodeURIComponent(url.username), password = decodeURIComponent(url.password) } = target;
+  return username ? { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` } : {};
+}
+
+function saysNothingOfBody(status: number): boolean {
+  return status >= 500 || (status >= 300 && status < 400) || [401, 404, 405, 407, 408, 429].includes(status);
+}
+
+function retryAfterMs(header: string | string[] | undefined): number {
+  if (typeof header !== 'string') return 0;
+  const pause = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return Math.min(pause || 0, LONGEST_RETRY_AFTER_MS);
+}
+
+async function readReply(url: string, response: Dispatcher.ResponseData): Promise<HttpReply> {
+  const { statusCode: status, headers } = response;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response.body as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    if ((size += chunk.length) > MAX_REPLY_BYTES) break;
+  }
+  const body = Buffer.concat(chunks, Math.min(size, MAX_REPLY_BYTES));
+  const type = String(headers['content-type'] ?? '');
+  const moved = status >= 300 && status < 400 && `it redirects to ${String(headers.location)}, so use that URL`;
+  const notes = [excerpt(body, type), moved || ADVICE[status]].filter(Boolean).join('; ');
+  return { status, type, body, summary: `${url} answered ${status}${notes && `: ${notes}`}` };
+}
+
+/** What the peer says is wrong. It goes to a log, so it is short and on one line. */
+function excerpt(body: Buffer, type: string): string {
+  if (!/json|text\/plain/.test(type)) return '';
+  const text = body.toString('utf8', 0, 4 * SHOWN_CHARACTERS);
+  const said = /"(?:error|message)":\s*"((?:[^"\\]|\\.)*)"/.exec(text)?.[1].replaceAll('\\"', '"') ?? text;
+  return said
+    .replace(/[\s\p{C}]+/gu, ' ')
+    .trim()
+    .slice(0, SHOWN_CHARACTERS);
+}

@@ -1,0 +1,146 @@
+import { once } from 'node:events';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { hostname } from 'node:os';
+import { z } from 'zod';
+import { setting } from '../config/settings.js';
+import { Deferred, settlesWithin } from '../routing/deadline.js';
+import { messageOf } from '../routing/errors.js';
+import { LISTENER_KEY, ServerPort, formatAddress, type PortContext } from './bind.js';
+import { BodyBudget, readBody } from './http-body.js';
+import { HttpError, HttpExchange } from './http-exchange.js';
+import { refuseOtherSites } from './http-guard.js';
+import { serverTls, tlsKeys, type TlsContext } from './tls.js';
+
+const TIMEOUTS = {
+  headersTimeout: 30_000,
+  requestTimeout: 300_000,
+  // Longer than the minute after which load balancers close, so that they never reuse a connection as we close it.
+  keepAliveTimeout: 75_000,
+  connectionsCheckingInterval: 5000,
+};
+/** Each request that waits for room holds a little unread data, so their number is bounded too. */
+const MAX_REQUESTS = 2048;
+const CLOSING_MS = 500;
+const TRY_AGAIN = { headers: { 'retry-after': '1' } };
+
+/** The keys of every HTTP listener, apart from `port`, whose default differs. */
+export const httpKeys = {
+  host: setting.host().describe('The address to listen on. 0.0.0.0 admits other machines.'),
+  'allowed.hosts': z
+    .array(setting.host().unwrap())
+    .optional()
+    .describe("Names besides this machine's own that requests may ask for, such as that of a reverse proxy."),
+  ...tlsKeys.server,
+};
+
+export type HttpSettings = z.output<z.ZodObject<typeof httpKeys>> & { port: number };
+
+/** Answers a request, or throws an `HttpError`. Any other throw is logged and gives a 500. */
+export type HttpHandler = (exchange: HttpExchange) => unknown;
+
+type HttpContext = PortContext & TlsContext;
+
+/** An HTTP listener that outlives reloads. Its connections stay, and their next request goes to the next version. */
+export class HttpServer {
+  /** Where it listens, such as `http://127.0.0.1:5580`. */
+  url = '';
+  private readonly port: ServerPort;
+  private readonly budget = new BodyBudget();
+  /** For each connection, when its latest body has been read. */
+  private readonly lastBodies = new WeakMap<object, Promise<unknown>>();
+  private live: { handler: HttpHandler; names: ReadonlySet<string>; log: HttpContext['log'] } | undefined;
+  private requests = 0;
+  private finished = false;
+  private idle: Deferred | undefined;
+
+  static async create(port: number): Promise<HttpServer> {
+    const { createServer } = await import('node:http');
+    return new HttpServer(createServer(TIMEOUTS), port);
+  }
+
+  private constructor(
+    private readonly http: Server,
+    port: number,
+  ) {
+    this.port = new ServerPort(port, (socket) => http.emit('connection', socket), {
+      noDelay: true,
+      allowHalfOpen: true,
+    });
+    http.on('request', (request, response) => void this.serve(request, response, false));
+    http.on('checkContinue', (request, response) => void this.serve(request, response, true));
+    // The port does the listening, and Node only enforces the timeouts once it has heard this.
+    http.emit('listening');
+  }
+
+  /** Call it in each version's start. The handler and the settings apply from the switch to that version. */
+  async prepare(ctx: HttpContext, settings: HttpSettings, handler: HttpHandler): Promise<void> {
+    const { host } = settings;
+    const tls = await serverTls(ctx, settings);
+    const names = new Set([host, hostname(), ...(settings['allowed.hosts'] ?? [])].map((name) => name.toLowerCase()));
+    await this.port.prepare(ctx, { host, tls }, () => (this.live = { handler, names, log: ctx.log }));
+    this.url = `${tls ? 'https' : 'http'}://${formatAddress(host, this.port.port)}`;
+  }
+
+  /** Throws a 503 once the listener has finished. */
+  checkOpen(): void {
+    if (this.finished) throw new HttpError(503, 'this listener is stopping', TRY_AGAIN);
+  }
+
+  /** Takes no more requests. Those under way can still be answered. */
+  finish(): void {
+    this.finished = true;
+    this.port.stopAccepting();
+  }
+
+  async close(): Promise<void> {
+    this.finish();
+    if (this.requests > 0) await settlesWithin((this.idle = new Deferred()).promise, CLOSING_MS);
+    const closed = once(this.http.close(), 'close');
+    this.port.close();
+    await closed;
+  }
+
+  private async serve(request: IncomingMessage, response: ServerResponse, asksFirst: boolean): Promise<void> {
+    const { handler, names, log } = this.live!;
+    const exchange = new HttpExchange(request, response, (limit) =>
+      this.readInTurn(request, limit, () => asksFirst && response.writeContinue()),
+    );
+    this.requests++;
+    try {
+      this.checkOpen();
+      if (this.requests > MAX_REQUESTS) throw new HttpError(503, 'too many requests are waiting', TRY_AGAIN);
+      refuseOtherSites(request, names);
+      await handler(exchange);
+    } catch (error) {
+      if (!(error instanceof HttpError)) log.warn(`${request.method} ${exchange.path} failed: ${messageOf(error)}`);
+      const refusal = error instanceof HttpError ? error : new HttpError(500, 'the request failed; the log says why');
+      const { headers, details } = refusal.extras;
+      if (response.headersSent) response.destroy();
+      else exchange.json(refusal.status, { error: refusal.message, ...details }, headers);
+    } finally {
+      this.budget.release(request);
+      if (--this.requests === 0) this.idle?.resolve();
+    }
+  }
+
+  /** A client may send its next request before this one is answered, and its records must keep their order. */
+  private readInTurn(request: IncomingMessage, limit: number, onBegin: () => void): Promise<Buffer> {
+    const read = () => readBody(request, limit, this.budget, onBegin);
+    const body = this.lastBodies.get(request.socket)?.then(read) ?? read();
+    this.lastBodies.set(request.socket, body.then(ignore, ignore));
+    return body;
+  }
+}
+
+function ignore(): void {}
+
+/** For the start of a component that is not an input: serves `handler` on a port that outlives its reloads. */
+export async function serveHttp(
+  ctx: HttpContext & { keep<Kept>(this: void, key: string, create: () => Kept): Kept },
+  settings: HttpSettings,
+  handler: HttpHandler,
+): Promise<HttpServer> {
+  const server = await ctx.keep(`${LISTENER_KEY}http ${settings.port}`, () => HttpServer.create(settings.port));
+  await server.prepare(ctx, settings, handler);
+  return server;
+}
