@@ -1,0 +1,49 @@
+import { defineBundle, defineInput, defineOutput } from 'keelson';
+import type { Endpoint, HttpEndpoints } from './service.js';
+import { inputSchema, senderSchema, serviceSchema } from './settings.js';
+
+const input = defineInput({
+  pid: 'http.input',
+  description: 'Takes JSON over HTTP: an object, an array or JSON lines.',
+  schema: inputSchema,
+  open: async (ctx) => (await import('./input.js')).openInput(ctx),
+  async *read(ctx, path) {
+    yield* (await import('./input.js')).readFile(ctx, path);
+  },
+});
+
+const restService = defineInput({
+  pid: 'org.talend.eventlogging.service',
+  description: "The server's REST service: takes events from agents, and gives out stored ones.",
+  instances: false,
+  schema: serviceSchema,
+  open: async (ctx) => (await import('./rest-service.js')).openRestService(ctx),
+});
+
+const restSender = defineOutput({
+  pid: 'org.talend.eventlogging.sender.rest',
+  description: "Sends an agent's events to a server's REST service.",
+  routeId: 'eventlogsenderrest',
+  schema: senderSchema,
+  open: async (ctx) => (await import('./rest-sender.js')).openRestSender(ctx),
+});
+
+function createEndpoints(): HttpEndpoints {
+  // Two versions of a bundle overlap during its reload, so a path can be there twice.
+  const added: { path: string; endpoint: Endpoint }[] = [];
+  return {
+    add(ctx, path, endpoint) {
+      const entry = { path, endpoint };
+      added.push(entry);
+      ctx.onStop(() => added.splice(added.indexOf(entry), 1));
+    },
+    find: (path) => added.findLast((entry) => entry.path === path)?.endpoint,
+  };
+}
+
+export default defineBundle({
+  name: 'http',
+  description: 'The HTTP input, and REST between agents and servers.',
+  start: (ctx) => ctx.provide('http.endpoints', createEndpoints()),
+  components: [input, restService, restSender],
+});

@@ -1,0 +1,51 @@
+import { createReadStream } from 'node:fs';
+import {
+  HttpError,
+  mapFieldNames,
+  useDecoder,
+  type Batch,
+  type Context,
+  type InputContext,
+  type InputSettings,
+  type Intake,
+} from 'keelson';
+import { Logins } from './logins.js';
+import { decodeBody, receive } from './reception.js';
+import type { Endpoint, HttpEndpoints } from './service.js';
+import type { HttpInputSettings } from './settings.js';
+
+export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<AsyncIterable<Intake>> {
+  const { config } = ctx;
+  const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
+  const decoder = await (await useDecoder(ctx, 'json', {}))();
+  const logins = new Logins(config['user.*']);
+
+  const takeJson: Endpoint = async ({ exchange, body, keepRaw, submit }) => {
+    const batches = decodeBody(decoder, body, keepRaw);
+    await submit(batches);
+    exchange.json(200, { accepted: batches.reduce((count, batch) => count + batch.length, 0) });
+  };
+  const intakes = await receive(ctx, async (exchange, submit) => {
+    const endpoint = exchange.path === '/' ? takeJson : endpoints.find(exchange.path);
+    if (!endpoint) throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
+    exchange.allow('POST');
+    if (!logins.isEmpty) logins.check(exchange);
+    await endpoint({ exchange, body: await exchange.body(config['body.max']), keepRaw: config['keep.raw'], submit });
+  });
+  return (async function* () {
+    for await (const intake of intakes) yield { ...intake, batch: named(intake.batch, config) };
+  })();
+}
+
+export async function* readFile(ctx: Context<HttpInputSettings & InputSettings>, path: string): AsyncIterable<Batch> {
+  const { config } = ctx;
+  const decoder = await (await useDecoder(ctx, 'json', {}))({ keepRaw: config['keep.raw'] });
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    for (const batch of decoder.decode(chunk)) yield named(batch, config);
+  }
+  for (const batch of decoder.end()) yield named(batch, config);
+}
+
+function named(batch: Batch, config: HttpInputSettings): Batch {
+  return config['map.fields'] ? mapFieldNames(batch) : batch;
+}

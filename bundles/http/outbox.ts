@@ -1,0 +1,110 @@
+import { ByteWriter, Deferred, writeJsonRows, type Batch, type BatchCall } from 'keelson';
+
+/** One batch as JSON, each row followed by a comma. */
+interface Parcel {
+  readonly batch: Batch;
+  readonly call: BatchCall;
+  readonly json: Buffer;
+  /** Row `n` lies between the entries `n` and `n + 1`. */
+  readonly bounds: Uint32Array;
+  readonly done: Deferred;
+  /** The rows before this one have been given to a request. */
+  taken: number;
+  /** The rows before this one were accepted. */
+  accepted: number;
+  unsettled: number;
+}
+
+/** Neighbouring rows of one batch. */
+export interface Slice {
+  readonly parcel: Parcel;
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface RequestLimits {
+  events: number;
+  bytes: number;
+}
+
+/** The batches that wait to be posted. It cuts large ones and joins small ones, and settles each when all its rows are. */
+export class Outbox {
+  private waiting: Parcel[] = [];
+  private readonly writer = new ByteWriter();
+  /** How far a batch got before a failure, so that the next attempt goes on from there. */
+  private readonly progress = new WeakMap<Batch, number>();
+
+  get isEmpty(): boolean {
+    return this.waiting.length === 0;
+  }
+
+  add(batch: Batch, call: BatchCall): Promise<void> {
+    const bounds = new Uint32Array(batch.length + 1);
+    writeJsonRows(batch, this.writer, ',', bounds.subarray(1));
+    const accepted = this.progress.get(batch) ?? 0;
+    this.progress.delete(batch);
+    const done = new Deferred();
+    const unsettled = batch.length - accepted;
+    this.waiting.push({ batch, call, json: this.writer.take(), bounds, done, taken: accepted, accepted, unsettled });
+    return done.promise;
+  }
+
+  /** The rows of the next request: as many as the limits allow, and at least one. */
+  take(limits: RequestLimits): Slice[] {
+    const slices: Slice[] = [];
+    let { events } = limits;
+    let bytes = limits.bytes - '['.length;
+    for (let parcel; (parcel = this.waiting[0]); this.waiting.shift()) {
+      const { bounds, taken: from, batch } = parcel;
+      let to = Math.min(batch.length, from + events);
+      while (to > from && bounds[to] - bounds[from] > bytes) to--;
+      if (to === from && slices.length === 0) to++;
+      if (to > from) slices.push({ parcel, from, to });
+      parcel.taken = to;
+      events -= to - from;
+      bytes -= bounds[to] - bounds[from];
+      if (to < batch.length) break;
+    }
+    return slices;
+  }
+
+  accept(slices: readonly Slice[]): void {
+    for (const { parcel, from, to } of slices) {
+      if (from === parcel.accepted) parcel.accepted = to;
+      settle(parcel, to - from);
+    }
+  }
+
+  /** Makes a dead letter of a single row. */
+  refuse({ parcel, from }: Slice, reason: string): void {
+    parcel.call.reject(from, new Error(reason));
+    settle(parcel, 1);
+  }
+
+  /** Gives these batches back for another attempt, and with them all that wait, which must not overtake. */
+  fail(slices: readonly Slice[], error: unknown): void {
+    for (const parcel of [...slices.map((slice) => slice.parcel), ...this.waiting]) {
+      if (parcel.unsettled > 0) this.progress.set(parcel.batch, parcel.accepted);
+      parcel.done.reject(error);
+    }
+    this.waiting = [];
+  }
+}
+
+function settle(parcel: Parcel, rows: number): void {
+  if ((parcel.unsettled -= rows) === 0) parcel.done.resolve();
+}
+
+export function singleRows(slices: readonly Slice[]): Slice[] {
+  return slices.flatMap(({ parcel, from, to }) =>
+    Array.from({ length: to - from }, (_, index) => ({ parcel, from: from + index, to: from + index + 1 })),
+  );
+}
+
+export function jsonArrayOf(slices: readonly Slice[]): Buffer {
+  if (slices.length === 0) return Buffer.from('[]');
+  const rows = slices.map(({ parcel: { json, bounds }, from, to }) => json.subarray(bounds[from], bounds[to]));
+  const body = Buffer.concat([Buffer.from('['), ...rows]);
+  body.write(']', body.length - 1);
+  return body;
+}

@@ -1,0 +1,71 @@
+import { HttpError, isLoopback, useDecoder, usesTls } from 'keelson';
+import type { Batch, HttpExchange, InputContext, Intake } from 'keelson';
+import type { Events } from '../server/service.js';
+import { Logins } from './logins.js';
+import { decodeBody, receive } from './reception.js';
+import { retrieve } from './retrieval.js';
+import type { ServiceSettings } from './settings.js';
+
+const PATHS = /^\/services\/eventlogging(?:(\/events)(?:\/([^/]+)(\/signature)?)?)?\/?$/;
+
+type Login = ServiceSettings['user.*'][string] & { name: string };
+
+export async function openRestService(ctx: InputContext<ServiceSettings>): Promise<AsyncIterable<Intake>> {
+  const { config } = ctx;
+  const logins = requiredLogins(ctx);
+  const events = config['eventlogging.retrieval.api.enabled'] ? ctx.use<Events>('events') : undefined;
+  const decoder = await (await useDecoder(ctx, 'json', {}))();
+
+  const authorize = (exchange: HttpExchange, right: 'read' | 'write'): Login | undefined => {
+    const login = logins?.check(exchange);
+    if (!login || login.rights.includes(right)) return login;
+    throw new HttpError(403, `the login ${login.name} lacks the right to ${right}`);
+  };
+
+  return receive(ctx, async (exchange, submit) => {
+    const [known, onEvents, uuid, signature] = PATHS.exec(exchange.path) ?? [];
+    if (!known) throw new HttpError(404, `there is no ${exchange.path}; the service is at /services/eventlogging`);
+    exchange.allow(...(onEvents && !uuid ? ['GET', 'POST'] : ['GET']));
+    if (!onEvents) return exchange.json(200, { status: 'up' });
+
+    if (exchange.request.method === 'POST') {
+      const login = authorize(exchange, 'write');
+      const batches = decodeBody(decoder, await exchange.body(config['body.max']), config['keep.raw']);
+      await submit(login?.agentid === undefined ? batches : tieToAgent(batches, login));
+      return exchange.reply(204);
+    }
+    authorize(exchange, 'read');
+    if (!events) throw new HttpError(403, 'retrieval is off; eventlogging.retrieval.api.enabled turns it on');
+    await retrieve(exchange, events, uuid, Boolean(signature));
+  });
+}
+
+/** Nothing if the service is open to all, which takes loopback, client certificates or `allow.anonymous`. */
+function requiredLogins({ config, log }: InputContext<ServiceSettings>) {
+  const logins = new Logins(config['user.*']);
+  const authentication = config['eventlogging.authentication'] ?? (logins.isEmpty ? 'NO' : 'BASIC');
+  const exposed = !isLoopback(config.host);
+  if (authentication === 'BASIC') {
+    if (logins.isEmpty) throw new Error('BASIC authentication needs a login: add user.NAME.password');
+    if (exposed && !usesTls(config)) log.warn('passwords cross the network readable; ssl.cert and ssl.key turn on TLS');
+    return logins;
+  }
+  if (!logins.isEmpty) throw new Error('there are logins, but eventlogging.authentication = NO would ignore them');
+  const checksCertificates = usesTls(config) && config['ssl.ca'] !== undefined && config['ssl.verify'] !== false;
+  if (exposed && !checksCertificates && !config['allow.anonymous']) {
+    throw new Error(
+      `on ${config.host} anyone could send events without authentication: add user.NAME.password, ` +
+        'or ssl.ca for client certificates, or allow.anonymous = true',
+    );
+  }
+  return undefined;
+}
+
+/** Events that name no agent become the login's. If any names another, the refusal lists them by their index. */
+function tieToAgent(batches: readonly Batch[], { name, agentid }: Login): Batch[] {
+  const tied = batches.map((batch) => batch.fill('agentId', agentid));
+  const agents = tied.flatMap((batch) => batch.column('agentId')!.cells());
+  const refused = agents.flatMap((agent, index) => (agent === agentid ? [] : [index]));
+  if (refused.length === 0) return tied;
+  throw new HttpError(403, `the login ${name} may only send events of the agent ${agentid}`, { details: { refused } });
+}

@@ -1,0 +1,21 @@
+import type { Batch, Context, HttpExchange } from 'keelson';
+
+export interface EndpointCall {
+  exchange: HttpExchange;
+  /** Unpacked, and within the input's `body.max`. */
+  body: Buffer;
+  /** The input's `keep.raw`. */
+  keepRaw: boolean;
+  /** Sends records on as the input's own. It resolves when they are safe. */
+  submit(this: void, batches: readonly Batch[]): Promise<void>;
+}
+
+/** Answers a POST that has passed the input's guards and login, or throws an `HttpError`. */
+export type Endpoint = (call: EndpointCall) => Promise<void>;
+
+/** The service `http.endpoints`: further paths, such as `/v1/logs`, on every HTTP input. */
+export interface HttpEndpoints {
+  /** Call it during `start`. The path is served until that version stops. */
+  add(ctx: Context, path: string, endpoint: Endpoint): void;
+  find(path: string): Endpoint | undefined;
+}
