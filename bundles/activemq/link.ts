@@ -1,0 +1,83 @@
+import { Backoff, Deferred, Retry, messageOf, type Context } from 'keelson';
+import type { Broker } from './brokers.js';
+import { Connection } from './connection.js';
+
+const LONGEST_PAUSE_MS = 2000;
+/** A connection that fails sooner than this has not shown that the trouble is over. */
+const STEADY_MS = 5000;
+
+/** One component may have several links, and has a problem while any of them does. */
+const linksOf = new WeakMap<Context['problem'], Set<Link>>();
+
+/** Keeps up a connection to one of some brokers, from `serve` until `close`. It outlives reloads. */
+export class Link {
+  private readonly wanted = new Deferred();
+  private readonly closing = new AbortController();
+  private connection: Connection | undefined;
+  /** The attempt under way or, until the next one, the last. */
+  private attempt: Promise<Connection>;
+  private problem: string | undefined;
+  private report: (() => void) | undefined;
+
+  /** `setUp` runs on each new connection, before anyone else gets it. */
+  constructor(
+    private readonly brokers: readonly Broker[],
+    private readonly setUp: (connection: Connection, afterOutage: boolean) => Promise<void>,
+  ) {
+    this.attempt = this.wanted.promise.then(() => this.connect(brokers[0]));
+    void this.keepUp();
+  }
+
+  /** Call it at the switch to a version, which hears of problems from then on. */
+  serve({ problem }: Context): void {
+    const links = linksOf.get(problem) ?? new Set();
+    linksOf.set(problem, links.add(this));
+    this.report = () => problem([...links].find((link) => link.problem)?.problem);
+    this.report();
+    this.wanted.resolve();
+  }
+
+  /** Waits for an attempt that is under way, and otherwise throws `Retry` while the broker is away. */
+  ready(): Promise<Connection> {
+    this.wanted.resolve();
+    return this.attempt;
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await this.connection?.close();
+  }
+
+  private async keepUp(): Promise<void> {
+    const { signal } = this.closing;
+    const backoff = new Backoff(100, LONGEST_PAUSE_MS);
+    for (let turn = 1; ; turn++) {
+      const began = performance.now();
+      const reason = await this.attempt.then((connection) => this.whileUp(connection)).catch((error: unknown) => error);
+      if (signal.aborted) return;
+      this.connection?.socket.close();
+      this.setProblem(messageOf(reason));
+      if (performance.now() - began > STEADY_MS) backoff.reset();
+      await backoff.wait(signal);
+      this.attempt = this.connect(this.brokers[turn % this.brokers.length]);
+    }
+  }
+
+  private whileUp(connection: Connection): Promise<Retry> {
+    this.setProblem(undefined);
+    return connection.ended;
+  }
+
+  private async connect(broker: Broker): Promise<Connection> {
+    if (this.closing.signal.aborted) throw new Retry('the connection to ActiveMQ is closed');
+    const connection = (this.connection = new Connection(broker));
+    await connection.opened;
+    await this.setUp(connection, this.problem !== undefined);
+    return connection;
+  }
+
+  private setProblem(problem: string | undefined): void {
+    this.problem = problem;
+    this.report?.();
+  }
+}

@@ -1,0 +1,130 @@
+import { ByteWriter, Deferred, fingerprint, messageOf, untilStopped, writeJsonRows } from 'keelson';
+import type { Batch, BatchCall, Context } from 'keelson';
+import { brokersOf, destinationOf, type Broker } from './brokers.js';
+import type { Connection } from './connection.js';
+import { Link } from './link.js';
+import type { BrokerQueue, Producer } from './service.js';
+import { MAX_MESSAGE_BYTES } from './stomp-socket.js';
+
+/**
+ * A transaction costs the broker one sync. Its messages count against the queue's memory until the commit, so one that
+ * did not fit would wait for ever. The broker counts at least 1 KB a message.
+ */
+const TRANSACTION_BYTES = 256 * 1024;
+const MESSAGE_OVERHEAD_BYTES = 1024;
+/** Several events share a message only up to this size. */
+const SHARED_MESSAGE_BYTES = 128 * 1024;
+const TOO_LARGE = /maximum (data length|frame size)|max allowed/i;
+
+export interface ProducerOptions {
+  eventsPerMessage: number;
+  /** After an outage, tries the queue with a `ping` event first, which servers discard. */
+  pings: boolean;
+}
+
+export async function openProducer(ctx: Context, queue: BrokerQueue, options: ProducerOptions): Promise<Producer> {
+  const brokers = await brokersOf(ctx, queue);
+  const destination = destinationOf(queue);
+  const key = `activemq producer ${fingerprint(brokers, destination, options)}`;
+  const producer = ctx.keep(key, () => new QueueProducer(brokers, destination, options));
+  const answered = untilStopped(ctx.signal);
+  ctx.source(() => producer.link.serve(ctx));
+  return { window: 1024, send: (batch, call) => answered(producer.send(batch, call, ctx.signal)) };
+}
+
+class QueueProducer {
+  readonly link: Link;
+  private readonly writer = new ByteWriter();
+  private transactions!: Transactions;
+  /** Lowered when a broker turns out to take less. */
+  private maxBytes = MAX_MESSAGE_BYTES;
+
+  constructor(
+    brokers: readonly Broker[],
+    destination: string,
+    private readonly options: ProducerOptions,
+  ) {
+    this.link = new Link(brokers, async (connection, afterOutage) => {
+      const transactions = (this.transactions = new Transactions(connection, destination));
+      void connection.ended.then((reason) => {
+        if (TOO_LARGE.test(messageOf(reason))) this.maxBytes = Math.min(this.maxBytes, transactions.largestBytes - 1);
+      });
+      if (afterOutage && options.pings) await transactions.send([pingEvent()]);
+    });
+  }
+
+  async send(batch: Batch, call: BatchCall, signal: AbortSignal): Promise<void> {
+    await this.link.ready();
+    // By now the batch may have gone to the next version.
+    signal.throwIfAborted();
+    await this.transactions.send(this.messagesOf(batch, call));
+  }
+
+  close(): Promise<void> {
+    return this.link.close();
+  }
+
+  /** Each is one event, or an array of several. */
+  private messagesOf(batch: Batch, call: BatchCall): string[] {
+    const bounds = new Uint32Array(batch.length + 1);
+    writeJsonRows(batch, this.writer, ',', bounds.subarray(1));
+    const sharedBytes = Math.min(SHARED_MESSAGE_BYTES, this.maxBytes - '['.length);
+    const messages: string[] = [];
+    for (let from = 0, to; from < batch.length; from = to) {
+      const last = Math.min(from + this.options.eventsPerMessage, batch.length);
+      for (to = from + 1; to < last && bounds[to + 1] - bounds[from] <= sharedBytes;) to++;
+      const end = bounds[to] - ','.length;
+      if (end - bounds[from] > this.maxBytes) {
+        call.reject(from, new Error(`at ${end - bounds[from]} bytes, the event is too large for ActiveMQ`));
+      } else {
+        const json = this.writer.bytes.toString('utf8', bounds[from], end);
+        messages.push(to - from > 1 ? `[${json}]` : json);
+      }
+    }
+    this.writer.clear();
+    return messages;
+  }
+}
+
+function pingEvent(): string {
+  return JSON.stringify({ category: 'ping', logMessage: 'ping', agentTimestamp: new Date() });
+}
+
+/** Sends over one connection. It commits at once while the broker is idle, and gathers while a commit is under way. */
+class Transactions {
+  largestBytes = 0;
+  private open: { id: string; bytes: number; committed: Deferred } | undefined;
+  private committing = 0;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly destination: string,
+  ) {}
+
+  /** Resolves when the broker has stored them all. */
+  async send(messages: readonly string[]): Promise<void> {
+    const { connection, destination } = this;
+    if (!connection.isOpen) throw await connection.ended;
+    const commits = new Set<Promise<void>>();
+    for (const body of messages) {
+      const open = (this.open ??= { id: connection.client.begin().id, bytes: 0, committed: new Deferred() });
+      const headers = { transaction: open.id, persistent: 'true', 'content-type': 'application/json' };
+      // Without a length the broker makes a text message, as Java consumers expect.
+      connection.client.publish({ destination, headers, body, skipContentLengthHeader: true });
+      const bytes = Buffer.byteLength(body);
+      this.largestBytes = Math.max(this.largestBytes, bytes);
+      commits.add(open.committed.promise);
+      if ((open.bytes += MESSAGE_OVERHEAD_BYTES + bytes) >= TRANSACTION_BYTES) this.commit();
+    }
+    if (this.committing === 0) this.commit();
+    await Promise.all(commits);
+  }
+
+  private commit(): void {
+    const { open } = this;
+    if (!open) return;
+    this.open = undefined;
+    this.committing++;
+    open.committed.resolve(this.connection.commit(open.id).finally(() => --this.committing === 0 && this.commit()));
+  }
+}
