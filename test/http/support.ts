@@ -21,7 +21,7 @@ export async function call(url, { body, ...options } = {}) {
 }
 
 /** A server whose `answer(received)` gives `[status, headers?, text?]`. `requests` lists what it has received. */
-export async function fakeServer(answer = () => [204]) {
+export async function fakeServer(answer: Function = () => [204]) {
   const requests = [];
   const server = createServer((incoming, response) => {
     const serve = async (body) => {
