@@ -43,7 +43,7 @@ function configuration(folder, connectors, hasKeystore) {
  * Call `remove()` when done. `url` is its STOMP port. `others` names further connectors, such as
  * `{ openwire: 'tcp://ADDRESS' }`, whose ports are then in `ports`. A TLS connector needs a `certificate`.
  */
-export async function startBroker({ others = {}, certificate = undefined } = {}) {
+export async function startBroker({ others = {}, certificate = null } = {}) {
   if (!existsSync(INSTALLATION)) throw new Error('ActiveMQ is not installed: apt-get install activemq');
   const folder = mkdtempSync(join(tmpdir(), 'keelson-activemq-'));
   const ports: Record<string, number> = {};
