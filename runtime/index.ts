@@ -43,6 +43,8 @@ export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/format.js';
 export { gatherSmall } from './kit/gather.js';
+export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
+export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
 export { uuidsFor } from './kit/uuids.js';
 
 // Networks
@@ -85,6 +87,7 @@ export { ByteReader } from './records/byte-reader.js';
 export { ByteWriter, formatTime, viewOf } from './records/byte-writer.js';
 export { CellStyle, type CellStyleOptions } from './records/cell-style.js';
 export { Column, type Cell } from './records/column.js';
+export { MAX_COLUMNS } from './records/column-set.js';
 export { MAP_NAMES, parseField, type Field, type Level, type MapName } from './records/field.js';
 export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.js';
 export { numberedOrigin, originKey, type Origin } from './records/origin.js';

@@ -26,6 +26,18 @@ export function charsetSetting() {
     .describe('The character encoding of the text.');
 }
 
+const SIGNATURES: [start: Buffer, what: string, charset?: string][] = [
+  [Buffer.from('efbbbf', 'hex'), 'UTF-8', 'utf-8'],
+  [Buffer.from('fffe0000', 'hex'), 'UTF-32', 'utf-32le'],
+  [Buffer.from('0000feff', 'hex'), 'UTF-32', 'utf-32be'],
+  [Buffer.from('fffe', 'hex'), 'UTF-16', 'utf-16le'],
+  [Buffer.from('feff', 'hex'), 'UTF-16', 'utf-16be'],
+  [Buffer.from('1f8b08', 'hex'), 'compressed with gzip'],
+  [Buffer.from('894c5a4f', 'hex'), 'compressed with LZO'],
+  [Buffer.from('504b0304', 'hex'), 'a zip archive, or a workbook that must be saved as CSV'],
+  [Buffer.from('d0cf11e0', 'hex'), 'a workbook that must be saved as CSV'],
+];
+
 /** One stream of text, cut anywhere, on its way to UTF-8. A byte order mark stays, as U+FEFF. */
 export interface Utf8Stream {
   write(chunk: Buffer): Buffer;
@@ -44,6 +56,16 @@ export class Charset {
     if (this.isUtf8) return { write: (chunk) => chunk, end: () => NO_BYTES };
     const decoder = iconv().getDecoder(this.name, { stripBOM: false });
     return { write: (chunk) => Buffer.from(decoder.write(chunk)), end: () => Buffer.from(decoder.end() ?? '') };
+  }
+
+  /** Why a stream that starts with these bytes, four or more if it has them, cannot be text in this charset. */
+  objectionTo(start: Buffer): string | undefined {
+    const found = SIGNATURES.find(([bytes]) => bytes[0] === start[0] && bytes.equals(start.subarray(0, bytes.length)));
+    if (!found) return undefined;
+    const [mark, what, charset] = found;
+    if (!charset) return `this is not text: it is ${what}`;
+    if (this.decode(mark) === '\ufeff') return undefined;
+    return `the byte order mark says that this is ${what}, not ${this.name}; set charset = ${charset}`;
   }
 
   /** Whether these whole characters from `toUtf8` came from valid text. */

@@ -159,9 +159,9 @@ export interface FormatHost {
 export async function useDecoder(
   host: FormatHost,
   name: string,
-  settings = host.config,
+  config = host.config,
 ): Promise<(options?: DecodeOptions) => Promise<Decoder>> {
-  const format = await watchedFormat(host, name, settings);
+  const [format, settings] = await watchedFormat(host, name, config);
   const create = async (options?: DecodeOptions) => {
     if (!format.decoder) throw new Error(`the format ${format.name} can be written, but not read`);
     return format.decoder(settings, options);
@@ -174,9 +174,9 @@ export async function useDecoder(
 export async function useEncoder(
   host: FormatHost,
   name: string,
-  settings = host.config,
+  config = host.config,
 ): Promise<(framing: Framing) => Promise<Encoder>> {
-  const format = await watchedFormat(host, name, settings);
+  const [format, settings] = await watchedFormat(host, name, config);
   const create = async (framing: Framing) => {
     if (!format.encoder) throw new Error(`the format ${format.name} can be read, but not written`);
     return format.encoder(settings, framing);
@@ -185,10 +185,11 @@ export async function useEncoder(
   return create;
 }
 
-async function watchedFormat(host: FormatHost, name: string, settings: FormatHost['config']): Promise<Format> {
+async function watchedFormat(host: FormatHost, name: string, config: FormatHost['config']) {
   const format = host.format(name);
-  for (const path of format.files?.(settings) ?? []) await host.dependsOn(path);
-  return format;
+  for (const path of format.files?.(config) ?? []) await host.dependsOn(path);
+  // A settings object of its own makes the format read its files anew.
+  return [format, { ...config }] as const;
 }
 
 /** Decodes a whole document, such as the body of a request. The decoder can then take the next one. */

@@ -1,0 +1,123 @@
+import type { Scan } from 'keelson';
+import type { Dialect } from './csv-dialect.js';
+import { OpeningError, findOpening, type SampleRow } from './csv-opening.js';
+import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
+import { looseName, type DeclaredField } from './declared-type.js';
+import { excerpt } from './excerpt.js';
+import type { CsvSettings } from './settings.js';
+
+/** What the opening of a file says about its rows. Stored in checkpoints. */
+export type Layout = {
+  delimiter: string;
+  /** Of each column. A column with the empty name must hold nothing. */
+  names: string[];
+  /** How many fields a row must have. */
+  required: number;
+  trims: boolean;
+  /** The header as it was written, to know it again where files were joined. */
+  header: string | null;
+};
+
+export interface CsvRules {
+  settings: CsvSettings;
+  dialect: Dialect;
+  fields: readonly DeclaredField[] | undefined;
+}
+
+const SEPARATOR_LINE = /^"?sep=([^\r\n"]{1,4}?)"?[,;\t]*(?:\r\n?|\n)/i;
+const LIKE_A_VALUE = /^[+-]?\d[\d.,:/ -]*(T[\d:.+Z-]+|Z)?$|^[^@\s]+@[^@\s]+\.\w+$/;
+
+/** The layout, and where the records start. Undefined until the file has shown enough. Throws an `OpeningError`. */
+export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | undefined {
+  const { settings, fields } = rules;
+  const [separatorLine = '', separator] = SEPARATOR_LINE.exec(scan.bytes.toString('utf8', 0, 256)) ?? [];
+  const dialect = { ...rules.dialect, delimiter: separator ?? rules.dialect.delimiter };
+  const start = Math.max(Buffer.byteLength(separatorLine), afterLines(scan, settings['csv.skip'] ?? 0, dialect));
+  const hasHeader = settings['csv.header'] !== false;
+  const opening = findOpening(scan, start, dialect, hasHeader && settings['csv.skip'] === undefined);
+  if (!opening?.first) return undefined;
+  const { delimiter, first } = opening;
+  checkText(scan, first, new RowSplitter(delimiter, dialect.quote, dialect.lineBreak));
+  const cells = first.cells.map((cell) => cell.trim());
+  const declared = fields?.map(({ name }) => name);
+  const isHeader =
+    hasHeader || (declared?.every((name, index) => looseName(name) === looseName(cells[index] ?? '')) ?? false);
+  if (hasHeader && settings['csv.header'] === undefined && !fields) checkHeader(first, cells, dialect);
+  const names = hasHeader
+    ? namesFrom(cells, first, rules)
+    : (declared ?? cells.map((_, index) => `column${index + 1}`));
+  const mayLack = (name: string, index: number) =>
+    hasHeader ? cells[index] === '' : name === '' || fields?.[index].optional;
+  const isPadded =
+    first.cells.length > 1 && first.cells.slice(1).every((cell, index) => cell !== cells[index + 1] || cell === '');
+  const layout = {
+    delimiter,
+    names,
+    required: settings['csv.short.rows'] ? 1 : names.findLastIndex((name, index) => !mayLack(name, index)) + 1,
+    trims: settings['csv.trim'] ?? (isHeader && isPadded && first.filled > 1),
+    header: isHeader && first.filled > 1 ? scan.bytes.toString('utf8', first.start, first.end) : null,
+  };
+  return [layout, isHeader ? first.next : first.start];
+}
+
+function afterLines({ bytes, isLast }: Scan, lines: number, { lineBreak }: Dialect): number {
+  const splitter = new RowSplitter(',', '', lineBreak);
+  splitter.load(bytes, isLast);
+  let at = 0;
+  for (let left = lines; left > 0 && at < bytes.length && at !== INCOMPLETE; left--) at = splitter.skipLine(at);
+  return at === INCOMPLETE ? bytes.length : at;
+}
+
+function checkText(scan: Scan, row: SampleRow, splitter: RowSplitter): void {
+  const bytes = scan.bytes.subarray(row.start, row.end);
+  if (bytes.includes(0)) throw new OpeningError('the row holds NUL bytes; if this is UTF-16, set charset', row.start);
+  if (!scan.isText(bytes)) {
+    throw new OpeningError(
+      'the text is not in the expected charset; set charset to what it is, such as windows-1252',
+      row.start,
+    );
+  }
+  splitter.load(scan.bytes, scan.isLast);
+  if (splitter.split(row.start, 0) === MALFORMED) throw new OpeningError(splitter.problem, splitter.problemAt);
+  if (!splitter.hasQuotes && /[\r\n]/.test(bytes.toString().trim())) {
+    throw new OpeningError('the first row runs over several lines; check csv.line.break', row.start);
+  }
+}
+
+/** With no declared fields to compare them to, only their looks can show that these are not the names of columns. */
+function checkHeader(row: SampleRow, names: string[], { quote }: Dialect): void {
+  const refuse = (doubt: string) => new OpeningError(`${doubt}, or csv.header = true if this is the header`, row.start);
+  const value = names.find((name) => name.length < 100 && LIKE_A_VALUE.test(name));
+  if (value !== undefined)
+    throw refuse(`${excerpt(value)} looks like a value, not a column's name; set csv.header = false`);
+  const separator = row.filled === 1 ? /[,;\t|~^:¦\x01\x1f]| {2}/.exec(names.join('')) : null;
+  if (separator)
+    throw refuse(
+      `the header is one field, yet it holds ${excerpt(separator[0])}; check the quotes and set csv.delimiter`,
+    );
+  const wrapper = names.length > 1 ? /^(['"]).*\1$/.exec(names.find((name) => /^['"]/.test(name)) ?? '') : null;
+  if (wrapper && wrapper[1] !== quote) throw refuse(`the names stand in ${wrapper[1]} quotes; set csv.quote`);
+}
+
+function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRules): string[] {
+  const isVouchedFor = settings['csv.header'] === true || settings['csv.skip'] !== undefined;
+  const declared = new Map(fields?.map(({ name }) => [looseName(name), name]));
+  const taken = new Set<string>();
+  const names = cells.map((cell, index) => {
+    if (cell === '' && index > 0 && !isVouchedFor) return '';
+    const base = declared.get(looseName(cell)) ?? (cell || `column${index + 1}`);
+    if (taken.has(base) && declared.has(looseName(cell)))
+      throw new OpeningError(`the header has ${excerpt(base)} twice`, row.start);
+    let name = base;
+    for (let count = 2; taken.has(name); count = Math.max(count + 1, index + 1)) name = `${base}_${count}`;
+    taken.add(name);
+    return name;
+  });
+  const missing = fields?.filter(({ name, optional }) => !optional && !taken.has(name)).map(({ name }) => name) ?? [];
+  if (missing.length === 0) return names;
+  const hint =
+    missing.length === fields?.length
+      ? '; set csv.header = false if there is none, or csv.skip if it is further down'
+      : '';
+  throw new OpeningError(`the header ${excerpt(cells.join(', '))} lacks ${missing.join(', ')}${hint}`, row.start);
+}

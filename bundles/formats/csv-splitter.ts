@@ -1,0 +1,238 @@
+import { viewOf } from 'keelson';
+import { isNewline } from './csv-dialect.js';
+import { excerpt } from './excerpt.js';
+import { MAX_FIELDS } from './settings.js';
+
+/** What `split` returns for a row that more bytes must complete, and for one that is wrong. */
+export const INCOMPLETE = -1;
+export const MALFORMED = -2;
+
+const [TAB, LF, CR, SPACE] = [0x09, 0x0a, 0x0d, 0x20];
+const EACH_BYTE = 0x01010101;
+const NO_BYTES = Buffer.alloc(0);
+
+/** Finds the fields of one row at a time, as offsets. */
+export class RowSplitter {
+  /** The start and end of each field, without quotes, from the index that `split` was given. */
+  cells = new Int32Array(1024);
+  /** The indexes in `cells` of the fields that hold a doubled quote. */
+  readonly escaped: number[] = [];
+  /** Of the last row: its number of fields, whether any was quoted, and where it ends before its line break. */
+  count = 0;
+  hasQuotes = false;
+  rowEnd = 0;
+  problem = '';
+  problemAt = 0;
+
+  private bytes: Buffer = NO_BYTES;
+  private view = viewOf(NO_BYTES);
+  private isLast = false;
+  private readonly delimiter: Buffer;
+  private readonly quote: Buffer;
+  /** None if rows end with a newline of any kind. */
+  private readonly lineBreak: Buffer | undefined;
+  private readonly delimiterByte: number;
+  private readonly quoteByte: number;
+  private readonly breakBytes: [number, number];
+
+  constructor(delimiter: string, quote: string, lineBreak: string) {
+    this.delimiter = Buffer.from(delimiter);
+    this.quote = Buffer.from(quote);
+    this.lineBreak = isNewline(lineBreak) ? undefined : Buffer.from(lineBreak);
+    this.delimiterByte = this.delimiter[0];
+    this.quoteByte = this.quote.at(0) ?? -1;
+    this.breakBytes = this.lineBreak ? [this.lineBreak[0], this.lineBreak[0]] : [LF, CR];
+  }
+
+  load(bytes: Buffer, isLast: boolean): void {
+    this.bytes = bytes;
+    this.view = viewOf(bytes);
+    this.isLast = isLast;
+    this.escaped.length = 0;
+  }
+
+  /** Reads the row at `start` into `cells` from `first` on. Returns where the next one starts. */
+  split(start: number, first: number): number {
+    const { bytes, delimiterByte, quoteByte } = this;
+    const { length } = bytes;
+    const delimiterLength = this.delimiter.length;
+    let index = first;
+    let at = start;
+    this.hasQuotes = false;
+    for (; ; at += delimiterLength) {
+      if (index + 2 > this.cells.length) this.reserve(index + 2);
+      const byte = at < length ? bytes[at] : -2;
+      const opening = byte === quoteByte || byte === SPACE ? this.openingQuote(at) : -1;
+      if (opening < 0) {
+        this.cells[index] = at;
+        at = this.plainEnd(at);
+        this.cells[index + 1] = at;
+      } else if ((at = this.quotedEnd(opening, index)) < 0) return at;
+      index += 2;
+      if (at >= length || bytes[at] !== delimiterByte || (delimiterLength > 1 && !this.has(this.delimiter, at))) break;
+      if (index - first >= 2 * MAX_FIELDS) return this.malformed(at, `the row has more than ${MAX_FIELDS} fields`);
+    }
+    this.count = (index - first) >> 1;
+    this.rowEnd = at;
+    return this.afterBreak(at);
+  }
+
+  /** Where the row after the one at `start` begins, if quotes do not count. */
+  skipLine(start: number): number {
+    let at = start;
+    while (at < this.bytes.length && !this.isBreak(at)) at++;
+    this.rowEnd = at;
+    return this.afterBreak(at);
+  }
+
+  /** Whether the last row, which was put at `first`, is an empty line or a spreadsheet's empty row. */
+  isBlank(first: number): boolean {
+    const { bytes, cells } = this;
+    if (this.hasQuotes) return false;
+    for (let index = first; index < first + 2 * this.count; index += 2) {
+      for (let at = cells[index]; at < cells[index + 1]; at++) if (bytes[at] > SPACE || bytes[at] === 0) return false;
+    }
+    return true;
+  }
+
+  /** The fields of the last row, which was put at `first`. */
+  texts(first: number): string[] {
+    const quote = this.quote.toString();
+    return Array.from({ length: this.count }, (_, field) => {
+      const index = first + 2 * field;
+      const text = this.bytes.toString('utf8', this.cells[index], this.cells[index + 1]);
+      return this.escaped.includes(index) ? text.split(quote + quote).join(quote) : text;
+    });
+  }
+
+  /** Forgets a row that was put at `first`. */
+  discard(first: number): void {
+    const { escaped } = this;
+    while (escaped.length > 0 && escaped[escaped.length - 1] >= first) escaped.pop();
+  }
+
+  /** The bytes that `cells` refer to from now on: a copy with single quotes, if any were doubled. */
+  unescape(): Buffer {
+    const { cells, escaped, quote, quoteByte } = this;
+    if (escaped.length === 0) return this.bytes;
+    const text = Buffer.from(this.bytes);
+    for (const index of escaped) {
+      let to = cells[index];
+      for (let at = to, end = cells[index + 1]; at < end;) {
+        const isQuote = text[at] === quoteByte && this.has(quote, at);
+        if (isQuote) at += quote.length;
+        for (let left = isQuote ? quote.length : 1; left > 0; left--) text[to++] = text[at++];
+      }
+      cells[index + 1] = to;
+    }
+    return text;
+  }
+
+  reserve(size: number): void {
+    if (size <= this.cells.length) return;
+    const grown = new Int32Array(2 * size);
+    grown.set(this.cells);
+    this.cells = grown;
+  }
+
+  /** The first delimiter or line break, looked for in four bytes at a time. */
+  private plainEnd(start: number): number {
+    const { bytes, view, delimiterByte } = this;
+    const { length } = bytes;
+    const delimiters = Math.imul(delimiterByte, EACH_BYTE);
+    const breaks = Math.imul(this.breakBytes[0], EACH_BYTE);
+    const otherBreaks = Math.imul(this.breakBytes[1], EACH_BYTE);
+    for (let at = start; ; at++) {
+      for (; at + 4 <= length; at += 4) {
+        const word = view.getInt32(at, true);
+        const found = zeroBytes(word ^ delimiters) | zeroBytes(word ^ breaks) | zeroBytes(word ^ otherBreaks);
+        if (found === 0) continue;
+        at += (31 - Math.clz32(found & -found)) >> 3;
+        break;
+      }
+      if (at >= length) return length;
+      if (bytes[at] === delimiterByte && (this.delimiter.length === 1 || this.has(this.delimiter, at))) return at;
+      if (this.isBreak(at)) return at;
+    }
+  }
+
+  /** Where the field's opening quote stands, after any blanks. -1 if it has none. */
+  private openingQuote(start: number): number {
+    const at = this.skipBlanks(start);
+    return this.quoteByte >= 0 && this.has(this.quote, at) ? at : -1;
+  }
+
+  private quotedEnd(opening: number, index: number): number {
+    const { bytes, quote, quoteByte } = this;
+    const start = opening + quote.length;
+    let isEscaped = false;
+    let at = start;
+    for (; ; at++) {
+      while (at < bytes.length && bytes[at] !== quoteByte) at++;
+      if (at >= bytes.length) return this.isLast ? this.malformed(opening, 'this quote is never closed') : INCOMPLETE;
+      if (!this.has(quote, at)) continue;
+      if (!this.has(quote, at + quote.length)) break;
+      isEscaped = true;
+      at += 2 * quote.length - 1;
+    }
+    this.cells[index] = start;
+    this.cells[index + 1] = at;
+    this.hasQuotes = true;
+    if (isEscaped) this.escaped.push(index);
+    return this.skipBlanks(at + quote.length);
+  }
+
+  private skipBlanks(start: number): number {
+    const { bytes } = this;
+    let at = start;
+    while (
+      at < bytes.length &&
+      (bytes[at] === SPACE || bytes[at] === TAB) &&
+      !this.has(this.delimiter, at) &&
+      !this.isBreak(at)
+    )
+      at++;
+    return at;
+  }
+
+  private afterBreak(at: number): number {
+    const { bytes, lineBreak } = this;
+    if (at >= bytes.length) return this.isLast ? at : INCOMPLETE;
+    if (!this.isBreak(at)) return this.strayText(at);
+    if (lineBreak) return at + lineBreak.length;
+    return bytes[at] === CR && at + 1 < bytes.length && bytes[at + 1] === LF ? at + 2 : at + 1;
+  }
+
+  private strayText(at: number): number {
+    const rest = this.bytes.subarray(at);
+    const isCutMark = (mark: Buffer | undefined) => mark !== undefined && mark.subarray(0, rest.length).equals(rest);
+    const mayGoOn =
+      [this.delimiter, this.quote, this.lineBreak].some(isCutMark) || (rest[0] >= 0x80 && rest.length < 4);
+    if (mayGoOn && !this.isLast) return INCOMPLETE;
+    const [found] = rest.toString('utf8', 0, 4);
+    const expected = `expected ${excerpt(this.delimiter.toString())} or the end of the row after a closing quote`;
+    return this.malformed(at, `${expected}, but found ${excerpt(found)}; a quote inside a field is written twice`);
+  }
+
+  private isBreak(at: number): boolean {
+    return this.lineBreak ? this.has(this.lineBreak, at) : this.bytes[at] === LF || this.bytes[at] === CR;
+  }
+
+  private has(mark: Buffer, at: number): boolean {
+    const { bytes } = this;
+    if (at + mark.length > bytes.length) return false;
+    for (let index = 0; index < mark.length; index++) if (bytes[at + index] !== mark[index]) return false;
+    return true;
+  }
+
+  private malformed(at: number, problem: string): number {
+    this.problem = problem;
+    this.problemAt = at;
+    return MALFORMED;
+  }
+}
+
+/** The high bit of the lowest byte that is zero, and perhaps of later ones. */
+function zeroBytes(word: number): number {
+  return (word - EACH_BYTE) & ~word & 0x80808080;
+}

@@ -1,0 +1,87 @@
+import { Column, toText, type Cell, type Scan } from 'keelson';
+import { excerpt } from './excerpt.js';
+import {
+  Misfit,
+  TYPE_NAMES,
+  converterFor,
+  isTypeName,
+  type Converter,
+  type Spelling,
+  type TypeName,
+} from './field-types.js';
+import type { TextSettings } from './settings.js';
+import { loadTimeReader, type TimeReader } from './times.js';
+
+export interface DeclaredField {
+  name: string;
+  type: TypeName;
+  /** A file may lack it altogether. */
+  optional: boolean;
+}
+
+/** What `json.type` and `json.fields`, or their CSV twins, say. Without fields, the type is dynamic. */
+export interface DeclaredType {
+  name: string | undefined;
+  fields: readonly DeclaredField[] | undefined;
+  readTime: TimeReader;
+}
+
+export async function loadDeclaredType(
+  prefix: 'json' | 'csv',
+  typeName: string | undefined,
+  listed: readonly string[] | undefined,
+  settings: TextSettings,
+): Promise<DeclaredType> {
+  const name = typeName?.toLowerCase() === `dynamic${prefix}` ? undefined : typeName;
+  const fields = listed?.map((entry) => parseDeclaration(entry, `${prefix}.fields`));
+  if (name !== undefined && !fields) {
+    const path = settings['ultra.file'];
+    if (!path) throw new Error(`${prefix}.type = ${name} needs its fields, in ${prefix}.fields or in ultra.file`);
+    throw new Error('Ultra types cannot be read yet');
+  }
+  const names = fields?.map((field) => looseName(field.name)) ?? [];
+  const repeated = fields?.find((_, index) => names.indexOf(names[index]) < index);
+  if (repeated) throw new Error(`${prefix}.fields has ${repeated.name} twice`);
+  return { name, fields, readTime: await loadTimeReader(settings) };
+}
+
+function parseDeclaration(entry: string, key: string): DeclaredField {
+  const [, name, type = 'string', mark] = /^(.*?)\s*(?::\s*([^:?]*?)\s*)?(\?)?$/s.exec(entry)!;
+  const known = type.toLowerCase();
+  if (name !== '' && isTypeName(known)) return { name, type: known, optional: mark !== undefined };
+  throw new Error(`${key}: expected name:type in ${excerpt(entry)}, with one of ${TYPE_NAMES.join(', ')}`);
+}
+
+/** `Account ID`, `account_id` and `accountId` are one name. */
+export function looseName(name: string): string {
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]+/g, '');
+}
+
+/** Converts the cells of a declared field, and rejects the rows where that fails. */
+export class FieldReader {
+  private readonly convert: Converter;
+
+  constructor(
+    readonly field: DeclaredField,
+    spelling: Spelling,
+  ) {
+    this.convert = converterFor(field.type, spelling);
+  }
+
+  /** `at` is where the cell stands, if that is known. */
+  cell(cell: Cell, row: number, scan: Scan, at?: number): Cell {
+    if (cell === undefined || cell === null) return cell;
+    const converted = this.convert(cell);
+    if (!(converted instanceof Misfit)) return converted;
+    scan.reject(row, `${this.field.name} is ${excerpt(toText(cell))}, ${converted.reason}`, at);
+    return undefined;
+  }
+
+  column(column: Column, scan: Scan): Column {
+    if (this.field.type === 'any') return column;
+    return Column.of(column.cells().map((cell, row) => this.cell(cell, row, scan)));
+  }
+}

@@ -1,0 +1,71 @@
+import { dirname, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import type { AnySchemaObject, ErrorObject, Options } from 'ajv';
+import formats from 'ajv-formats';
+import { messageOf } from 'keelson';
+import { readDefinition } from './definition-file.js';
+import { excerpt } from './excerpt.js';
+import type { Refinement } from './json-scanner.js';
+import { JsonSyntax, STOPPED } from './json-syntax.js';
+
+/** Rejects the records that do not pass the JSON Schema in that file. */
+export async function loadSchemaCheck(path: string): Promise<Refinement> {
+  const schema = await readSchema(path);
+  const ajv = await validatorFor(String(schema.$schema), {
+    // An unknown keyword is mostly a misspelt one, which would let every record pass.
+    strictSchema: true,
+    strictTypes: false,
+    strictTuples: false,
+    allowMatchingProperties: true,
+    ownProperties: true,
+    logger: false,
+    loadSchema(address) {
+      if (/^https?:/.test(address)) throw new Error(`${address} is not fetched; refer to a file beside the schema`);
+      return readSchema(fileURLToPath(new URL(address, pathToFileURL(resolve(dirname(path), 'schema')))));
+    },
+  });
+  formats.default(ajv);
+  const { $schema: _, ...rules } = schema;
+  const validate = await ajv.compileAsync(rules).catch((error: unknown) => {
+    throw new Error(`${path}: ${messageOf(error)}`);
+  });
+  return (batch, scan) => {
+    const broken = new Set(scan.faults.map(({ row }) => row));
+    for (let row = 0; row < batch.length; row++) {
+      // The record as it was written: the batch has no empty maps, and the validator knows no bigint.
+      const text = scan.bytes.toString('utf8', scan.bounds[2 * row], scan.bounds[2 * row + 1]);
+      if (!broken.has(row) && !validate(JSON.parse(text))) scan.reject(row, describe(validate.errors![0]));
+    }
+    return batch;
+  };
+}
+
+async function validatorFor(draft: string, options: Options) {
+  if (draft.includes('2020-12')) return new (await import('ajv/dist/2020.js')).Ajv2020(options);
+  if (draft.includes('2019-09')) return new (await import('ajv/dist/2019.js')).Ajv2019(options);
+  return new (await import('ajv')).Ajv(options);
+}
+
+async function readSchema(path: string): Promise<AnySchemaObject> {
+  const text = await readDefinition(path);
+  const syntax = new JsonSyntax();
+  syntax.load(Buffer.from(text));
+  try {
+    const start = syntax.space(0);
+    if (text.trimStart()[0] !== '{') throw syntax.expect(start, 'a schema in { }');
+    const end = syntax.space(syntax.value(start, 0));
+    if (end < syntax.length) throw syntax.expect(end, 'the end of the file');
+  } catch (error) {
+    if (error !== STOPPED) throw error;
+    throw new Error(
+      `${path}:${syntax.bytes.toString('utf8', 0, syntax.stoppedAt).split('\n').length}: ${syntax.explain()}`,
+    );
+  }
+  return JSON.parse(text) as AnySchemaObject;
+}
+
+function describe({ instancePath, message, params }: ErrorObject): string {
+  const culprit: unknown = params.additionalProperty ?? params.unevaluatedProperty;
+  const detail = typeof culprit === 'string' ? ` (${excerpt(culprit)})` : '';
+  return `${instancePath === '' ? 'the record' : excerpt(instancePath)} ${message}${detail}, says the schema`;
+}

@@ -1,0 +1,98 @@
+// Turns stretches of JSON that were already checked into cells.
+import { randomUUID } from 'node:crypto';
+import type { Value } from 'keelson';
+import { BACKSLASH, Kind, QUOTE, hexDigit, isDigit } from './json-syntax.js';
+import { EXACT_DIGITS, narrowed, plainNumber } from './numbers.js';
+
+const UNESCAPED = new Uint8Array(128);
+for (const [index, letter] of Buffer.from('"\\/bfnrt').entries())
+  UNESCAPED[letter] = '"\\/\b\f\n\r\t'.charCodeAt(index);
+
+/** Starts the strings that stand in for long integers. No input can know it. */
+const INTEGER_MARK = randomUUID();
+
+export function valueAt(bytes: Buffer, kind: Kind, start: number, end: number): Value {
+  switch (kind) {
+    case Kind.Text:
+      return bytes.toString('utf8', start + 1, end - 1);
+    case Kind.Number:
+      return numberAt(bytes, start, end);
+    case Kind.Literal:
+      return bytes[start] === 0x6e ? null : bytes[start] === 0x74;
+    case Kind.EscapedText:
+    case Kind.Nested:
+      return JSON.parse(bytes.toString('utf8', start, end)) as Value;
+    case Kind.LongInteger:
+      return isDigit(bytes[end - 1])
+        ? narrowed(BigInt(bytes.toString('latin1', start, end)))
+        : parseExactly(bytes, start, end);
+  }
+}
+
+export function numberAt(bytes: Buffer, start: number, end: number): number {
+  const number = plainNumber(bytes, start, end, true);
+  return Number.isNaN(number) ? Number(bytes.toString('latin1', start, end)) : number;
+}
+
+/** `JSON.parse` would round long integers, and Node 20 shows a reviver no source text, so they travel as strings. */
+function parseExactly(bytes: Buffer, start: number, end: number): Value {
+  let text = '';
+  let copied = start;
+  for (let at = start; at < end; at++) {
+    if (bytes[at] === QUOTE) {
+      for (at++; bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
+    } else if (isDigit(bytes[at]) || bytes[at] === 0x2d) {
+      const first = at;
+      let isInteger = true;
+      while (isInNumber(bytes[at + 1])) isInteger = isDigit(bytes[++at]) && isInteger;
+      if (!isInteger || at - first < EXACT_DIGITS) continue;
+      text += `${bytes.toString('utf8', copied, first)}"${INTEGER_MARK}${bytes.toString('latin1', first, at + 1)}"`;
+      copied = at + 1;
+    }
+  }
+  const revive = (_: string, value: unknown) =>
+    typeof value === 'string' && value.startsWith(INTEGER_MARK)
+      ? narrowed(BigInt(value.slice(INTEGER_MARK.length)))
+      : value;
+  return JSON.parse(text + bytes.toString('utf8', copied, end), revive) as Value;
+}
+
+function isInNumber(byte: number): boolean {
+  return isDigit(byte) || byte === 0x2e || byte === 0x2b || byte === 0x2d || (byte | 0x20) === 0x65;
+}
+
+/** Resolves the escapes of a string where it lies, and returns its new end: -1 if it has half a surrogate pair. */
+export function unescapeInPlace(bytes: Buffer, start: number, end: number): number {
+  let to = start;
+  for (let at = start; at < end;) {
+    const byte = bytes[at++];
+    if (byte !== BACKSLASH) bytes[to++] = byte;
+    else if (bytes[at] !== 0x75) bytes[to++] = UNESCAPED[bytes[at++]];
+    else {
+      let code = codeUnitAt(bytes, at + 1);
+      at += 5;
+      if (code >= 0xd800 && code <= 0xdfff) {
+        const low = at < end && bytes[at] === BACKSLASH && bytes[at + 1] === 0x75 ? codeUnitAt(bytes, at + 2) : 0;
+        if (code >= 0xdc00 || low < 0xdc00 || low > 0xdfff) return -1;
+        code = 0x10000 + ((code - 0xd800) << 10) + low - 0xdc00;
+        at += 6;
+      }
+      to = putUtf8(bytes, to, code);
+    }
+  }
+  return to;
+}
+
+function codeUnitAt(bytes: Buffer, start: number): number {
+  let code = 0;
+  for (let at = start; at < start + 4; at++) code = (code << 4) | hexDigit(bytes[at]);
+  return code;
+}
+
+function putUtf8(bytes: Buffer, at: number, code: number): number {
+  const following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  bytes[at] = following === 0 ? code : (0xff80 >> following) | (code >> (6 * following));
+  for (let index = 1; index <= following; index++)
+    bytes[at + index] = 0x80 | ((code >> (6 * (following - index))) & 0x3f);
+  return at + following + 1;
+}

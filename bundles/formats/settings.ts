@@ -1,0 +1,113 @@
+import { charsetSetting, setting, z } from 'keelson';
+
+/** In one CSV row, or at the top level of a JSON record and in its two maps together. */
+export const MAX_FIELDS = 10_000;
+
+/** The field that names a record's declared type. */
+export const TYPE_FIELD = 'udrType';
+
+const RECORD_RANGE = 'expected a size from 1k to 256MB';
+
+const recordMax = setting
+  .bytes()
+  .refine((bytes) => bytes >= 2 ** 10 && bytes <= 2 ** 28, RECORD_RANGE)
+  .prefault('16MB')
+  .describe('The largest record that is read.');
+
+/** What JSON and CSV have in common. */
+const textKeys = {
+  charset: charsetSetting(),
+  'record.max': recordMax,
+  'ultra.file': setting.path().optional().describe('Ultra definitions that hold the declared type.'),
+  'date.format': z.string().optional().describe('The Java date pattern of declared date fields. Default: ISO 8601.'),
+  'time.zone': setting.timeZone().default('UTC').describe('The zone of declared date fields that state none.'),
+};
+
+const typeName = setting
+  .name()
+  .optional()
+  .describe(
+    'The type of the records, put into udrType. Its fields are listed here, or it is an internal of ultra.file.',
+  );
+const fields = setting.list().optional().describe('Declared fields, such as: id:long, amount:decimal, note:string?');
+
+export const jsonSchema = z.object({
+  ...textKeys,
+  'json.type': typeName,
+  'json.fields': fields,
+  'json.unmapped': setting
+    .name()
+    .optional()
+    .describe(
+      'The map field that takes undeclared fields, or none to discard them. Default: they stay where they are.',
+    ),
+  'json.schema': setting
+    .alias(setting.path(), 'json.schema.path')
+    .optional()
+    .describe('A JSON Schema that each record must pass.'),
+  'json.layout': z.enum(['lines', 'array']).default('lines').describe('How a file is written. Reading takes either.'),
+});
+
+export const csvSchema = z.object({
+  ...textKeys,
+  'csv.format': z
+    .enum(['unix', 'mac', 'windows', 'excel', 'custom'])
+    .default('unix')
+    .describe('The line end that is written: LF, CR or CRLF, and for excel a byte order mark too. Reading takes any.'),
+  'csv.delimiter': z
+    .string()
+    .max(200)
+    .optional()
+    .describe('One or more characters, or tab or space. Default: a comma; reading also finds a semicolon, tab or bar.'),
+  'csv.use.quote': z.boolean().default(true).describe('Whether a field may stand in quotes.'),
+  'csv.quote': z.string().max(200).optional().describe('The quote, which is doubled inside a field. Default: ".'),
+  'csv.line.break': z.string().max(200).optional().describe('What ends a row: lf, cr, crlf or any other text.'),
+  'csv.header': z.boolean().optional().describe('Whether the first row names the columns. Default: it does.'),
+  'csv.skip': z
+    .int()
+    .min(0)
+    .optional()
+    .describe('How many lines stand above the table. Default: titles are recognised.'),
+  'csv.trim': z.boolean().optional().describe('Removes blanks around fields. Default: if the header has them.'),
+  'csv.short.rows': z.boolean().default(false).describe('Accepts rows that lack their last fields.'),
+  'csv.decimal': z
+    .enum(['point', 'comma'])
+    .optional()
+    .describe('The decimal mark of numbers. Default: reading takes either where it is clear.'),
+  'csv.type': typeName,
+  'csv.fields': fields,
+  'csv.columns': setting
+    .list()
+    .optional()
+    .describe('The fields to write, in order. Default: those that the records have.'),
+  'csv.formula.guard': z
+    .boolean()
+    .default(true)
+    .describe("Writes ' before text that a spreadsheet would run as a formula."),
+});
+
+export const taggedSchema = z.object({
+  'record.max': recordMax,
+  'tagged.types': setting
+    .list()
+    .optional()
+    .describe('The values of udrType that may occur; none means no type. Default: any.'),
+  'tagged.compress': z.boolean().default(false).describe('Writes compressed blocks. Reading takes either.'),
+});
+
+export const ultraSchema = z.object({
+  'record.max': recordMax,
+  'ultra.file': setting.path().describe('The Ultra definitions.'),
+  'ultra.decoder': setting.name().optional().describe('The decoder to use. Default: the only one.'),
+  'ultra.encoder': setting.name().optional().describe('The encoder to use. Default: the only one.'),
+  'ultra.full.decode': z
+    .boolean()
+    .default(false)
+    .describe('Makes a corrupt field a decoding error of the file, rather than a dead letter of its record.'),
+});
+
+export type JsonSettings = z.output<typeof jsonSchema>;
+export type CsvSettings = z.output<typeof csvSchema>;
+export type TaggedSettings = z.output<typeof taggedSchema>;
+export type UltraSettings = z.output<typeof ultraSchema>;
+export type TextSettings = Pick<JsonSettings, keyof typeof textKeys>;

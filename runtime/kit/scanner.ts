@@ -1,0 +1,90 @@
+import type { Batch } from '../records/batch.js';
+import type { Value } from '../records/value.js';
+
+/** The part of a decoder that knows a format. A `StreamDecoder` does the buffering, charsets, places and errors. */
+export interface Scanner {
+  /** Its bytes are no text, so they have no charset and no lines. */
+  readonly binary?: boolean;
+  /** What it must remember at `scan.position`, as plain JSON that it never changes afterwards. */
+  readonly state?: Value;
+  /** Begins a stream, or resumes one that had this `state`. */
+  begin(state: Value | undefined): void;
+  /**
+   * Reads the whole records in `scan.bytes`, and returns a batch of `scan.rows` rows. The bytes after `scan.position`
+   * come again, with more behind them. Text must not be consumed between a CR and its LF.
+   */
+  scan(scan: Scan): Batch;
+}
+
+export interface Fault {
+  row: number;
+  /** The byte that is wrong. */
+  at: number;
+  reason: string;
+  /** `lazy` is one that the format defers. Nothing can be read after a `fatal` one. */
+  severity: 'lazy' | 'record' | 'fatal';
+}
+
+/** One stretch of a stream, and what a scanner finds in it. Text is UTF-8, without a byte order mark. */
+export class Scan {
+  /** How many bytes are dealt with. */
+  position = 0;
+  /** Set by a scanner that stops before it runs out of bytes, to be called again at once. */
+  hasMore = false;
+  readonly faults: Fault[] = [];
+  /** The start and the end of each row. */
+  readonly bounds: number[] = [];
+
+  constructor(
+    readonly bytes: Buffer,
+    /** No bytes will follow. */
+    readonly isLast: boolean,
+    /** Whether to go on after a bad record. If not, its end does not matter. */
+    readonly keepsBad: boolean,
+    /** Whether some of these bytes are valid in their charset. Rows are checked anyway. */
+    readonly isText: (bytes: Buffer) => boolean,
+  ) {}
+
+  get rows(): number {
+    return this.bounds.length >> 1;
+  }
+
+  /** Adds a row. `end` is before its line end. */
+  addRow(start: number, end: number): void {
+    this.bounds.push(start, end);
+  }
+
+  /** Marks a row as bad. Its cells do not matter, and only its first fault counts. */
+  reject(row: number, reason: string, at = this.bounds[2 * row], severity: Fault['severity'] = 'record'): void {
+    this.faults.push({ row, at, reason, severity });
+  }
+
+  /** Ends the stream with an error. The undecodable remainder begins at `start`. */
+  fail(reason: string, start: number, at = start): void {
+    this.addRow(start, start);
+    this.reject(this.rows - 1, reason, at, 'fatal');
+  }
+
+  /**
+   * Adds a bad row for text that cannot be parsed: from `start` to the end of its line. Returns that end, or -1 if the
+   * scan must stop, be it for good or until the rest of the line has come.
+   */
+  rejectLine(reason: string, start: number, at: number): number {
+    if (!this.keepsBad) {
+      this.fail(reason, start, at);
+      return -1;
+    }
+    const end = lineEnd(this.bytes, start);
+    if (end === this.bytes.length && !this.isLast) return -1;
+    this.addRow(start, end);
+    this.reject(this.rows - 1, reason, at);
+    return end;
+  }
+}
+
+/** The first CR or LF from `start` on, or the end of the bytes. */
+export function lineEnd(bytes: Buffer, start: number): number {
+  let at = start;
+  while (at < bytes.length && bytes[at] !== 0x0a && bytes[at] !== 0x0d) at++;
+  return at;
+}
