@@ -3,6 +3,7 @@ import type { Home } from '../container/home.js';
 import type { ShellClient } from '../shell/client.js';
 import { quoteWord } from '../shell/line.js';
 import { outputTo, printTo } from '../shell/output.js';
+import { HINT, onTerminal } from './banner.js';
 import { reach } from './control.js';
 
 const INTERRUPTED = 130;
@@ -11,7 +12,11 @@ export async function client(home: Home, words: readonly string[]): Promise<numb
   const shell = await reach(home);
   if (!shell) throw new Error(`no container is running in ${home.root}; start one with keelson run or keelson start`);
   if (words.length > 0) return runLines(shell, [lineOf(words)]);
-  return runLines(shell, createInterface({ input: process.stdin, crlfDelay: Infinity }));
+  if (!onTerminal()) return runLines(shell, createInterface({ input: process.stdin, crlfDelay: Infinity }));
+  const { Terminal } = await import('../shell/terminal.js');
+  printTo(outputTo(process.stdout), `Keelson ${shell.greeting.version} in ${home.root}\n${HINT} Ctrl-D leaves.\n`);
+  await new Terminal(shell, home).closed;
+  return 0;
 }
 
 /** One word is a whole line. Of several, each stays the one word that the system's shell made it. */

@@ -1,22 +1,28 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
+import { duplexPair } from 'node:stream';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
 import { Deferred } from '../routing/deadline.js';
 import { messageOf } from '../routing/errors.js';
+import { ShellClient } from '../shell/client.js';
 import { printLogEntry } from '../shell/log-line.js';
-import { outputTo, type Output } from '../shell/output.js';
+import { outputTo, printTo, type Output } from '../shell/output.js';
 import { socketPathOf } from '../shell/protocol.js';
-import { serveShell } from '../shell/server.js';
+import { serveConnection, serveShell } from '../shell/server.js';
 import type { ShellHost } from '../shell/session.js';
+import { HINT, onTerminal, printStartNews } from './banner.js';
 import { exitWhenFlushed } from './exit.js';
+import { requireFolder } from './home-folder.js';
 import { LogFile, logPathOf } from './log-file.js';
 
 /** Past this, stdout misses lines rather than let a reader that has stalled fill the memory. */
 const MAX_UNREAD_BYTES = 4 * 2 ** 20;
 const FLUSH_MS = 1000;
 
-export async function run(home: Home, _wantsShell: boolean): Promise<number> {
+export async function run(home: Home, wantsShell: boolean): Promise<number> {
+  requireFolder(home);
+  const hasShell = wantsShell && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, shutDown);
@@ -25,7 +31,7 @@ export async function run(home: Home, _wantsShell: boolean): Promise<number> {
   const logBook = new LogBook();
   const log = logBook.logger('keelson');
   const stdout = outputTo(process.stdout);
-  copyLog(logBook, stdout, () => process.stdout.writableLength < MAX_UNREAD_BYTES);
+  if (!hasShell) copyLog(logBook, stdout, () => process.stdout.writableLength < MAX_UNREAD_BYTES);
   const container = await Container.open(home.root, { logBook });
   // Only now, with the home's lock, is the file ours.
   copyLog(logBook, new LogFile(logPathOf(home)));
@@ -35,15 +41,39 @@ export async function run(home: Home, _wantsShell: boolean): Promise<number> {
   const host: ShellHost = { container, started: started.promise, shutDown };
   await serveShell(host).catch((error: unknown) => log.error(`no client can connect: ${messageOf(error)}`));
   try {
+    if (!existsSync(home.etc)) log.warn(`${home.root} has no etc/ folder; keelson init writes one`);
     await Promise.race([container.start(), stopAsked.promise]);
     started.resolve();
+    if (hasShell && container.state === 'running') await openShell(host, stopAsked.promise);
     await stopAsked.promise;
   } finally {
     await container.stop();
     rmSync(socketPathOf(home), { force: true });
   }
   log.info('Keelson has stopped');
+  if (hasShell) printTo(stdout, 'Keelson has stopped');
   return exitWhenFlushed(FLUSH_MS);
+}
+
+/** The shell talks to its container as any client does, through a pair of streams. Leaving it stops the container. */
+async function openShell(host: ShellHost, stopAsked: Promise<void>): Promise<void> {
+  const { home, logBook, lifecycle } = host.container.kernel;
+  const { Terminal } = await import('../shell/terminal.js');
+  const [near, far] = duplexPair();
+  void serveConnection(host, far);
+  const client = (await ShellClient.over(near))!;
+  const output = outputTo(process.stdout);
+  printTo(output, `Keelson ${host.container.version} is running in ${home.root}`, 'strong');
+  printStartNews(output, logBook.history.latest());
+  printTo(output, `${HINT} Ctrl-D stops Keelson.\n`);
+  output.flush();
+  const terminal = new Terminal(client, home);
+  lifecycle.follow(({ action, message }) => {
+    terminal.notify(message, action === 'failed' || action === 'refused' ? 'bad' : 'faint');
+  });
+  await Promise.race([terminal.closed, stopAsked]);
+  terminal.close();
+  host.shutDown();
 }
 
 function copyLog(logBook: LogBook, output: Output, wanted = () => true): void {

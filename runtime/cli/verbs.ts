@@ -11,10 +11,20 @@ export interface Verb extends Syntax {
 /** Each loads its own code when it is called, so that the quick ones stay quick. */
 export const VERBS: readonly Verb[] = [
   {
+    name: 'init',
+    description: 'Makes a home: writes the shipped etc/ and deploy/, and types for editors. It overwrites nothing.',
+    run: async (home) => (await import('./init.js')).init(home),
+  },
+  {
     name: 'run',
     description: 'Runs the container in the foreground, with the shell if on a terminal.',
     options: [{ usage: '--no-shell', description: 'Prints the log instead of opening the shell.' }],
     run: async (home, { options }) => (await import('./run.js')).run(home, options.shell !== false),
+  },
+  {
+    name: 'start',
+    description: 'Starts the container in the background, and waits until it runs.',
+    run: async (home) => (await import('./start.js')).start(home),
   },
   {
     name: 'stop',
@@ -32,5 +42,23 @@ export const VERBS: readonly Verb[] = [
     arguments: [{ usage: '[line...]', description: 'Without it and without a terminal, lines are read from stdin.' }],
     takesAnyWords: true,
     run: async (home, { args }) => (await import('./client.js')).client(home, args),
+  },
+  {
+    name: 'check',
+    description: 'Validates etc/ and deploy/ without running them, and prints the path of each input.',
+    run: async (home) => (await import('./check.js')).check(home),
+  },
+  {
+    name: 'try',
+    description: 'Reads a file as an input would, through its via routes, and prints JSON lines. It stores nothing.',
+    arguments: [
+      { usage: '<cfg>', description: "The input's cfg file: a path, or its name in etc/." },
+      { usage: '<file>', description: 'The file to read.' },
+    ],
+    options: [
+      { usage: '--expect <file>', description: 'Compares with these JSON records instead, and fails on a difference.' },
+      { usage: '--ignore <fields>', description: 'Fields that --expect leaves out, separated by commas.' },
+    ],
+    run: async (home, given) => (await import('./try.js')).tryInput(home, given),
   },
 ];

@@ -70,7 +70,9 @@ class Binding {
     // Only now are all variables known, since a placeholder's name may itself be substituted.
     entries.forEach((entry, index) => {
       if (matches[index] || this.#values.isVariable(entry.key)) return;
-      this.#report(entry, judgeUnknownKey(entry, entries[index - 1], this.#fields, this.#secrets));
+      this.#report(entry, judgeUnknownKey(entry, entries[index - 1], this.#fields, this.#secrets), {
+        unknownKey: true,
+      });
     });
 
     const result = this.#parse(schema);
@@ -161,9 +163,9 @@ class Binding {
     this.#report(entry, { message: `${subject}: ${cause}`, fatal: true });
   }
 
-  #report(entry: ConfigEntry, { message, fatal }: Finding): void {
+  #report(entry: ConfigEntry, { message, fatal }: Finding, marks?: Pick<Diagnostic, 'unknownKey'>): void {
     if (fatal) this.#refused.add(entry);
-    (fatal ? this.#errors : this.#warnings).push({ file: this.#file.label, line: entry.line, message });
+    (fatal ? this.#errors : this.#warnings).push({ file: this.#file.label, line: entry.line, message, ...marks });
   }
 
   /** A schema's own messages may quote any value. */

@@ -3,6 +3,8 @@ export interface Diagnostic {
   file: string;
   line?: number;
   message: string;
+  /** Set on a warning about a line that the schema has no key for. */
+  unknownKey?: true;
 }
 
 /** `etc/x.cfg:3: cause`. Control characters from the file are shown, so that a terminal does not obey them. */

@@ -27,6 +27,7 @@ export interface LineSoFar {
   readonly options: Readonly<Record<string, string | undefined>>;
   /** The start of the word that is being completed. */
   readonly typed: string;
+  readonly cwd: string;
 }
 
 export interface CommandCall {

@@ -23,6 +23,8 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
 export interface Wiring {
   /** The route IDs that it registers for others to name. */
   routes?: readonly string[];
+  /** The services that it provides. */
+  services?: readonly string[];
   /** Where it sends records. */
   paths?: readonly WiredPath[];
 }

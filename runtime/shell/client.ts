@@ -15,12 +15,13 @@ import {
   type Reply,
 } from './protocol.js';
 
-const GONE: Outcome = { error: 'The container has stopped.', leaving: true };
+const GONE: Outcome = { error: 'The container has stopped.', confidential: true, leaving: true };
 
 /** One session with a container, whose output goes to stdout. It asks one thing at a time. */
 export class ShellClient {
   /** Resolves when the connection has ended, as it does when the container's process exits. */
   readonly closed: Promise<void>;
+  private captured: string[] | undefined;
   private answer = new Deferred<Reply | undefined>();
 
   private constructor(
@@ -62,8 +63,17 @@ export class ShellClient {
     return reply?.kind === 'outcome' ? reply : GONE;
   }
 
+  /** Runs a line, and returns its output instead of printing it. */
+  async capture(line: string): Promise<string> {
+    const captured: string[] = (this.captured = []);
+    sendMessage(this.stream, { kind: 'run', line, cwd: process.cwd(), terminal: undefined });
+    await this.nextAnswer();
+    this.captured = undefined;
+    return captured.join('');
+  }
+
   async complete(line: string): Promise<Completions> {
-    sendMessage(this.stream, { kind: 'complete', line });
+    sendMessage(this.stream, { kind: 'complete', line, cwd: process.cwd() });
     const reply = await this.nextAnswer();
     return reply?.kind === 'completions' ? reply : { word: '', candidates: [] };
   }
@@ -88,6 +98,7 @@ export class ShellClient {
   private async follow(replies: AsyncIterable<Reply>): Promise<void> {
     for await (const reply of replies) {
       if (reply.kind !== 'output') this.answer.resolve(reply);
+      else if (this.captured) this.captured.push(reply.text);
       else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);
     }
   }

@@ -1,4 +1,4 @@
-import type { CommandParameter } from '../container/command.js';
+import type { CommandParameter, LineSoFar } from '../container/command.js';
 import { settlesWithin } from '../routing/deadline.js';
 import { quoteWord, tokenize } from './line.js';
 import { bareName, commandsNamed } from './lookup.js';
@@ -12,6 +12,7 @@ const PATIENCE_MS = 1000;
 /** What Tab offers at the end of a line. A candidate that is a whole word ends in a blank. */
 export async function completeLine(
   line: string,
+  cwd: string,
   commands: readonly Syntax[],
   filters: readonly Syntax[],
 ): Promise<Completions> {
@@ -26,7 +27,9 @@ export async function completeLine(
 
   let values: string[] = [];
   const search = async () => {
-    values = [...(name === undefined ? namesOf(choices, typed) : await valuesFor(name, words, typed, choices))];
+    values = [
+      ...(name === undefined ? namesOf(choices, typed) : await valuesFor(name, words, { typed, cwd }, choices)),
+    ];
   };
   // A bundle's completer that throws or hangs only costs its candidates.
   await settlesWithin(search(), PATIENCE_MS);
@@ -34,7 +37,7 @@ export async function completeLine(
     .filter((value) => typeof value === 'string' && value.startsWith(typed) && visible(value) === value)
     .sort()
     .slice(0, MAX_CANDIDATES)
-    .map((value) => spelled(value, word) + (/[/.]$/.test(value) ? '' : ' '));
+    .map((value) => spelled(value, word) + (/[/.-]$/.test(value) ? '' : ' '));
   return { word, candidates };
 }
 
@@ -55,7 +58,7 @@ function namesOf(choices: readonly Syntax[], typed: string): string[] {
 async function valuesFor(
   name: string,
   words: readonly string[],
-  typed: string,
+  { typed, cwd }: Pick<LineSoFar, 'typed' | 'cwd'>,
   choices: readonly Syntax[],
 ): Promise<Iterable<string>> {
   const [command, rival] = commandsNamed(name, choices);
@@ -75,5 +78,5 @@ async function valuesFor(
   if (!awaitingValue && typed.startsWith('-')) return [...known.map((option) => flagsOf(option).at(-1)!), '--help'];
   const rest = command.arguments?.find(({ usage }) => usage.includes('...'));
   const parameter = awaitingValue ?? command.arguments?.[args.length] ?? rest;
-  return (await parameter?.complete?.({ args, options, typed })) ?? [];
+  return (await parameter?.complete?.({ args, options, typed, cwd })) ?? [];
 }

@@ -1,6 +1,7 @@
-import { Script, createContext } from 'node:vm';
+import { literalPattern } from '../config/fields.js';
 import type { Tone } from '../container/command.js';
 import type { Output } from './output.js';
+import { testEach } from './patterns.js';
 import { countFrom, type Arguments, type Syntax } from './syntax.js';
 
 /** A command that stands after a `|`. */
@@ -17,20 +18,6 @@ export interface Stage {
 }
 
 const MAX_HELD_CHARACTERS = 2 ** 26;
-const MATCH_DEADLINE_MS = 1000;
-
-/** A pattern runs on the container's thread, so one that backtracks without end must not hold up the traffic. */
-export function patternTester(): (pattern: RegExp, texts: readonly string[]) => boolean[] {
-  const scope = createContext({});
-  const script = new Script('texts.map((text) => pattern.test(text))');
-  return (pattern, texts) => {
-    try {
-      return script.runInContext(Object.assign(scope, { pattern, texts }), { timeout: MATCH_DEADLINE_MS }) as boolean[];
-    } catch {
-      throw new Error(`the pattern ${pattern.source} takes more than a second; make it simpler`);
-    }
-  };
-}
 
 const grep: Filter = {
   name: 'grep',
@@ -51,7 +38,6 @@ const grep: Filter = {
   ],
   open({ args, options }, next, enough) {
     const pattern = patternOf(args[0], options);
-    const test = patternTester();
     const around = countFrom(options.context, '-C', 0);
     const before = countFrom(options.beforeContext, '-B', around);
     const after = countFrom(options.afterContext, '-A', around);
@@ -60,7 +46,7 @@ const grep: Filter = {
     return {
       take(lines) {
         const texts = lines.map(([text]) => text);
-        test(pattern, texts).forEach((found, index) => {
+        testEach(pattern, texts).forEach((found, index) => {
           const [text, tone] = lines[index];
           number++;
           if (found !== Boolean(options.invertMatch)) [matches, keepUntil] = [matches + 1, number + after];
@@ -80,7 +66,7 @@ const grep: Filter = {
 };
 
 function patternOf(text: string, { fixedStrings, wordRegexp, lineRegexp, ignoreCase }: Arguments['options']): RegExp {
-  const source = fixedStrings ? text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : text;
+  const source = fixedStrings ? literalPattern(text) : text;
   const bounded = lineRegexp ? `^(?:${source})$` : wordRegexp ? `(?<!\\w)(?:${source})(?!\\w)` : source;
   return new RegExp(bounded, ignoreCase ? 'i' : '');
 }

@@ -26,7 +26,7 @@ export interface RunRequest {
 
 export type Request =
   | ({ kind: 'run' } & RunRequest)
-  | { kind: 'complete'; line: string }
+  | { kind: 'complete'; line: string; cwd: string }
   | { kind: 'interrupt' }
   | { kind: 'stop' };
 

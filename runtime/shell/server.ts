@@ -43,8 +43,8 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
     output.flush();
     sendMessage(stream, { kind: 'outcome', ...outcome });
   };
-  const complete = async (line: string) => {
-    sendMessage(stream, { kind: 'completions', ...(await (await session()).complete(line)) });
+  const complete = async (line: string, cwd: string) => {
+    sendMessage(stream, { kind: 'completions', ...(await (await session()).complete(line, cwd)) });
   };
   const hangUp = () => void stream.destroy();
 
@@ -61,7 +61,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
   try {
     for await (const request of messagesOf<Request>(stream)) {
       if (request.kind === 'run') run(request).catch(hangUp);
-      else if (request.kind === 'complete') complete(request.line).catch(hangUp);
+      else if (request.kind === 'complete') complete(request.line, request.cwd).catch(hangUp);
       else if (request.kind === 'interrupt') running?.abort();
       else if (request.kind === 'stop') host.shutDown();
     }

@@ -1,3 +1,4 @@
+import type { ConfigChanges } from '../config/edit.js';
 import { looksSecret, maskUrls } from '../config/secrets.js';
 import type { Command } from '../container/command.js';
 import type { Container } from '../container/container.js';
@@ -25,17 +26,19 @@ export interface ShellHost {
 /** Changes to one cfg file that wait for `config:update`. */
 export interface Draft {
   readonly id: string;
-  readonly changes: Map<string, string | undefined>;
+  readonly changes: ConfigChanges;
 }
 
 /** How long a command has to finish by itself once its signal is aborted. */
 const GRACE_MS = 1000;
+/** Loose, since a mistyped command holds the secret too. */
+const SETS_A_VALUE = /pro\w{2,8}-(se|ap)/gi;
 
 /** One operator's shell. */
 export class Session {
   draft: Draft | undefined;
-  /** A command sets this when the line that called it holds a secret. */
-  confidential = false;
+  /** How many of the values that the current line sets have turned out to be no secret. */
+  plainValues = 0;
   leaving = false;
   private readonly builtIn: readonly Command[];
 
@@ -53,7 +56,7 @@ export class Session {
     const { logBook, home } = this.host.container.kernel;
     const { signal } = surroundings;
     let error: string | undefined;
-    this.confidential = false;
+    this.plainValues = 0;
     try {
       for (const pipeline of parseLine(line)) {
         if (!signal.aborted && !this.leaving) await this.run(pipeline, { ...surroundings, home: home.root });
@@ -62,14 +65,15 @@ export class Session {
       const lead = cause instanceof UnknownCommand ? '' : 'Error executing command: ';
       error = logBook.mask(lead + messageOf(cause));
     }
-    // A line that failed or was cut short may not have reached the command that would know its secret.
-    const doubtful = (error !== undefined || signal.aborted) && looksSecret(line);
-    const confidential = this.confidential || doubtful || maskUrls(logBook.mask(line)) !== line;
+    const confidential =
+      (line.match(SETS_A_VALUE)?.length ?? 0) > this.plainValues ||
+      (error !== undefined && looksSecret(line)) ||
+      maskUrls(logBook.mask(line)) !== line;
     return { error, interrupted: signal.aborted, confidential, editing: this.draft?.id, leaving: this.leaving };
   }
 
-  complete(line: string): Promise<Completions> {
-    return completeLine(line, this.commands(), FILTERS);
+  complete(line: string, cwd: string): Promise<Completions> {
+    return completeLine(line, cwd, this.commands(), FILTERS);
   }
 
   private async run([[name, ...words], ...filters]: Pipeline, surroundings: Surroundings): Promise<void> {
@@ -106,7 +110,7 @@ export class Session {
 
   /** During start-up, a command that is not there yet may belong to a bundle that is about to start. */
   private async find(name: string, signal: AbortSignal): Promise<Command> {
-    const isBuiltIn = this.builtIn.some((command) => command.name === name);
+    const isBuiltIn = this.builtIn.some((command) => command.name === name || command.aliases?.includes(name));
     if (!isBuiltIn) await Promise.race([this.host.started, whenAborted(signal)]);
     return findCommand(name, this.commands(), FILTERS);
   }

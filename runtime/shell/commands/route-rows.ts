@@ -1,11 +1,16 @@
+import type { CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import type { RouteStatus } from '../../routing/route-status.js';
 import { isInternal } from '../../routing/route.js';
 import { counted } from '../output.js';
+import { didYouMean } from '../suggest.js';
 
 /** The routes as operators know them. A step such as `out:write` counts towards `out`, and an input towards its file. */
 export function routeRows({ kernel }: Container, withInternal: boolean): RouteStatus[] {
-  const all = kernel.router.list().sort((a, b) => a.id.localeCompare(b.id));
+  const all = kernel.router
+    .list()
+    .map((route) => ({ ...route, problem: route.problem && kernel.logBook.mask(route.problem) }))
+    .sort((a, b) => a.id.localeCompare(b.id));
   if (withInternal) return all;
   const rows = new Map(all.filter(({ id }) => !isInternal(id)).map((route) => [route.id, route]));
   const owners = new Map(all.map(({ id, owner }) => [id, owner]));
@@ -13,10 +18,9 @@ export function routeRows({ kernel }: Container, withInternal: boolean): RouteSt
     const row =
       rows.get(step.id.slice(0, step.id.indexOf(':'))) ??
       [...rows.values()].find(({ id, owner }) => !isInternal(id) && owner !== undefined && owner === step.owner);
-    if (row) absorb(row, step);
+    if (row && step.state !== 'Stopped') absorb(row, step);
     // With no row to show it on, trouble gets its own.
-    else if (step.problem !== undefined || step.failed > 0 || step.state === 'Stopped') rows.set(step.id, step);
-    else if (step.state === 'Missing' && step.waiting > 0) rows.set(step.id, step);
+    else if (step.problem !== undefined || step.failed > 0 || step.state !== 'Started') rows.set(step.id, step);
   }
   const asOwners = (ids: string[]) => [...new Set(ids.map((id) => (isInternal(id) && owners.get(id)) || id))];
   return [...rows.values()].map((row) => ({
@@ -29,7 +33,7 @@ export function routeRows({ kernel }: Container, withInternal: boolean): RouteSt
 function absorb(row: RouteStatus, step: RouteStatus): void {
   row.failed += step.failed;
   row.problem ??= step.problem;
-  if (row.state === 'Started' && (step.state === 'Retrying' || step.state === 'Stopped')) row.state = step.state;
+  if (row.state === 'Started' && step.state === 'Retrying') row.state = step.state;
 }
 
 /** Who waits at a route, and why. */
@@ -42,4 +46,24 @@ export function routeNote({ state, problem, waiting, waitingSenders, namedBy }: 
   ]
     .filter(Boolean)
     .join('; ');
+}
+
+export function routeParameter(container: Container, usage: string, description: string): CommandParameter {
+  const complete = ({ typed }: LineSoFar) => routeRows(container, typed.includes(':')).map(({ id }) => id);
+  return { usage, description, complete };
+}
+
+export function noSuchRoute({ kernel }: Container, id: string): Error {
+  const deployed = kernel.router.list().filter(({ owner }) => owner !== undefined);
+  return new Error(
+    `route ${id} is not deployed${didYouMean(
+      id,
+      deployed.map((route) => route.id),
+    )}`,
+  );
+}
+
+export function refuseUndeployed(container: Container, id: string): void {
+  const route = container.kernel.router.list().find((other) => other.id === id);
+  if (route?.owner === undefined) throw noSuchRoute(container, id);
 }

@@ -1,8 +1,20 @@
-import type { Command } from '../../container/command.js';
+import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { routeNote, routeRows } from './route-rows.js';
+import { matchingWildcard } from '../patterns.js';
+import { noSuchRoute, routeNote, routeParameter, routeRows } from './route-rows.js';
 
 export function routeCommands(container: Container): Command[] {
+  const switching = (stopped: boolean) => ({
+    arguments: [routeParameter(container, '<routes...>', 'Route IDs, in which * is any text.')],
+    run({ args, print }: CommandCall) {
+      for (const id of new Set(args.flatMap((word) => routesFor(container, word)))) {
+        container.kernel.router.setStopped(id, stopped);
+        const news = `Route ${id} was ${stopped ? 'stopped' : 'started'}`;
+        container.kernel.logBook.logger('keelson.shell').info(news);
+        print(news);
+      }
+    },
+  });
   return [
     {
       name: 'route:list',
@@ -21,5 +33,23 @@ export function routeCommands(container: Container): Command[] {
           Note: routeNote,
         }),
     },
+    {
+      name: 'route:stop',
+      aliases: ['camel:route-stop', 'camel:route-suspend'],
+      description: 'Makes senders wait at routes. It lasts across reloads, until route:start or a restart.',
+      ...switching(true),
+    },
+    {
+      name: 'route:start',
+      aliases: ['camel:route-start', 'camel:route-resume'],
+      description: 'Lets the records that wait at stopped routes go on.',
+      ...switching(false),
+    },
   ];
+}
+
+function routesFor(container: Container, wildcard: string): string[] {
+  const routes = matchingWildcard(wildcard, routeRows(container, wildcard.includes(':')), ({ id }) => id);
+  if (routes.length === 0) throw noSuchRoute(container, wildcard);
+  return routes.map(({ id }) => id);
 }

@@ -1,0 +1,129 @@
+import type { Container } from '../container/container.js';
+import type { WiredPath } from '../container/definition.js';
+import { isOutput } from '../container/output.js';
+import { refuseCycle } from '../routing/cycles.js';
+import { messageOf } from '../routing/errors.js';
+import { isInternal } from '../routing/route.js';
+import { didYouMean } from '../shell/suggest.js';
+import { slotsOf, type Wired } from './trial.js';
+
+export interface OwnedPath extends WiredPath {
+  owner: string;
+}
+
+/** The routes of a home and the ways between them: those that run in a trial, and those that components declare. */
+export class RouteMap {
+  readonly owners = new Map<string, string[]>();
+  readonly paths: OwnedPath[] = [];
+  readonly outputs = new Set<string>();
+
+  constructor(container: Container, wired: readonly Wired[]) {
+    const own = (id: string, owner: string) => this.owners.set(id, [...(this.owners.get(id) ?? []), owner]);
+    for (const { id, owner, sendsTo } of container.kernel.router.list()) {
+      if (owner === undefined) continue;
+      own(id, owner);
+      if (sendsTo.length > 0) this.paths.push({ owner, from: id, via: [], to: sendsTo });
+    }
+    for (const { name, to, owner } of container.kernel.queues.list()) {
+      if (owner && to) this.paths.push({ owner, note: `queue ${name}`, via: [], to: [to] });
+    }
+    for (const { slot, wiring } of wired) {
+      const owner = `etc/${slot.wanted.entry?.id}.cfg`;
+      for (const id of wiring.routes ?? []) own(id, owner);
+      for (const path of wiring.paths ?? []) this.paths.push({ ...path, owner });
+    }
+    // An output's route is known even when its file has an error.
+    for (const { wanted, name, binding } of slotsOf(container)) {
+      if (!isOutput(wanted.component)) continue;
+      const id = wanted.component.output.routeId ?? name;
+      this.outputs.add(id);
+      if (!binding) own(id, `etc/${wanted.entry?.id}.cfg`);
+    }
+  }
+
+  pathsFrom(id: string | undefined): OwnedPath[] {
+    return this.paths.filter(({ from }) => from === id);
+  }
+
+  duplicates(): string[] {
+    return [...this.owners]
+      .filter(([, owners]) => owners.length > 1)
+      .map(([id, [first, ...others]]) => `${others.join(', ')}: route ID ${id} already belongs to ${first}`);
+  }
+
+  missing(): string[] {
+    const findings = this.paths.flatMap(({ owner, via, to }) =>
+      [...via, ...to]
+        .filter((id) => !this.owners.has(id))
+        .map((id) => `${owner}: route ${id} is not deployed${didYouMean(id, this.owners.keys())}`),
+    );
+    return [...new Set(findings)];
+  }
+
+  cycles(): string[] {
+    const byMembers = new Map<string, string>();
+    for (const id of this.owners.keys()) {
+      try {
+        refuseCycle(id, (from) => this.pathsFrom(from).flatMap(({ via, to }) => [...via, ...to]));
+      } catch (error) {
+        const message = messageOf(error);
+        byMembers.set([...new Set(message.split(' '))].sort().join(), message);
+      }
+    }
+    return [...byMembers.values()];
+  }
+
+  unfedOutputs(): string[] {
+    const named = new Set(this.paths.flatMap(({ via, to }) => [...via, ...to]));
+    return [...this.outputs]
+      .filter((id) => !named.has(id))
+      .map((id) => `${this.owners.get(id)?.at(-1)}: nothing is configured to send to the output ${id}`);
+  }
+
+  /** The way of each source's records to their end, and then the ways that no source leads to. */
+  describe(): string[] {
+    const lines: string[] = [];
+    const reached = new Set<string>();
+    const describeFrom = (heading: string, paths: readonly OwnedPath[], expanded: Set<string>) => {
+      lines.push(heading, ...this.branches(paths, '  ', expanded));
+      for (const id of expanded) reached.add(id);
+    };
+    const sources = this.pathsFrom(undefined);
+    for (const owner of new Set(sources.map((path) => path.owner))) {
+      describeFrom(
+        owner,
+        sources.filter((path) => path.owner === owner),
+        new Set(),
+      );
+    }
+    for (const { from } of this.paths) {
+      if (from === undefined || reached.has(from) || isInternal(from)) continue;
+      describeFrom(`route ${from}`, this.pathsFrom(from), new Set([...reached, from]));
+    }
+    return lines;
+  }
+
+  private branches(paths: readonly OwnedPath[], indent: string, expanded: Set<string>): string[] {
+    return paths.flatMap(({ note, via, to }) => {
+      const steps = [...via.map((id) => this.labelOf(id)), to.map((id) => this.labelOf(id)).join(' and ')].filter(
+        Boolean,
+      );
+      const line = `${indent}${note ? `${note}: ` : ''}${steps.map((step) => `-> ${step}`).join(' ')}`.replace(
+        /: $/,
+        '',
+      );
+      const onward = [...via, ...to].filter((id) => this.pathsFrom(id).length > 0);
+      const below = onward.flatMap((id) => {
+        if (expanded.has(id)) return [`${indent}    ${id}: as above`];
+        expanded.add(id);
+        return [`${indent}    ${id}`, ...this.branches(this.pathsFrom(id), `${indent}      `, expanded)];
+      });
+      return [line, ...below];
+    });
+  }
+
+  private labelOf(id: string): string {
+    if (!this.owners.has(id)) return `${id} (not deployed)`;
+    return this.outputs.has(id) ? `${id} (${this.owners.get(id)!.at(-1)})` : id;
+  }
+}

@@ -1,0 +1,54 @@
+import { Console } from 'node:console';
+import { rmSync } from 'node:fs';
+import { Container } from '../container/container.js';
+import type { Wiring } from '../container/definition.js';
+import type { Home } from '../container/home.js';
+import type { Slot } from '../container/slot.js';
+import { messageOf } from '../routing/errors.js';
+import { requireFolder } from './home-folder.js';
+
+/** Runs `use` with the home's bundles started, but with nothing that listens, connects or stores. */
+export async function withTrial<Result>(home: Home, use: (container: Container) => Promise<Result>): Promise<Result> {
+  requireFolder(home);
+  // What bundles print must not mix with the verb's own output.
+  globalThis.console = new Console(process.stderr);
+  const container = await Container.open(home.root, { trial: true, deadlines: { drain: 200, stop: 1000 } });
+  process
+    .on('uncaughtException', container.onStrayError)
+    .on('unhandledRejection', container.onStrayError)
+    .on('exit', () => rmSync(container.kernel.home.data, { recursive: true, force: true }))
+    .on('SIGINT', () => process.exit(130))
+    .on('SIGTERM', () => process.exit(143));
+  try {
+    await container.start();
+    return await use(container);
+  } finally {
+    await container.stop();
+  }
+}
+
+/** A component that a trial binds but does not start, and how it would connect. */
+export interface Wired {
+  slot: Slot;
+  config: Record<string, unknown>;
+  wiring: Wiring;
+  /** Why its wiring is unknown. */
+  error?: string;
+}
+
+export function slotsOf({ deployer }: Container): Slot[] {
+  return deployer.bundles.all().flatMap(({ slots }) => [...slots.values()]);
+}
+
+export function wiredComponents(container: Container): Wired[] {
+  return slotsOf(container).flatMap((slot) => {
+    const { wiring } = slot.wanted.component;
+    const config = slot.binding?.config;
+    if (!wiring || !config) return [];
+    try {
+      return { slot, config, wiring: wiring(config, slot.name) };
+    } catch (error) {
+      return { slot, config, wiring: {}, error: messageOf(error) };
+    }
+  });
+}

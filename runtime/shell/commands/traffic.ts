@@ -1,0 +1,112 @@
+// The commands that put records into routes and watch them come out.
+import type { Command, CommandCall } from '../../container/command.js';
+import type { Container } from '../../container/container.js';
+import { decodeAll } from '../../kit/format.js';
+import { Batch } from '../../records/batch.js';
+import { ByteWriter } from '../../records/byte-writer.js';
+import { writeJsonRows } from '../../records/json-rows.js';
+import { jsonDecoder } from '../json-records.js';
+import { counted } from '../output.js';
+import { countFrom } from '../syntax.js';
+import { noSuchRoute, refuseUndeployed, routeParameter } from './route-rows.js';
+import { explainingDelay, pause } from './waiting.js';
+
+const TAP_RATE = 1000;
+const TAP_EVERY_MS = 50;
+const MAX_TAPPED_BYTES = 8 * 2 ** 20;
+
+export function trafficCommands(container: Container): Command[] {
+  return [
+    {
+      name: 'route:send',
+      aliases: ['camel:route-send'],
+      description: 'Sends records to a route, and waits until they are safe.',
+      arguments: [
+        routeParameter(container, '<route>', 'A route ID.'),
+        {
+          usage: '<record...>',
+          description: 'A JSON object or an array of them, in single quotes. Other text becomes a logMessage.',
+        },
+      ],
+      options: [routeParameter(container, '--via <routes>', 'Routes to apply first, separated by commas.')],
+      run: (call) => send(container, call),
+    },
+    {
+      name: 'route:tap',
+      aliases: ['camel:route-tap'],
+      description: 'Shows what comes out of a route as JSON lines, until Ctrl-C. It skips rather than slow the route.',
+      arguments: [routeParameter(container, '<route>', 'A route ID, or input:PID-NAME for what an input takes in.')],
+      options: [
+        { usage: '-n, --count <n>', description: 'Ends after n records.' },
+        { usage: '--rate <n>', description: `Shows at most n records a second. Default: ${TAP_RATE}.` },
+        { usage: '--json', description: 'Prints only records, without saying how many were skipped.' },
+      ],
+      run: (call) => tap(container, call),
+    },
+  ];
+}
+
+async function send(container: Container, call: CommandCall): Promise<string> {
+  const { router } = container.kernel;
+  const [to, ...words] = call.args;
+  const via = String(call.options.via ?? '').match(/[^\s,]([^,]*[^\s,])?/g) ?? [];
+  const ids = [...via, to];
+  for (const id of ids) refuseUndeployed(container, id);
+  const text = words.join(' ');
+  const isJson = /^\s*(\[\s*)?\{/.test(text);
+  const batches = isJson
+    ? decodeAll(await jsonDecoder(container), Buffer.from(text))
+    : [Batch.from([{ logMessage: text }])];
+
+  const failures = () => router.list().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
+  const before = failures();
+  const sending = { sender: 'route:send', recall: call.signal };
+  await explainingDelay(
+    container,
+    Promise.all(batches.map((batch) => router.send(batch, { via, to: [to] }, sending))),
+    call,
+  );
+  const failed = failures() - before;
+  if (failed > 0) throw new Error(`${counted(failed, 'record')} failed at ${ids.join(' or ')} meanwhile; see dlq:list`);
+  return `Sent ${counted(
+    batches.reduce((sum, { length }) => sum + length, 0),
+    'record',
+  )} to ${to}`;
+}
+
+async function tap(
+  container: Container,
+  { args: [id], options, print, drained, screen, signal }: CommandCall,
+): Promise<void> {
+  const { router } = container.kernel;
+  if (!router.list().some((route) => route.id === id)) throw noSuchRoute(container, id);
+  const rate = Math.max(countFrom(options.rate, '--rate', TAP_RATE), 1);
+  let left = countFrom(options.count, '-n', Infinity);
+  let [allowance, heldBytes, skipped, toldAt] = [rate, 0, 0, 0];
+  const held: Batch[] = [];
+  // This runs inside delivery, so it only keeps a reference.
+  const removeTap = router.tap(id, (batch) => {
+    const count = heldBytes < MAX_TAPPED_BYTES ? Math.min(batch.length, Math.floor(allowance), left) : 0;
+    if (left > count) skipped += batch.length - count;
+    if (count === 0) return;
+    held.push(batch.slice(0, count));
+    [allowance, left, heldBytes] = [allowance - count, left - count, heldBytes + batch.byteSize];
+  });
+  try {
+    if (screen && !options.json) print(`Tapping ${id}. Ctrl-C ends it.`, 'faint');
+    while ((left > 0 || held.length > 0) && (await pause(TAP_EVERY_MS, signal))) {
+      const out = new ByteWriter();
+      for (const batch of held.splice(0)) writeJsonRows(batch, out);
+      const lines = out.take().toString();
+      if (lines) print(lines.slice(0, -1));
+      if (skipped > 0 && !options.json && performance.now() - toldAt > 1000) {
+        print(`(${counted(skipped, 'record')} skipped)`, 'faint');
+        [skipped, toldAt] = [0, performance.now()];
+      }
+      await drained();
+      [allowance, heldBytes] = [Math.min(allowance + (rate * TAP_EVERY_MS) / 1000, rate), 0];
+    }
+  } finally {
+    removeTap();
+  }
+}

@@ -1,0 +1,87 @@
+import { existsSync } from 'node:fs';
+import { expect } from 'chai';
+import { PARTS } from '../shell/support.ts';
+import { bundle, makeHome } from '../support/home.ts';
+import { keelson } from '../support/keelson.ts';
+
+const ROUTE = `ctx.route('sorter', async (event) => {
+  console.log('debugging');
+  if (event.logMessage === 'noise') return drop;
+  if (event.logMessage === 'poison') throw new Error('cannot sort this');
+  if (event.logMessage.startsWith('to ')) await ctx.send(event.logMessage.slice(3), event);
+  event.customInfo.length = event.logMessage.length;
+});`;
+
+function homeWith(input, files = {}) {
+  return makeHome({
+    'deploy/parts.ts': PARTS,
+    'deploy/sorter.ts': bundle('sorter', ROUTE),
+    'etc/lines.input-a.cfg': { via: 'sorter', category: 'web' },
+    'etc/probe.output-one.cfg': { mode: 'down' },
+    'in.txt': input,
+    ...files,
+  });
+}
+const recordsOf = (text) =>
+  text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+describe('keelson try', () => {
+  it('prints what the via routes make of a file, and delivers nothing', async () => {
+    const home = homeWith('hello\nnoise\nto one\n');
+    const { code, stdout, stderr } = await keelson(
+      home,
+      'try',
+      home.path('etc/lines.input-a.cfg'),
+      home.path('in.txt'),
+    );
+    expect(recordsOf(stdout)).to.deep.equal([
+      { logMessage: 'hello', category: 'web', customInfo: { length: 5 } },
+      { logMessage: 'to one', category: 'web', customInfo: { length: 6 } },
+    ]);
+    expect(stderr).to.include('debugging').and.include('1 record reached one');
+    expect([code, existsSync(home.path('data'))]).to.deep.equal([0, false]);
+  });
+
+  it('fails on dead letters and decoding errors, after printing the rest', async () => {
+    const { code, stdout, stderr } = await keelson(
+      homeWith('poison\ndoubtful\nhello\ngarbage\n'),
+      'try',
+      'a',
+      'in.txt',
+    );
+    expect([code, recordsOf(stdout).length]).to.deep.equal([1, 1]);
+    expect(stderr).to.match(
+      /dead letter at route sorter: cannot sort this .*sorter.ts:\d+.*\n +\{"logMessage":"poison"/,
+    );
+    expect(stderr).to.include('in.txt: line 1: half a record').and.include('in.txt: line 2: not a record');
+  });
+
+  it('fails rather than wait for a route that is not deployed', async () => {
+    const home = homeWith('to nowhere\n', { 'other/lines.input-b.cfg': { via: 'sortr' } });
+    const [named, sentTo] = await Promise.all(
+      ['other/lines.input-b.cfg', 'lines.input-a'].map((cfg) => keelson(home, 'try', cfg, 'in.txt')),
+    );
+    expect(named).to.include({ code: 1, stderr: 'keelson: route sortr is not deployed; did you mean sorter?\n' });
+    expect(sentTo.code).to.equal(1);
+    expect(sentTo.stderr).to.include('route nowhere is not deployed');
+  });
+
+  it('compares with expected records', async () => {
+    const home = homeWith('hello\nbye\n', {
+      'same.json': '\uFEFF{"category":"web","logMessage":"hello"}\r\n\r\n{ "logMessage": "bye", "category": "web" }',
+      'other.json': '{"logMessage":"hello","category":"web","customInfo":{"length":6}}\n',
+    });
+    const [same, other] = await Promise.all([
+      keelson(home, 'try', 'a', 'in.txt', '--expect', 'same.json', '--ignore', 'customInfo.length'),
+      keelson(home, 'try', 'a', 'in.txt', '--expect', 'other.json'),
+    ]);
+    expect(same).to.include({ code: 0, stdout: '2 records as expected\n' });
+    expect(other.code).to.equal(1);
+    expect(other.stdout).to.match(
+      /^record 1: customInfo.length: expected 6, got 5\nrecord 2: expected nothing, got \{.*"bye".*\n2 of 2 records not as/,
+    );
+  });
+});
