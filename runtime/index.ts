@@ -30,6 +30,7 @@ export type { LifecycleEvent } from './container/kernel.js';
 export type { LogEntry, LogLevel } from './container/log-book.js';
 export type { QueueStatus } from './container/queues.js';
 export type { BundleStatus, ComponentStatus, ConfigStatus, ServiceStatus } from './container/status.js';
+export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 
 // Settings
@@ -37,7 +38,9 @@ export { setting } from './config/settings.js';
 
 // Events and formats
 export * from './kit/categories.js';
-export type { AuditTrail } from './kit/audit/trail.js';
+export * as seals from './kit/audit/index.js';
+export * from './kit/audit/trail.js';
+export * from './kit/event-shape.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export { mapFieldNames } from './kit/field-names.js';

@@ -1,5 +1,6 @@
 import { RecordView } from '../records/record-view.js';
 import type { Value, ValueMap } from '../records/value.js';
+import { readSeal } from './audit/seal.js';
 
 export const SEVERITIES = ['FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG'] as const;
 
@@ -51,7 +52,7 @@ const NOT_TEXT = new Set(['eventUUID', 'logTimestamp', 'agentTimestamp', 'server
 
 type Replacement = string | ((match: string, ...groups: string[]) => string);
 
-/** Replaces every match in every text of a record, at any depth, apart from its UUID and its three times. */
+/** Replaces every match in every text of a record, at any depth, apart from its UUID, its three times and its seal. */
 export function replaceText(record: ValueMap, pattern: RegExp | string, replacement: Replacement): void {
   const everywhere = typeof pattern === 'string' || pattern.global ? pattern : new RegExp(pattern, `${pattern.flags}g`);
   const replaceIn = (holder: ValueMap, key: string) => {
@@ -66,6 +67,6 @@ export function replaceText(record: ValueMap, pattern: RegExp | string, replacem
   const matches = (text: string) =>
     typeof everywhere === 'string' ? text.includes(everywhere) : text.search(everywhere) >= 0;
   for (const key of RecordView.of(record)?.namesWithText(matches, NOT_TEXT) ?? Object.keys(record)) {
-    if (!NOT_TEXT.has(key)) replaceIn(record, key);
+    if (!NOT_TEXT.has(key) && !(key === 'signedLogMessage' && readSeal(record[key]))) replaceIn(record, key);
   }
 }

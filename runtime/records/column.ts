@@ -69,6 +69,11 @@ export abstract class Column {
   /** The memory that the column holds, apart from the bytes under its spans. */
   abstract get byteSize(): number;
 
+  /** What every cell that is there holds, if that is known without a look at them. */
+  get type(): 'text' | 'time' | undefined {
+    return undefined;
+  }
+
   has(row: number): boolean {
     return this.get(row) !== undefined;
   }
@@ -224,8 +229,37 @@ export class SpanColumn extends Column {
     return this.offsets.byteLength;
   }
 
+  override get type(): 'text' {
+    return 'text';
+  }
+
   override has(row: number): boolean {
     return this.offsets[2 * row] >= 0;
+  }
+
+  /** A few texts that repeat, such as categories, become a string once each. */
+  override map(convert: (cell: Cell) => Cell): Column {
+    const firstRows: number[] = [];
+    const codes = new Uint8Array(this.length);
+    for (let row = 0; row < this.length; row++) {
+      let code = 0;
+      while (code < firstRows.length && !this.areAlike(row, firstRows[code])) code++;
+      if (code === DICTIONARY_SIZE) return super.map(convert);
+      if (code === firstRows.length) firstRows.push(row);
+      codes[row] = code;
+    }
+    const entries = firstRows.map((row) => convert(this.get(row)));
+    return entries.length > 1 ? new DictionaryColumn(entries, codes) : new ConstantColumn(this.length, entries[0]);
+  }
+
+  private areAlike(row: number, other: number): boolean {
+    const { bytes, offsets } = this;
+    const start = offsets[2 * row];
+    const otherStart = offsets[2 * other];
+    const length = offsets[2 * row + 1] - start;
+    if (length !== offsets[2 * other + 1] - otherStart || start < 0 !== otherStart < 0) return false;
+    for (let i = length - 1; i >= 0; i--) if (bytes[start + i] !== bytes[otherStart + i]) return false;
+    return true;
   }
 
   override isEmpty(row: number): boolean {
@@ -299,6 +333,10 @@ export class NumberColumn extends Column {
 }
 
 export class TimeColumn extends NumberColumn {
+  override get type(): 'time' {
+    return 'time';
+  }
+
   override get(row: number): Cell {
     return this.has(row) ? formatTime(this.numbers[row]) : undefined;
   }

@@ -4,3 +4,26 @@ export interface AuditTrail {
   events(): AsyncIterable<readonly object[]>;
   markers(): AsyncIterable<readonly string[]>;
 }
+
+/** The part of a command's call that verifying uses. */
+export interface VerifyCall {
+  readonly options: Readonly<Record<string, string | boolean | undefined>>;
+  readonly signal: AbortSignal;
+  print(this: void, text: string): void;
+}
+
+/** A running container trusts its own key, and reads paths from its home. */
+export interface VerifyingContainer {
+  home: string;
+  keyFile: string;
+}
+
+export const VERIFY_OPTIONS = [
+  { usage: '--keys <dir>', description: 'The public keys to trust, as audit:key prints them.' },
+  { usage: '--heads <file>', description: 'Checks the chain heads saved in this file, and saves the new ones.' },
+];
+
+/** The body of `keelson verify` and `audit:verify`. It prints a report, and throws if events are missing or altered. */
+export async function verifyAudit(trail: AuditTrail, call: VerifyCall, container?: VerifyingContainer): Promise<void> {
+  await (await import('./verification.js')).runVerification(trail, call, container);
+}

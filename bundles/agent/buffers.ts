@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import { CategorySplit, Checkpoint, tlsKeys, type Container, type Context, type Plan } from 'keelson';
+import type { ActiveMq } from '../activemq/service.js';
+import type { AuditService } from '../audit/service.js';
+import { AUDIT_QUEUE, AuditJournal } from './audit-journal.js';
+import { choicesOf } from './paths.js';
+import type { AgentConfig } from './settings.js';
+
+/** Takes enriched events. */
+export const BUFFER = 'agent:buffer';
+/** Takes events that another agent has sealed. */
+export const BUFFER_SEALED = 'agent:journal-sealed';
+
+const MEMORY = 'agent:memory';
+const JMS = 'agent:jms';
+const JOURNAL = 'agent:journal';
+const JOURNALED = 'agent:journaled';
+const BROKER = 'agent:broker';
+const MEMORY_QUEUE = 'agent.memory';
+
+/** Declares the buffers, which hand their events to the route `next`. */
+export async function declareBuffers(ctx: Context<AgentConfig>, audit: AuditService, next: string): Promise<void> {
+  const maxBytes = ctx.config['agent.buffer.max'];
+  const memory = await ctx.queue(MEMORY_QUEUE, { mode: 'memory', maxBytes, to: next });
+  const journal = await AuditJournal.open(ctx, audit, JOURNALED);
+  const jms = await openJmsBuffer(ctx, next);
+  const { buffer } = choicesOf(ctx.config);
+
+  const entering = new CategorySplit([buffer.table], (kind) =>
+    kind.audit ? JOURNAL : buffer.of(kind) === 'jms' ? JMS : MEMORY,
+  );
+  // The journal is a better buffer than memory, so only jms is a further step.
+  const journaled = new CategorySplit([buffer.table], (kind) => (buffer.of(kind) === 'jms' ? JMS : next));
+  ctx.dispatch(BUFFER, planOf(entering), { sendsTo: [JOURNAL, JMS, MEMORY] });
+  ctx.dispatch(JOURNALED, planOf(journaled), { sendsTo: [JMS, next] });
+  ctx.batchRoute(MEMORY, (batch) => memory.put(batch), { relay: true });
+  ctx.batchRoute(JMS, (batch) => jms.put(batch), { relay: true });
+  ctx.batchRoute(JOURNAL, (batch) => journal.put(batch), { relay: true });
+  ctx.batchRoute(BUFFER_SEALED, (batch) => journal.queue.put(batch), { relay: true });
+}
+
+function planOf(split: CategorySplit<string>): Plan {
+  return (batch) => split.split(batch).map(([events, route]) => [events, { via: [], to: [route] }]);
+}
+
+/** Before a broker stands a memory queue of the same name, which goes to disk while the broker is away. */
+async function openJmsBuffer(ctx: Context<AgentConfig>, next: string) {
+  const { config } = ctx;
+  const name = config['agent.buffer.jms.queue'];
+  if (name === MEMORY_QUEUE || name === AUDIT_QUEUE)
+    throw new Error(`agent.buffer.jms.queue: ${name} is the name of another of the agent's queues`);
+  const maxBytes = config['agent.buffer.max'];
+  for (const earlier of await earlierQueues(ctx, name)) await ctx.queue(earlier, { mode: 'disk', maxBytes, to: next });
+  if (/^vm:/i.test(config['agent.buffer.jms.url'])) {
+    // For batches that were on their way to a broker when the URL changed.
+    ctx.dispatch(BROKER, (batch) => [[batch, { via: [], to: [next] }]], { sendsTo: [next] });
+    return ctx.queue(name, { mode: 'disk', maxBytes, to: next });
+  }
+  const activeMq = ctx.use<ActiveMq>('activemq');
+  const queue = {
+    url: config['agent.buffer.jms.url'],
+    queue: name,
+    username: config['agent.buffer.jms.username'],
+    password: config['agent.buffer.jms.password'],
+    tls: Object.fromEntries(Object.entries(config).filter(([key]) => key in tlsKeys.client)),
+  };
+  const producer = await activeMq.producer(ctx, queue);
+  ctx.batchRoute(BROKER, producer.send, { window: producer.window });
+  await activeMq.consume(ctx, queue, (batch) => ctx.send(next, batch));
+  return ctx.queue(name, { mode: 'memory', maxBytes, to: BROKER });
+}
+
+/** The names that the jms buffer had before, as long as they may hold events. A new name strands no backlog. */
+async function earlierQueues(ctx: Context<AgentConfig>, name: string): Promise<string[]> {
+  const path = join(ctx.dataFolder, 'jms-queues.json');
+  const names = await ctx.keep(path, () => Checkpoint.openOrDiscard<string[]>(path, 1));
+  const queues = ctx.use<Container>('keelson.container').kernel.queues.list();
+  const self = queues.find((queue) => queue.name === AUDIT_QUEUE)?.owner;
+  const isInUse = (earlier: string) =>
+    queues.some((queue) => queue.name === earlier && (queue.owner === undefined || queue.owner === self));
+  const earlier = (names.value ?? []).filter((other) => other !== name && isInUse(other));
+  if (!names.value?.includes(name)) await names.save([...earlier, name]);
+  return earlier;
+}

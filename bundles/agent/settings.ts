@@ -1,0 +1,66 @@
+import { hostname } from 'node:os';
+import { setting, tlsKeys, z } from 'keelson';
+
+const family = <Value extends z.ZodType>(value: Value, description: string) =>
+  z.record(z.string(), value).default({}).describe(description);
+
+const BY_CATEGORY = 'The suffix is a category, audit or default.';
+
+export const agentSchema = z
+  .object({
+    agentid: setting
+      .alias(setting.name().max(255), 'agent.id')
+      .default(() => hostname())
+      .describe('Names this agent in its events, and must be unique among agents. Default: the host name.'),
+    agentsequencedir: setting
+      .path()
+      .default('data/audit-sequence')
+      .describe('Where the last audit number is kept, besides the journal.'),
+    'agent.receiver.custom.routeid.*': family(setting.routes(), `Routes that run before enrichment. ${BY_CATEGORY}`),
+    'event.correlationid.map.attribute': setting
+      .alias(setting.name(), 'event.map.correlationid')
+      .default('CorrelationID')
+      .describe('The entry of customInfo that fills an empty correlationId.'),
+    'event.subject.map.attribute': setting
+      .alias(setting.name(), 'event.map.subject')
+      .default('Subject')
+      .describe('The entry of customInfo that fills an empty subject.'),
+    'event.add.logSource.*': family(z.string(), 'Sets that entry of logSource in every event.'),
+    'event.add.customInfo.*': family(z.string(), 'Sets that entry of customInfo in every event.'),
+    'event.remove.logSource.*': family(removal(), 'Removes that entry of logSource. It needs no value.'),
+    'event.remove.customInfo.*': family(removal(), 'Removes that entry of customInfo. It needs no value.'),
+    'agent.receiver.buffer.*': family(z.enum(['memory', 'jms']), `The buffer; memory unless set. ${BY_CATEGORY}`),
+    'agent.buffer.max': setting.bytes().prefault('1GB').describe('Past this, a buffer slows its senders.'),
+    'agent.buffer.jms.url': setting
+      .url()
+      .default('vm://eventloggingbroker')
+      .describe('vm:// is the embedded journal; tcp://, stomp:// and ssl:// reach an ActiveMQ broker over STOMP.'),
+    'agent.buffer.jms.queue': setting
+      .name()
+      .default('event.logging.${agentid}.cache')
+      .describe('The name of the jms buffer.'),
+    'agent.buffer.jms.username': z.string().optional().describe('For a broker. The embedded journal needs none.'),
+    'agent.buffer.jms.password': setting.secret().optional().describe('For a broker.'),
+    ...tlsKeys.client,
+    'agent.processing.custom.routeid.*': family(setting.routes(), `Routes that run after the buffer. ${BY_CATEGORY}`),
+    'agent.processing.signing.*': family(z.boolean(), 'Audit events are always signed, and no others are.'),
+    'agent.sender.destination.*': family(
+      setting.routes().min(1, 'name at least one route'),
+      `Routes that each get every event; eventlogcollector unless set. ${BY_CATEGORY}`,
+    ),
+  })
+  .superRefine((config, context) => {
+    for (const [suffix, signs] of Object.entries(config['agent.processing.signing.*'])) {
+      if (signs === (suffix.toLowerCase() === 'audit')) continue;
+      const message = signs
+        ? 'only audit events are signed. Set audit = true on their input, or the flag in a receiver route'
+        : 'audit events are always signed';
+      context.addIssue({ code: 'custom', path: ['agent.processing.signing.*', suffix], message });
+    }
+  });
+
+export type AgentConfig = z.output<typeof agentSchema>;
+
+function removal() {
+  return z.string().regex(/^(true)?$/i, 'this key takes no value. Delete the line to keep the entry');
+}

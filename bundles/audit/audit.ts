@@ -1,0 +1,37 @@
+import type { Context } from 'keelson';
+import { ContainerKey } from './container-key.js';
+import { declareGuard } from './guard.js';
+import { Notary } from './notary.js';
+import type { AuditService } from './service.js';
+
+export async function startAudit(ctx: Context): Promise<void> {
+  const key = await ctx.keep('key', () => ContainerKey.open(ctx.dataFolder));
+  const notary = new Notary(key);
+
+  ctx.provide('audit', {
+    keyFile: () => key.keyFile(),
+    actAs: (agentId) => key.actAs(agentId),
+    seal: (batch, agentId, head) => notary.seal(batch, agentId, head),
+    guard: (caller, id, options) => declareGuard(caller, notary, id, options),
+    markersFor: (events, reason, detail) => notary.markersFor(events, reason, detail),
+    separateMarkers(batch) {
+      const markers = notary.markersIn(batch);
+      return {
+        events: markers.size > 0 ? batch.filter((row) => !markers.has(row)) : batch,
+        markers: [...markers.values()],
+      };
+    },
+    separateSealed(batch) {
+      if (!batch.column('signedLogMessage')) return { plain: batch, sealed: undefined };
+      const [intact, markers] = [notary.intactSeals(batch), notary.markersIn(batch)];
+      const isSealed = (row: number) => intact[row] !== undefined || markers.has(row);
+      return { plain: batch.filter((row) => !isSealed(row)), sealed: batch.filter(isSealed) };
+    },
+  } satisfies AuditService);
+
+  ctx.command({
+    name: 'audit:key',
+    description: "Prints this container's public key, for whoever verifies its audit events and markers.",
+    run: () => key.keyFile(),
+  });
+}

@@ -1,0 +1,146 @@
+// The text of a seal, written and read. A group of events shares one signature, over the root of a hash tree, and each
+// event carries its own path to that root. So an event is proved alone, whatever became of its neighbours.
+//
+//   seal1:AGENT:CHAIN:FIRST:PREVIOUS-ROOT:KEY:COUNT:SIGNATURE:INDEX:HASHES     by the agent
+//   edit1:ROUTES:KEY:COUNT:SIGNATURE:INDEX:HASHES                              after a blank, by whoever changed it later
+import type { Cell } from '../../records/column.js';
+import { HASH_LENGTH, hashOf } from './canonical.js';
+import { KEY_PATTERN, SIGNATURE_PATTERN, type SignatureChecker, type Signer } from './signatures.js';
+
+/** More events to a signature make every seal longer; fewer make signing the bottleneck. */
+export const GROUP_SIZE = 64;
+/** The root before a chain's first group. */
+export const NO_ROOT = '0'.repeat(HASH_LENGTH);
+const MAX_STAMPS = 32;
+
+/** One signature's word on one event. */
+export interface Stamp {
+  readonly key: string;
+  /** The hash of the event as it was signed. */
+  readonly content: string;
+  /** What the event's path leads to. */
+  readonly root: string;
+  readonly message: string;
+  readonly signature: string;
+}
+
+export interface Seal {
+  readonly agentId: string;
+  readonly chain: string;
+  readonly number: number;
+  /** The root that the seal of the event before this one has. */
+  readonly link: string;
+  /** The last number under the same signature. */
+  readonly groupEnd: number;
+  readonly original: Stamp;
+  readonly edits: readonly (Stamp & { routes: string })[];
+}
+
+/** Where in its chain a group stands. */
+export interface GroupPlace {
+  agentId: string;
+  chain: string;
+  first: number;
+  previous: string;
+}
+
+const NAME = "[\\w.!~*'()%-]+";
+const TAIL = `(${KEY_PATTERN}):([1-9]\\d?)):(${SIGNATURE_PATTERN}):(\\d\\d?):([\\w-]+)$`;
+const SEAL = new RegExp(`^(seal1:(${NAME}):([\\w-]{12}):([1-9]\\d{0,14}):([\\w-]{${HASH_LENGTH}}):${TAIL}`);
+const EDIT = new RegExp(`^(edit1:(${NAME}):${TAIL}`);
+
+/** The seals of up to `GROUP_SIZE` events, given their content hashes. */
+export function sealGroup(signer: Signer, place: GroupPlace, contents: string[]): { seals: string[]; root: string } {
+  const { agentId, chain, first, previous } = place;
+  const subject = `seal1:${encodeURIComponent(agentId)}:${chain}:${first}:${previous}`;
+  const { stamps, root } = stampGroup(signer, subject, contents, contents);
+  return { seals: stamps, root };
+}
+
+/** What to append to the seals of up to `GROUP_SIZE` events that those routes have changed. */
+export function editGroup(signer: Signer, routes: string, before: string[], contents: string[]): string[] {
+  const leaves = contents.map((content, index) => hashOf(before[index] + content));
+  return stampGroup(signer, `edit1:${encodeURIComponent(routes)}`, leaves, contents).stamps.map((stamp) => ` ${stamp}`);
+}
+
+/** Reads a seal without judging it. */
+export function readSeal(text: Cell): Seal | undefined {
+  if (typeof text !== 'string') return undefined;
+  const [first, ...later] = text.split(' ', MAX_STAMPS + 1);
+  const parts = later.length < MAX_STAMPS ? SEAL.exec(first) : null;
+  const original = parts && readStamp(parts, undefined);
+  const agentId = parts && decoded(parts[2]);
+  if (!parts || !original || !agentId) return undefined;
+  const edits: Seal['edits'][number][] = [];
+  for (const stamp of later) {
+    const editParts = EDIT.exec(stamp);
+    const edit = editParts && readStamp(editParts, (edits.at(-1) ?? original).content);
+    const routes = editParts && decoded(editParts[2]);
+    if (!edit || !routes) return undefined;
+    edits.push({ ...edit, routes });
+  }
+  const [, , , chain, groupStart, previous, , count, , index] = parts;
+  return {
+    agentId,
+    chain,
+    number: Number(groupStart) + Number(index),
+    link: Number(index) === 0 ? previous : original.root,
+    groupEnd: Number(groupStart) + Number(count) - 1,
+    original,
+    edits,
+  };
+}
+
+/** The hash that the event must have now. */
+export function sealedContent({ original, edits }: Seal): string {
+  return (edits.at(-1) ?? original).content;
+}
+
+/** Whether each signature is by the key beside it. Whose key that is, is the verifier's question. */
+export function isGenuine({ original, edits }: Seal, checker: SignatureChecker): boolean {
+  return [original, ...edits].every(({ key, message, signature }) => checker.holds(key, message, signature));
+}
+
+function stampGroup(signer: Signer, subject: string, leaves: string[], contents: string[]) {
+  const levels = [leaves];
+  for (let level = leaves; level.length > 1; levels.push(level)) level = parentsOf(level);
+  const [root] = levels.pop()!;
+  let paths = [''];
+  for (const level of levels.reverse()) {
+    const above = paths;
+    paths = level.map((_, index) => (level[index ^ 1] ?? '') + above[index >> 1]);
+  }
+  const header = `${subject}:${signer.key}:${leaves.length}`;
+  const signed = `${header}:${signer.sign(`${header}:${root}`)}:`;
+  return { root, stamps: paths.map((path, index) => `${signed}${index}:${contents[index]}${path}`) };
+}
+
+/** A last node without a sibling moves up as it is. */
+function parentsOf(level: string[]): string[] {
+  const parents: string[] = [];
+  for (let i = 0; i < level.length; i += 2)
+    parents.push(i + 1 < level.length ? hashOf(level[i] + level[i + 1]) : level[i]);
+  return parents;
+}
+
+function readStamp(parts: RegExpExecArray, contentBefore: string | undefined): Stamp | undefined {
+  const [key, count, signature, index, hashes] = parts.slice(-5);
+  if (Number(index) >= Number(count)) return undefined;
+  const content = hashes.slice(0, HASH_LENGTH);
+  let root = contentBefore === undefined ? content : hashOf(contentBefore + content);
+  let read = HASH_LENGTH;
+  for (let at = Number(index), width = Number(count); width > 1; at >>= 1, width = (width + 1) >> 1) {
+    if ((at ^ 1) >= width) continue;
+    const sibling = hashes.slice(read, (read += HASH_LENGTH));
+    root = hashOf(at % 2 === 0 ? root + sibling : sibling + root);
+  }
+  return read === hashes.length ? { key, content, root, message: `${parts[1]}:${root}`, signature } : undefined;
+}
+
+function decoded(name: string): string | undefined {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return undefined;
+  }
+}

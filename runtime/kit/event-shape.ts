@@ -1,0 +1,159 @@
+import { hash } from 'node:crypto';
+import { editRecords } from '../records/batch-editor.js';
+import type { Batch } from '../records/batch.js';
+import { formatTime } from '../records/byte-writer.js';
+import { Column, type Cell } from '../records/column.js';
+import { isMapName } from '../records/field.js';
+import { parseTime } from '../records/time.js';
+import { getKey, isValueMap, setKey, toJson, toText, type ValueMap } from '../records/value.js';
+import { RESERVED_CATEGORIES, isAuditFlag } from './categories.js';
+import { EVENT_FIELDS } from './event.js';
+
+type Shaper = (batch: Batch, name: string, column: Column) => Batch;
+
+const KNOWN = new Set<string>(EVENT_FIELDS);
+
+const SHAPERS = new Map<string, Shaper>([
+  ['logTimestamp', shapeTime],
+  ['agentTimestamp', shapeTime],
+  ['serverTimestamp', shapeTime],
+  ['audit', shapeFlag],
+  ['auditSequenceNo', shapeNumber],
+]);
+
+/**
+ * Makes events of any records, and loses nothing: a field that an event does not have, or a value that its field cannot
+ * hold, moves into `customInfo`. The result is what every store and format gives back unchanged, and shaping it again
+ * changes nothing.
+ */
+export function shapeEvents(records: Batch, defaultCategory: string): Batch {
+  let batch = records.overflow() ? withoutOverflow(records) : records;
+  for (const [name, column] of batch.columns()) {
+    if (!KNOWN.has(name) || isMapName(name)) batch = setAside(batch.with(name, undefined), name, column);
+    else batch = (SHAPERS.get(name) ?? shapeText)(batch, name, column);
+  }
+  return shapeCategory(batch, defaultCategory);
+}
+
+/** Adds cells to `customInfo`. Where the name is taken it gains an underscore in front. */
+export function setAside(batch: Batch, name: string, cells: Column): Batch {
+  if (cells.countPresent() === 0) return batch;
+  const taken = batch.column(['customInfo', name]);
+  if (!taken) return batch.with(['customInfo', name], cells);
+  const merged = Column.of(taken.cells().map((cell, row) => (cell === undefined ? cells.get(row) : cell)));
+  const left = Column.of(cells.cells().map((cell, row) => (taken.has(row) ? cell : undefined)));
+  return setAside(batch.with(['customInfo', name], merged), `_${name}`, left);
+}
+
+/**
+ * Gives a UUID of its own to each further event that a route made of one, or a store would keep only the first. It
+ * derives from the shared one, so that a replay gives the same.
+ */
+export function separateCopies(batch: Batch): Batch {
+  const uuids = batch.column('eventUUID');
+  const positions = batch.origin?.positions;
+  if (!uuids) return batch;
+  const rows: number[] = [];
+  const cells: string[] = [];
+  for (let row = 1, first = 0; row < batch.length; row++) {
+    const uuid = positions && positions[row] !== positions[first] ? undefined : uuids.get(row);
+    if (!uuid || uuid !== uuids.get(first)) first = row;
+    // With no origin to go by, two alike may be one event that was sent twice.
+    else if (positions || toJson(batch.record(row)) !== toJson(batch.record(first))) {
+      rows.push(row);
+      cells.push(uuidFrom(`${row - first} ${toText(uuid)}`));
+    }
+  }
+  return rows.length === 0 ? batch : batch.with('eventUUID', uuids.patch({ rows, cells }));
+}
+
+/** The same UUID (version 8) for the same text. */
+export function uuidFrom(text: string): string {
+  return hash('sha256', text).replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
+}
+
+/** In a batch with more names than columns, the event's own fields may be among those that have none. */
+function withoutOverflow(records: Batch): Batch {
+  let batch = records;
+  for (const name of EVENT_FIELDS) batch = batch.with(name, batch.column(name));
+  const overflow = batch.overflow();
+  if (!overflow?.countPresent()) return batch;
+  const unplaced = new Set(overflow.cells().flatMap((fields) => (isValueMap(fields) ? Object.keys(fields) : [])));
+  const plain = batch.column('customInfo');
+  const moved = editRecords(batch.with('customInfo', undefined), (record) => {
+    const info = record.customInfo as ValueMap;
+    for (const name of Object.keys(record)) {
+      if (!unplaced.has(name)) continue;
+      let key = name;
+      while (getKey(info, key) !== undefined) key = `_${key}`;
+      setKey(info, key, record[name]);
+      delete record[name];
+    }
+  });
+  return moved.with('customInfo', plain);
+}
+
+function shapeText(batch: Batch, name: string, column: Column): Batch {
+  if (column.type !== undefined) return batch;
+  let changed = false;
+  const texts = column.map((cell) => {
+    if (cell === undefined || typeof cell === 'string') return cell;
+    changed = true;
+    return cell === null ? undefined : toText(cell);
+  });
+  return changed ? batch.with(name, texts) : batch;
+}
+
+/** `read` gives `undefined` for a cell that the field cannot hold. */
+function shapeBy(batch: Batch, name: string, column: Column, read: (cell: Cell) => Cell): Batch {
+  const misfits = column.map((cell) => (read(cell) === undefined && cell !== null && cell !== '' ? cell : undefined));
+  return setAside(batch.with(name, column.map(read)), name, misfits);
+}
+
+function shapeTime(batch: Batch, name: string, column: Column): Batch {
+  if (column.type === 'time') return batch;
+  if (column.type === 'text') {
+    const micros = new Float64Array(column.length);
+    for (let row = 0; row < micros.length; row++) micros[row] = column.time(row);
+    const times = Column.times(micros);
+    if (times.countPresent() === column.countPresent()) return batch.with(name, times);
+  }
+  return shapeBy(batch, name, column, (cell) => {
+    const micros = typeof cell === 'string' ? parseTime(cell) : NaN;
+    return Number.isNaN(micros) ? undefined : formatTime(micros);
+  });
+}
+
+function shapeFlag(batch: Batch, name: string, column: Column): Batch {
+  return shapeBy(batch, name, column, (cell) => {
+    if (isAuditFlag(cell)) return true;
+    return cell === false || (typeof cell === 'string' && cell.toLowerCase() === 'false') ? false : undefined;
+  });
+}
+
+function shapeNumber(batch: Batch, name: string, column: Column): Batch {
+  return shapeBy(batch, name, column, (cell) => {
+    const number = typeof cell === 'string' && /^\d+$/.test(cell) ? Number(cell) : cell;
+    return Number.isSafeInteger(number) ? number : undefined;
+  });
+}
+
+function shapeCategory(batch: Batch, defaultCategory: string): Batch {
+  const given = batch.column('category');
+  if (!given) return batch.with('category', defaultCategory);
+  const isReserved = (cell: Cell): cell is string =>
+    typeof cell === 'string' && RESERVED_CATEGORIES.includes(cell.toLowerCase());
+  let anyReserved = false;
+  const categories = given.map((cell) => {
+    anyReserved ||= isReserved(cell);
+    return !cell || isReserved(cell) ? defaultCategory : cell;
+  });
+  const shaped = batch.with('category', categories);
+  if (!anyReserved) return shaped;
+  const reserved = given.map((cell) => (isReserved(cell) ? cell : undefined));
+  const raised = reserved.map((cell) =>
+    typeof cell === 'string' && cell.toLowerCase() === 'audit' ? true : undefined,
+  );
+  const flagged = shaped.with('audit', raised).fill('audit', batch.column('audit'));
+  return setAside(flagged, 'category', reserved);
+}
