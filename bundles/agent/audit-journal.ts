@@ -10,10 +10,8 @@ import {
   type QueueHandle,
 } from 'keelson';
 import type { AuditService, ChainHead } from '../audit/service.js';
-import type { AgentConfig } from './settings.js';
+import { AUDIT_QUEUE, type AgentConfig } from './settings.js';
 
-/** Its name never changes, so no edit of the settings can part a chain from its head. */
-export const AUDIT_QUEUE = 'agent.audit';
 const FORMAT_VERSION = 1;
 
 /** The head of the chain of each agentid that this agent has had. */

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { CategorySplit, Checkpoint, tlsKeys, type Container, type Context, type Plan } from 'keelson';
 import type { ActiveMq } from '../activemq/service.js';
 import type { AuditService } from '../audit/service.js';
-import { AUDIT_QUEUE, AuditJournal } from './audit-journal.js';
+import { AuditJournal } from './audit-journal.js';
 import { choicesOf } from './paths.js';
-import type { AgentConfig } from './settings.js';
+import { AUDIT_QUEUE, MEMORY_QUEUE, type AgentConfig } from './settings.js';
 
 /** Takes enriched events. */
 export const BUFFER = 'agent:buffer';
@@ -16,7 +16,6 @@ const JMS = 'agent:jms';
 const JOURNAL = 'agent:journal';
 const JOURNALED = 'agent:journaled';
 const BROKER = 'agent:broker';
-const MEMORY_QUEUE = 'agent.memory';
 
 /** Declares the buffers, which hand their events to the route `next`. */
 export async function declareBuffers(ctx: Context<AgentConfig>, audit: AuditService, next: string): Promise<void> {
@@ -47,8 +46,6 @@ function planOf(split: CategorySplit<string>): Plan {
 async function openJmsBuffer(ctx: Context<AgentConfig>, next: string) {
   const { config } = ctx;
   const name = config['agent.buffer.jms.queue'];
-  if (name === MEMORY_QUEUE || name === AUDIT_QUEUE)
-    throw new Error(`agent.buffer.jms.queue: ${name} is the name of another of the agent's queues`);
   const maxBytes = config['agent.buffer.max'];
   for (const earlier of await earlierQueues(ctx, name)) await ctx.queue(earlier, { mode: 'disk', maxBytes, to: next });
   if (/^vm:/i.test(config['agent.buffer.jms.url'])) {

@@ -1,6 +1,10 @@
 import { hostname } from 'node:os';
 import { setting, tlsKeys, z } from 'keelson';
 
+export const MEMORY_QUEUE = 'agent.memory';
+/** Its name is no setting, so no edit can part a chain from its head. */
+export const AUDIT_QUEUE = 'agent.audit';
+
 const family = <Value extends z.ZodType>(value: Value, description: string) =>
   z.record(z.string(), value).default({}).describe(description);
 
@@ -37,6 +41,10 @@ export const agentSchema = z
       .describe('vm:// is the embedded journal; tcp://, stomp:// and ssl:// reach an ActiveMQ broker over STOMP.'),
     'agent.buffer.jms.queue': setting
       .name()
+      .refine(
+        (name) => ![MEMORY_QUEUE, AUDIT_QUEUE].includes(name),
+        "that is the name of another of the agent's queues",
+      )
       .default('event.logging.${agentid}.cache')
       .describe('The name of the jms buffer.'),
     'agent.buffer.jms.username': z.string().optional().describe('For a broker. The embedded journal needs none.'),

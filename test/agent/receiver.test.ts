@@ -171,7 +171,7 @@ agent.processing.signing.audit=true
     ['agent.receiver.buffer.audit = disk', /memory.*jms/],
     ['agent.processing.signing.audit = false', /always signed/],
     ['agent.processing.signing.sam = true', /only audit events/],
-    ['agent.sender.destination.default =', /required|at least one/],
+    ['agent.sender.destination.default = ,', /required|at least one/],
     ['event.remove.customInfo.user = false', /takes no value/],
     ['agent.buffer.jms.queue = agent.audit', /another of the agent's queues/],
   ]) {
