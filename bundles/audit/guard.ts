@@ -92,7 +92,9 @@ export function declareGuard(ctx: Context, notary: Notary, id: string, { routes,
   ctx.batchRoute(step('flagged'), (batch) => tidied(batch).with('audit', true));
   ctx.batchRoute(
     step('watch'),
-    async (batch) => void (await Promise.all(split.split(batch).map(([events, via]) => watch(events, via)))),
+    async (batch) => {
+      await Promise.all(split.split(batch).map(([events, via]) => watch(events, via)));
+    },
     { relay: true, sendsTo: [step('sealed'), to] },
   );
   ctx.dispatch(step('sealed'), (batch) => split.split(batch).map(([events, via]) => [events, through(via, 'check')]), {

@@ -54,7 +54,7 @@ export class Watches {
     const [carried, uuids] = [batch.column('signedLogMessage'), batch.column('eventUUID')];
     const open = [...this.open];
     const claimed = new Set<string>();
-    const texts = new Array<string | undefined>(batch.length).fill(undefined);
+    const texts = Array.from<string | undefined>({ length: batch.length });
     const unwatched: [row: number, text: string | undefined][] = [];
     let routes: string | undefined;
     const give = (row: number, text: string | undefined) => {
