@@ -48,6 +48,7 @@ export * from './kit/format.js';
 export { gatherSmall } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
 export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
+export { readJsonFile } from './kit/read-json-file.js';
 export { uuidsFor } from './kit/uuids.js';
 
 // Networks

@@ -1,26 +1,53 @@
-import { defineBundle, defineInput, defineOutput } from 'keelson';
+import {
+  defineBundle,
+  defineInput,
+  defineOutput,
+  readJsonFile,
+  type Context,
+  type InputSettings,
+  type z,
+} from 'keelson';
 import type { ActiveMq } from './service.js';
 import { collectorSchema, senderSchema } from './settings.js';
+
+// Neither of these two connects before its version is live, so they also serve `keelson check`.
+
+async function openSender(ctx: Context<z.output<typeof senderSchema>>) {
+  const { config } = ctx;
+  const { openProducer } = await import('./producer.js');
+  const queue = {
+    url: config['sender.destination.jms.url'],
+    queue: config['sender.destination.jms.queue'],
+    username: config['sender.destination.jms.username'],
+    password: config['sender.destination.jms.password'],
+    tls: config,
+  };
+  const eventsPerMessage = config['sender.aggregation.eventcount'];
+  const { send, window } = await openProducer(ctx, queue, { eventsPerMessage, pings: true });
+  return { write: send, window };
+}
+
+async function openCollector(ctx: Context<z.output<typeof collectorSchema> & InputSettings>) {
+  const { config } = ctx;
+  const { openConsumer } = await import('./consumer.js');
+  const queue = {
+    url: config['collector.jms.url'],
+    queue: config['collector.jms.queue'],
+    username: config['collector.jms.username'],
+    password: config['collector.jms.password'],
+    tls: config,
+  };
+  const options = { unreadableRoute: config['collectorjms.dlq.buffer.jms.queue'], keepRaw: config['keep.raw'] };
+  return (await openConsumer(ctx, queue, options)).intakes(ctx.signal);
+}
 
 const sender = defineOutput({
   pid: 'org.talend.eventlogging.sender.jms',
   description: "Sends an agent's events to a queue on ActiveMQ.",
   routeId: 'eventlogsenderjms',
   schema: senderSchema,
-  async open(ctx) {
-    const { config } = ctx;
-    const { openProducer } = await import('./producer.js');
-    const queue = {
-      url: config['sender.destination.jms.url'],
-      queue: config['sender.destination.jms.queue'],
-      username: config['sender.destination.jms.username'],
-      password: config['sender.destination.jms.password'],
-      tls: config,
-    };
-    const eventsPerMessage = config['sender.aggregation.eventcount'];
-    const { send, window } = await openProducer(ctx, queue, { eventsPerMessage, pings: true });
-    return { write: send, window };
-  },
+  open: openSender,
+  check: openSender,
 });
 
 const collector = defineInput({
@@ -28,19 +55,9 @@ const collector = defineInput({
   description: 'Takes events from a queue on ActiveMQ to the server.',
   instances: false,
   schema: collectorSchema,
-  async open(ctx) {
-    const { config } = ctx;
-    const { openConsumer } = await import('./consumer.js');
-    const queue = {
-      url: config['collector.jms.url'],
-      queue: config['collector.jms.queue'],
-      username: config['collector.jms.username'],
-      password: config['collector.jms.password'],
-      tls: config,
-    };
-    const options = { unreadableRoute: config['collectorjms.dlq.buffer.jms.queue'], keepRaw: config['keep.raw'] };
-    return (await openConsumer(ctx, queue, options)).intakes(ctx.signal);
-  },
+  open: openCollector,
+  check: openCollector,
+  read: readJsonFile,
 });
 
 const service: ActiveMq = {

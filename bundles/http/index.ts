@@ -1,12 +1,13 @@
-import { defineBundle, defineInput, defineOutput } from 'keelson';
+import { defineBundle, defineInput, defineOutput, readJsonFile, serverTls, type Context } from 'keelson';
 import type { Endpoint, HttpEndpoints } from './service.js';
-import { inputSchema, senderSchema, serviceSchema } from './settings.js';
+import { inputSchema, senderSchema, serviceSchema, type SenderSettings } from './settings.js';
 
 const input = defineInput({
   pid: 'http.input',
   description: 'Takes JSON over HTTP: an object, an array or JSON lines.',
   schema: inputSchema,
   open: async (ctx) => (await import('./input.js')).openInput(ctx),
+  check: (ctx) => serverTls(ctx, ctx.config),
   async *read(ctx, path) {
     yield* (await import('./input.js')).readFile(ctx, path);
   },
@@ -18,14 +19,23 @@ const restService = defineInput({
   instances: false,
   schema: serviceSchema,
   open: async (ctx) => (await import('./rest-service.js')).openRestService(ctx),
+  async check(ctx) {
+    (await import('./rest-service.js')).requiredLogins(ctx);
+    await serverTls(ctx, ctx.config);
+  },
+  read: readJsonFile,
 });
+
+/** It connects only at the first request. */
+const openSender = async (ctx: Context<SenderSettings>) => (await import('./rest-sender.js')).openRestSender(ctx);
 
 const restSender = defineOutput({
   pid: 'org.talend.eventlogging.sender.rest',
   description: "Sends an agent's events to a server's REST service.",
   routeId: 'eventlogsenderrest',
   schema: senderSchema,
-  open: async (ctx) => (await import('./rest-sender.js')).openRestSender(ctx),
+  open: openSender,
+  check: openSender,
 });
 
 function createEndpoints(): HttpEndpoints {

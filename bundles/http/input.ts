@@ -1,7 +1,7 @@
-import { createReadStream } from 'node:fs';
 import {
   HttpError,
   mapFieldNames,
+  readJsonFile,
   useDecoder,
   type Batch,
   type Context,
@@ -38,12 +38,7 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
 }
 
 export async function* readFile(ctx: Context<HttpInputSettings & InputSettings>, path: string): AsyncIterable<Batch> {
-  const { config } = ctx;
-  const decoder = await (await useDecoder(ctx, 'json', {}))({ keepRaw: config['keep.raw'] });
-  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
-    for (const batch of decoder.decode(chunk)) yield named(batch, config);
-  }
-  for (const batch of decoder.end()) yield named(batch, config);
+  for await (const batch of readJsonFile(ctx, path)) yield named(batch, ctx.config);
 }
 
 function named(batch: Batch, config: HttpInputSettings): Batch {

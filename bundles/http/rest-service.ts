@@ -1,5 +1,5 @@
 import { HttpError, isLoopback, useDecoder, usesTls } from 'keelson';
-import type { Batch, HttpExchange, InputContext, Intake } from 'keelson';
+import type { Batch, Context, HttpExchange, InputContext, Intake } from 'keelson';
 import type { Events } from '../server/service.js';
 import { Logins } from './logins.js';
 import { decodeBody, receive } from './reception.js';
@@ -41,7 +41,7 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
 }
 
 /** Nothing if the service is open to all, which takes loopback, client certificates or `allow.anonymous`. */
-function requiredLogins({ config, log }: InputContext<ServiceSettings>) {
+export function requiredLogins({ config, log }: Context<ServiceSettings>) {
   const logins = new Logins(config['user.*']);
   const authentication = config['eventlogging.authentication'] ?? (logins.isEmpty ? 'NO' : 'BASIC');
   const exposed = !isLoopback(config.host);

@@ -37,6 +37,8 @@ export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   formatKeys?: readonly string[];
   /** Gets ready, without waiting for the peer: an output starts even while its destination is down. */
   open(ctx: Context<z.output<Schema> & OutputSettings>): Writer | Promise<Writer>;
+  /** For `keelson check`, which does not open it: throws what `open` would, and touches nothing. */
+  check?(ctx: Context<z.output<Schema> & OutputSettings>): unknown;
 }
 
 export interface OutputComponent extends Component {
@@ -59,6 +61,7 @@ export function defineOutput<Schema extends z.ZodObject>(definition: Output<Sche
     formatKeys: output.formatKeys,
     schema: output.schema.safeExtend(Object.fromEntries(added)),
     wiring: (_, name) => ({ routes: [output.routeId ?? name] }),
+    check: (ctx) => output.check?.(ctx as Context<OutputSettings>),
     start: (ctx) => host(output, ctx as Context<OutputSettings>),
   };
 }

@@ -37,3 +37,14 @@ export async function fakeServer(answer: Function = () => [204]) {
   afterTest(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${port}`, requests };
 }
+
+/** Records whose values JSON does not carry unchanged unless both ends take care. */
+export const AWKWARD_RECORDS = [
+  { logMessage: 'quote " backslash \\ NUL \0 line\r\nbreak é 😀 \u2028', auditSequenceNo: 1, audit: true },
+  { logMessage: 'lone \ud800 surrogate', customInfo: { id: 2n ** 63n - 1n, small: 1e-7, none: null, '': '' } },
+  {
+    logTimestamp: '2013-11-13T09:13:58.126456Z',
+    logSource: { 'host.name': 'a' },
+    customInfo: { deep: { list: [[], {}] } },
+  },
+];
