@@ -42,14 +42,14 @@ describe('the REST sender', () => {
     expect(server.requests.length).to.be.below(10);
   });
 
-  for (const [name, answer, reason] of [
-    ['a 401', [401], 'answered 401: check the user name and password'],
-    ['a 403', [403], 'answered 403'],
-    ['a 404', [404], 'answered 404: check the URL'],
-    ['a server that objects to anything', [400], 'answered 400'],
-    ['a web page', [200, { 'content-type': 'text/html' }, '<p>Welcome'], 'with a web page; check the URL'],
-  ]) {
-    it(`holds the events and says why at ${String(name)}`, async () => {
+  for (const [name, [answer, reason]] of Object.entries({
+    'a 401': [[401], 'answered 401: check the user name and password'],
+    'a 403': [[403], 'answered 403'],
+    'a 404': [[404], 'answered 404: check the URL'],
+    'a server that objects to anything': [[400], 'answered 400'],
+    'a web page': [[200, { 'content-type': 'text/html' }, '<p>Welcome'], 'with a web page; check the URL'],
+  })) {
+    it(`holds the events and says why at ${name}`, async () => {
       let mended = false;
       const server = await fakeServer(() => (mended ? [204] : answer));
       const { post, diagnostics, deadLetters } = await startSender(server.url);
