@@ -49,6 +49,7 @@ export { gatherSmall } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
 export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
 export { readJsonFile } from './kit/read-json-file.js';
+export { TimeZone } from './kit/time-zone.js';
 export { uuidsFor } from './kit/uuids.js';
 
 // Networks
