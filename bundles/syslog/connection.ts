@@ -1,0 +1,100 @@
+import type { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import { constants, createInflate } from 'node:zlib';
+import type { Inbox } from 'keelson';
+import type { Framer } from './framer.js';
+
+/** What an arrival costs in memory besides its bytes. */
+export const ARRIVAL_OVERHEAD = 256;
+const KEEP_ALIVE_MS = 60_000;
+const FAREWELL_MS = 2000;
+
+export interface StreamArrival {
+  from: Connection;
+  /** Left out when the stream has ended. */
+  bytes?: Buffer;
+}
+
+/** How the bytes of a connection are to be read. It is fixed when the connection is accepted. */
+export interface StreamKind {
+  lumberjack: boolean;
+  compressed: boolean;
+  secure: boolean;
+}
+
+export interface ConnectionHost {
+  readonly inbox: Inbox<StreamArrival>;
+  /** Set during a stop, when what the kernel holds is read whatever the state downstream. */
+  readonly finishing: boolean;
+  onBytes(count: number): void;
+  warn(message: string): void;
+}
+
+/** `::ffff:192.0.2.1` is how a socket on `::` names an IPv4 sender. */
+export function plainAddress(address = '-'): string {
+  return address.startsWith('::ffff:') && address.includes('.') ? address.slice(7) : address;
+}
+
+/** One accepted connection. It outlives reloads, and so does the unfinished message in its framer. */
+export class Connection {
+  readonly sender: string;
+  framer: Framer | undefined;
+  /** The stream stopped before the sender had ended it, and more may have been on its way. */
+  broken = false;
+  ended = false;
+  private readonly stream: Readable;
+
+  constructor(
+    readonly socket: Socket,
+    readonly kind: StreamKind,
+    private readonly host: ConnectionHost,
+  ) {
+    this.sender = plainAddress(socket.remoteAddress);
+    socket.setKeepAlive(true, KEEP_ALIVE_MS).on('error', () => {});
+    this.stream = kind.compressed ? this.inflated() : socket;
+    this.stream.on('data', (bytes: Buffer) => this.take(bytes));
+    this.stream.once('end', () => this.end()).once('close', () => this.end());
+  }
+
+  /** Whether bytes that have been read are still being inflated. */
+  get isBusy(): boolean {
+    return !this.ended && 'writableLength' in this.stream && this.kind.compressed && this.stream.writableLength !== 0;
+  }
+
+  readonly resume = (): void => void this.stream.resume();
+
+  /** Asks the sender to connect again, and reads on for a moment. */
+  dismiss(): void {
+    this.socket.end();
+    setTimeout(() => this.socket.destroy(), FAREWELL_MS).unref();
+  }
+
+  /** Takes no more bytes. A Lumberjack sender is still owed its acknowledgements, so its socket stays. */
+  end(): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.host.inbox.push({ from: this }, ARRIVAL_OVERHEAD);
+    if (!this.kind.lumberjack) this.socket.destroy();
+  }
+
+  private take(bytes: Buffer): void {
+    if (this.ended) return void this.stream.pause();
+    const { host } = this;
+    const hasRoom = host.inbox.push({ from: this, bytes }, bytes.length + ARRIVAL_OVERHEAD);
+    host.onBytes(bytes.length);
+    if (hasRoom || host.finishing) return;
+    this.stream.pause();
+    host.inbox.onRoom(this.resume);
+  }
+
+  /** It inflates no faster than it is read, so a small stream cannot fill the memory. */
+  private inflated(): Readable {
+    const inflate = createInflate({ chunkSize: 64 * 1024, finishFlush: constants.Z_SYNC_FLUSH });
+    inflate.on('error', (error) => {
+      this.host.warn(`closed the connection from ${this.sender}: it is no zlib stream (${error.message})`);
+      this.broken = true;
+    });
+    this.socket.once('close', () => inflate.end()).pipe(inflate);
+    return inflate;
+  }
+}

@@ -1,0 +1,38 @@
+import { Deferred, type Batch } from 'keelson';
+
+/** One batch on its way, in parcels, to one or more destinations. */
+export class Delivery {
+  readonly done = new Deferred();
+  /** Rows that no destination can take, and why. */
+  readonly refused: [row: number, reason: string][] = [];
+  /** Some of it has been sent, so to send it again would double records. */
+  begun = false;
+  private open: number;
+
+  /** `turn` keeps parcels that come back from a dead destination in order. */
+  constructor(
+    readonly batch: Batch,
+    readonly turn: number,
+  ) {
+    this.open = batch.length;
+  }
+
+  /** So many more rows are confirmed, dropped or refused. */
+  settle(rows: number): void {
+    this.open -= rows;
+    if (this.open === 0) this.done.resolve();
+  }
+}
+
+/** Some rows of a delivery, in ascending order. */
+export interface Parcel {
+  delivery: Delivery;
+  rows: Uint32Array;
+}
+
+let counting = new Uint32Array(0);
+
+export function allRows(length: number): Uint32Array {
+  if (counting.length < length) counting = Uint32Array.from({ length: 2 * length }, (_, row) => row);
+  return counting.subarray(0, length);
+}

@@ -1,0 +1,82 @@
+import { CellStyle, Column, MAP_NAMES, RowTemplate, isValueMap, parseField, toText } from 'keelson';
+import type { Batch, Cell, Encoder, Value, ValueMap } from 'keelson';
+import { VERBATIM, textStyle } from './header-encoding.js';
+
+const LEVELS = ['top', ...MAP_NAMES] as const;
+
+function quotedWhereNeeded(value: Value): string {
+  const text = toText(value);
+  return /^[^\0- "=\\]+$/.test(text) ? text : JSON.stringify(text);
+}
+
+const PAIR_VALUE = new CellStyle({ render: quotedWhereNeeded, specialBelow: 0x21, special: '"=\\', minBytes: 1 });
+
+function pairName(name: string): string {
+  return `${name.replace(/[\0- "=]/g, '_')}=`;
+}
+
+/** One field as it is, and several as `field1=value1 field2=value2`. Without `names`, all the fields of each record. */
+export function fieldsEncoder(names: readonly string[] | undefined, terminator: string): Encoder {
+  const text = textStyle(terminator);
+  return {
+    encode(batch, out, rowEnds) {
+      const template = new RowTemplate(batch.length);
+      if (names?.length === 1) template.cell(namedColumn(batch, names[0]), text);
+      else if (names)
+        addPairs(
+          template,
+          names.map((name) => [name, namedColumn(batch, name)]),
+        );
+      else addAllFields(template, batch, text);
+      template.text(terminator).write(out, rowEnds);
+    },
+  };
+}
+
+/** The agent moves unknown fields, such as `raw`, into `customInfo`, so a bare name is looked for in the maps too. */
+export function namedColumn(batch: Batch, name: string): Column | undefined {
+  const field = parseField(name);
+  if (field === 'logSource' || field === 'customInfo') {
+    return Column.of(Array.from({ length: batch.length }, (_, row) => batch.record(row)[field]));
+  }
+  const places =
+    typeof field === 'string' ? [field, ['customInfo', field] as const, ['logSource', field] as const] : [field];
+  const [first, ...others] = places.flatMap((place) => batch.column(place) ?? []);
+  return others.reduce((column, other) => column.orElse(() => other), first);
+}
+
+type NamedColumn = [name: string, column: Column | undefined];
+
+function addPairs(template: RowTemplate, columns: NamedColumn[]): void {
+  for (const [name, column] of columns) template.cell(column, PAIR_VALUE, { before: pairName(name), after: ' ' });
+  template.retract(' ');
+}
+
+function addAllFields(template: RowTemplate, batch: Batch, text: CellStyle): void {
+  const columns = LEVELS.flatMap((level) =>
+    [...batch.columns(level)].map(([name, column]): NamedColumn => [pathOf(level, name), column]),
+  );
+  const full = columns.filter(([, column]) => column!.countPresent() === batch.length);
+  const overflows = LEVELS.some((level) => batch.overflow(level));
+  if (full.length > 1 && !overflows) return addPairs(template, columns);
+  if (columns.length === 1 && !overflows) return void template.cell(columns[0][1], text);
+  // The rows differ in how many fields they have.
+  const lines = batch.records().map((record) => {
+    const pairs = flatten(record);
+    if (pairs.length === 1) return text.render(pairs[0][1]!);
+    return pairs.map(([name, value]) => pairName(name) + quotedWhereNeeded(value!)).join(' ');
+  });
+  template.cell(Column.of(lines), VERBATIM);
+}
+
+function flatten(record: ValueMap): [string, Cell][] {
+  return Object.entries(record).flatMap(([name, value]): [string, Cell][] =>
+    (name === 'logSource' || name === 'customInfo') && isValueMap(value)
+      ? Object.entries(value).map(([key, cell]) => [pathOf(name, key), cell])
+      : [[name, value]],
+  );
+}
+
+function pathOf(level: string, name: string): string {
+  return level === 'top' ? name : `${level}.${name}`;
+}

@@ -1,0 +1,138 @@
+import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
+
+/** `auto` takes byte counts, and messages that end in LF, CRLF or NUL, in any mix. */
+export type FramingMode = 'auto' | 'newline' | 'octet';
+
+export interface MessageSink {
+  readonly framing: FramingMode;
+  /** How much of one message is worth holding. */
+  readonly holdBytes: number;
+  /** A message with its line end, if it has one. `cut` says that some of it is missing. */
+  add(source: Buffer, start: number, end: number, sender: string, cut: boolean): void;
+}
+
+/** What all the connections of one input may hold of unfinished messages. */
+export class HoldingRoom {
+  free = 64 * 2 ** 20;
+}
+
+/** A connection may always hold this much, however little room the others have left. */
+const ASSURED_BYTES = 16 * 1024;
+const MAX_COUNT_DIGITS = 9;
+const NO_BYTES: Buffer = Buffer.alloc(0);
+
+/** The states of `remaining` that are no number of bytes. */
+const BETWEEN_MESSAGES = -1;
+const IN_LINE = -2;
+const UNDECIDED = -1;
+
+/** Finds the messages in one stream (RFC 6587), wherever its chunks were cut. */
+export class Framer {
+  private remaining = BETWEEN_MESSAGES;
+  /** The last few bytes, while they may yet turn out to be a count. */
+  private undecided = NO_BYTES;
+  /** The start of a message that earlier chunks brought. */
+  private held = NO_BYTES;
+  private heldLength = 0;
+  private cut = false;
+
+  constructor(
+    private readonly sender: string,
+    private readonly room = new HoldingRoom(),
+  ) {}
+
+  feed(received: Buffer, sink: MessageSink): void {
+    const chunk = this.undecided.length > 0 ? Buffer.concat([this.undecided, received]) : received;
+    this.undecided = NO_BYTES;
+    const { framing } = sink;
+    // A string's indexOf is several times faster than a Buffer's.
+    let text: string | undefined;
+    let nextLf = -1;
+    let nextNul = framing === 'auto' ? -1 : chunk.length;
+    for (let at = 0; at < chunk.length;) {
+      if (this.remaining === BETWEEN_MESSAGES) {
+        const start = this.begin(chunk, at, framing);
+        if (start === UNDECIDED) return void (this.undecided = Buffer.from(chunk.subarray(at)));
+        at = start;
+      }
+      let end = at + this.remaining;
+      if (this.remaining === IN_LINE) {
+        text ??= chunk.toString('latin1');
+        if (nextLf < at) nextLf = find(text, '\n', at);
+        if (nextNul < at) nextNul = find(text, '\0', at);
+        end = Math.min(nextLf, nextNul) + 1;
+      }
+      if (end > chunk.length) {
+        if (this.remaining !== IN_LINE) this.remaining = end - chunk.length;
+        return this.hold(chunk, at, chunk.length, sink);
+      }
+      if (this.heldLength === 0) sink.add(chunk, at, end, this.sender, false);
+      else {
+        this.hold(chunk, at, end, sink);
+        this.release(sink);
+      }
+      this.remaining = BETWEEN_MESSAGES;
+      at = end;
+    }
+  }
+
+  /** The stream is over, so a last line needs no line end. `broken` says that the sender had more to send. */
+  end(sink: MessageSink, broken = false): void {
+    this.hold(this.undecided, 0, this.undecided.length, sink);
+    this.cut ||= broken || this.remaining > 0;
+    if (this.heldLength > 0) this.release(sink);
+  }
+
+  /** Decides how the message at `start` is framed, and returns where its text begins. */
+  private begin(chunk: Buffer, start: number, framing: FramingMode): number {
+    let at = start;
+    let count = 0;
+    if (framing !== 'newline' && chunk[at] !== ZERO) {
+      const limit = Math.min(chunk.length, start + MAX_COUNT_DIGITS);
+      while (at < limit && isDigit(chunk[at])) count = count * 10 + chunk[at++] - ZERO;
+    }
+    if (at === chunk.length) return UNDECIDED;
+    // Plain lines start with numbers too, so a count is believed only where a priority follows it.
+    const counted = count > 0 && chunk[at] === SPACE && (framing === 'octet' || startsWithPriority(chunk, at + 1));
+    if (counted === undefined) return UNDECIDED;
+    this.remaining = counted ? count : IN_LINE;
+    return counted ? at + 1 : start;
+  }
+
+  private hold(chunk: Buffer, start: number, end: number, sink: MessageSink): void {
+    if (this.cut) return;
+    const limit = Math.min(sink.holdBytes, Math.max(this.held.length + Math.max(this.room.free, 0), ASSURED_BYTES));
+    const length = Math.max(Math.min(this.heldLength + end - start, limit), this.heldLength);
+    if (length > this.held.length) {
+      const grown = Buffer.allocUnsafe(Math.min(2 * length, limit));
+      this.held.copy(grown, 0, 0, this.heldLength);
+      this.room.free -= grown.length - this.held.length;
+      this.held = grown;
+    }
+    const taken = chunk.copy(this.held, this.heldLength, start, start + length - this.heldLength);
+    this.heldLength = length;
+    this.cut = start + taken < end;
+  }
+
+  private release(sink: MessageSink): void {
+    sink.add(this.held, 0, this.heldLength, this.sender, this.cut);
+    this.room.free += this.held.length;
+    this.held = NO_BYTES;
+    this.heldLength = 0;
+    this.cut = false;
+  }
+}
+
+function find(text: string, character: string, from: number): number {
+  const at = text.indexOf(character, from);
+  return at < 0 ? text.length : at;
+}
+
+/** Undefined if the chunk ends before that is known. */
+function startsWithPriority(chunk: Buffer, start: number): boolean | undefined {
+  for (let at = start; at < chunk.length; at++) {
+    if (at > start + 1 && chunk[at] === GREATER) return true;
+    if (at === start ? chunk[at] !== LESS : at > start + 3 || !isDigit(chunk[at])) return false;
+  }
+  return undefined;
+}

@@ -1,0 +1,159 @@
+import { isUtf8 } from 'node:buffer';
+import { CR, HYPHEN, LF, NUL } from './ascii.js';
+import type { FramingMode, MessageSink } from './framer.js';
+
+/** Large enough to spread the cost of a batch, and small enough to stay in the processor's cache. */
+const FULL_BYTES = 192 * 1024;
+const FULL_ROWS = 8192;
+/** Zeros after the last message, so that a scanner may look ahead without leaving the buffer. */
+const PADDING = 32;
+const LONGEST_LINE_END = 3;
+
+/** Every block starts with a hyphen, for the fields that a message leaves out. */
+export const NIL_START = 0;
+export const NIL_END = 1;
+
+/** Messages from any number of senders, in one buffer of valid UTF-8. A line feed follows each of them. */
+export interface MessageBlock {
+  bytes: Buffer;
+  length: number;
+  /** The start and the end of each message. */
+  bounds: Int32Array;
+  /** For each message, the start and the end of its sender's address. */
+  senders: Int32Array;
+  truncated: number[];
+  escaped: number[];
+}
+
+/** Neighbouring messages of one chunk, which are copied in one go. */
+interface Run {
+  source: Buffer;
+  start: number;
+  end: number;
+  /** What turns an offset in the source into one in the block. */
+  shift: number;
+}
+
+/** Gathers messages into a block, and cuts those that are too long. */
+export class BlockGatherer implements MessageSink {
+  readonly holdBytes: number;
+  private runs: Run[] = [];
+  private run: Run | undefined;
+  private bounds = new Int32Array(2 * FULL_ROWS);
+  private senders = new Int32Array(2 * FULL_ROWS);
+  private length = 0;
+  private truncated: number[] = [];
+  /** Where each sender's address lies in the block. */
+  private readonly addresses = new Map<string, number>();
+  private sender: string | undefined;
+  private senderAt = 0;
+  private size = NIL_END;
+
+  constructor(
+    readonly framing: FramingMode,
+    private readonly maxBytes: number,
+  ) {
+    this.holdBytes = maxBytes + LONGEST_LINE_END + 1;
+  }
+
+  get isEmpty(): boolean {
+    return this.length === 0;
+  }
+
+  get isFull(): boolean {
+    return this.size >= FULL_BYTES || this.length >= FULL_ROWS;
+  }
+
+  add(source: Buffer, start: number, end: number, sender: string, cut: boolean): void {
+    if (end > start && source[end - 1] === NUL) end--;
+    if (end > start && source[end - 1] === LF) end--;
+    if (end > start && source[end - 1] === CR) end--;
+    if (end === start) return;
+    if (cut || end - start > this.maxBytes) {
+      end = lastWholeCharacter(source, start, Math.min(end, start + this.maxBytes));
+      this.truncated.push(this.length);
+    }
+    this.place(source, start, end, sender);
+  }
+
+  /** The block's `bounds` and `senders` are good until the next message is added. */
+  take(): MessageBlock {
+    const block = this.assemble();
+    return isUtf8(block.bytes) ? block : this.escaped(block);
+  }
+
+  private place(source: Buffer, start: number, end: number, sender: string): void {
+    if (sender !== this.sender) this.changeSender(sender);
+    let { run } = this;
+    // Two messages of a run have a byte between them, which becomes the line feed.
+    if (run === undefined || run.source !== source || start <= run.end) {
+      this.runs.push((run = this.run = { source, start, end, shift: this.size - start }));
+    }
+    run.end = end;
+    this.size = end + run.shift + 1;
+    const at = 2 * this.length++;
+    if (at === this.bounds.length) [this.bounds, this.senders] = [doubled(this.bounds), doubled(this.senders)];
+    this.bounds[at] = start + run.shift;
+    this.bounds[at + 1] = end + run.shift;
+    this.senders[at] = this.senderAt;
+    this.senders[at + 1] = this.senderAt + sender.length;
+  }
+
+  private assemble(): MessageBlock {
+    const { length, bounds, senders, truncated, size } = this;
+    const bytes = Buffer.allocUnsafe(size + PADDING).fill(0, size);
+    bytes[NIL_START] = HYPHEN;
+    for (const [address, at] of this.addresses) bytes.write(address, at, 'latin1');
+    for (const { source, start, end, shift } of this.runs) source.copy(bytes, start + shift, start, end);
+    for (let row = 0; row < length; row++) bytes[bounds[2 * row + 1]] = LF;
+    [this.runs, this.truncated, this.length, this.size] = [[], [], 0, NIL_END];
+    this.run = this.sender = undefined;
+    this.addresses.clear();
+    return { bytes, length, bounds, senders, truncated, escaped: [] };
+  }
+
+  /** The same messages, with each byte that is not UTF-8 spelled out as `\xE9`. */
+  private escaped({ bytes, length, bounds, senders, truncated }: MessageBlock): MessageBlock {
+    const escaped: number[] = [];
+    for (let row = 0; row < length; row++) {
+      let message = bytes.subarray(bounds[2 * row], bounds[2 * row + 1]);
+      if (!isUtf8(message)) {
+        message = Buffer.from(message.toString('latin1').replace(CHARACTER_OR_STRAY_BYTE, spellOut), 'latin1');
+        escaped.push(row);
+      }
+      this.place(message, 0, message.length, bytes.toString('latin1', senders[2 * row], senders[2 * row + 1]));
+    }
+    return { ...this.assemble(), truncated, escaped };
+  }
+
+  private changeSender(sender: string): void {
+    this.sender = sender;
+    this.senderAt = this.addresses.get(sender) ?? this.size;
+    if (this.senderAt < this.size) return;
+    this.addresses.set(sender, this.size);
+    this.size += sender.length;
+    this.run = undefined;
+  }
+}
+
+const CHARACTER_OR_STRAY_BYTE =
+  /(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|(?:[\xe1-\xec\xee\xef]|\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]|[\x80-\xff]/g;
+
+function spellOut(match: string): string {
+  return match.length > 1 ? match : `\\x${match.charCodeAt(0).toString(16).toUpperCase()}`;
+}
+
+/** Moves the end of a text back, if it lies inside a character. */
+export function lastWholeCharacter(bytes: Buffer, start: number, end: number): number {
+  for (let lead = end - 1; lead > start && lead >= end - 3; lead--) {
+    const size = Math.clz32(~bytes[lead] << 24);
+    if (size !== 1) return lead + size > end ? lead : end;
+  }
+  return end;
+}
+
+function doubled(numbers: Int32Array): Int32Array<ArrayBuffer> {
+  const grown = new Int32Array(2 * numbers.length);
+  grown.set(numbers);
+  return grown;
+}

@@ -1,0 +1,81 @@
+import { Deferred, Retry, clientTls, settlesWithin, whenAborted, type Context, type Writer } from 'keelson';
+import type { Delivery } from './delivery.js';
+import { lumberjackEncoder } from './lumberjack-encoder.js';
+import { destinationsOf, type Destination, type SyslogOutputSettings } from './output-settings.js';
+import { Pool } from './pool.js';
+import type { Target } from './transport.js';
+
+/** Batches may be single records, and a send queue has to be able to fill with those. */
+const WINDOW_BATCHES = 2048;
+/** How long an ending version waits for records that are half sent, which after a stop would be sent twice. */
+const FAREWELL_MS = 1000;
+
+export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Writer> {
+  const targets: Target[] = [];
+  for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination));
+  const pool = ctx.keep('pool', () => new Pool(ctx.name));
+  for (const { address, proto } of targets) {
+    const labels = { destination: address, proto };
+    const link = () => pool.links.find(({ target }) => target.address === address && target.proto === proto);
+    const gauge = (name: string, help: string, read: () => number) => ctx.gauge(`syslog_${name}`, help, read, labels);
+    gauge('connected', '1 while a destination takes records.', () => Number(link()?.state === 'connected'));
+    gauge('queued_records', 'Records in the send queue of a destination.', () => link()?.queued ?? 0);
+    gauge('latency_seconds', 'Recent time from sending to confirmation.', () => (link()?.latencyMs ?? 0) / 1000);
+  }
+  let live = false;
+  const goLive = () => {
+    if (!live) pool.follow(targets, ctx);
+    live = true;
+  };
+  ctx.source(goLive);
+
+  const unfinished = new Map<Delivery, Deferred>();
+  const giveUp = (deliveries: Delivery[]) => {
+    pool.abandon(new Set(deliveries));
+    for (const delivery of deliveries) unfinished.get(delivery)!.reject(new Retry('the output is stopping'));
+    for (const delivery of deliveries) unfinished.delete(delivery);
+  };
+  void whenAborted(ctx.signal).then(async () => {
+    giveUp([...unfinished.keys()].filter(({ begun }) => !begun));
+    if (pool.isUp)
+      await settlesWithin(Promise.all([...unfinished.values()].map(({ promise }) => promise)), FAREWELL_MS);
+    giveUp([...unfinished.keys()]);
+  });
+
+  return {
+    window: WINDOW_BATCHES,
+    async write(batch, { reject }) {
+      if (ctx.signal.aborted) throw new Retry('the output is stopping');
+      goLive();
+      const delivery = pool.deliver(batch);
+      const outcome = new Deferred();
+      unfinished.set(delivery, outcome);
+      void delivery.done.promise.then(() => unfinished.delete(delivery) && outcome.resolve());
+      await outcome.promise;
+      for (const [row, reason] of delivery.refused) reject(row, new Error(reason));
+    },
+  };
+}
+
+async function targetOf(ctx: Context<SyslogOutputSettings>, destination: Destination): Promise<Target> {
+  const { proto, framing, address } = destination;
+  const format = ctx.format(ctx.config.format);
+  if (!format.encoder) throw new Error(`the format ${format.name} can only be read`);
+  const terminator = proto === 'tcp' && framing === 'newline' ? '\n' : '';
+  const encoder = await format.encoder(ctx.config, { terminator });
+  const counter = (name: string, help: string) =>
+    ctx.counter(`syslog_${name}_total`, help, { destination: address, proto });
+  return {
+    ...destination,
+    tls: await clientTls(ctx, destination),
+    encoder: proto === 'lumberjack' ? lumberjackEncoder(format.name, encoder, ctx.config.fields) : encoder,
+    terminator,
+    counters: {
+      sent: counter('sent_records', 'Records sent to a destination, including repeats.'),
+      acknowledged: counter('acknowledged_records', 'Records that Lumberjack acknowledged, or that the kernel took.'),
+      dropped: counter('dropped_records', 'Records dropped through acked or drop_if_queue_full.'),
+      plainBytes: counter('plain_bytes', 'Bytes sent to a destination, before compression.'),
+      wireBytes: counter('wire_bytes', 'Bytes sent to a destination, after compression.'),
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import type { Socket } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import { ServerPort, type Inbox, type Listener } from 'keelson';
+import { Connection, plainAddress, type ConnectionHost, type StreamArrival, type StreamKind } from './connection.js';
+import { HoldingRoom } from './framer.js';
+import { untilQuiet } from './quiet.js';
+import { Warnings } from './warnings.js';
+
+export interface StreamRules {
+  kind: StreamKind;
+  maxConnections: number;
+  onRefused(): void;
+}
+
+/** A TCP port and its connections, for syslog or Lumberjack. */
+export class StreamListener implements Listener, ConnectionHost {
+  readonly port: ServerPort;
+  readonly connections = new Set<Connection>();
+  readonly room = new HoldingRoom();
+  readonly warnings = new Warnings();
+  finishing = false;
+  private rules: StreamRules | undefined;
+  private received = 0;
+
+  constructor(
+    port: number,
+    readonly inbox: Inbox<StreamArrival>,
+  ) {
+    this.port = new ServerPort(port, (socket) => this.accept(socket), { allowHalfOpen: true, noDelay: true });
+  }
+
+  /** Connections stay, unless they speak what the port no longer does. */
+  follow(rules: StreamRules): void {
+    this.rules = rules;
+    for (const connection of this.connections)
+      if (!isDeepStrictEqual(connection.kind, rules.kind)) connection.dismiss();
+  }
+
+  onBytes(count: number): void {
+    this.received += count;
+  }
+
+  warn(message: string): void {
+    this.warnings.warn(message);
+  }
+
+  async finish(): Promise<void> {
+    this.finishing = true;
+    // One more turn of the event loop accepts the connections that wait in the kernel.
+    setTimeout(() => setImmediate(() => this.port.stopAccepting()), 1);
+    for (const connection of this.connections) {
+      // A Lumberjack sender repeats whatever was not acknowledged. Any other is told to stop, and heard out.
+      if (connection.kind.lumberjack) connection.end();
+      else connection.socket.end();
+      connection.resume();
+    }
+    const isBusy = () => [...this.connections].some((connection) => connection.isBusy);
+    const quiet = await untilQuiet(() => this.received, isBusy);
+    if (!quiet) this.warnings.log?.warn('senders kept sending through the stop, so their connections were cut');
+    for (const connection of this.connections) {
+      connection.broken ||= !quiet;
+      connection.end();
+    }
+  }
+
+  close(): void {
+    this.port.close();
+  }
+
+  private accept(socket: Socket): void {
+    const { kind, maxConnections } = this.rules!;
+    if (this.connections.size >= maxConnections) {
+      this.warn(`refused ${plainAddress(socket.remoteAddress)}: max.connections is ${maxConnections}`);
+      this.rules!.onRefused();
+      return void socket.destroy();
+    }
+    const connection = new Connection(socket, kind, this);
+    this.connections.add(connection);
+    this.received++;
+    socket.once('close', () => this.connections.delete(connection));
+  }
+}

@@ -1,0 +1,132 @@
+import type { BatchBuilder, Field, Value } from 'keelson';
+import { BACKSLASH, CLOSE_BRACKET, EQUALS, OPEN_BRACKET, QUOTE, SPACE, byteClass, skip } from './ascii.js';
+import { OWN_PREFIX } from './fields.js';
+import { NO_MATCH } from './timestamps.js';
+
+const NAME_BYTES = byteClass(/[!#-<>-\\^-~]/);
+/** A message with more than this keeps its structured data as text. */
+const MAX_PARAMETERS = 1024;
+const MAX_NAME_BYTES = 256;
+const MAX_CACHED_KEYS = 4096;
+
+/** Each parameter is noted as these seven numbers. */
+const [ID_START, ID_END, NAME_START, NAME_END, VALUE_START, VALUE_END, HAS_ESCAPES, STRIDE] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+interface Key {
+  /** `id.name`, as it was sent. */
+  text: string;
+  field: Field;
+  /** The last message that had this key, where its first value was noted, and all its values if it had several. */
+  message: number;
+  noted: number;
+  values: Value[] | undefined;
+}
+
+/** Turns `[id name="value"]` into the field `id.name` of `customInfo`, and a bare `[id]` into an empty `id.`. */
+export class StructuredDataReader {
+  private readonly notes = new Int32Array(STRIDE * MAX_PARAMETERS);
+  private noted = 0;
+  /** By a hash of their bytes, so that a known key costs no string. */
+  private readonly keys = new Map<number, Key>();
+  private message = 0;
+
+  /** Returns where the text begins. Brackets that are not structured data are text, and add no field. */
+  read(bytes: Buffer, start: number, end: number, builder: BatchBuilder, row: number): number {
+    this.noted = 0;
+    let at = start;
+    while (at !== NO_MATCH && bytes[at] === OPEN_BRACKET) at = this.element(bytes, at + 1, end);
+    if (at === NO_MATCH || (at < end && bytes[at] !== SPACE)) return start;
+    this.store(bytes, builder, row);
+    return Math.min(at + 1, end);
+  }
+
+  private element(bytes: Buffer, idStart: number, end: number): number {
+    const idEnd = skip(bytes, idStart, NAME_BYTES);
+    if (idEnd === idStart || idEnd - idStart > MAX_NAME_BYTES) return NO_MATCH;
+    let at = idEnd;
+    if (bytes[at] === CLOSE_BRACKET) return this.note(idStart, idEnd, at, at, at, at, 0) ? at + 1 : NO_MATCH;
+    while (bytes[at] === SPACE && bytes[at + 1] !== CLOSE_BRACKET) {
+      const nameStart = at + 1;
+      const nameEnd = skip(bytes, nameStart, NAME_BYTES);
+      if (nameEnd === nameStart || nameEnd - nameStart > MAX_NAME_BYTES) return NO_MATCH;
+      if (bytes[nameEnd] !== EQUALS || bytes[nameEnd + 1] !== QUOTE) return NO_MATCH;
+      let escapes = 0;
+      for (at = nameEnd + 2; at < end && bytes[at] !== QUOTE; at++) {
+        if (bytes[at] !== BACKSLASH) continue;
+        escapes = 1;
+        at++;
+      }
+      if (at >= end || !this.note(idStart, idEnd, nameStart, nameEnd, nameEnd + 2, at++, escapes)) return NO_MATCH;
+    }
+    if (bytes[at] === SPACE && at > idEnd) at++;
+    return bytes[at] === CLOSE_BRACKET ? at + 1 : NO_MATCH;
+  }
+
+  private note(id: number, idEnd: number, name: number, nameEnd: number, value: number, end: number, escapes: number) {
+    const { notes, noted } = this;
+    if (noted === notes.length) return false;
+    notes[noted + ID_START] = id;
+    notes[noted + ID_END] = idEnd;
+    notes[noted + NAME_START] = name;
+    notes[noted + NAME_END] = nameEnd;
+    notes[noted + VALUE_START] = value;
+    notes[noted + VALUE_END] = end;
+    notes[noted + HAS_ESCAPES] = escapes;
+    this.noted += STRIDE;
+    return true;
+  }
+
+  private store(bytes: Buffer, builder: BatchBuilder, row: number): void {
+    const { notes } = this;
+    const message = ++this.message;
+    if (this.keys.size > MAX_CACHED_KEYS) this.keys.clear();
+    for (let note = 0; note < this.noted; note += STRIDE) {
+      const key = this.keyOf(bytes, note);
+      if (key.message !== message) {
+        key.message = message;
+        key.noted = note;
+        key.values = undefined;
+        if (notes[note + HAS_ESCAPES] === 1) builder.set(row, key.field, this.valueOf(bytes, note));
+        else builder.span(row, key.field, notes[note + VALUE_START], notes[note + VALUE_END]);
+      } else if (key.values) key.values.push(this.valueOf(bytes, note));
+      else builder.set(row, key.field, (key.values = [this.valueOf(bytes, key.noted), this.valueOf(bytes, note)]));
+    }
+  }
+
+  /** A backslash before anything but these three stays. */
+  private valueOf(bytes: Buffer, note: number): string {
+    const text = bytes.toString('utf8', this.notes[note + VALUE_START], this.notes[note + VALUE_END]);
+    return text.replace(/\\(["\\\]])/g, '$1');
+  }
+
+  private keyOf(bytes: Buffer, note: number): Key {
+    const { notes, keys } = this;
+    const id = notes[note + ID_START];
+    const idEnd = notes[note + ID_END];
+    const name = notes[note + NAME_START];
+    const nameEnd = notes[note + NAME_END];
+    const hash = hashOf(bytes, name, nameEnd, hashOf(bytes, id, idEnd, 0));
+    const known = keys.get(hash);
+    if (known?.text.length === idEnd - id + 1 + nameEnd - name) {
+      if (spells(known.text, 0, bytes, id, idEnd) && spells(known.text, idEnd - id + 1, bytes, name, nameEnd))
+        return known;
+    }
+    const text = `${bytes.toString('latin1', id, idEnd)}.${bytes.toString('latin1', name, nameEnd)}`;
+    // A sender must not be able to pass a parameter off as the message's own severity.
+    const field: Field = ['customInfo', text.startsWith(OWN_PREFIX) ? `_${text}` : text];
+    const key: Key = { text, field, message: 0, noted: 0, values: undefined };
+    keys.set(hash, key);
+    return key;
+  }
+}
+
+function hashOf(bytes: Buffer, start: number, end: number, seed: number): number {
+  let hash = seed;
+  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at], 0x01000193);
+  return hash >> 2;
+}
+
+function spells(text: string, from: number, bytes: Buffer, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) if (text.charCodeAt(from + at - start) !== bytes[at]) return false;
+  return true;
+}

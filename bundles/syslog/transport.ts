@@ -1,0 +1,50 @@
+import type { ConnectionOptions } from 'node:tls';
+import type { ByteWriter, Counter, Encoder } from 'keelson';
+import type { Destination } from './output-settings.js';
+
+/** A destination, with what the live version of the output has made ready for it. */
+export interface Target extends Destination {
+  tls: ConnectionOptions | undefined;
+  encoder: Encoder;
+  /** What the encoder puts after each record. */
+  terminator: string;
+  counters: Record<'sent' | 'acknowledged' | 'dropped' | 'plainBytes' | 'wireBytes', Counter>;
+}
+
+/** What a transport reports to. It says nothing more after `onClosed`. */
+export interface TransportOwner {
+  readonly target: Target;
+  onConnected(): void;
+  /** So many more records have been taken, in the order of sending. Zero is a sign of life. */
+  onConfirmed(records: number): void;
+  onClosed(reason: string): void;
+}
+
+/** One connection to a destination. */
+export interface Transport {
+  /** Sends the records that lie in `out` and end at `ends`. It may change both. */
+  send(out: ByteWriter, ends: Uint32Array): void;
+  /** Ends the connection in good order. */
+  close(): Promise<void>;
+  destroy(): void;
+}
+
+/** Moves the records in `out` apart, from the last to the first, and lets `write` put a prefix before each. */
+export function addPrefixes(
+  out: ByteWriter,
+  ends: Uint32Array,
+  sizeOf: (length: number) => number,
+  write: (at: number, length: number, row: number) => void,
+): void {
+  let shift = 0;
+  for (let row = 0; row < ends.length; row++) shift += sizeOf(ends[row] - (row === 0 ? 0 : ends[row - 1]));
+  out.reserve(shift);
+  out.position += shift;
+  for (let row = ends.length - 1; row >= 0; row--) {
+    const start = row === 0 ? 0 : ends[row - 1];
+    const length = ends[row] - start;
+    out.bytes.copyWithin(start + shift, start, start + length);
+    shift -= sizeOf(length);
+    write(start + shift, length, row);
+  }
+}
