@@ -75,6 +75,7 @@ export type { Destination, Itinerary } from './routing/itinerary.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';
 export type { Plan } from './routing/route.js';
 export type { RouteStatus } from './routing/route-status.js';
+export { batchAtWork } from './routing/scope.js';
 export type { DeadLetterNote } from './routing/sidings.js';
 
 // Storage

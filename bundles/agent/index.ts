@@ -1,4 +1,6 @@
 import { defineBundle, defineComponent } from 'keelson';
+import { lifecycleListener } from './lifecycle-listener.js';
+import { logListener } from './log-listener.js';
 import { agentWiring } from './paths.js';
 import { agentSchema } from './settings.js';
 
@@ -13,5 +15,5 @@ const agent = defineComponent({
 export default defineBundle({
   name: 'agent',
   description: 'The event logging agent, and listeners for the container itself',
-  components: [agent],
+  components: [agent, logListener, lifecycleListener],
 });

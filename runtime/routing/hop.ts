@@ -27,6 +27,7 @@ export class Hop extends Deferred implements Progress {
 
 /** One call of one version of a route. */
 export class Attempt implements Call {
+  batch: Batch | undefined = undefined;
   private readonly scope: Scope;
   private readonly sendings = new Set<Promise<void>>();
   private sendingError: { error: unknown } | undefined;
@@ -49,6 +50,7 @@ export class Attempt implements Call {
   }
 
   run(hop: Hop): Outcome | Promise<Outcome> {
+    this.batch = hop.batch;
     const result = scopes.run(this.scope, () => this.route.handle(hop.batch, hop));
     return result instanceof Promise || this.isSending ? this.withSendings(hop, result) : result;
   }

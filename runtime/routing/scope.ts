@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Batch } from '../records/batch.js';
 
 /** Whose code it is: one running version of a component. */
 export interface Owner {
@@ -14,6 +15,7 @@ export interface Owner {
 /** A route at work on one batch. */
 export interface Call {
   readonly routeId: string;
+  readonly batch: Batch | undefined;
   /** Aborted when the batch is about to be taken away from this version. */
   readonly overdue: AbortSignal;
   /** Holds the batch's acknowledgement back until something that the route sent is safe. */
@@ -28,3 +30,8 @@ export interface Scope {
 
 /** Follows code through timers and promises, to tell whose a stray error is, and from which route a send comes. */
 export const scopes = new AsyncLocalStorage<Scope>();
+
+/** The batch that the running code was called for, if it runs in a route. */
+export function batchAtWork(): Batch | undefined {
+  return scopes.getStore()?.call?.batch;
+}
