@@ -37,7 +37,7 @@ export class Follower<Entry extends Numbered> {
   /** Yields until the input ends, and then what is still there. `toEvent` gives nothing for an entry to pass over. */
   async *batches(ctx: InputContext, toEvent: (entry: Entry) => object | undefined): AsyncIterable<Batch> {
     ctx.signal.addEventListener('abort', () => this.arrival?.resolve());
-    for (let isLast = false; !isLast; ) {
+    for (let isLast = false; !isLast;) {
       if (this.waiting.length === 0 && !ctx.signal.aborted) await (this.arrival = new Deferred()).promise;
       isLast = ctx.signal.aborted;
       ctx.dropped('listener full', this.overflowed);

@@ -8,7 +8,11 @@ const schema = z.object({
   level: z.enum(LEVELS).default('info').describe('Entries below this level are left out.'),
   'loggers.exclude': setting.list().optional().describe('Loggers to leave out, each with those beneath it.'),
   'loggers.audit': setting.list().optional().describe('Loggers whose entries are audit events.'),
-  'rate.max': z.int().min(1).default(10_000).describe('Entries a second. More are dropped and counted.'),
+  'rate.max': z
+    .int()
+    .min(1)
+    .default(10_000)
+    .describe('Entries a second. More are dropped and counted, unless they are audit events.'),
 });
 
 export const logListener = defineInput({
@@ -27,7 +31,7 @@ export const logListener = defineInput({
       if (level < lowest || isAmong(entry.logger, config['loggers.exclude'])) return undefined;
       const audit = isAmong(entry.logger, config['loggers.audit']);
       if (!entry.time.startsWith(second)) [second, count] = [entry.time.slice(0, 19), 0];
-      if (++count <= config['rate.max']) return eventOf(entry, audit);
+      if (audit || ++count <= config['rate.max']) return eventOf(entry, audit);
       ctx.dropped('rate limit', 1);
       return undefined;
     });
@@ -40,7 +44,9 @@ export const logListener = defineInput({
  */
 function isAboutOwnEvents(): boolean {
   const batch = batchAtWork();
-  return batch?.origin?.source === PID || (batch?.column(['logSource', 'listener.name'])?.cells().includes(PID) ?? false);
+  return (
+    batch?.origin?.source === PID || (batch?.column(['logSource', 'listener.name'])?.cells().includes(PID) ?? false)
+  );
 }
 
 /** Logger names nest at dots and hyphens. */

@@ -57,7 +57,10 @@ describe('the log listener', () => {
       aside: `() => ctx.log.info('saw a copy')`,
       late: `(event) => { ctx.log.info('saw it late'); }`,
     });
-    const settings = { 'agent.receiver.custom.routeid.default': 'early', 'agent.processing.custom.routeid.default': 'late' };
+    const settings = {
+      'agent.receiver.custom.routeid.default': 'early',
+      'agent.processing.custom.routeid.default': 'late',
+    };
     const agent = await startAgent(agentHome(settings, { ...files, ...example(LOG_CFG) }));
     await agent.receive([{ logMessage: 'a guest' }]);
     await settle(agent);
@@ -67,19 +70,22 @@ describe('the log listener', () => {
 
   for (const [reason, settings, most] of [
     ['listener full', { 'rate.max': 100_000 }, 10_000],
-    ['rate limit', { 'rate.max': 10 }, 100],
+    ['rate limit', { 'rate.max': 30 }, 100],
   ]) {
     it(`drops and counts a flood (${String(reason)})`, async () => {
       const agent = await startAgent(agentHome({}, { [LOG_CFG]: settings }));
+      await settle(agent);
       for (const number of upTo(Number(most) + 100)) loggerOf(agent, 'app').info(String(number));
-      await agent.stop();
+      const dropped = () => agent.container.kernel.meters.all().find(({ labels }) => labels.reason === reason).value;
+      await until(() => from(agent, 'app').length + dropped() === Number(most) + 100);
       expect(from(agent, 'app').length).to.be.within(1, most);
     });
   }
 });
 
 describe('the lifecycle listener', () => {
-  const changes = (agent) => agent.events.map(({ customInfo: { topic, action, name } }) => `${topic} ${action} ${name}`);
+  const changes = (agent) =>
+    agent.events.map(({ customInfo: { topic, action, name } }) => `${topic} ${action} ${name}`);
 
   it('records bundles, settings and refusals as numbered audit events, with secrets masked', async () => {
     const agent = await startAgent(agentHome({ 'event.add.logSource.a': 1 }, example(OSGI_CFG)));
@@ -95,7 +101,9 @@ describe('the lifecycle listener', () => {
     ]);
     const update = agent.events.find((event) => event.customInfo.action === 'updated');
     expect(update).to.include({ category: 'osgi', eventType: 'OSGiEvent' });
-    expect(update.customInfo.set).to.include({ 'agent.buffer.max': '2GB' }).and.have.property('agent.buffer.jms.password');
+    expect(update.customInfo.set)
+      .to.include({ 'agent.buffer.max': '2GB' })
+      .and.have.property('agent.buffer.jms.password');
     expect(update.customInfo.unset).to.eql(['event.add.logSource.a']);
     expect(JSON.stringify(agent.events)).to.not.include('hunter22');
     expect(pluck(agent.events, 'auditSequenceNo')).to.eql(upTo(agent.events.length));
