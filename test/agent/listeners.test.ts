@@ -68,16 +68,16 @@ describe('the log listener', () => {
     expect(pluck(from(agent, 'routes'), 'logMessage')).to.eql(['saw a guest', 'saw a copy', 'saw it late']);
   });
 
-  for (const [reason, settings, most] of [
-    ['listener full', { 'rate.max': 100_000 }, 10_000],
-    ['rate limit', { 'rate.max': 30 }, 100],
+  for (const { reason, rate, most } of [
+    { reason: 'listener full', rate: 100_000, most: 10_000 },
+    { reason: 'rate limit', rate: 30, most: 100 },
   ]) {
-    it(`drops and counts a flood (${String(reason)})`, async () => {
-      const agent = await startAgent(agentHome({}, { [LOG_CFG]: settings }));
+    it(`drops and counts a flood (${reason})`, async () => {
+      const agent = await startAgent(agentHome({}, { [LOG_CFG]: { 'rate.max': rate } }));
       await settle(agent);
-      for (const number of upTo(Number(most) + 100)) loggerOf(agent, 'app').info(String(number));
+      for (const number of upTo(most + 100)) loggerOf(agent, 'app').info(String(number));
       const dropped = () => agent.container.kernel.meters.all().find(({ labels }) => labels.reason === reason).value;
-      await until(() => from(agent, 'app').length + dropped() === Number(most) + 100);
+      await until(() => from(agent, 'app').length + dropped() === most + 100);
       expect(from(agent, 'app').length).to.be.within(1, most);
     });
   }

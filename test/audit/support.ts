@@ -15,7 +15,9 @@ export function newSigner(agentLine = '') {
 }
 
 /** Seals batches of these sizes, one after the other. */
-export function sealedEvents({ notary }, sizes, { agentId = 'agent1', head = undefined, text = 'event' } = {}) {
+export function sealedEvents({ notary }, sizes, options = {}) {
+  const { agentId = 'agent1', text = 'event' } = options;
+  let { head } = options;
   const events = sizes.flatMap((length) => {
     const records = Array.from({ length }, (_, row) => ({ audit: true, logMessage: `${text} ${row}` }));
     const sealed = notary.seal(Batch.from(records), agentId, head);
