@@ -1,0 +1,124 @@
+import { epochDay, isTime } from '../records/time.js';
+import { claimsUtc, dateTokens } from './java-date-pattern.js';
+import { DateScanner } from './java-date-scanner.js';
+import { TimeZone } from './time-zone.js';
+import { offsetsOf } from './zone-text.js';
+
+export interface DateParserOptions {
+  /** The zone of a time that names none. Default: the machine's. */
+  zone?: string;
+  /** Lets any text follow the date, as Java does. */
+  allowTrailing?: boolean;
+}
+
+/** Patterns for a count since 1970, with the number of digits that make it microseconds. */
+const EPOCH_PATTERNS = new Map([
+  ['UNIX', 6],
+  ['UNIX_MILLIS', 3],
+]);
+
+const DAY = 86_400;
+/** How many seconds ahead of ours a writer's clock may be, before its date counts as last year's or yesterday's. */
+const LEAD_WITHOUT_YEAR = 2 * DAY;
+const LEAD_WITHOUT_DATE = 3600;
+const MAX_ZONE_TEXTS = 256;
+
+/**
+ * Reads times that are written to a `SimpleDateFormat` pattern. It is stricter than Java about the calendar, so there
+ * is no 31 April, and more lenient about spelling: see docs/files.md.
+ */
+export class DateParser {
+  /**
+   * When the text was last written to, in milliseconds. A date without a year, or a time without a date, is the last
+   * such one before then. Default: now.
+   */
+  writtenBy: number | undefined;
+  private readonly scanner: DateScanner;
+  private readonly epochDigits: number | undefined;
+  private readonly zone: TimeZone;
+  private readonly namedZones = new Map<string, TimeZone | readonly number[]>();
+
+  /** Throws if the pattern makes no sense. */
+  constructor(pattern: string, { zone, allowTrailing = false }: DateParserOptions = {}) {
+    this.epochDigits = EPOCH_PATTERNS.get(pattern.toUpperCase());
+    const tokens = this.epochDigits === undefined ? dateTokens(pattern) : [];
+    const has = (wanted: string) => tokens.some(({ letter }) => letter === wanted);
+    if (!has('d') && (has('w') || has('W') || has('F'))) {
+      throw new Error(`the date pattern ${pattern} counts weeks, which can be written but not read`);
+    }
+    this.scanner = new DateScanner(tokens, allowTrailing);
+    this.zone = TimeZone.named(claimsUtc(tokens) ? 'UTC' : zone);
+  }
+
+  /** Microseconds since 1970, or NaN if the text does not fit the pattern. */
+  parse(text: string, start = 0, end = text.length): number {
+    let micros = NaN;
+    if (this.epochDigits !== undefined) micros = parseEpoch(text.slice(start, end), this.epochDigits);
+    else if (this.scanner.scan(text, start, end)) micros = this.scannedSecond() * 1e6 + this.scanner.micros;
+    return isTime(micros) ? micros : NaN;
+  }
+
+  private scannedSecond(): number {
+    const { year, month, day, dayOfYear } = this.scanner;
+    if (year >= 100) return this.secondInYear(year);
+    const now = (this.writtenBy ?? Date.now()) / 1000;
+    if (year < 0 && month < 0 && day < 0 && dayOfYear < 0) {
+      for (let today = Math.floor(now / DAY) + 1; ; today--) {
+        const second = this.secondOnDay(today);
+        if (!(second > now + LEAD_WITHOUT_DATE)) return second;
+      }
+    }
+    const thisYear = new Date(now * 1000).getUTCFullYear();
+    // As in Java, a year of two digits lies within 80 years before now and 20 after.
+    if (year >= 0) return this.secondInYear(thisYear + 20 - ((thisYear + 20 - year) % 100));
+    // 29 February may lie eight years back.
+    for (let candidate = thisYear + 1; candidate >= thisYear - 8; candidate--) {
+      if (this.dayIn(candidate) * DAY > now + LEAD_WITHOUT_YEAR + DAY) continue;
+      const second = this.secondInYear(candidate);
+      if (second <= now + LEAD_WITHOUT_YEAR) return second;
+    }
+    return NaN;
+  }
+
+  private dayIn(year: number): number {
+    const { month, day, dayOfYear } = this.scanner;
+    if (dayOfYear < 0 || day >= 0) return epochDay(year, Math.abs(month), Math.abs(day));
+    const found = epochDay(year, 1, 1) + dayOfYear - 1;
+    return dayOfYear > 0 && found < epochDay(year + 1, 1, 1) ? found : NaN;
+  }
+
+  private secondInYear(year: number): number {
+    return this.secondOnDay(this.dayIn(year));
+  }
+
+  private secondOnDay(day: number): number {
+    const wallClock = day * DAY + this.scanner.secondOfDay;
+    if (Number.isNaN(wallClock)) return NaN;
+    if (this.scanner.zone === '') return this.zone.toUtc(wallClock);
+    const named = this.zoneNamed(this.scanner.zone);
+    if (named instanceof TimeZone) return named.toUtc(wallClock);
+    if (named.length < 2) return wallClock - named[0] * 60;
+    // CST is Chicago or China: the configured zone decides, if it is one of them.
+    const local = this.zone.toUtc(wallClock);
+    return named.includes((wallClock - local) / 60) ? local : wallClock - named[0] * 60;
+  }
+
+  private zoneNamed(text: string): TimeZone | readonly number[] {
+    let named = this.namedZones.get(text);
+    if (named) return named;
+    try {
+      named = /^[A-Za-z]+\//.test(text) ? TimeZone.named(text) : offsetsOf(text);
+    } catch {
+      named = [];
+    }
+    if (this.namedZones.size === MAX_ZONE_TEXTS) this.namedZones.clear();
+    // A slice would keep the whole text that it was cut from alive.
+    this.namedZones.set(Buffer.from(text).toString(), named);
+    return named;
+  }
+}
+
+function parseEpoch(text: string, digits: number): number {
+  const [, whole, fraction = ''] = /^\s*(\d{1,16})(?:[.,](\d+))?\s*$/.exec(text) ?? [];
+  return Number(whole + fraction.padEnd(digits, '0').slice(0, digits));
+}
