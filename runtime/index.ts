@@ -51,6 +51,10 @@ export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
 export { readJsonFile } from './kit/read-json-file.js';
 export { TimeZone } from './kit/time-zone.js';
 export { uuidsFor } from './kit/uuids.js';
+export { DateParser, type DateParserOptions } from './kit/java-dates.js';
+export { dateFormatter } from './kit/java-date-formatter.js';
+export * from './kit/follower/index.js';
+export { forEachWithin, type TimeLimit } from './kit/time-limit.js';
 
 // Networks
 export { LISTENER_KEY, ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';

@@ -1,0 +1,133 @@
+import type { Value } from '../../records/value.js';
+import { isGzip, type Content } from './content.js';
+import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn } from './fingerprint.js';
+import type { Entry, Ledger, Stop } from './ledger.js';
+import { CHUNK_BYTES, detached, lastTwo, type Stretch } from './stretch.js';
+
+const NONE: Buffer = Buffer.alloc(0);
+
+/** One generation of a file, and how far it has been read, taken and acknowledged. */
+export class FollowedFile {
+  /** The first byte that the reader has not taken, and what has been read from there on. */
+  cursor: number;
+  rest = NONE;
+  opening = NONE;
+  /** The reader has yet to see `rest`. */
+  unoffered = false;
+  /** The stops that lie ahead, and the last one that the reader was given. */
+  readonly upcoming: Stop[];
+  lastStop: Stop | undefined;
+  /** The last read reached the end. */
+  atEnd = false;
+  /** When it last grew, on the clock of `performance.now`. */
+  grewAt = performance.now();
+  modified = 0;
+  deleted = false;
+  /** Another file has its name, or may take it. */
+  rotated = false;
+  /** The last scan did not find it. If it is still open, it is read on. */
+  missing = false;
+  /** It has proved to be elsewhere than the last scan said. */
+  awaitsScan = false;
+  /** Until the older of the two has been read to its end, the newer waits. */
+  predecessor: FollowedFile | undefined;
+  successor: FollowedFile | undefined;
+  private before = NONE;
+  private state: Value | undefined;
+
+  constructor(
+    readonly entry: Entry,
+    private readonly ledger: Ledger,
+  ) {
+    this.cursor = entry.done;
+    this.state = entry.state;
+    this.upcoming = [...(entry.stops ?? [])];
+    if (entry.done < (entry.limit ?? (isGzip(entry.path) ? Infinity : entry.seen[0]))) entry.stamp = undefined;
+  }
+
+  get position(): number {
+    return this.cursor + this.rest.length;
+  }
+
+  get isLost(): boolean {
+    return this.entry.lostAt !== undefined;
+  }
+
+  /** Nothing more can be read, so the file need not be opened. */
+  get isSpent(): boolean {
+    return this.isLost || this.position >= (this.entry.limit ?? Infinity);
+  }
+
+  /** Adds the next chunk to `rest`. False if the file no longer holds this generation. */
+  async read(content: Content): Promise<boolean> {
+    const { entry, cursor, position } = this;
+    const facts = await content.facts();
+    const packed = isGzip(entry.path);
+    const size = entry.limit ?? (packed ? Infinity : facts.size);
+    // A growing rest doubles the read, so that a long record is not read over and over.
+    const until = Math.min(size, this.upcoming[0]?.at ?? size, position + Math.max(CHUNK_BYTES, this.rest.length));
+    const from = Math.max(cursor - PROBE_BYTES, 0);
+    const bytes = until > position ? await content.read(from, until - from) : NONE;
+    // The check comes with or after the read: a file may be truncated and refilled between any two looks.
+    if (!packed && !(await holds(content, entry.seen, bytes, from))) return false;
+
+    const end = from + bytes.length;
+    if (packed && end < until) entry.limit = Math.max(end, position);
+    if (end > position) {
+      this.rest = bytes.subarray(cursor - from);
+      this.before = detached(bytes.subarray(Math.max(cursor - from - 2, 0), cursor - from));
+      this.unoffered = true;
+      this.grewAt = performance.now();
+      this.witness(bytes, from);
+    }
+    ({ modified: this.modified, deleted: this.deleted } = facts);
+    this.atEnd = this.position >= (entry.limit ?? size);
+    if (this.atEnd) entry.stamp = facts.stamp;
+    return true;
+  }
+
+  addStop(stop: Stop): void {
+    this.upcoming.push(stop);
+    (this.entry.stops ??= []).push(stop);
+    this.ledger.urgent = true;
+  }
+
+  /** `onTake` runs once the reader has taken its part. */
+  stretch(details: Pick<Stretch, 'idle' | 'ended' | 'sequel'> & { bytes?: Buffer }, onTake: () => void): Stretch {
+    const { entry, cursor: offset, rest: bytes, opening, before, modified, state } = this;
+    const take = (count: number, newState?: Value) => {
+      this.before = lastTwo(before, bytes.subarray(0, count));
+      [this.cursor, this.rest, this.state] = [offset + count, bytes.subarray(count), newState];
+      onTake();
+      return () => this.acknowledge(offset + count, newState);
+    };
+    const { name: path, generation } = entry;
+    return { path, generation, offset, bytes, opening, before, modified, state, take, ...details };
+  }
+
+  /** Lets go of the chunk that the rest lies in. */
+  compact(): void {
+    this.rest = this.rest.length === 0 ? NONE : detached(this.rest);
+  }
+
+  follow(predecessor: FollowedFile): void {
+    [this.predecessor, predecessor.successor] = [predecessor, this];
+    this.entry.after = predecessor.entry.generation;
+  }
+
+  private witness(bytes: Buffer, from: number): void {
+    const { entry } = this;
+    const [seen] = entry.seen;
+    if (from + bytes.length <= seen) return;
+    if (seen < PROBE_BYTES) Object.assign(entry, fingerprintOf(bytes));
+    entry.seen = probeIn(bytes, from);
+    // After a crash, the next generation must not pass for this one, or its records would pass for a replay.
+    if (seen < TELLING_BYTES) this.ledger.urgent = true;
+  }
+
+  private acknowledge(done: number, state: Value | undefined): void {
+    const stops = this.entry.stops?.filter(({ at }) => at > done);
+    Object.assign(this.entry, { done, state, stops: stops?.length ? stops : undefined });
+    this.ledger.saveSoon();
+  }
+}

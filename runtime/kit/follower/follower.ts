@@ -1,0 +1,201 @@
+import { takeCensus } from './census.js';
+import { FolderEvents } from './folder-events.js';
+import type { FollowedFile } from './followed-file.js';
+import { Ledger } from './ledger.js';
+import type { Selection } from './listing.js';
+import { Roster } from './roster.js';
+import { CHUNK_BYTES, type Stretch } from './stretch.js';
+import { Troubles, type FollowerHost } from './troubles.js';
+import { Turns, type Offer, type Patience } from './turns.js';
+
+/** The files of one round share a save of the ledger. */
+const ROUND_FILES = 1000;
+/** A file that grew within this time is looked at in every poll, and the others in every scan. */
+const ACTIVE_MS = 60_000;
+/** The pause after a scan, as a multiple of its processor time: when names change, and when nothing is heard. */
+const BUSY_PAUSE = 3;
+const IDLE_PAUSE = 150;
+const LONGEST_PAUSE_MS = 30_000;
+
+export interface FollowOptions extends Patience {
+  selection: Selection;
+  /** Where to begin in the files that are there when the selection is first followed. Default: the beginning. */
+  from?: 'beginning' | 'end';
+  /** Ends after the last byte of the files that are there now. */
+  once?: boolean;
+  /** Reads each file as far as it goes before the next, the oldest first. Otherwise the files take turns. */
+  oneByOne?: boolean;
+  /** How often to look for changes that the system does not report. Default: 1000. */
+  pollMs?: number;
+}
+
+export interface FileStatus {
+  /** The name under which it is followed, and where it lies. */
+  name: string;
+  path: string;
+  /** How many bytes it is known to have, and how many of them are safe. */
+  size: number;
+  done: number;
+}
+
+/**
+ * Follows files through rotation, truncation and restarts. Keep it across reloads: it holds the checkpoints, and one
+ * `follow` at a time goes on where the last one stopped. Once kept, it has no callback of a `follow` that has ended.
+ */
+export class Follower {
+  private readonly events = new FolderEvents((path) => this.heard(path));
+  private byPath = new Map<string, FollowedFile>();
+  private selection: Selection | undefined;
+  private namesChanged = false;
+  private wake: (() => void) | undefined;
+
+  private constructor(private readonly roster: Roster) {}
+
+  /** `path` is the file for the checkpoints. It need not exist. */
+  static async open(path: string): Promise<Follower> {
+    const troubles = new Troubles();
+    return new Follower(new Roster(await Ledger.open(path, (error) => troubles.saved(error)), troubles));
+  }
+
+  /** Ends soon after `signal` is aborted. A file that cannot be read is the host's problem, and is tried again. */
+  async *follow(options: FollowOptions, host: FollowerHost, signal: AbortSignal): AsyncGenerator<Stretch> {
+    const { roster } = this;
+    const { once = false, pollMs = 1000 } = options;
+    const turns = new Turns(roster, once ? { ...options, endMs: 0 } : options, () => this.heard());
+    const interrupt = () => this.wake?.();
+    signal.addEventListener('abort', interrupt);
+    this.begin(options.selection, host);
+    try {
+      let [earliestScan, latestScan, nextPoll] = [0, 0, 0];
+      const nextScan = () => (this.namesChanged ? earliestScan : latestScan);
+      while (!signal.aborted) {
+        if (performance.now() >= nextScan()) {
+          const cost = await this.scan(options);
+          earliestScan = performance.now() + Math.min(cost * BUSY_PAUSE, pollMs);
+          latestScan = once
+            ? Infinity
+            : performance.now() + Math.max(pollMs, Math.min(cost * IDLE_PAUSE, LONGEST_PAUSE_MS));
+        }
+        if (performance.now() >= nextPoll) {
+          this.pollActive();
+          nextPoll = performance.now() + pollMs;
+        }
+        this.ringAlarms(turns);
+        const offers = await this.round(turns, once || options.oneByOne === true);
+        while (!signal.aborted && !(await roster.ledger.saveIfUrgent())) await this.sleep(performance.now() + pollMs);
+        for (const { stretch, settle } of offers) {
+          if (signal.aborted) return;
+          yield stretch;
+          settle();
+        }
+        if (roster.ready.size > 0 || signal.aborted) continue;
+        roster.troubles.tell();
+        if (once && !this.namesChanged) return;
+        await this.sleep(Math.min(nextScan(), nextPoll, this.ringAlarms(turns)));
+      }
+    } finally {
+      signal.removeEventListener('abort', interrupt);
+      this.selection = undefined;
+      roster.troubles.attach(undefined);
+    }
+  }
+
+  status(): FileStatus[] {
+    return [...this.roster.files]
+      .filter((file) => !file.isLost)
+      .map(({ entry: { name, path, seen, limit, done } }) => ({
+        name,
+        path,
+        size: Math.max(limit ?? seen[0], done),
+        done,
+      }));
+  }
+
+  /** Saves the checkpoints. Acknowledgements that come later are not kept. */
+  async close(): Promise<void> {
+    this.events.close();
+    await this.roster.ledger.close();
+    await this.roster.open.closeAll();
+  }
+
+  private begin(selection: Selection, host: FollowerHost): void {
+    this.selection = selection;
+    this.roster.troubles.attach(host);
+    // This reader may find records in what the last one left.
+    for (const file of this.roster.files) {
+      if (file.rest.length > 0) [file.unoffered, file.lastStop] = [true, undefined];
+      if (file.rest.length > 0 || file.missing || file.successor) this.roster.ready.add(file);
+    }
+  }
+
+  /** Returns the milliseconds that it took. */
+  private async scan({ selection, from = 'beginning', once }: FollowOptions): Promise<number> {
+    const { roster } = this;
+    const [began, usage] = [performance.now(), process.cpuUsage()];
+    this.namesChanged = false;
+    roster.troubles.tell();
+    roster.troubles.clear();
+    const folders = await takeCensus(roster, selection, from);
+    const present = [...roster.files].filter((file) => !file.missing);
+    this.byPath = new Map(present.map((file) => [file.entry.path, file]));
+    if (this.events.watch(once ? new Set() : folders)) this.namesChanged = true;
+    if ([...roster.files].some((file) => file.awaitsScan)) this.namesChanged = true;
+    const { user, system } = process.cpuUsage(usage);
+    return Math.min(performance.now() - began, (user + system) / 1000);
+  }
+
+  private pollActive(): void {
+    for (const file of this.roster.open.files()) {
+      if (file.missing || Date.now() - file.modified < ACTIVE_MS) this.roster.ready.add(file);
+    }
+  }
+
+  /** Returns the time of the next. */
+  private ringAlarms({ alarms }: Turns): number {
+    const now = performance.now();
+    let next = Infinity;
+    for (const [file, due] of alarms) {
+      if (due <= now) this.roster.ready.add(file);
+      next = Math.min(next, due);
+    }
+    return next;
+  }
+
+  private async round(turns: Turns, oneByOne: boolean): Promise<Offer[]> {
+    const { ready } = this.roster;
+    const offers: Offer[] = [];
+    const files: FollowedFile[] = [];
+    for (const file of ready) if (files.push(file) === ROUND_FILES) break;
+    let bytes = 0;
+    for (const file of files) {
+      ready.delete(file);
+      const offer = await turns.take(file);
+      if (!offer) continue;
+      offers.push(offer);
+      if (oneByOne) {
+        this.roster.ready = new Set([file, ...ready]);
+        break;
+      }
+      if ((bytes += offer.stretch.bytes.length) >= 4 * CHUNK_BYTES) break;
+    }
+    return offers;
+  }
+
+  private heard(path?: string): void {
+    const file = path === undefined ? undefined : this.byPath.get(path);
+    if (file && !file.isLost) this.roster.ready.add(file);
+    else if (path === undefined || file || this.selection?.matches(path)) this.namesChanged = true;
+    else return;
+    this.wake?.();
+  }
+
+  private async sleep(until: number): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.wake = resolve;
+      timer = setTimeout(resolve, Math.ceil(until - performance.now()));
+    });
+    this.wake = undefined;
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,110 @@
+import type { Dirent } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { codeOf } from '../../storage/files.js';
+import { factsOf, type FileFacts } from './content.js';
+import { formerNames } from './rotated-names.js';
+
+const STATS_AT_ONCE = 64;
+
+/** Which files to follow. All paths are absolute. */
+export interface Selection {
+  /** Changes when the selection does. */
+  readonly key: string;
+  /** Where they lie, with any folders in which such a folder may appear. They need not exist. */
+  folders(): Promise<readonly string[]> | readonly string[];
+  matches(path: string): boolean;
+  /** Files that are not to be read even as rotated forms of those that match. */
+  excludes?(path: string): boolean;
+}
+
+export interface FoundFile extends FileFacts {
+  /** As its folder has it, and where a link leads. */
+  listedAs: string;
+  path: string;
+  selected: boolean;
+}
+
+/** One look at the folders of a selection. */
+export class Listing {
+  /** By identity, so a file with several names is there once. */
+  readonly files = new Map<string, FoundFile>();
+  /** The names that are followed, and those among them that are known to rotate as `app.log` to `app-1.log`. */
+  readonly names = new Set<string>();
+  readonly namesMarkedInside = new Set<string>();
+  private readonly entries = new Map<string, Dirent>();
+
+  constructor(
+    private readonly selection: Selection,
+    private readonly onError: (path: string, error: unknown) => void,
+  ) {}
+
+  has(path: string): boolean {
+    return this.entries.has(path);
+  }
+
+  /** Adds the selected files, their rotated forms, and the `known` paths. */
+  async addSelected(folders: readonly string[], known: Iterable<string>): Promise<void> {
+    const others: string[] = [];
+    const wanted = new Set<string>();
+    for (const folder of folders) {
+      for (const path of await this.read(folder)) {
+        if (this.selection.matches(path)) wanted.add(path);
+        else others.push(path);
+      }
+    }
+    for (const path of wanted) this.names.add(path);
+    for (const path of others) if (this.formerNameOf(path) !== undefined) wanted.add(path);
+    await this.add([...new Set([...wanted, ...known])]);
+  }
+
+  /** Adds every file of a folder. */
+  async addAll(folder: string): Promise<void> {
+    await this.add(await this.read(folder));
+  }
+
+  /** The followed name of which this is a rotated form. */
+  formerNameOf(path: string): string | undefined {
+    return (
+      formerNames(path, false).find((name) => this.names.has(name)) ??
+      (this.namesMarkedInside.size > 0 ? formerNames(path, true) : []).find((name) => this.namesMarkedInside.has(name))
+    );
+  }
+
+  private async read(folder: string): Promise<string[]> {
+    const entries = (await this.attempt(folder, readdir(folder, { withFileTypes: true }))) ?? [];
+    return entries
+      .filter((entry) => !entry.isDirectory())
+      .map((entry) => {
+        const path = join(folder, entry.name);
+        this.entries.set(path, entry);
+        return path;
+      });
+  }
+
+  private async add(paths: readonly string[]): Promise<void> {
+    for (let start = 0; start < paths.length; start += STATS_AT_ONCE) {
+      const some = paths.slice(start, start + STATS_AT_ONCE);
+      for (const found of await Promise.all(some.map((path) => this.attempt(path, this.find(path))))) {
+        // Of a file's several names, the first selected one counts.
+        if (found && !this.files.get(found.identity)?.selected) this.files.set(found.identity, found);
+      }
+    }
+  }
+
+  private async find(listedAs: string): Promise<FoundFile | undefined> {
+    const stats = await stat(listedAs, { bigint: true });
+    if (!stats.isFile()) return undefined;
+    const path = this.entries.get(listedAs)?.isSymbolicLink() ? await realpath(listedAs) : listedAs;
+    return { ...factsOf(stats), listedAs, path, selected: this.selection.matches(listedAs) };
+  }
+
+  private async attempt<T>(path: string, work: Promise<T>): Promise<T | undefined> {
+    try {
+      return await work;
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') this.onError(path, error);
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,103 @@
+import { randomBytes } from 'node:crypto';
+import { FollowedFile } from './followed-file.js';
+import type { Entry, Ledger } from './ledger.js';
+import type { FoundFile } from './listing.js';
+import { OpenFiles } from './open-files.js';
+import type { Troubles } from './troubles.js';
+
+/** A file that is gone is remembered for a week, in case its volume or its pattern comes back. */
+const REMEMBER_MS = 7 * 86_400_000;
+const MAX_LOST = 10_000;
+
+/** The files that a follower knows, and which of them have something to read. */
+export class Roster {
+  readonly files = new Set<FollowedFile>();
+  ready = new Set<FollowedFile>();
+  readonly open = new OpenFiles();
+
+  constructor(
+    readonly ledger: Ledger,
+    readonly troubles: Troubles,
+  ) {
+    const byGeneration = new Map<string | undefined, FollowedFile>();
+    for (const entry of ledger.entries) {
+      const file = new FollowedFile(entry, ledger);
+      const predecessor = byGeneration.get(entry.after);
+      if (predecessor && entry.done === 0) this.link(predecessor, file);
+      file.missing = file.isLost;
+      byGeneration.set(entry.generation, file);
+      this.files.add(file);
+    }
+  }
+
+  add(known: Omit<Entry, 'generation'>): FollowedFile {
+    const file = new FollowedFile({ generation: randomBytes(8).toString('hex'), ...known }, this.ledger);
+    this.ledger.entries.add(file.entry);
+    this.ledger.urgent = true;
+    this.files.add(file);
+    this.ready.add(file);
+    return file;
+  }
+
+  link(predecessor: FollowedFile, file: FollowedFile): void {
+    file.follow(predecessor);
+    this.ready.add(predecessor);
+  }
+
+  /** Lets the file that waits for this one go ahead. */
+  release(file: FollowedFile): void {
+    const { successor } = file;
+    if (!successor) return;
+    file.successor = successor.predecessor = undefined;
+    this.ready.add(successor);
+  }
+
+  found(file: FollowedFile, found: FoundFile): void {
+    const { entry } = file;
+    const moved = entry.path !== found.path || entry.identity !== found.identity || file.isLost;
+    if (moved) this.ledger.saveSoon();
+    if (moved || file.awaitsScan || (entry.stamp !== found.stamp && entry.limit === undefined)) this.ready.add(file);
+    if (entry.stamp === undefined && !file.isSpent) this.ready.add(file);
+    Object.assign(entry, { path: found.path, identity: found.identity, lostAt: undefined });
+    file.modified = found.modified;
+    file.missing = file.awaitsScan = false;
+  }
+
+  async notFound(file: FollowedFile): Promise<void> {
+    if (!file.missing || file.awaitsScan) this.ready.add(file);
+    file.missing = file.rotated = true;
+    file.awaitsScan = false;
+    if (!this.open.peek(file)) await this.lose(file);
+  }
+
+  /** The file holds something else now. Its generation may turn up in a copy. */
+  async disown(file: FollowedFile): Promise<void> {
+    Object.assign(file.entry, { identity: '', stamp: undefined });
+    await this.lose(file);
+  }
+
+  /** For a file that is no longer selected. What was read of it and not taken is read again if it returns. */
+  async setAside(file: FollowedFile): Promise<void> {
+    if (file.rest.length > 0) [file.rest, file.entry.stamp] = [Buffer.alloc(0), undefined];
+    this.release(file);
+    await this.lose(file);
+  }
+
+  async lose(file: FollowedFile): Promise<void> {
+    if (file.isLost) return;
+    file.entry.lostAt = Date.now();
+    file.missing = file.rotated = true;
+    this.ledger.saveSoon();
+    await this.open.close(file);
+  }
+
+  forgetLongLost(): void {
+    const lost = [...this.files].filter((file) => file.isLost && file.rest.length === 0 && !file.successor);
+    lost.sort((a, b) => b.entry.lostAt! - a.entry.lostAt!);
+    lost.forEach((file, index) => {
+      if (file.predecessor || (index < MAX_LOST && Date.now() - file.entry.lostAt! < REMEMBER_MS)) return;
+      this.files.delete(file);
+      this.ledger.entries.delete(file.entry);
+    });
+  }
+}

@@ -1,0 +1,48 @@
+import { codeOf, messageOf } from '../../storage/files.js';
+
+/** Where a follower reports. A component's context will do. */
+export interface FollowerHost {
+  problem(reason: string | undefined): void;
+}
+
+const CAUSES: Readonly<Record<string, string>> = {
+  EACCES: 'permission denied',
+  EMFILE: 'too many open files',
+  Z_BUF_ERROR: 'the gzip file is incomplete',
+  Z_DATA_ERROR: 'it is not gzip, or is damaged',
+};
+
+/** What cannot be read or saved now, summed up as one problem. */
+export class Troubles {
+  host: FollowerHost | undefined;
+  private readonly unreadable = new Map<string, string>();
+  private unsaved: string | undefined;
+  private told: string | undefined;
+
+  add(path: string, error: unknown): void {
+    this.unreadable.set(path, `cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
+  }
+
+  /** A scan tries everything again. */
+  clear(): void {
+    this.unreadable.clear();
+  }
+
+  saved(error?: unknown): void {
+    const unsaved = error === undefined ? undefined : `cannot save how far the files were read: ${messageOf(error)}`;
+    if (unsaved === this.unsaved) return;
+    this.unsaved = unsaved;
+    this.tell();
+  }
+
+  attach(host: FollowerHost | undefined): void {
+    [this.host, this.told] = [host, undefined];
+  }
+
+  tell(): void {
+    const [first] = this.unreadable.values();
+    const more = this.unreadable.size > 1 ? ` (and ${this.unreadable.size - 1} more)` : '';
+    const problem = this.unsaved ?? (first && first + more);
+    if (problem !== this.told) this.host?.problem((this.told = problem));
+  }
+}

@@ -1,0 +1,46 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Script, createContext, type Context } from 'node:vm';
+
+let runner: { script: Script; context: Context } | undefined;
+
+export interface TimeLimit {
+  /** The most processor time that one item may take. */
+  milliseconds: number;
+  /** Called for an item that was broken off. */
+  onOverrun(index: number): void;
+  /** Once it is aborted, the next overrun throws its reason. */
+  signal?: AbortSignal;
+}
+
+/**
+ * Calls `work` for each index below `count`, and breaks off a call that takes too long, such as a regular expression
+ * that backtracks without end. A call may be interrupted anywhere and then repeated, so it must do no harm twice.
+ */
+export async function forEachWithin(count: number, work: (index: number) => void, limit: TimeLimit): Promise<void> {
+  const { script, context } = (runner ??= { script: new Script('run()'), context: createContext() });
+  let index = 0;
+  const run = () => {
+    for (; index < count; index++) work(index);
+  };
+  // One timer covers all items. An item is blamed only if it had that time to itself.
+  for (let spent = 0; index < count;) {
+    const [first, usage] = [index, process.cpuUsage()];
+    try {
+      context.run = run;
+      script.runInContext(context, { timeout: limit.milliseconds });
+      return;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    } finally {
+      context.run = undefined;
+    }
+    // On a busy machine the time may have passed without the process running.
+    spent = index === first ? spent + process.cpuUsage(usage).user / 1000 : 0;
+    if (spent >= limit.milliseconds / 2) {
+      limit.onOverrun(index++);
+      spent = 0;
+    }
+    await nextTurn();
+    limit.signal?.throwIfAborted();
+  }
+}
