@@ -1,0 +1,94 @@
+import { DateParser, charsetSetting, messageOf, setting, z, type InputSettings } from 'keelson';
+
+export const TIME_FIELD = 'logTimestamp';
+
+const MAPS = ['logSource', 'customInfo'];
+
+/** A list of globs. A comma between braces separates alternatives, not globs. */
+function globs() {
+  return setting.list().transform((pieces) =>
+    pieces.reduce<string[]>((all, piece) => {
+      const isOpen = /\{[^}]*$/.test(all.at(-1) ?? '');
+      return isOpen ? all.with(-1, `${all.at(-1)},${piece}`) : [...all, piece];
+    }, []),
+  );
+}
+
+/** The names of a pattern's groups. */
+function groupNames({ source, flags }: RegExp): string[] {
+  return Object.keys(new RegExp(`|${source}`, flags).exec('')?.groups ?? {});
+}
+
+const keys = z.object({
+  path: globs()
+    .refine((paths) => paths.length > 0, 'expected a file or a glob')
+    .describe('The files to follow: paths or globs with *, ?, [a-z], {a,b} and **, separated by commas.'),
+  exclude: globs()
+    .optional()
+    .describe('Globs for files to leave out. One without a slash is matched with the name alone.'),
+  from: z
+    .enum(['beginning', 'end'])
+    .default('beginning')
+    .describe('Where to start in the files that exist when the path is first followed. Later files are read whole.'),
+  'multiline.start': setting
+    .regex()
+    .optional()
+    .describe('A line that matches begins a record, and any other line continues one. Default: each line is a record.'),
+  'multiline.timeout': setting
+    .duration()
+    .prefault('1s')
+    .describe('The last record of a file is complete when nothing was added for this long.'),
+  'partial.timeout': setting
+    .duration()
+    .optional()
+    .describe('Sends a last line that has no line end after this long. Default: it waits for its end or a rotation.'),
+  pattern: setting
+    .regex()
+    .optional()
+    .describe('Its named groups become fields. logMessage is the whole record unless a group has that name.'),
+  'pattern.timeout': setting
+    .duration()
+    .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
+    .prefault('250ms')
+    .describe('How long pattern or multiline.start may take on one record, which is then kept whole and flagged.'),
+  'time.format': z
+    .string()
+    .trim()
+    .optional()
+    .describe('The Java date pattern of logTimestamp, or UNIX or UNIX_MILLIS. Default: ISO 8601, with T or a blank.'),
+  'time.zone': setting.timeZone().optional().describe("The zone of a time that names none. Default: the machine's."),
+  decoder: setting.name().optional().describe('A format such as json or csv, in place of pattern.'),
+  charset: charsetSetting(),
+  'record.max': setting
+    .bytes()
+    .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 26, 'expected a size from 1k to 64MB')
+    .prefault('1MB')
+    .describe('A longer line or multi-line record is sent in flagged pieces.'),
+  poll: setting
+    .duration()
+    .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 3_600_000, 'expected a time from 10ms to 1h')
+    .prefault('1s')
+    .describe('How often to look for changes that the system does not report, as on a network share.'),
+});
+
+export const tailSchema = keys.superRefine((config, context) => {
+  const refuse = (key: keyof typeof config, message: string) =>
+    context.addIssue({ code: 'custom', path: [key], message });
+  const groups = config.pattern instanceof RegExp ? groupNames(config.pattern) : [];
+  for (const key of ['pattern', 'multiline.start'] as const) {
+    if (config.decoder !== undefined && config[key]) refuse(key, 'cannot be used together with decoder');
+  }
+  if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+)');
+  for (const name of MAPS) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);
+  if (config['time.format'] === undefined) return;
+  if (config.decoder === undefined && !groups.includes(TIME_FIELD)) {
+    refuse('time.format', `needs a pattern with the group (?<${TIME_FIELD}>…)`);
+  }
+  try {
+    new DateParser(config['time.format'], { zone: 'UTC' });
+  } catch (error) {
+    refuse('time.format', messageOf(error));
+  }
+});
+
+export type TailSettings = z.output<typeof tailSchema> & InputSettings;

@@ -1,0 +1,92 @@
+import { join } from 'node:path';
+import {
+  Batch,
+  openFollower,
+  stretchesOf,
+  type Context,
+  type InputContext,
+  type Intake,
+  type Stretch,
+  type z,
+} from 'keelson';
+import { DecodingReader } from './decoding-reader.js';
+import { selectionOf } from './globs.js';
+import { LineReader } from './line-reader.js';
+import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
+import { running } from './running.js';
+import type { TailSettings, tailSchema } from './settings.js';
+
+const WARNING_PAUSE_MS = 60_000;
+
+export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): Promise<AsyncIterable<Intake>> {
+  const { config, signal } = ctx;
+  const reader = await readerOf(ctx);
+  const warn = atMostOnceAMinute((message) => ctx.log.warn(message));
+  const globs = { include: config.path, exclude: config.exclude ?? [], home: ctx.home, own: ctx.dataFolder, warn };
+  const options = {
+    selection: await selectionOf(globs),
+    from: config.from,
+    idleMs: config['multiline.start'] && config['multiline.timeout'],
+    endMs: config['partial.timeout'],
+    pollMs: config.poll,
+  };
+  const follower = await ctx.keep('follower', () => openFollower(join(ctx.dataFolder, 'files.json')));
+  const listed = { name: ctx.name, follower };
+  running.add(listed);
+  ctx.onStop(() => running.delete(listed));
+  const flagged = ctx.counter('file_flagged_records_total', 'Records that were kept whole with a decodingError.');
+  ctx.gauge('file_files', 'Files that are followed.', () => follower.status().length);
+  ctx.gauge('file_backlog_bytes', 'Bytes that the files are known to have and that are not safe yet.', () =>
+    follower.status().reduce((sum, { size, done }) => sum + size - done, 0),
+  );
+
+  async function* intakes(): AsyncGenerator<Intake> {
+    for await (const stretch of follower.follow(options, ctx, signal)) {
+      const taken = await reader.read(stretch).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+      if (!taken) return;
+      const { parts, ack } = taken;
+      if (parts.length === 0) yield { batch: Batch.blank(0), ack };
+      for (const rows of parts) {
+        flagged.add(rows.flagged);
+        if (rows.flagged > 0) warn(() => `${stretch.path}, ${firstFault(rows)}. Such records are kept and flagged`);
+        const origin = { source: ctx.id, generation: stretch.generation, path: '', positions: rows.positions };
+        yield { batch: withPath(rows, stretch).withOrigin(origin), ack: rows === parts.at(-1) ? ack : undefined };
+      }
+    }
+  }
+  return intakes();
+}
+
+export async function* readFile(ctx: Context<TailSettings>, path: string): AsyncGenerator<Batch> {
+  const reader = await readerOf(ctx);
+  for await (const stretch of stretchesOf(path)) {
+    for (const rows of (await reader.read(stretch)).parts) yield withPath(rows, stretch);
+  }
+}
+
+async function readerOf(ctx: Context<TailSettings>): Promise<RecordReader> {
+  const { decoder } = ctx.config;
+  return decoder === undefined ? new LineReader(ctx.config, ctx.signal) : DecodingReader.open(ctx, decoder);
+}
+
+function withPath({ batch }: Rows, { path }: Stretch): Batch {
+  return batch.fill(['logSource', 'file.path'], path);
+}
+
+function firstFault({ batch }: Rows): string | undefined {
+  return batch
+    .column(FAULT_FIELD)
+    ?.cells()
+    .find((cell) => typeof cell === 'string');
+}
+
+function atMostOnceAMinute(warn: (message: string) => void): (message: string | (() => string)) => void {
+  let last = -Infinity;
+  return (message) => {
+    if (performance.now() - last < WARNING_PAUSE_MS) return;
+    last = performance.now();
+    warn(typeof message === 'string' ? message : message());
+  };
+}
