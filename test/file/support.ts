@@ -29,7 +29,7 @@ export async function tail(settings = {}, files = {}) {
     /** Waits for so many, and leaves out where they came from. */
     async records(count) {
       await until(() => collected.flat().length >= count, `${count} records`);
-      return collected.flat().map(({ logSource: _, ...record }) => record);
+      return collected.flat().map(({ logSource: _source, ...record }) => record);
     },
     messages: async (count) => (await scene.records(count)).map(({ logMessage }) => logMessage),
     paths: () => collected.flat().map(({ logSource }) => logSource['file.path'].slice(home.root.length + 1)),

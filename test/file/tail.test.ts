@@ -194,7 +194,7 @@ describe('file.tail', () => {
     ];
     for (const [settings, cause] of mistakes) {
       await app.configure(settings);
-      expect(app.running.diagnostics()).to.match(new RegExp(`file.tail-app.cfg:\\d+.*${cause}`));
+      expect(app.running.diagnostics()).to.match(new RegExp(`file.tail-app.cfg:\\d+.*${cause as string}`));
     }
   });
 

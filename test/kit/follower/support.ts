@@ -17,7 +17,8 @@ export function scene(names = /^app\.log$/) {
   const path = (name) => home.path(`logs/${name}`);
   mkdirSync(path(''));
   const marks = new Map();
-  const [lines, problems] = [[], []];
+  const lines: string[] = [];
+  const problems = [];
   let running;
 
   async function start({ acknowledge = true, ...options } = {}) {
