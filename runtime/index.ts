@@ -68,6 +68,7 @@ export {
   serverTls,
   servernameFor,
   tlsKeys,
+  type TlsContext,
   usesTls,
   type TlsSettings,
 } from './kit/tls.js';

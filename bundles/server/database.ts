@@ -1,0 +1,107 @@
+// What SQLite and PostgreSQL each provide. Everything above this is written once, in the SQL that both understand.
+// Like all code of the store's threads it imports no value from 'keelson', which would cost each thread 20 MB.
+import type { ConnectionOptions } from 'node:tls';
+
+/** Stored: raise it with any change to the tables, or to how text filters are hashed. */
+export const SCHEMA_VERSION = 1;
+
+/** Where a store is. Plain data, so that it can pass to a thread. */
+export type Target = SqliteTarget | PostgresTarget;
+
+export interface SqliteTarget {
+  kind: 'sqlite';
+  path: string;
+}
+
+export interface PostgresTarget {
+  kind: 'postgres';
+  host: string;
+  port: number;
+  database: string;
+  user: string | undefined;
+  password: string | undefined;
+  schema: string | undefined;
+  /** Left out for a plain connection. The certificate must hold `name`. */
+  tls: { options: Omit<ConnectionOptions, 'checkServerIdentity'>; name: string } | undefined;
+}
+
+/** `snapshot` sees the store as of one moment, and creates and changes nothing. */
+export type Access = 'write' | 'read' | 'snapshot';
+
+/** One text for each row, end to end. */
+export interface Cells {
+  bytes: Uint8Array;
+  ends: Uint32Array;
+}
+
+/** Events as the table `events` holds them. */
+export interface Rows {
+  uuids: Cells;
+  categories: Cells;
+  /** The whole event as JSON. */
+  events: Cells;
+  /** Microseconds since 1970. */
+  times: Float64Array;
+  audit: Uint8Array;
+}
+
+export interface Insertion {
+  /** How many rows were new. */
+  added: number;
+  /** The rows whose UUID is stored with another text, and that text. */
+  clashes: [row: number, stored: string][];
+}
+
+export type Parameter = string | number | Uint8Array | readonly number[];
+
+export interface Dialect {
+  /** A table of the numbers in a list parameter, with the one column `value`. */
+  list(parameter: string): string;
+  /** A parameter that holds bytes. */
+  bytes(parameter: string): string;
+  /** Whether `event` is like a lower-case pattern, whatever the case of its ASCII letters. A backslash escapes. */
+  eventLike(parameter: string): string;
+  /** An aggregate that joins all `event` texts. */
+  readonly joinedEvents: string;
+  /** The byte at an offset, in hexadecimal. */
+  hexAt(bytes: string, offset: string): string;
+}
+
+export interface Sql {
+  readonly dialect: Dialect;
+  /** Parameters are `$1`, `$2` and so on. */
+  query<Row extends unknown[]>(this: void, statement: string, ...parameters: Parameter[]): Promise<Row[]>;
+}
+
+export interface Database extends Sql {
+  /** The connection is lost. */
+  readonly isBroken: boolean;
+  /** Resolves once the commit is synced. Only one may be open. */
+  transaction<Result>(work: () => Promise<Result>): Promise<Result>;
+  /** Adds the rows whose UUID is new. It comes first in its transaction. */
+  insert(parts: readonly Rows[]): Promise<Insertion[]>;
+  /** An ID at or below which no row will ever be added. */
+  settledId(): Promise<number>;
+  /** What the events and their indexes occupy, without the space that waits to be used again. */
+  usedBytes(): Promise<number>;
+  /** Gives the space of deleted rows back, where the database does not see to that itself. */
+  reclaim(): Promise<void>;
+  /** Whether an error is the fault of what was written, rather than of the moment. */
+  blamesRows(error: unknown): boolean;
+  close(): Promise<void>;
+}
+
+/** Roughly what some events occupy, with their keys, indexes and share of the text filters. */
+export function footprint(rows: number, jsonBytes: number): number {
+  return 170 * rows + 1.15 * jsonBytes;
+}
+
+export function startOf({ ends }: Cells, row: number): number {
+  return row === 0 ? 0 : ends[row - 1];
+}
+
+export function checkVersion(version: number): void {
+  if (version === SCHEMA_VERSION) return;
+  const remedy = version > SCHEMA_VERSION ? 'a newer release made it, so upgrade this one' : 'it is damaged';
+  throw new Error(`its schema has version ${version}, and this release knows ${SCHEMA_VERSION}: ${remedy}`);
+}

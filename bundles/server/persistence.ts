@@ -1,0 +1,127 @@
+import { Retry, toJson, whenAborted, type Batch, type BatchCall, type Context, type Counter } from 'keelson';
+import type { AuditService } from '../audit/service.js';
+import { startOf, type Cells, type Insertion } from './database.js';
+import { firstDifference } from './replays.js';
+import { rowsOf } from './rows.js';
+import type { Store } from './store.js';
+import { parseEvent } from './stored-event.js';
+import { explainFailure } from './target.js';
+import type { Change } from './writer.js';
+
+export const MAX_EVENT_BYTES = 32 * 2 ** 20;
+const MAX_ROWS = 8192;
+/** How long a version that is stopping still waits for the database. */
+const GRACE_MS = 1000;
+
+type Reject = BatchCall['reject'];
+
+/** Writes to the store for one version of the server, and turns what goes wrong into retries and dead letters. */
+export class Persistence {
+  private readonly stored: Counter;
+  private readonly repeated: Counter;
+  private readonly unanswered = new Set<(error: Error) => void>();
+
+  constructor(
+    private readonly ctx: Context,
+    private readonly store: Store,
+    private readonly audit: AuditService,
+  ) {
+    this.stored = ctx.counter('stored_events_total', 'Events that the server has added to its store.');
+    this.repeated = ctx.counter('repeated_events_total', 'Events that the server did not add, since it had them.');
+    void whenAborted(ctx.signal).then(() => this.giveUp());
+  }
+
+  async write(events: Batch, reject: Reject): Promise<void> {
+    if (events.length > MAX_ROWS) return this.writeInHalves(events, reject);
+    const rows = rowsOf(events);
+    let insertion: Insertion;
+    try {
+      if (rows.events.bytes.length > MAX_EVENT_BYTES) checkSizes(rows.events);
+      insertion = await this.commit({ rows });
+    } catch (error) {
+      if (error instanceof Retry) throw error;
+      if (events.length > 1) return this.writeInHalves(events, reject);
+      await this.leaveOut(events, 'the store refused it');
+      return reject(0, error);
+    }
+    await this.settle(events, insertion, reject);
+    this.index();
+  }
+
+  /** Notes sealed events that will not be stored, so that they are not taken for a gap. */
+  leaveOut(events: Batch, why: string): Promise<void> {
+    return this.keepMarkers(this.audit.markersFor(events, 'dropped', why));
+  }
+
+  async keepMarkers(markers: string[]): Promise<void> {
+    if (markers.length > 0) await this.commit({ markers });
+  }
+
+  index(): void {
+    this.store.index().catch((error: unknown) => {
+      if (!this.ctx.signal.aborted) this.ctx.log.warn(`text filters were not built: ${this.explain(error)}`);
+    });
+  }
+
+  explain(error: unknown): string {
+    return explainFailure(this.store.target, error);
+  }
+
+  /** Whatever is not the fault of the rows is tried again: a wrong password must hold events up, not discard them. */
+  private async commit(change: Change): Promise<Insertion> {
+    let giveUp!: (error: Error) => void;
+    try {
+      const insertion = await new Promise<Insertion>((resolve, reject) => {
+        this.unanswered.add((giveUp = reject));
+        this.store.commit(change).then(resolve, reject);
+        if (this.ctx.signal.aborted) this.giveUp();
+      });
+      this.ctx.problem(undefined);
+      return insertion;
+    } catch (error) {
+      if ((error as Error).name === 'RowsRefused') throw new Error(this.explain(error), { cause: error });
+      if (!this.ctx.signal.aborted) this.ctx.problem(this.explain(error));
+      throw new Retry(this.explain(error), { cause: error });
+    } finally {
+      this.unanswered.delete(giveUp);
+    }
+  }
+
+  private giveUp(): void {
+    const waiting = [...this.unanswered];
+    setTimeout(() => waiting.forEach((reject) => reject(new Error('it did not answer in time'))), GRACE_MS).unref();
+  }
+
+  private async writeInHalves(events: Batch, reject: Reject): Promise<void> {
+    const half = events.length >> 1;
+    await this.write(events.slice(0, half), reject);
+    await this.write(events.slice(half), (row, error) => reject(half + row, error));
+  }
+
+  /** Tells replays from other events that have a stored UUID. */
+  private async settle(events: Batch, { added, clashes }: Insertion, reject: Reject): Promise<void> {
+    this.stored.add(added);
+    const resealed: number[] = [];
+    let refused = 0;
+    for (const [row, json] of clashes.sort((a, b) => a[0] - b[0])) {
+      const [stored, event] = [parseEvent(json), parseEvent(toJson(events.record(row)))];
+      if (stored.signedLogMessage !== event.signedLogMessage) resealed.push(row);
+      const field = firstDifference(stored, event);
+      if (field === undefined) continue;
+      refused++;
+      reject(
+        row,
+        new Error(`another event is stored with the eventUUID ${toJson(event.eventUUID!)}: its ${field} differs`),
+      );
+    }
+    this.repeated.add(events.length - added - refused);
+    if (resealed.length > 0) await this.keepMarkers(this.audit.markersFor(events.select(resealed), 'duplicate', ''));
+  }
+}
+
+function checkSizes(events: Cells): void {
+  for (const [row, end] of events.ends.entries()) {
+    const bytes = end - startOf(events, row);
+    if (bytes > MAX_EVENT_BYTES) throw new Error(`the event has ${bytes} bytes as JSON, and the limit is 32 MB`);
+  }
+}

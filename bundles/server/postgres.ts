@@ -1,0 +1,206 @@
+import { isIP } from 'node:net';
+import { pipeline } from 'node:stream/promises';
+import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
+import pg from 'pg';
+import { from as copyFrom } from 'pg-copy-streams';
+import {
+  footprint,
+  type Access,
+  type Database,
+  type Dialect,
+  type Insertion,
+  type Parameter,
+  type PostgresTarget,
+  type Rows,
+} from './database.js';
+import { COPIED_COLUMNS, copyData } from './postgres-rows.js';
+import { LOCK_CLASS, prepareSchema } from './postgres-schema.js';
+
+const CONNECT_MS = 10_000;
+const ANSWER_MS = 60_000;
+/** Well below the second after which PostgreSQL looks for a deadlock. */
+const ROW_LOCK_MS = 200;
+const SAMPLED_PAGES = 2000;
+
+/** Writers share this lock. Whoever holds it alone knows that no insert is under way on any server. */
+const WRITERS = `${LOCK_CLASS}, 'events'::regclass::oid::integer`;
+const LOCK_NOT_AVAILABLE = '55P03';
+const DEADLOCK = '40P01';
+/** Data exceptions, constraints, size limits, and what a trigger raises. */
+const ROW_FAULTS = /^(22|23|54|P0001)/;
+
+const DIALECT: Dialect = {
+  list: (parameter) => `unnest(${parameter}::bigint[]) AS list (value)`,
+  bytes: (parameter) => `${parameter}::bytea`,
+  eventLike: (parameter) => `lower(event) LIKE ${parameter}`,
+  joinedEvents: `string_agg(event, '')`,
+  hexAt: (bytes, offset) => `to_hex(get_byte(${bytes}, (${offset})::integer))`,
+};
+
+export async function openPostgres(target: PostgresTarget, access: Access): Promise<Database> {
+  const { host, port, database, user, password, schema } = target;
+  const client = new pg.Client({
+    host,
+    port,
+    database,
+    user,
+    // As a function, so that a server which wants one gets a clear answer.
+    password: () => password ?? Promise.reject(new Error('it asks for a password: set event.logging.db.password')),
+    ssl: tlsOptions(target),
+    application_name: 'keelson',
+    connectionTimeoutMillis: CONNECT_MS,
+    keepAlive: true,
+  });
+  for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC]) client.setTypeParser(type, Number);
+  const postgres = new Postgres(client);
+  try {
+    await client.connect();
+    if (schema) await postgres.query(`SET search_path = ${client.escapeIdentifier(schema)}`);
+    // A server that hangs in a transaction must not keep the others waiting for its locks.
+    const mode =
+      access === 'snapshot'
+        ? 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY'
+        : `SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = ${ANSWER_MS / 2}`;
+    await postgres.query(`SET jit = off; ${mode};
+      SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`);
+    await prepareSchema(postgres, access);
+    return postgres;
+  } catch (error) {
+    await postgres.close();
+    throw error;
+  }
+}
+
+function tlsOptions({ tls }: PostgresTarget): ConnectionOptions | false {
+  if (!tls) return false;
+  const { options, name } = tls;
+  return {
+    ...options,
+    ...(isIP(name) === 0 && { servername: name }),
+    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+  };
+}
+
+class Postgres implements Database {
+  readonly dialect = DIALECT;
+  isBroken = false;
+  /** Replays come in runs, so after one duplicate the quick way is not tried until a transaction has none. */
+  private expectsDuplicates = false;
+  private last: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly client: pg.Client) {
+    client.on('error', () => (this.isBroken = true)).on('end', () => (this.isBroken = true));
+  }
+
+  query = <Row extends unknown[]>(text: string, ...values: Parameter[]): Promise<Row[]> =>
+    this.inTurn(async () => (await this.client.query<Row>({ text, values, rowMode: 'array' })).rows);
+
+  async transaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      await this.query('BEGIN');
+      const result = await work();
+      await this.query('COMMIT');
+      return result;
+    } catch (error) {
+      await this.query('ROLLBACK').catch(() => this.close());
+      throw error;
+    }
+  }
+
+  /** COPY cannot skip a duplicate. It is tried first all the same, since it is several times as fast. */
+  async insert(parts: readonly Rows[]): Promise<Insertion[]> {
+    if (this.expectsDuplicates) return this.insertAlone(parts);
+    await this.query(
+      `SAVEPOINT quick; SELECT pg_advisory_xact_lock_shared(${WRITERS}); SET LOCAL lock_timeout = ${ROW_LOCK_MS}`,
+    );
+    try {
+      await this.copy('events', parts);
+      return parts.map(({ times }) => ({ added: times.length, clashes: [] }));
+    } catch (error) {
+      const { code, constraint } = error as pg.DatabaseError;
+      if (constraint !== 'events_uuid' && code !== LOCK_NOT_AVAILABLE && code !== DEADLOCK) throw error;
+      await this.query('ROLLBACK TO quick');
+      return this.insertAlone(parts);
+    }
+  }
+
+  settledId(): Promise<number> {
+    return this.transaction(async () => {
+      await this.query(`SET LOCAL lock_timeout = 5000; SELECT pg_advisory_xact_lock(${WRITERS})`);
+      return (await this.query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
+    });
+  }
+
+  /** The files do not shrink when rows are deleted, so this weighs the live rows of a sample of pages. */
+  async usedBytes(): Promise<number> {
+    const [[pages]] = await this.query<[number]>(
+      `SELECT pg_relation_size('events') / current_setting('block_size')::integer`,
+    );
+    const share = Math.min(SAMPLED_PAGES / pages, 1);
+    const [[rows, bytes]] = await this.query<[number, number]>(
+      'SELECT count(*), coalesce(sum(octet_length(event)), 0) FROM events TABLESAMPLE SYSTEM ($1)',
+      100 * share,
+    );
+    return footprint(rows, bytes) / share;
+  }
+
+  async reclaim(): Promise<void> {}
+
+  blamesRows(error: unknown): boolean {
+    return error instanceof pg.DatabaseError && ROW_FAULTS.test(error.code ?? '');
+  }
+
+  async close(): Promise<void> {
+    this.isBroken = true;
+    await this.client.end().catch(() => {});
+  }
+
+  /** With no other insert under way, UUIDs that overlap between servers cannot deadlock. */
+  private async insertAlone(parts: readonly Rows[]): Promise<Insertion[]> {
+    await this.query(`CREATE TEMPORARY TABLE IF NOT EXISTS incoming (
+      place integer GENERATED ALWAYS AS IDENTITY (MINVALUE 0),
+      time bigint, audit smallint, uuid text COLLATE "C", category text COLLATE "C", event text COLLATE "C");
+      TRUNCATE incoming RESTART IDENTITY`);
+    await this.copy('incoming', parts);
+    await this.query(`SELECT pg_advisory_xact_lock(${WRITERS})`);
+    // The outer query does not see the new rows, so the first of a UUID stands in for what was added.
+    const skipped = await this.query<[place: number, stored: string | null]>(`
+      WITH firsts AS (SELECT DISTINCT ON (uuid) * FROM incoming ORDER BY uuid, place),
+      added AS (
+        INSERT INTO events (${COPIED_COLUMNS}) SELECT ${COPIED_COLUMNS} FROM firsts ORDER BY place
+        ON CONFLICT (uuid) DO NOTHING RETURNING uuid)
+      SELECT incoming.place,
+        nullif(coalesce((SELECT event FROM events WHERE uuid = incoming.uuid), firsts.event), incoming.event)
+      FROM incoming JOIN firsts USING (uuid)
+      WHERE incoming.place <> firsts.place OR incoming.uuid NOT IN (SELECT uuid FROM added)`);
+    this.expectsDuplicates = skipped.length > 0;
+    let end = 0;
+    return parts.map(({ times: { length } }) => {
+      const start = (end += length) - length;
+      const own = skipped.filter(([place]) => place >= start && place < end);
+      const clashes: Insertion['clashes'] = [];
+      for (const [place, stored] of own) if (stored !== null) clashes.push([place - start, stored]);
+      return { added: length - own.length, clashes };
+    });
+  }
+
+  private copy(table: string, parts: readonly Rows[]): Promise<void> {
+    const statement = `COPY ${table} (${COPIED_COLUMNS}) FROM STDIN (FORMAT binary)`;
+    return this.inTurn(() => pipeline(copyData(parts), this.client.query(copyFrom(statement))));
+  }
+
+  /** Runs one exchange at a time, and gives the connection up if the server falls silent. */
+  private inTurn<Result>(exchange: () => Promise<Result>): Promise<Result> {
+    const result = this.last.then(async () => {
+      const silence = new Error(`it has not answered for ${ANSWER_MS / 1000} s`);
+      const timer = setTimeout(() => this.client.connection.stream.destroy(silence), ANSWER_MS);
+      try {
+        return await exchange();
+      } finally {
+        clearTimeout(timer);
+      }
+    });
+    this.last = result.catch(() => {});
+    return result;
+  }
+}

@@ -1,0 +1,74 @@
+import {
+  ByteWriter,
+  CellStyle,
+  Column,
+  RowTemplate,
+  isAuditFlag,
+  parseTime,
+  toText,
+  writeJsonRows,
+  type Batch,
+} from 'keelson';
+import type { Cells, Rows } from './database.js';
+import { MAX_KEY_BYTES, keyOf } from './stored-event.js';
+
+const KEY_STYLE = new CellStyle({
+  render: (value) => keyOf(toText(value)),
+  specialBelow: 0x21,
+  special: '"',
+  minBytes: 1,
+  maxBytes: MAX_KEY_BYTES,
+});
+
+/** The first of these that an event has is its time. */
+export const TIME_FIELDS = ['logTimestamp', 'agentTimestamp', 'serverTimestamp'];
+
+const out = new ByteWriter();
+
+/** Every event must have its UUID. */
+export function rowsOf(events: Batch): Rows {
+  const { length } = events;
+  const cells = (write: (ends: Uint32Array) => void): Cells => {
+    const ends = new Uint32Array(length);
+    out.clear();
+    write(ends);
+    return { bytes: new Uint8Array(out.bytes.subarray(0, out.position)), ends };
+  };
+  const keys = (column: Column | undefined) =>
+    cells((ends) => new RowTemplate(length).cell(column, KEY_STYLE).write(out, ends));
+  const flags = events.column('audit');
+  const audit = new Uint8Array(length);
+  if (flags) for (let row = 0; row < length; row++) audit[row] = Number(isAuditFlag(flags.get(row)));
+  return {
+    uuids: keys(events.column('eventUUID')),
+    categories: keys(events.column('category')?.map((cell) => (typeof cell === 'string' ? cell.toLowerCase() : cell))),
+    events: cells((ends) => writeJsonRows(events, out, '', ends)),
+    times: timesOf(events),
+    audit,
+  };
+}
+
+function timesOf(events: Batch): Float64Array {
+  const columns = TIME_FIELDS.flatMap((name) => events.column(name) ?? []).map((column) =>
+    column.type === 'time' ? column : microsOf(column),
+  );
+  const times = new Float64Array(events.length);
+  for (let row = 0; row < times.length; row++) {
+    let time = NaN;
+    for (let next = 0; Number.isNaN(time) && next < columns.length; next++) time = columns[next].time(row);
+    times[row] = storableTime(time);
+  }
+  return times;
+}
+
+/** Parses a time that all rows share only once. */
+function microsOf(texts: Column): Column {
+  const micros = texts.map((cell) => (typeof cell === 'string' ? parseTime(cell) : NaN));
+  return Column.times(Float64Array.from(micros.cells() as number[]));
+}
+
+/** Times before 1685 or after 2254 sort first or last, and the limits themselves stay free to mean "no limit". */
+export function storableTime(micros: number): number {
+  const limit = Number.MAX_SAFE_INTEGER - 1;
+  return Math.min(Math.max(Math.floor(micros) || 0, -limit), limit);
+}

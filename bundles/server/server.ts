@@ -1,0 +1,53 @@
+import { hash } from 'node:crypto';
+import { Backoff, VERIFY_OPTIONS, type Context } from 'keelson';
+import type { AuditService } from '../audit/service.js';
+import { searchCommand } from './commands.js';
+import { eventsService } from './events.js';
+import { Persistence } from './persistence.js';
+import { hasRetention, runRetention } from './retention.js';
+import { declareRoutes } from './routes.js';
+import type { ServerConfig } from './settings.js';
+import { Store } from './store.js';
+import { resolveTarget } from './target.js';
+import { verifyStore } from './verify.js';
+
+export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
+  const { config, home } = ctx;
+  const audit = ctx.use<AuditService>('audit');
+  const target = await resolveTarget(ctx, config['event.logging.db.url'], home, config);
+  // By its hash, since a key may be logged and the target holds the password.
+  const store = ctx.keep(`store ${hash('sha256', JSON.stringify(target))}`, () => new Store(target));
+  const persistence = new Persistence(ctx, store, audit);
+  const events = eventsService(store);
+
+  declareRoutes(ctx, audit, persistence);
+  ctx.provide('events', events);
+  ctx.command(searchCommand(events));
+  ctx.command({
+    name: 'audit:verify',
+    description: 'Checks that no stored audit event is missing or altered.',
+    options: VERIFY_OPTIONS,
+    lists: true,
+    async run(call) {
+      await store.check(call.signal).catch((cause: unknown) => {
+        throw new Error(persistence.explain(cause), { cause });
+      });
+      await verifyStore(target, call, { home, keyFile: audit.keyFile() });
+    },
+  });
+  if (!store.isNewFile) ctx.source((signal) => awaitStore(ctx, store, persistence, signal));
+  if (hasRetention(config)) ctx.source((signal) => runRetention(ctx, store, audit, signal));
+}
+
+/** Shows a database that is down or unfit as a problem, before any event has to wait for it. */
+async function awaitStore(ctx: Context, store: Store, persistence: Persistence, signal: AbortSignal): Promise<void> {
+  for (const backoff = new Backoff(); !signal.aborted; await backoff.wait(signal)) {
+    try {
+      await store.check(signal);
+      ctx.problem(undefined);
+      return persistence.index();
+    } catch (error) {
+      if (!signal.aborted) ctx.problem(persistence.explain(error));
+    }
+  }
+}

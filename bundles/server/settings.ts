@@ -1,0 +1,75 @@
+import { RESERVED_CATEGORIES, messageOf, setting, tlsKeys, z } from 'keelson';
+import { DEFAULT_URL, parseUrl } from './target.js';
+
+const family = <Value extends z.ZodType>(value: Value, description: string) =>
+  z.record(z.string(), value).default({}).describe(`${description} The suffix is a category, audit or default.`);
+
+const duration = setting.duration();
+const AGE = 'expected a time with its unit, such as 12h or 30d, or the word forever';
+
+/** In milliseconds. A zero is refused: some read it as "keep nothing", and some as "no limit". */
+const age = z.string().transform((text, context) => {
+  const milliseconds = text.toLowerCase() === 'forever' ? Infinity : duration.safeParse(text).data;
+  if (milliseconds) return milliseconds;
+  context.addIssue(AGE);
+  return z.NEVER;
+});
+
+const url = setting.url().superRefine((text, context) => {
+  try {
+    parseUrl(text, '.');
+  } catch (error) {
+    context.addIssue(messageOf(error));
+  }
+});
+
+export const serverSchema = z
+  .object({
+    'preprocessing.eventCategory': setting
+      .name()
+      .refine((name) => !RESERVED_CATEGORIES.includes(name.toLowerCase()), 'default, audit and ping are reserved')
+      .default('system')
+      .describe('The category of an event that arrives without one.'),
+    'preprocessing.custom.routeid.*': family(setting.routes(), 'Routes that run before the event is stored.'),
+    'persistence.event.db.active.*': family(z.boolean(), 'Whether events go to the database; true unless set.'),
+    'persistence.custom.routeid.*': family(
+      setting.routes(),
+      'Routes that each get every event, to store it elsewhere.',
+    ),
+    'persistence.custom.active.*': family(z.boolean(), 'Whether those routes are used; true unless set.'),
+    'postprocessing.custom.routeid.*': family(setting.routes(), 'Routes that run once the event is in the database.'),
+    'event.logging.db.url': url
+      .default(DEFAULT_URL)
+      .describe('sqlite:PATH, postgresql://HOST:PORT/DATABASE or jdbc:postgresql://HOST:PORT/DATABASE.'),
+    'event.logging.db.username': setting
+      .alias(z.string().trim().optional(), 'event.logging.db.user')
+      .describe('For PostgreSQL. Default: the one in the URL.'),
+    'event.logging.db.password': setting.secret().optional().describe('For PostgreSQL. Default: the one in the URL.'),
+    ...tlsKeys.client,
+    ssl: tlsKeys.client.ssl.describe('Uses TLS to PostgreSQL. Default: true unless it runs on this machine.'),
+    'retention.age.*': family(
+      age,
+      'How long after it was stored an event is deleted; forever unless set. Only audit covers audit events.',
+    ),
+    'retention.size': setting
+      .bytes()
+      .refine((bytes) => bytes >= 2 ** 20, 'expected a size of at least 1MB, with its unit')
+      .optional()
+      .describe('Past this, the events that were stored first are deleted. Default: no limit.'),
+    'retention.size.audit': z.boolean().default(false).describe('Whether retention.size also deletes audit events.'),
+    'retention.interval': setting
+      .duration()
+      .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 604_800_000, 'expected a time from 10ms to 7d')
+      .prefault('1m')
+      .describe('How often retention runs.'),
+  })
+  .superRefine((config, context) => {
+    const hasRoutes = Object.values(config['persistence.custom.routeid.*']).some((routes) => routes.length > 0);
+    for (const [suffix, isActive] of Object.entries(config['persistence.custom.active.*'])) {
+      if (!isActive || hasRoutes) continue;
+      const message = `name the route in persistence.custom.routeid.${suffix}`;
+      context.addIssue({ code: 'custom', path: ['persistence.custom.active.*', suffix], message });
+    }
+  });
+
+export type ServerConfig = z.output<typeof serverSchema>;

@@ -1,0 +1,194 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
+import {
+  SCHEMA_VERSION,
+  checkVersion,
+  type Access,
+  type Database,
+  type Dialect,
+  type Insertion,
+  type Parameter,
+  type Rows,
+  type SqliteTarget,
+} from './database.js';
+import { INCOMING, incomingParameters } from './sqlite-rows.js';
+
+/** "KLSN", which tells our files from other programs'. */
+const APPLICATION_ID = 0x4b4c534e;
+const PAGE_BYTES = 16 * 1024;
+const WAL_BYTES = 32 * 2 ** 20;
+const BUSY_MS = 2000;
+const SQLITE_TOOBIG = 18;
+const SQLITE_CONSTRAINT = 19;
+
+// AUTOINCREMENT, because an ID that came back after retention would lie under a text filter that never saw its row.
+const SCHEMA = `
+  CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid TEXT NOT NULL UNIQUE,
+    time INTEGER NOT NULL,
+    stored INTEGER NOT NULL,
+    category TEXT NOT NULL,
+    audit INTEGER NOT NULL,
+    event TEXT NOT NULL
+  );
+  CREATE INDEX events_time ON events (time);
+  CREATE TABLE audit_markers (hash TEXT PRIMARY KEY, marker TEXT NOT NULL);
+  CREATE TABLE text_blocks (
+    block INTEGER PRIMARY KEY,
+    first_id INTEGER NOT NULL,
+    last_id INTEGER NOT NULL,
+    min_time INTEGER NOT NULL,
+    max_time INTEGER NOT NULL,
+    stripes TEXT
+  );
+  CREATE TABLE text_filters (part INTEGER PRIMARY KEY, bits BLOB NOT NULL);
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${SCHEMA_VERSION};`;
+
+const INSERT = `${INCOMING} INSERT INTO events (uuid, time, stored, category, audit, event)
+  SELECT uuid, time, CAST(unixepoch('subsec') * 1e6 AS INTEGER), category, audit, event FROM incoming WHERE true
+  ON CONFLICT (uuid) DO NOTHING`;
+
+const CLASHES = `${INCOMING} SELECT incoming.row, events.event
+  FROM incoming CROSS JOIN events USING (uuid) WHERE events.event <> incoming.event`;
+
+const DIALECT: Dialect = {
+  list: (parameter) => `json_each(${parameter})`,
+  bytes: (parameter) => parameter,
+  eventLike: (parameter) => `event LIKE ${parameter} ESCAPE '\\'`,
+  joinedEvents: `CAST(group_concat(event, '') AS BLOB)`,
+  hexAt: (bytes, offset) => `hex(substr(${bytes}, ${offset} + 1, 1))`,
+};
+
+export function openSqlite({ path }: SqliteTarget, access: Access): Database {
+  const file = access === 'snapshot' ? openSnapshot(path) : openOrCreate(path);
+  try {
+    if (access !== 'snapshot') prepareForUse(file, access);
+    if (numberOf(file, 'PRAGMA application_id') !== APPLICATION_ID) throw new Error('it is not an event store');
+    checkVersion(numberOf(file, 'PRAGMA user_version'));
+    return new Sqlite(file);
+  } catch (error) {
+    file.close();
+    throw error;
+  }
+}
+
+function openOrCreate(path: string): DatabaseSyncInstance {
+  if (!existsSync(path)) {
+    // SQLite gives its other files the mode of this one.
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+  }
+  return new DatabaseSync(path, { timeout: BUSY_MS });
+}
+
+function openSnapshot(path: string): DatabaseSyncInstance {
+  if (!existsSync(path)) throw new Error('there is no such file');
+  const begin = (location: string | URL) => {
+    const file = new DatabaseSync(location, { readOnly: true, timeout: BUSY_MS });
+    file.exec('BEGIN; SELECT count(*) FROM sqlite_schema');
+    return file;
+  };
+  try {
+    return begin(path);
+  } catch (error) {
+    // On a read-only medium SQLite cannot make the files that readers share. Without a log it needs none.
+    if (existsSync(`${path}-wal`)) throw error;
+    return begin(`${pathToFileURL(path).href}?immutable=1`);
+  }
+}
+
+function prepareForUse(file: DatabaseSyncInstance, access: Access): void {
+  const isEmpty = () => numberOf(file, 'SELECT count(*) FROM sqlite_schema') === 0;
+  file.exec(`
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = ${access === 'write' ? -8192 : -1024};
+    PRAGMA wal_autocheckpoint = ${WAL_BYTES / PAGE_BYTES};
+    PRAGMA journal_size_limit = ${2 * WAL_BYTES};`);
+  if (!isEmpty()) return;
+  file.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`);
+  file.exec('BEGIN IMMEDIATE');
+  if (isEmpty()) file.exec(SCHEMA);
+  file.exec('COMMIT');
+}
+
+function numberOf(file: DatabaseSyncInstance, statement: string): number {
+  return Object.values(file.prepare(statement).get() as Record<string, number>)[0];
+}
+
+class Sqlite implements Database {
+  readonly dialect = DIALECT;
+  readonly isBroken = false;
+  private readonly statements = new Map<string, StatementSyncInstance>();
+
+  constructor(private readonly file: DatabaseSyncInstance) {}
+
+  query = async <Row extends unknown[]>(statement: string, ...parameters: Parameter[]): Promise<Row[]> => {
+    const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+    return this.prepared(statement).all(...values) as Row[];
+  };
+
+  async transaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.file.exec('BEGIN IMMEDIATE');
+    try {
+      const result = await work();
+      this.file.exec('COMMIT');
+      return result;
+    } finally {
+      if (this.file.isTransaction) this.file.exec('ROLLBACK');
+    }
+  }
+
+  async insert(parts: readonly Rows[]): Promise<Insertion[]> {
+    return parts.map((rows) => {
+      const parameters = incomingParameters(rows);
+      const added = Number(this.prepared(INSERT).run(...parameters).changes);
+      const clashes = added === rows.times.length ? [] : this.prepared(CLASHES).all(...parameters);
+      return { added, clashes: clashes as Insertion['clashes'] };
+    });
+  }
+
+  async settledId(): Promise<number> {
+    return (await this.query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
+  }
+
+  async usedBytes(): Promise<number> {
+    const [[bytes]] = await this.query<[number]>(
+      'SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size',
+    );
+    return bytes;
+  }
+
+  /** Some free pages stay for the next events, which saves moving pages only to grow again. */
+  async reclaim(): Promise<void> {
+    const [[pages, free]] = await this.query<[number, number]>(
+      'SELECT * FROM pragma_page_count, pragma_freelist_count',
+    );
+    const spare = Math.min(Math.floor(free - pages / 20), WAL_BYTES / PAGE_BYTES);
+    if (spare > 0) this.file.exec(`PRAGMA incremental_vacuum(${spare})`);
+  }
+
+  blamesRows(error: unknown): boolean {
+    const code = Number((error as { errcode?: number }).errcode) & 0xff;
+    return code === SQLITE_TOOBIG || code === SQLITE_CONSTRAINT;
+  }
+
+  async close(): Promise<void> {
+    this.file.close();
+  }
+
+  private prepared(statement: string): StatementSyncInstance {
+    let prepared = this.statements.get(statement);
+    if (!prepared) {
+      prepared = this.file.prepare(statement.replace(/\$(?=\d)/g, '?'));
+      prepared.setReturnArrays(true);
+      this.statements.set(statement, prepared);
+    }
+    return prepared;
+  }
+}

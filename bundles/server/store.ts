@@ -1,0 +1,85 @@
+import { existsSync } from 'node:fs';
+import type { Insertion, Target } from './database.js';
+import { STRIPES, STRIPE_BYTES } from './text-filter.js';
+import { Thread } from './thread.js';
+import type { Change } from './writer.js';
+
+const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
+
+/** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
+export class Store {
+  private readonly writer: Thread;
+  private readonly reader: Thread;
+  private readonly indexer: Thread;
+  private opening: Promise<void> | undefined;
+  private isIndexing = false;
+  /** Since the filters were last looked at. */
+  private writtenBytes: number;
+
+  constructor(readonly target: Target) {
+    this.writer = new Thread(target, 'write', 15_000);
+    this.reader = new Thread(target, 'read', 30_000);
+    this.indexer = new Thread(target, 'read', 1000);
+    // An earlier run may have left filters to build.
+    this.writtenBytes = this.isNewFile ? 0 : BLOCK_BYTES;
+  }
+
+  /** Whether SQLite has yet to make its file, which the first use does. */
+  get isNewFile(): boolean {
+    return this.target.kind === 'sqlite' && !existsSync(this.target.path);
+  }
+
+  /** Rejects if the database cannot be reached, or is not one that this release can use. */
+  check(signal: AbortSignal): Promise<void> {
+    return this.tend('open', [], { signal });
+  }
+
+  /** Resolves when the change is synced. It takes the rows over. */
+  async commit(change: Change): Promise<Insertion> {
+    const { rows } = change;
+    this.writtenBytes += rows?.events.bytes.length ?? 0;
+    await this.openOn(this.writer);
+    return this.writer.call('commit', [change], { transfer: rows ? [rows.events.bytes.buffer as ArrayBuffer] : [] });
+  }
+
+  read: Thread['call'] = (name, args, options) =>
+    this.openOn(this.reader).then(() => this.reader.call(name, args, options));
+
+  /** Like `read`, for work in the background. */
+  tend: Thread['call'] = (name, args, options) =>
+    this.openOn(this.indexer).then(() => this.indexer.call(name, args, options));
+
+  /** Builds the text filters that are due. It is cheap to call, and does nothing while an earlier call is at work. */
+  async index(): Promise<void> {
+    if (this.isIndexing) return;
+    this.isIndexing = true;
+    try {
+      while (this.writtenBytes >= BLOCK_BYTES / 2) {
+        this.writtenBytes = 0;
+        await this.indexUpTo(await this.tend('settledId', []));
+      }
+    } finally {
+      this.isIndexing = false;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.reader.close(), this.indexer.close()]);
+    // Last, so that it folds SQLite's log into the file.
+    await this.writer.close();
+  }
+
+  private async indexUpTo(settledId: number): Promise<void> {
+    for (let blocks; (blocks = await this.tend('buildBlocks', [settledId])).length > 0;) await this.commit({ blocks });
+  }
+
+  /** The first use creates the tables, and the others wait for it. */
+  private async openOn(thread: Thread): Promise<void> {
+    // PostgreSQL has a lock for this, and a connection that hangs must not hold up the others.
+    if (this.target.kind !== 'sqlite') return;
+    await (this.opening ??= thread.call('open', []).catch((error: unknown) => {
+      this.opening = undefined;
+      throw error;
+    }));
+  }
+}

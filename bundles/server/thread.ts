@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { Worker, type TransferListItem } from 'node:worker_threads';
+import { Deferred, settlesWithin } from 'keelson';
+import type { Access, Target } from './database.js';
+import type { Operations, Reply, Request } from './worker.js';
+
+type Arguments<Name extends keyof Operations> =
+  Parameters<Operations[Name]> extends [unknown, ...infer Rest] ? Rest : [];
+type Result<Name extends keyof Operations> = Awaited<ReturnType<Operations[Name]>>;
+
+export interface CallOptions {
+  signal?: AbortSignal | undefined;
+  transfer?: TransferListItem[];
+}
+
+const CLOSE_MS = 1000;
+/** The threads make little garbage, and V8's default would let it pile up to 48 MB in each. */
+const YOUNG_GENERATION_MB = 3;
+
+/** A connection to the store in a thread of its own. The thread starts with a call, and ends when it is not used. */
+export class Thread {
+  private worker: Worker | undefined;
+  private readonly calls = new Map<number, Deferred<unknown>>();
+  private lastId = 0;
+  private idleTimer: NodeJS.Timeout | undefined;
+  private isClosed = false;
+  private ending: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly target: Target,
+    private readonly access: Access,
+    private readonly idleMs?: number,
+  ) {}
+
+  async call<Name extends keyof Operations>(
+    name: Name,
+    args: Arguments<Name>,
+    { signal, transfer }: CallOptions = {},
+  ): Promise<Result<Name>> {
+    signal?.throwIfAborted();
+    if (this.isClosed) throw new Error('the store is closed');
+    const worker = (this.worker ??= this.start());
+    const [id, reply] = [++this.lastId, new Deferred<unknown>()];
+    const abort = () => {
+      worker.postMessage({ abort: id } satisfies Request);
+      reply.reject(signal?.reason);
+    };
+    worker.postMessage({ id, name, args } satisfies Request, transfer);
+    this.calls.set(id, reply);
+    signal?.addEventListener('abort', abort);
+    try {
+      return (await reply.promise) as Result<Name>;
+    } finally {
+      signal?.removeEventListener('abort', abort);
+      this.calls.delete(id);
+      if (this.calls.size === 0) this.idleTimer?.refresh();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    this.stop('the store is closed');
+    await this.ending;
+  }
+
+  private start(): Worker {
+    const worker = new Worker(new URL('worker.js', import.meta.url), {
+      workerData: { target: this.target, access: this.access },
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+      // Loaders and the like that the process was started with are of no use here, and slow to load.
+      execArgv: [],
+    });
+    worker.on('message', ({ id, result, error }: Reply) => {
+      if (error) this.calls.get(id)?.reject(Object.assign(new Error(), error));
+      else this.calls.get(id)?.resolve(result);
+    });
+    worker.on('error', (error) => this.worker === worker && this.stop(`its thread failed: ${error.message}`));
+    worker.on('exit', () => this.worker === worker && this.stop('its thread ended'));
+    if (this.idleMs !== undefined)
+      this.idleTimer = setTimeout(() => this.calls.size === 0 && this.stop('it is idle'), this.idleMs).unref();
+    return worker;
+  }
+
+  private stop(reason: string): void {
+    const { worker } = this;
+    if (!worker) return;
+    this.worker = undefined;
+    clearTimeout(this.idleTimer);
+    for (const reply of this.calls.values()) reply.reject(new Error(reason));
+    this.ending = Promise.all([this.ending, end(worker)]).then(() => {});
+  }
+}
+
+async function end(worker: Worker): Promise<void> {
+  worker.postMessage('close' satisfies Request);
+  if (!(await settlesWithin(once(worker, 'exit'), CLOSE_MS))) await worker.terminate();
+}

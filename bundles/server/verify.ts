@@ -1,0 +1,73 @@
+import { Batch, verifyAudit, type AuditTrail, type CommandCall, type ValueMap, type VerifyingContainer } from 'keelson';
+import { startOf, type Cells, type Target } from './database.js';
+import { rowsOf } from './rows.js';
+import { parseEvent } from './stored-event.js';
+import type { TrailRow } from './sweep.js';
+import { DEFAULT_URL, explainFailure, resolveTarget } from './target.js';
+import { Thread } from './thread.js';
+
+/** The verb `verify`. `--db` is a URL, or just the path of a SQLite file. */
+export async function verifyDatabase(call: CommandCall): Promise<void> {
+  const { db } = call.options;
+  const [url, folder] =
+    typeof db === 'string' ? [/^\w{2,}:/.test(db) ? db : `sqlite:${db}`, call.cwd] : [DEFAULT_URL, call.home];
+  const files = { dependsOn: () => Promise.resolve(), log: { warn: call.print } };
+  await verifyStore(await resolveTarget(files, url, folder), call);
+}
+
+export async function verifyStore(target: Target, call: CommandCall, container?: VerifyingContainer): Promise<void> {
+  const snapshot = new Thread(target, 'snapshot');
+  const { signal } = call;
+  const explained = (error: unknown): never => {
+    throw new Error(explainFailure(target, error), { cause: error });
+  };
+  const trail: AuditTrail = {
+    async *events() {
+      const pageAfter = (id: number) => snapshot.call('trailAfter', [id], { signal }).catch(explained);
+      for (let page = await pageAfter(0); page; page = await pageAfter(page.next)) yield auditEventsOf(page.rows);
+    },
+    async *markers() {
+      const pageAfter = (hash: string) => snapshot.call('markersAfter', [hash], { signal }).catch(explained);
+      for (let page = await pageAfter(''); page.length > 0; page = await pageAfter(page.at(-1)![0]))
+        yield page.map(([, marker]) => marker);
+    },
+  };
+  try {
+    await verifyAudit(trail, call, container);
+  } finally {
+    await snapshot.close();
+  }
+}
+
+/**
+ * A search goes by the other columns, so changing one would hide an event from it. Such an event gains a field that
+ * says so, and then no longer fits its seal.
+ */
+function auditEventsOf(rows: readonly TrailRow[]): ValueMap[] {
+  const audited = rows
+    .map((row) => ({ row, event: parseEvent(row[4]) }))
+    .filter(({ row, event }) => row[3] || event.audit === true);
+  const keyFields = audited.map(
+    ({ event: { eventUUID, category, audit, logTimestamp, agentTimestamp, serverTimestamp } }) => ({
+      eventUUID,
+      category,
+      audit,
+      logTimestamp,
+      agentTimestamp,
+      serverTimestamp,
+    }),
+  );
+  const due = rowsOf(Batch.from(keyFields));
+  const textOf = (cells: Cells, row: number) =>
+    Buffer.from(cells.bytes.subarray(startOf(cells, row), cells.ends[row])).toString();
+  return audited.map(({ row: [uuid, time, category, audit], event }, row) => {
+    const agrees =
+      uuid === textOf(due.uuids, row) &&
+      category === textOf(due.categories, row) &&
+      time === due.times[row] &&
+      audit === due.audit[row];
+    return agrees
+      ? event
+      : { ...event, customInfo: { ...Object(event.customInfo), storedAs: { uuid, time, category, audit } } };
+  });
+}
