@@ -1,0 +1,43 @@
+import { decodeBatch, type Stretch } from 'keelson';
+import { Piscina } from 'piscina';
+import type { AdapterContext } from './adapter.js';
+import { withCbeObjects } from './cbe-object.js';
+import type { Classes } from './classes.js';
+import type { EngineInput, EngineOptions, Reading } from './engine.js';
+
+export interface ThreadSetup extends EngineOptions {
+  context: AdapterContext;
+  classes: Classes;
+}
+
+export type ThreadResult = Omit<Reading, 'entries'> & { entries: Uint8Array };
+
+/** A connector whose log is quiet gives its thread's memory back. */
+const IDLE_MS = 60_000;
+
+/** Runs one context's engine in a thread of its own. */
+export class AdapterThread {
+  private readonly pool: Piscina<EngineInput, ThreadResult>;
+
+  constructor(setup: ThreadSetup) {
+    this.pool = new Piscina({
+      filename: new URL('adapter-worker.js', import.meta.url).href,
+      workerData: setup,
+      minThreads: 0,
+      maxThreads: 1,
+      idleTimeout: IDLE_MS,
+      resourceLimits: { maxOldGenerationSizeMb: 512 },
+    }).on('error', () => {}); // A thread that dies between tasks holds nothing, and is replaced.
+  }
+
+  async read(stretch: Stretch, signal?: AbortSignal): Promise<Reading> {
+    const task = { ...stretch, take: undefined, sequel: undefined };
+    const { entries: bytes, ...reading } = await this.pool.run(task, { signal });
+    const entries = decodeBatch(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+    return { ...reading, entries: withCbeObjects(entries, reading.shapes) };
+  }
+
+  close(): Promise<void> {
+    return this.pool.destroy();
+  }
+}
