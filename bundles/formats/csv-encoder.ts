@@ -16,6 +16,7 @@ import { CsvStyle, QUOTED_NOTHING } from './csv-style.js';
 import { excerpt } from './excerpt.js';
 import { encodeExactly, inCharset, writeExcept, type WriteRows } from './rows.js';
 import { MAX_FIELDS } from './settings.js';
+import { timeWriter, type TimeWriter } from './times.js';
 
 const LEVELS = ['top', ...MAP_NAMES] as const;
 
@@ -28,6 +29,7 @@ export class CsvEncoder implements Encoder {
   private readonly lineBreak: string;
   private readonly charset: Charset;
   private readonly style: CsvStyle;
+  private readonly writeTime: TimeWriter | undefined;
   private readonly writeRows: WriteRows;
 
   constructor(
@@ -41,6 +43,7 @@ export class CsvEncoder implements Encoder {
     this.lineBreak = framing.file ? dialect.lineBreak : framing.terminator;
     this.charset = new Charset(settings.charset);
     this.style = new CsvStyle(rules, this.delimiter, this.lineBreak);
+    this.writeTime = timeWriter(settings);
     this.writeRows = inCharset(this.charset, (batch, out, rowEnds, reject) => {
       const write = (kept: Batch, ends?: Uint32Array) => this.templateFor(kept).write(out, ends);
       writeExcept(this.objectionsTo(batch), write, batch, out, rowEnds, reject);
@@ -108,7 +111,11 @@ export class CsvEncoder implements Encoder {
 
   private templateFor(batch: Batch): RowTemplate {
     const fields = fieldsOf(batch);
-    const columns = this.state!.map((name) => fields.get(name)?.());
+    const columns = this.state!.map((name) => {
+      const column = fields.get(name)?.();
+      const isDate = this.writeTime && this.rules.fields?.some((field) => field.name === name && field.type === 'date');
+      return isDate ? column?.map(this.writeTime) : column;
+    });
     const rows: number[] = [];
     const isEmptyAt = (row: number) => columns.every((column) => column?.isEmpty(row) ?? true);
     for (let row = 0; row < batch.length; row++)

@@ -79,7 +79,8 @@ function checkText(scan: Scan, row: SampleRow, splitter: RowSplitter): void {
   }
   splitter.load(scan.bytes, scan.isLast);
   if (splitter.split(row.start, 0) === MALFORMED) throw new OpeningError(splitter.problem, splitter.problemAt);
-  if (!splitter.hasQuotes && /[\r\n]/.test(bytes.toString().trim())) {
+  const isOnlyRow = row.next === row.end && splitter.lineBreak !== undefined;
+  if ((isOnlyRow || !splitter.hasQuotes) && /[\r\n]/.test(bytes.toString().trim())) {
     throw new OpeningError('the first row runs over several lines; check csv.line.break', row.start);
   }
 }

@@ -30,7 +30,7 @@ export class RowSplitter {
   private readonly delimiter: Buffer;
   private readonly quote: Buffer;
   /** None if rows end with a newline of any kind. */
-  private readonly lineBreak: Buffer | undefined;
+  readonly lineBreak: Buffer | undefined;
   private readonly delimiterByte: number;
   private readonly quoteByte: number;
   private readonly breakBytes: [number, number];

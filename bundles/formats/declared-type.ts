@@ -10,7 +10,7 @@ import {
   type TypeName,
 } from './field-types.js';
 import type { TextSettings } from './settings.js';
-import { loadTimeReader, type TimeReader } from './times.js';
+import { timeReader, type TimeReader } from './times.js';
 
 export interface DeclaredField {
   name: string;
@@ -33,16 +33,16 @@ export async function loadDeclaredType(
   settings: TextSettings,
 ): Promise<DeclaredType> {
   const name = typeName?.toLowerCase() === `dynamic${prefix}` ? undefined : typeName;
-  const fields = listed?.map((entry) => parseDeclaration(entry, `${prefix}.fields`));
+  let fields = listed?.map((entry) => parseDeclaration(entry, `${prefix}.fields`));
   if (name !== undefined && !fields) {
     const path = settings['ultra.file'];
     if (!path) throw new Error(`${prefix}.type = ${name} needs its fields, in ${prefix}.fields or in ultra.file`);
-    throw new Error('Ultra types cannot be read yet');
+    fields = await (await import('./ultra.js')).loadInternalFields(path, name);
   }
   const names = fields?.map((field) => looseName(field.name)) ?? [];
   const repeated = fields?.find((_, index) => names.indexOf(names[index]) < index);
   if (repeated) throw new Error(`${prefix}.fields has ${repeated.name} twice`);
-  return { name, fields, readTime: await loadTimeReader(settings) };
+  return { name, fields, readTime: timeReader(settings) };
 }
 
 function parseDeclaration(entry: string, key: string): DeclaredField {

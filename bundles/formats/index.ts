@@ -1,6 +1,6 @@
 import { defineBundle, defineFormat } from 'keelson';
 import { loadedOnUse } from './codec.js';
-import { csvSchema, jsonSchema, taggedSchema } from './settings.js';
+import { csvSchema, jsonSchema, taggedSchema, ultraSchema } from './settings.js';
 
 const named = (...paths: (string | undefined)[]) => paths.filter((path) => path !== undefined);
 
@@ -21,6 +21,13 @@ const tagged = defineFormat({
   ...loadedOnUse(taggedSchema, async (settings) => (await import('./tagged.js')).loadTagged(settings)),
 });
 
+const ultra = defineFormat({
+  name: 'ultra',
+  extension: 'dat',
+  ...loadedOnUse(ultraSchema, async (settings) => (await import('./ultra.js')).loadUltra(settings)),
+  files: (settings) => [settings['ultra.file']],
+});
+
 const raw = defineFormat({
   name: 'raw',
   encoder: async (_, framing) => (await import('./raw.js')).rawEncoder(framing),
@@ -29,5 +36,5 @@ const raw = defineFormat({
 export default defineBundle({
   name: 'formats',
   description: 'Reads and writes JSON, CSV, tagged and Ultra records',
-  formats: [json, csv, tagged, raw],
+  formats: [json, csv, tagged, ultra, raw],
 });

@@ -12,13 +12,12 @@ import { JsonSyntax, STOPPED } from './json-syntax.js';
 export async function loadSchemaCheck(path: string): Promise<Refinement> {
   const schema = await readSchema(path);
   const ajv = await validatorFor(String(schema.$schema), {
-    // An unknown keyword is mostly a misspelt one, which would let every record pass.
-    strictSchema: true,
+    strictSchema: 'log',
     strictTypes: false,
     strictTuples: false,
-    allowMatchingProperties: true,
+
     ownProperties: true,
-    logger: false,
+    logger: { log() {}, error() {}, warn: refuseUnknownKeyword },
     loadSchema(address) {
       if (/^https?:/.test(address)) throw new Error(`${address} is not fetched; refer to a file beside the schema`);
       return readSchema(fileURLToPath(new URL(address, pathToFileURL(resolve(dirname(path), 'schema')))));
@@ -38,6 +37,13 @@ export async function loadSchemaCheck(path: string): Promise<Refinement> {
     }
     return batch;
   };
+}
+
+/** Apart from the usual annotations, an unknown keyword is a misspelt one, which would let every record pass. */
+function refuseUnknownKeyword(warning: unknown): void {
+  const keyword = /unknown keyword: "(.*)"/.exec(String(warning))?.[1];
+  if (keyword === undefined || /^(x-.*|example|version|javaType|markdownDescription)$/.test(keyword)) return;
+  throw new Error(`unknown keyword: ${excerpt(keyword)}; if it is only a note, start its name with x-`);
 }
 
 async function validatorFor(draft: string, options: Options) {

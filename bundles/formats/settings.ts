@@ -14,13 +14,17 @@ const recordMax = setting
   .prefault('16MB')
   .describe('The largest record that is read.');
 
+const dateKeys = {
+  'date.format': z.string().optional().describe('The Java date pattern of declared date fields. Default: ISO 8601.'),
+  'time.zone': setting.timeZone().default('UTC').describe('The zone of declared date fields that state none.'),
+};
+
 /** What JSON and CSV have in common. */
 const textKeys = {
   charset: charsetSetting(),
   'record.max': recordMax,
   'ultra.file': setting.path().optional().describe('Ultra definitions that hold the declared type.'),
-  'date.format': z.string().optional().describe('The Java date pattern of declared date fields. Default: ISO 8601.'),
-  'time.zone': setting.timeZone().default('UTC').describe('The zone of declared date fields that state none.'),
+  ...dateKeys,
 };
 
 const typeName = setting
@@ -97,6 +101,7 @@ export const taggedSchema = z.object({
 
 export const ultraSchema = z.object({
   'record.max': recordMax,
+  ...dateKeys,
   'ultra.file': setting.path().describe('The Ultra definitions.'),
   'ultra.decoder': setting.name().optional().describe('The decoder to use. Default: the only one.'),
   'ultra.encoder': setting.name().optional().describe('The encoder to use. Default: the only one.'),
@@ -111,3 +116,4 @@ export type CsvSettings = z.output<typeof csvSchema>;
 export type TaggedSettings = z.output<typeof taggedSchema>;
 export type UltraSettings = z.output<typeof ultraSchema>;
 export type TextSettings = Pick<JsonSettings, keyof typeof textKeys>;
+export type DateSettings = Pick<JsonSettings, keyof typeof dateKeys>;

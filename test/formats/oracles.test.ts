@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { Batch, toJson } from 'keelson';
-import { SEEDED, decode, write } from './support.js';
+import { SEEDED, decode, write } from './support.ts';
 
 const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 400 })), { minLength: 1 });
 const textOf = (units, maxLength = 8) => fc.string({ unit: fc.constantFrom(...units), maxLength });
