@@ -11,6 +11,7 @@ import type { FormatService } from '../kit/format.js';
 import { messageOf } from '../routing/errors.js';
 import { counted, outputTo, printTo } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
+import { describePaths } from './path-tree.js';
 import { RouteMap } from './route-map.js';
 import { slotsOf, wiredComponents, withTrial, type Wired } from './trial.js';
 
@@ -34,7 +35,7 @@ export function check(home: Home): Promise<number> {
     warnings.push(...routes.unfedOutputs());
 
     const output = outputTo(process.stdout);
-    const paths = routes.describe();
+    const paths = describePaths(routes);
     const { logBook } = container.kernel;
     if (paths.length > 0) printTo(output, logBook.mask(`${paths.join('\n')}\n`));
     for (const warning of warnings) printTo(output, logBook.mask(`warning: ${warning}`), 'warning');

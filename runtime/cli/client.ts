@@ -14,7 +14,9 @@ export async function client(home: Home, words: readonly string[]): Promise<numb
   if (words.length > 0) return runLines(shell, [lineOf(words)]);
   if (!onTerminal()) return runLines(shell, createInterface({ input: process.stdin, crlfDelay: Infinity }));
   const { Terminal } = await import('../shell/terminal.js');
-  printTo(outputTo(process.stdout), `Keelson ${shell.greeting.version} in ${home.root}\n${HINT} Ctrl-D leaves.\n`);
+  const output = outputTo(process.stdout);
+  printTo(output, `Keelson ${shell.greeting.version} in ${home.root}\n${HINT} Ctrl-D leaves.\n`);
+  output.flush();
   await new Terminal(shell, home).closed;
   return 0;
 }

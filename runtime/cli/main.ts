@@ -3,7 +3,7 @@ import { homeAt } from '../container/home.js';
 import { VERSION } from '../container/version.js';
 import { messageOf } from '../routing/errors.js';
 import { outputTo, printTo } from '../shell/output.js';
-import { parserFor } from '../shell/syntax.js';
+import { argumentsOf, parserFor } from '../shell/syntax.js';
 import { exitWhenFlushed } from './exit.js';
 import { VERBS, type Verb } from './verbs.js';
 
@@ -20,10 +20,9 @@ function add(verb: Verb): void {
     .helpOption('-h, --help', 'Shows this help.');
   if (verb.takesAnyWords) parser.allowUnknownOption().helpOption(false);
   parser.action(async () => {
-    const { args } = parser;
-    if (verb.takesAnyWords && ['--help', '-h'].includes(args[0])) parser.help();
+    if (verb.takesAnyWords && ['--help', '-h'].includes(parser.args[0])) parser.help();
     const home = homeAt(program.opts<{ home?: string }>().home ?? '.');
-    process.exitCode = await verb.run(home, { args, options: parser.opts() });
+    process.exitCode = await verb.run(home, argumentsOf(parser));
   });
   program.addCommand(parser);
 }

@@ -3,7 +3,6 @@ import type { WiredPath } from '../container/definition.js';
 import { isOutput } from '../container/output.js';
 import { refuseCycle } from '../routing/cycles.js';
 import { messageOf } from '../routing/errors.js';
-import { isInternal } from '../routing/route.js';
 import { didYouMean } from '../shell/suggest.js';
 import { slotsOf, type Wired } from './trial.js';
 
@@ -80,49 +79,7 @@ export class RouteMap {
       .map((id) => `${this.owners.get(id)?.at(-1)}: nothing is configured to send to the output ${id}`);
   }
 
-  /** The way of each source's records to their end, and then the ways that no source leads to. */
-  describe(): string[] {
-    const lines: string[] = [];
-    const reached = new Set<string>();
-    const describeFrom = (heading: string, paths: readonly OwnedPath[], expanded: Set<string>) => {
-      lines.push(heading, ...this.branches(paths, '  ', expanded));
-      for (const id of expanded) reached.add(id);
-    };
-    const sources = this.pathsFrom(undefined);
-    for (const owner of new Set(sources.map((path) => path.owner))) {
-      describeFrom(
-        owner,
-        sources.filter((path) => path.owner === owner),
-        new Set(),
-      );
-    }
-    for (const { from } of this.paths) {
-      if (from === undefined || reached.has(from) || isInternal(from)) continue;
-      describeFrom(`route ${from}`, this.pathsFrom(from), new Set([...reached, from]));
-    }
-    return lines;
-  }
-
-  private branches(paths: readonly OwnedPath[], indent: string, expanded: Set<string>): string[] {
-    return paths.flatMap(({ note, via, to }) => {
-      const steps = [...via.map((id) => this.labelOf(id)), to.map((id) => this.labelOf(id)).join(' and ')].filter(
-        Boolean,
-      );
-      const line = `${indent}${note ? `${note}: ` : ''}${steps.map((step) => `-> ${step}`).join(' ')}`.replace(
-        /: $/,
-        '',
-      );
-      const onward = [...via, ...to].filter((id) => this.pathsFrom(id).length > 0);
-      const below = onward.flatMap((id) => {
-        if (expanded.has(id)) return [`${indent}    ${id}: as above`];
-        expanded.add(id);
-        return [`${indent}    ${id}`, ...this.branches(this.pathsFrom(id), `${indent}      `, expanded)];
-      });
-      return [line, ...below];
-    });
-  }
-
-  private labelOf(id: string): string {
+  labelOf(id: string): string {
     if (!this.owners.has(id)) return `${id} (not deployed)`;
     return this.outputs.has(id) ? `${id} (${this.owners.get(id)!.at(-1)})` : id;
   }

@@ -5,61 +5,53 @@ import { formatDiagnostic } from '../config/diagnostic.js';
 import type { Container } from '../container/container.js';
 import type { Context } from '../container/context.js';
 import type { Home } from '../container/home.js';
-import { applyInputSettings, isInput, itineraryOf, type InputSettings } from '../container/input.js';
+import { applyInputSettings, isInput, itineraryOf, type Input, type InputSettings } from '../container/input.js';
 import { describeSetback } from '../container/setback.js';
 import { Slot } from '../container/slot.js';
-import { Batch } from '../records/batch.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import { writeJsonRows } from '../records/json-rows.js';
-import { toJson, toText } from '../records/value.js';
-import { messageOf } from '../routing/errors.js';
 import { printLogEntry } from '../shell/log-line.js';
-import { counted, outputTo, printTo, whenDrained } from '../shell/output.js';
+import { outputTo, printTo, whenDrained } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
 import { didYouMean } from '../shell/suggest.js';
 import type { Arguments } from '../shell/syntax.js';
 import { Expectation } from './expectation.js';
+import { TrialFaults } from './trial-faults.js';
 import { TrialRoutes } from './trial-routes.js';
 import { withTrial } from './trial.js';
-
-const MAX_REPORTED_FAULTS = 20;
-const MAX_QUOTED_RECORD = 1000;
 
 const stderr = outputTo(process.stderr);
 
 export function tryInput(home: Home, { args: [cfg, file], options }: Arguments): Promise<number> {
   const path = readablePath(home, file);
   const expectedPath = typeof options.expect === 'string' ? readablePath(home, options.expect) : undefined;
-  return withTrial(home, async (container) => {
-    const { input, ctx, run } = await openInput(container, configPathOf(container, cfg));
-    if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
-    const ignored = String(options.ignore ?? '').match(/[^\s,]+/g) ?? [];
-    const expectation =
-      expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
-    const routes = new TrialRoutes(container, itineraryOf(input, ctx.config).via, (batch) => {
-      const out = new ByteWriter();
-      writeJsonRows(batch, out);
-      return expectation ? expectation.compare(out.take()) : print(out.take());
-    });
-    const faults = new Faults(container, file);
-    container.kernel.logBook.history.follow((entry) => {
-      const isNews = entry.logger !== 'keelson.routing' && (entry.logger !== 'keelson' || entry.level !== 'info');
-      if (isNews) printLogEntry(stderr, entry);
-    });
+  const ignored = String(options.ignore ?? '').match(/[^\s,]+/g) ?? [];
+  return withTrial(home, (container) =>
+    withInput(container, configPathOf(container, cfg), async (input, ctx) => {
+      if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
+      const expectation =
+        expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
+      const routes = new TrialRoutes(container, itineraryOf(input, ctx.config).via, (batch) => {
+        const out = new ByteWriter();
+        writeJsonRows(batch, out);
+        return expectation ? expectation.compare(out.take()) : print(out.take());
+      });
+      const faults = new TrialFaults(container, file, stderr);
+      container.kernel.logBook.history.follow((entry) => {
+        // Dead letters get a fuller report than the log's, and the container's own steps are no news.
+        const isNews = entry.logger !== 'keelson.routing' && (entry.logger !== 'keelson' || entry.level !== 'info');
+        if (isNews) printLogEntry(stderr, entry);
+      });
 
-    const batches = run(() => input.read!(ctx, path)[Symbol.asyncIterator]());
-    for (;;) {
-      const next = await run(() => batches.next()).catch((error: unknown) => faults.unreadable(error));
-      if (!next || next.done) break;
-      const batch = next.value instanceof Batch ? next.value : Batch.from(next.value);
-      faults.noteUndecoded(batch);
-      await routes.send(applyInputSettings(batch, ctx.config));
-      await faults.noteDeadLetters();
-    }
-    for (const note of routes.notes()) printTo(stderr, note, 'faint');
-    const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
-    return faults.finish() && asExpected ? 0 : 1;
-  });
+      for await (const batch of faults.noting(input.read(ctx, path))) {
+        await routes.send(applyInputSettings(batch, ctx.config));
+        await faults.noteDeadLetters();
+      }
+      for (const note of routes.notes()) printTo(stderr, note, 'faint');
+      const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
+      return faults.finish() && asExpected ? 0 : 1;
+    }),
+  );
 }
 
 /** A relative path starts at the current folder, or else at the home. */
@@ -89,14 +81,18 @@ function configPathOf(container: Container, text: string): string {
 }
 
 /** Gives the input a context as the container would, without opening it. */
-async function openInput(container: Container, path: string) {
+async function withInput<Result>(
+  container: Container,
+  path: string,
+  use: (input: Input, ctx: Context<InputSettings>) => Promise<Result>,
+): Promise<Result> {
   const content = await readConfigFile(path);
   const { id, label, instance = id } = content;
   const { code, component } = readerOf(container, id) ?? {};
   if (!code || !component) throw new Error(`no bundle reads ${label}${meantFile(container, id)}`);
   if (!isInput(component)) throw new Error(`${label} does not configure an input`);
   let ctx!: Context<InputSettings>;
-  const start = (given: Context) => void (ctx = given as typeof ctx);
+  const start = (given: Context) => component.check?.((ctx = given as typeof ctx));
   const entry = { id, path, fingerprint: '', content };
   const wanted = {
     key: id,
@@ -109,65 +105,20 @@ async function openInput(container: Container, path: string) {
     entry,
   };
   const prepared = await new Slot(container.kernel, wanted, () => {}).prepare(wanted, []);
-  if ('setback' in prepared) throw new Error(describeSetback(prepared.setback));
-  for (const warning of prepared.binding.warnings) printTo(stderr, `warning: ${formatDiagnostic(warning)}`, 'warning');
-  return { input: component.input, ctx, run: <Result>(work: () => Result) => prepared.activation.run(work) };
+  try {
+    if ('setback' in prepared) throw new Error(describeSetback(prepared.setback));
+    for (const warning of prepared.binding.warnings)
+      printTo(stderr, `warning: ${formatDiagnostic(warning)}`, 'warning');
+    return await use(component.input, ctx);
+  } finally {
+    // The providers of the services that it used would wait for it at the stop.
+    await prepared.activation?.withdraw();
+    await prepared.activation?.retire();
+  }
 }
 
 async function print(lines: Buffer): Promise<void> {
   if (!process.stdout.isTTY) process.stdout.write(lines);
   else printTo(outputTo(process.stdout), lines.toString().slice(0, -1));
   await whenDrained(process.stdout);
-}
-
-/** Reports the first records that went wrong on stderr, and counts them all. */
-class Faults {
-  private count = 0;
-  private cutShort = false;
-
-  constructor(
-    private readonly container: Container,
-    private readonly file: string,
-  ) {}
-
-  unreadable(error: unknown): undefined {
-    this.cutShort = true;
-    this.print(`${this.file}: ${messageOf(error)}`);
-    return undefined;
-  }
-
-  noteUndecoded(batch: Batch): void {
-    if (!batch.column('decodingError')) return;
-    for (const { decodingError } of batch.records()) {
-      if (decodingError !== undefined) this.add(() => `${this.file}: ${toText(decodingError)}`);
-    }
-  }
-
-  async noteDeadLetters(): Promise<void> {
-    const { deadLetters } = this.container.sidings;
-    if (deadLetters.records === 0) return;
-    const seen: number[] = [];
-    for await (const { ids, batch, note } of deadLetters.entries()) {
-      const cause = [`dead letter at route ${note.route}: ${note.reason}`, ...note.frames.slice(0, 1)].join(' ');
-      ids.forEach((id, row) => {
-        seen.push(id);
-        this.add(() => `${cause}\n    ${toJson(batch.record(row)).slice(0, MAX_QUOTED_RECORD)}`);
-      });
-    }
-    await deadLetters.remove(seen);
-  }
-
-  /** True if nothing went wrong. */
-  finish(): boolean {
-    if (this.count > 0) this.print(`${counted(this.count, 'record')} failed`);
-    return this.count === 0 && !this.cutShort;
-  }
-
-  private add(describe: () => string): void {
-    if (++this.count <= MAX_REPORTED_FAULTS) this.print(describe());
-  }
-
-  private print(text: string): void {
-    printTo(stderr, this.container.kernel.logBook.mask(text), 'bad');
-  }
 }

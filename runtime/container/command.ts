@@ -17,6 +17,8 @@ export interface Command {
 export interface CommandParameter {
   usage: string;
   description: string;
+  /** An option that may be given several times. Its values are in `repeated`. */
+  repeats?: boolean;
   /** The values that Tab offers. */
   complete?(this: void, line: LineSoFar): Iterable<string> | Promise<Iterable<string>>;
 }
@@ -35,6 +37,8 @@ export interface CommandCall {
   readonly args: readonly string[];
   /** By the option's long name in camel case: its text, or true for a switch. */
   readonly options: Readonly<Record<string, string | boolean | undefined>>;
+  /** The values of each option that `repeats`, named in the same way. Left out for one that was not given. */
+  readonly repeated: Readonly<Record<string, readonly string[] | undefined>>;
   /** The home folder, as an absolute path. */
   readonly home: string;
   /** Where the operator's relative paths start. */

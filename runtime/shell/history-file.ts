@@ -1,4 +1,6 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Home } from '../container/home.js';
 
 export const HISTORY_SIZE = 1000;
 const HEADER = '# Keelson shell history, version 1';
@@ -6,7 +8,11 @@ const MAX_LINE_LENGTH = 10_000;
 
 /** The lines that operators have typed in a home. It is a convenience, so a file that cannot be used is no error. */
 export class HistoryFile {
-  constructor(private readonly path: string) {}
+  private readonly path: string;
+
+  constructor(home: Home) {
+    this.path = join(home.data, 'shell-history');
+  }
 
   /** Newest first, as readline wants them. */
   load(): string[] {

@@ -4,7 +4,7 @@ import type { Command, CommandCall, CommandParameter } from '../container/comman
 /** What commands, pipe filters and verbs have in common: how they are called. */
 export type Syntax = Omit<Command, 'run'>;
 
-export type Arguments = Pick<CommandCall, 'args' | 'options'>;
+export type Arguments = Pick<CommandCall, 'args' | 'options' | 'repeated'>;
 
 const LISTING_OPTIONS: CommandParameter[] = [
   { usage: '--json', description: 'Prints one JSON object a line.' },
@@ -24,8 +24,21 @@ export function flagsOf({ usage }: CommandParameter): string[] {
 export function parserFor(syntax: Syntax): Parser {
   const parser = new Parser(syntax.name).description(syntax.description).aliases([...(syntax.aliases ?? [])]);
   for (const { usage, description } of syntax.arguments ?? []) parser.argument(usage, description);
-  for (const { usage, description } of optionsOf(syntax)) parser.option(usage, description);
+  for (const { usage, description, repeats } of optionsOf(syntax)) {
+    if (repeats) parser.option(usage, description, (value, earlier: string[] = []) => [...earlier, value]);
+    else parser.option(usage, description);
+  }
   return parser.helpOption('--help', 'Shows this help.');
+}
+
+/** What a parser has read. */
+export function argumentsOf(parser: Parser): Arguments {
+  const given = Object.entries(parser.opts());
+  return {
+    args: parser.args,
+    options: Object.fromEntries(given.filter(([, value]) => !Array.isArray(value))),
+    repeated: Object.fromEntries(given.filter(([, value]) => Array.isArray(value))),
+  };
 }
 
 /** Returns the help text instead if the words ask for it, and throws if they do not fit. */
@@ -34,7 +47,7 @@ export function parseArguments(syntax: Syntax, words: readonly string[]): Argume
   const parser = parserFor(syntax).exitOverride().configureOutput({ writeOut: silent, writeErr: silent });
   try {
     parser.parse(words, { from: 'user' });
-    return { args: parser.args, options: parser.opts() };
+    return argumentsOf(parser);
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return helpFor(syntax);

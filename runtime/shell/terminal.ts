@@ -1,4 +1,4 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { createInterface, emitKeypressEvents, type Interface, type Key } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import type { Tone } from '../container/command.js';
@@ -10,6 +10,8 @@ import { HistorySearch } from './history-search.js';
 import { outputTo, painted, printTo, visible } from './output.js';
 
 type Keypress = [text: string | undefined, key: Key];
+
+const GIVE_UP_MS = 3000;
 
 /**
  * The shell on this process's terminal. Keys reach readline through here, so that they can wait while a command or a
@@ -26,13 +28,14 @@ export class Terminal {
   private busy: 'running' | 'completing' | undefined;
   private search: HistorySearch | undefined;
   private editing: string | undefined;
+  private interruptedAt: number | undefined;
   private isClosed = false;
 
   constructor(
     private readonly client: ShellClient,
     private readonly home: Home,
   ) {
-    this.file = new HistoryFile(join(home.data, 'shell-history'));
+    this.file = new HistoryFile(home);
     this.history = this.file.load();
     this.editor = createInterface({
       input: new PassThrough(),
@@ -63,7 +66,10 @@ export class Terminal {
     emitKeypressEvents(process.stdin);
     process.stdin.on('error', () => this.close()).on('end', () => this.close());
     process.stdin.setRawMode(true).on('keypress', onKey).resume();
-    void client.closed.then(() => this.close());
+    void client.closed.then(() => {
+      this.notify('The container has stopped.', 'warning');
+      if (this.busy !== 'running') this.close();
+    });
     this.prompt();
   }
 
@@ -84,11 +90,17 @@ export class Terminal {
 
   private receive(keypress: Keypress): void {
     const { ctrl, name } = keypress[1];
-    if (this.busy === 'running' && ctrl && name === 'c') {
-      this.typedAhead.length = 0;
-      this.client.interrupt();
-    } else this.typedAhead.push(keypress);
+    if (this.busy && ctrl && name === 'c') this.interrupt();
+    else this.typedAhead.push(keypress);
     this.takeKeys();
+  }
+
+  /** A container that does not answer must not hold its client's terminal. */
+  private interrupt(): void {
+    this.typedAhead.length = 0;
+    this.client.interrupt();
+    const ignoredFor = performance.now() - (this.interruptedAt ??= performance.now());
+    if (ignoredFor > GIVE_UP_MS && this.client.greeting.pid !== process.pid) this.close();
   }
 
   private takeKeys(): void {
@@ -112,14 +124,12 @@ export class Terminal {
   private async whileBusy(doing: Terminal['busy'], work: () => Promise<void>): Promise<void> {
     this.busy = doing;
     await work();
-    this.busy = undefined;
+    this.busy = this.interruptedAt = undefined;
     this.takeKeys();
   }
 
   private async run(line: string): Promise<void> {
-    if (line.trim() === 'history') {
-      this.history.toReversed().forEach((entry, index) => this.print(`${String(index + 1).padStart(5)}  ${entry}`));
-    } else if (line.trim() !== '') {
+    if (line.trim() !== '') {
       const { error, interrupted, confidential, editing, leaving } = await this.client.run(line);
       if (interrupted) this.print('^C');
       if (error !== undefined) this.print(error, 'bad');

@@ -30,9 +30,7 @@ describe('keelson check', () => {
       'etc/probe.output-x.cfg.txt': '',
     });
     const { code, stdout } = await keelson(home, 'check');
-    expect(stdout).to.include(
-      'etc/lines.input-a.cfg\n  -> mask -> hub\n      hub\n        category a: -> one (etc/probe.output-one.cfg)\n',
-    );
+    expect(stdout).to.include('etc/lines.input-a.cfg -> mask -> hub [category a] -> one (etc/probe.output-one.cfg)\n');
     expect(stdout).to.include('warning: etc/probe.output-idle.cfg: nothing is configured to send to the output idle');
     expect(stdout).to.include('did you mean probe.output-x.cfg?').and.include('0 errors, 4 warnings');
     expect([code, existsSync(home.path('data'))]).to.deep.equal([0, false]);

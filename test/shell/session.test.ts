@@ -17,6 +17,7 @@ const DEMO = bundle(
     [{ name: '日本', count: 5, big: 2n ** 63n }, { name: 'a\\x1b[2J\\nb', count: 12, state: 'Active' }],
     { Name: (row) => row.name, Count: (row) => row.count, State: (row) => row.state },
   ), { lists: true });
+  command('tags', ({ repeated }) => repeated.tag.join(), { options: [{ usage: '--tag <t>', description: '', repeats: true }] });
   ctx.route('demoRoute', () => {});`,
 );
 
@@ -24,6 +25,7 @@ describe('the shell', () => {
   it('finds commands by alias and without their scope, and explains what it cannot find', async () => {
     const { run, errorOf } = await openShell({ 'deploy/demo.ts': DEMO });
     expect(await run('words | wc -l')).to.equal('4\n');
+    expect(await run('tags --tag a --tag b')).to.equal('a,b\n');
     expect(await run('la')).to.equal(await run('bundle:list'));
     expect(await errorOf('bundle:lst')).to.equal('Command not found: bundle:lst; did you mean bundle:list?');
     expect(await errorOf('update')).to.include('could be bundle:update or config:update');

@@ -55,7 +55,7 @@ export function deadLetterCommands(container: Container): Command[] {
     },
     {
       name: 'dlq:show',
-      description: 'Shows dead letters whole: the record, why and where it failed, and the routes still ahead of it.',
+      description: 'Shows dead letters whole. That is the record, where and why it failed, and the routes still ahead.',
       ...choosing,
       lists: true,
       async run(call) {

@@ -12,7 +12,7 @@ const TAIL_EVERY_MS = 50;
 export function logCommands({ kernel: { logBook } }: Container): Command[] {
   const logger: CommandParameter = {
     usage: '[logger]',
-    description: 'A logger, such as syslog.input-main. A name also stands for those that continue it, as syslog does.',
+    description: 'A logger, such as syslog.input-tcp. A name also stands for those that continue it, as syslog does.',
     complete: () => [ROOT_LOGGER, ...logBook.loggerNames()],
   };
   const showing = {

@@ -1,6 +1,7 @@
 // The commands about the container as a whole, and about the shell itself.
 import type { Command, CommandCall } from '../../container/command.js';
 import { FILTERS } from '../filters.js';
+import { HistoryFile } from '../history-file.js';
 import { findCommand } from '../lookup.js';
 import type { Session } from '../session.js';
 import { helpFor, type Syntax } from '../syntax.js';
@@ -32,6 +33,14 @@ export function shellCommands(session: Session): Command[] {
       ],
       lists: true,
       run: (call) => help(session.commands(), call),
+    },
+    {
+      name: 'shell:history',
+      description: 'Lists the lines that were typed at a terminal, apart from those that hold a secret.',
+      run({ print }) {
+        const lines = new HistoryFile(container.kernel.home).load().reverse();
+        lines.forEach((line, index) => print(`${String(index + 1).padStart(5)}  ${line}`));
+      },
     },
     {
       name: 'shell:echo',

@@ -1,0 +1,136 @@
+// The pages of docs/reference/, as the shipped bundles' schemas, formats and commands give them.
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { bundleVerbs } from '#runtime/cli/bundle-verbs.js';
+import { VERBS } from '#runtime/cli/verbs.js';
+import { describeSettings } from '#runtime/config/describe.js';
+import { Container } from '#runtime/container/container.js';
+import { isInput } from '#runtime/container/input.js';
+import { loadShipped } from '#runtime/container/loader.js';
+import { isOutput } from '#runtime/container/output.js';
+import { FILTERS } from '#runtime/shell/filters.js';
+import { componentsOf } from '#runtime/shell/pids.js';
+import { Session } from '#runtime/shell/session.js';
+
+const ROOT = join(import.meta.dirname, '..');
+const GENERATED = '<!-- Written by `npm run docs`. Change the descriptions in the code, not here. -->';
+
+/** The text of each page, by its absolute path. */
+export async function referencePages() {
+  const bundles = await loadShipped();
+  const page = (blocks) => `${[GENERATED, ...blocks].filter(Boolean).join('\n\n')}\n`;
+  return new Map([
+    [join(ROOT, 'docs/reference/configuration.md'), page(configurationBlocks(bundles))],
+    [
+      join(ROOT, 'docs/reference/shell.md'),
+      page(shellBlocks(await shellCommands(bundles), [...VERBS, ...(await bundleVerbs())])),
+    ],
+  ]);
+}
+
+function configurationBlocks(bundles) {
+  const components = bundles.flatMap(componentsOf).sort((a, b) => a.pid.localeCompare(b.pid, 'en'));
+  const formats = bundles.flatMap(({ definition }) => definition.formats ?? []);
+  const fileOf = ({ pid, instances }) => `${pid}${instances ? '-NAME' : ''}.cfg`;
+  const link = (heading) => `[${heading}](#${heading.toLowerCase().replace(/[^\w-]/g, '')})`;
+  const kindOf = (component) => (isInput(component) ? 'input' : isOutput(component) ? 'output' : '');
+  return [
+    '# Configuration reference',
+    'Every file that a shipped bundle reads from `etc/`. [Configuration files](../configuration.md) explains the syntax ' +
+      'and the types. In a key, `*` stands for a name that you choose.',
+    table(
+      ['File', 'Kind', 'Purpose'],
+      components.map((component) => [link(fileOf(component)), kindOf(component), prose(component.description)]),
+    ),
+    ...components.flatMap((component) => [
+      `## ${fileOf(component)}`,
+      prose(component.description),
+      settingsTable(component.schema),
+      component.formatKeys?.length &&
+        `The [format](#formats) in ${component.formatKeys.map(code).join(' or ')} adds its own keys.`,
+    ]),
+    '## Formats',
+    table(
+      ['Format', 'Reads', 'Writes'],
+      formats.map(({ name, decoder, encoder }) => [code(name), decoder ? 'yes' : 'no', encoder ? 'yes' : 'no']),
+    ),
+    ...formats.flatMap(({ name, schema }) =>
+      schema && settingsTable(schema) ? [`### ${name}`, settingsTable(schema)] : [],
+    ),
+  ];
+}
+
+function settingsTable(schema) {
+  const rows = describeSettings(schema).map((setting) => [
+    [setting.key, ...(setting.aliases ?? [])].map(code).join(' or '),
+    setting.type === 'choice' ? setting.choices.map(code).join(', ') : setting.type,
+    setting.required ? 'required' : setting.default === undefined ? '' : code(setting.default),
+    prose(setting.description),
+  ]);
+  return table(['Key', 'Type', 'Default', 'Meaning'], rows);
+}
+
+function shellBlocks(commands, verbs) {
+  const scopes = [...new Set(commands.map(({ name }) => name.split(':')[0]))].sort();
+  const inScope = (scope) => commands.filter(({ name }) => name.startsWith(`${scope}:`));
+  return [
+    '# Command reference',
+    'Every command of [the shell](../shell.md), and every verb of [the keelson command](../commands.md). All take ' +
+      '`--help`. A listing also takes `--json` and `--no-format`.',
+    ...scopes.flatMap((scope) => [`## ${scope}`, ...inScope(scope).flatMap((command) => commandBlocks(command))]),
+    '## Filters',
+    'These stand after a `|`.',
+    ...FILTERS.flatMap((filter) => commandBlocks(filter)),
+    '## Verbs',
+    'Each takes `--home DIR`.',
+    ...verbs.flatMap((verb) => commandBlocks(verb, 'keelson ')),
+  ];
+}
+
+function commandBlocks({ name, description, aliases = [], arguments: args = [], options = [], lists }, prefix = '') {
+  const remarks = [lists && 'A listing.', aliases.length > 0 && `Also: ${aliases.map(code).join(', ')}.`];
+  return [
+    `### \`${[prefix + name, ...args.map(({ usage }) => usage)].join(' ')}\``,
+    [prose(description), ...remarks].filter(Boolean).join(' '),
+    [...args, ...options].map((parameter) => `- \`${parameter.usage}\`: ${prose(parameter.description)}`).join('\n'),
+  ];
+}
+
+/** Bundles register commands as they start, so this runs the shipped home without what listens, reads or sends. */
+async function shellCommands(bundles) {
+  const home = mkdtempSync(join(tmpdir(), 'keelson-docs-'));
+  mkdirSync(join(home, 'etc'));
+  for (const component of bundles.flatMap(componentsOf)) {
+    const file = `etc/${component.pid}.cfg`;
+    const staysInside = !isInput(component) && !isOutput(component) && !('port' in component.schema.shape);
+    if (staysInside && existsSync(join(ROOT, file))) copyFileSync(join(ROOT, file), join(home, file));
+  }
+  const container = await Container.open(home);
+  try {
+    await container.start();
+    const troubles = container.bundles().flatMap(({ state, diagnostics }) => (state === 'Active' ? [] : diagnostics));
+    if (troubles.length > 0) throw new Error(`commands would be missing from the reference:\n${troubles.join('\n')}`);
+    const commands = new Session({ container, started: Promise.resolve(), shutDown() {} }).commands();
+    return commands.sort((a, b) => a.name.localeCompare(b.name, 'en'));
+  } finally {
+    await container.stop();
+    rmSync(home, { recursive: true, force: true });
+  }
+}
+
+function table(headings, rows) {
+  const line = (cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return rows.length === 0 ? '' : [headings, headings.map(() => '---'), ...rows].map(line).join('\n');
+}
+
+function code(text) {
+  return `\`${JSON.stringify(text)
+    .slice(1, -1)
+    .replace(/\\(["\\])/g, '$1')}\``;
+}
+
+/** A description is plain text, apart from what it puts in backticks. */
+function prose(text = '') {
+  return text.replace(/`[^`]*`|[\\*<$]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+}
