@@ -72,7 +72,7 @@ function settingsTable(schema) {
 }
 
 function shellBlocks(commands, verbs) {
-  const scopes = [...new Set(commands.map(({ name }) => name.split(':')[0]))].sort();
+  const scopes = [...new Set(commands.map(({ name }) => name.split(':')[0]))];
   const inScope = (scope) => commands.filter(({ name }) => name.startsWith(`${scope}:`));
   return [
     '# Command reference',

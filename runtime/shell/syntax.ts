@@ -25,7 +25,7 @@ export function parserFor(syntax: Syntax): Parser {
   const parser = new Parser(syntax.name).description(syntax.description).aliases([...(syntax.aliases ?? [])]);
   for (const { usage, description } of syntax.arguments ?? []) parser.argument(usage, description);
   for (const { usage, description, repeats } of optionsOf(syntax)) {
-    if (repeats) parser.option(usage, description, (value, earlier: string[] = []) => [...earlier, value]);
+    if (repeats) parser.option(usage, description, (value, earlier?: string[]) => [...(earlier ?? []), value]);
     else parser.option(usage, description);
   }
   return parser.helpOption('--help', 'Shows this help.');

@@ -20,6 +20,9 @@ describe('the config: commands', () => {
     await run('config:property-delete -p probe.output-one size');
     expect(await run('config:property-get -p probe.output-one size')).to.equal('1\n');
     expect(await run('config:property-set -p probe.output-one colour red')).to.include('unknown key "colour"');
+    expect(await run('config:property-set -p lines.input-a to oen')).to.include(
+      'route oen is not deployed; did you mean one?',
+    );
   });
 
   it('leave the file as it was when the schema or the component refuses', async () => {

@@ -15,6 +15,7 @@ import { messageOf } from '../../routing/errors.js';
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
+import { noSuchRoute } from './route-rows.js';
 import { inTurn } from './turns.js';
 
 /** A file as it would be with some changes. */
@@ -119,6 +120,7 @@ export function saveChanges(
     }
 
     const failedBefore = setbackOf(container, id) !== undefined;
+    const missingBefore = missingRoutes(container);
     await editConfigFile(path, changes);
     await container.deployer.refresh();
     const setback = setbackOf(container, id);
@@ -129,8 +131,15 @@ export function saveChanges(
       await container.deployer.refresh();
       throw refusal(describeSetback(setback));
     }
+    for (const route of missingRoutes(container).filter((other) => !missingBefore.includes(other))) {
+      warnings.push(`Records will wait, since ${noSuchRoute(container, route).message}`);
+    }
     for (const warning of warnings) call.print(container.kernel.logBook.mask(warning), 'warning');
   });
+}
+
+function missingRoutes({ kernel }: Container): string[] {
+  return kernel.router.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
 function setbackOf({ deployer }: Container, id: string): Setback | undefined {

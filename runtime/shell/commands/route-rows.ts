@@ -33,7 +33,9 @@ export function routeRows({ kernel }: Container, withInternal: boolean): RouteSt
 function absorb(row: RouteStatus, step: RouteStatus): void {
   row.failed += step.failed;
   row.problem ??= step.problem;
-  if (row.state === 'Started' && step.state === 'Retrying') row.state = step.state;
+  // An output that reconnects by itself never asks for a retry: it only has a problem, and holds records.
+  const isHeldUp = step.state === 'Retrying' || (step.problem !== undefined && step.inflight > 0);
+  if (row.state === 'Started' && isHeldUp) row.state = 'Retrying';
 }
 
 /** Who waits at a route, and why. */
