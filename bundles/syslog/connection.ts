@@ -3,11 +3,15 @@ import type { Readable } from 'node:stream';
 import { constants, createInflate } from 'node:zlib';
 import type { Inbox } from 'keelson';
 import type { Framer } from './framer.js';
+import { ACK, VERSION_2, shortFrame } from './lumberjack-frames.js';
+import type { LumberjackReader } from './lumberjack-reader.js';
 
 /** What an arrival costs in memory besides its bytes. */
 export const ARRIVAL_OVERHEAD = 256;
 const KEEP_ALIVE_MS = 60_000;
 const FAREWELL_MS = 2000;
+/** Some senders never read their acknowledgements, which must not pile up. */
+const MAX_UNREAD_ACK_BYTES = 64 * 1024;
 
 export interface StreamArrival {
   from: Connection;
@@ -39,10 +43,15 @@ export function plainAddress(address = '-'): string {
 export class Connection {
   readonly sender: string;
   framer: Framer | undefined;
+  lumberjack: LumberjackReader | undefined;
+  /** Arrivals that are not decoded yet, and acknowledgements that are not due yet. */
+  pending = 0;
   /** The stream stopped before the sender had ended it, and more may have been on its way. */
   broken = false;
   ended = false;
   private readonly stream: Readable;
+  /** The first byte, which in Lumberjack is the version. */
+  private version: number | undefined;
 
   constructor(
     readonly socket: Socket,
@@ -63,6 +72,17 @@ export class Connection {
 
   readonly resume = (): void => void this.stream.resume();
 
+  acknowledge(sequence: number): void {
+    const { socket, version = VERSION_2 } = this;
+    if (socket.writable && socket.writableLength < MAX_UNREAD_ACK_BYTES)
+      socket.write(shortFrame(version, ACK, sequence));
+  }
+
+  /** Keeps a waiting v2 sender from timing out. A v1 sender would take it for the acknowledgement. */
+  reassure(): void {
+    if (this.kind.lumberjack && this.version === VERSION_2 && this.pending > 0) this.acknowledge(0);
+  }
+
   /** Asks the sender to connect again, and reads on for a moment. */
   dismiss(): void {
     this.socket.end();
@@ -73,12 +93,15 @@ export class Connection {
   end(): void {
     if (this.ended) return;
     this.ended = true;
+    this.pending++;
     this.host.inbox.push({ from: this }, ARRIVAL_OVERHEAD);
     if (!this.kind.lumberjack) this.socket.destroy();
   }
 
   private take(bytes: Buffer): void {
-    if (this.ended) return void this.stream.pause();
+    if (this.ended) return;
+    this.version ??= bytes[0];
+    this.pending++;
     const { host } = this;
     const hasRoom = host.inbox.push({ from: this, bytes }, bytes.length + ARRIVAL_OVERHEAD);
     host.onBytes(bytes.length);

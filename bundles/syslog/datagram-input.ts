@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { formatAddress, type Batch, type InputContext } from 'keelson';
 import { DatagramListener, type Datagram } from './datagram-listener.js';
 import type { SyslogInputSettings } from './input-settings.js';
-import { SyslogIntake } from './intake.js';
+import { SyslogIntake } from './syslog-intake.js';
 import { kernelDrops } from './kernel-drops.js';
 
 const DROP_CHECK_MS = 1000;

@@ -17,6 +17,11 @@ export class Delivery {
     this.open = batch.length;
   }
 
+  refuse(row: number, reason: string): void {
+    this.refused.push([row, reason]);
+    this.settle(1);
+  }
+
   /** So many more rows are confirmed, dropped or refused. */
   settle(rows: number): void {
     this.open -= rows;

@@ -1,4 +1,5 @@
 import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
+import { HeldBytes, HoldingRoom } from './held-bytes.js';
 
 /** `auto` takes byte counts, and messages that end in LF, CRLF or NUL, in any mix. */
 export type FramingMode = 'auto' | 'newline' | 'octet';
@@ -11,13 +12,6 @@ export interface MessageSink {
   add(source: Buffer, start: number, end: number, sender: string, cut: boolean): void;
 }
 
-/** What all the connections of one input may hold of unfinished messages. */
-export class HoldingRoom {
-  free = 64 * 2 ** 20;
-}
-
-/** A connection may always hold this much, however little room the others have left. */
-const ASSURED_BYTES = 16 * 1024;
 const MAX_COUNT_DIGITS = 9;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
@@ -31,15 +25,15 @@ export class Framer {
   private remaining = BETWEEN_MESSAGES;
   /** The last few bytes, while they may yet turn out to be a count. */
   private undecided = NO_BYTES;
-  /** The start of a message that earlier chunks brought. */
-  private held = NO_BYTES;
-  private heldLength = 0;
+  private readonly held: HeldBytes;
   private cut = false;
 
   constructor(
     private readonly sender: string,
-    private readonly room = new HoldingRoom(),
-  ) {}
+    room = new HoldingRoom(),
+  ) {
+    this.held = new HeldBytes(room);
+  }
 
   feed(received: Buffer, sink: MessageSink): void {
     const chunk = this.undecided.length > 0 ? Buffer.concat([this.undecided, received]) : received;
@@ -66,7 +60,7 @@ export class Framer {
         if (this.remaining !== IN_LINE) this.remaining = end - chunk.length;
         return this.hold(chunk, at, chunk.length, sink);
       }
-      if (this.heldLength === 0) sink.add(chunk, at, end, this.sender, false);
+      if (this.held.length === 0) sink.add(chunk, at, end, this.sender, false);
       else {
         this.hold(chunk, at, end, sink);
         this.release(sink);
@@ -80,7 +74,7 @@ export class Framer {
   end(sink: MessageSink, broken = false): void {
     this.hold(this.undecided, 0, this.undecided.length, sink);
     this.cut ||= broken || this.remaining > 0;
-    if (this.heldLength > 0) this.release(sink);
+    if (this.held.length > 0) this.release(sink);
   }
 
   /** Decides how the message at `start` is framed, and returns where its text begins. */
@@ -100,25 +94,12 @@ export class Framer {
   }
 
   private hold(chunk: Buffer, start: number, end: number, sink: MessageSink): void {
-    if (this.cut) return;
-    const limit = Math.min(sink.holdBytes, Math.max(this.held.length + Math.max(this.room.free, 0), ASSURED_BYTES));
-    const length = Math.max(Math.min(this.heldLength + end - start, limit), this.heldLength);
-    if (length > this.held.length) {
-      const grown = Buffer.allocUnsafe(Math.min(2 * length, limit));
-      this.held.copy(grown, 0, 0, this.heldLength);
-      this.room.free -= grown.length - this.held.length;
-      this.held = grown;
-    }
-    const taken = chunk.copy(this.held, this.heldLength, start, start + length - this.heldLength);
-    this.heldLength = length;
-    this.cut = start + taken < end;
+    this.cut ||= !this.held.append(chunk, start, end, sink.holdBytes);
   }
 
   private release(sink: MessageSink): void {
-    sink.add(this.held, 0, this.heldLength, this.sender, this.cut);
-    this.room.free += this.held.length;
-    this.held = NO_BYTES;
-    this.heldLength = 0;
+    sink.add(this.held.bytes, 0, this.held.length, this.sender, this.cut);
+    this.held.clear();
     this.cut = false;
   }
 }

@@ -1,7 +1,7 @@
 // What the RFC 5424 and RFC 3164 encoders share.
 import { ByteWriter, CellStyle, Column, toText, writeJsonRows, type Batch, type Cell } from 'keelson';
 import { FACILITY, MAX_PRIORITY, SEVERITY, SEVERITY_WORDS, severityNumber } from './fields.js';
-import { lastWholeCharacter } from './message-block.js';
+import { lastWholeCharacter } from './utf8.js';
 
 const NONE = 255;
 const INFO = 6;

@@ -12,7 +12,7 @@ const input = defineInput({
       ? (await import('./datagram-input.js')).openDatagramInput(ctx)
       : (await import('./stream-input.js')).openStreamInput(ctx),
   async *read(ctx, path) {
-    yield* (await import('./intake.js')).readFile(ctx, path);
+    yield* (await import('./syslog-intake.js')).readFile(ctx, path);
   },
 });
 

@@ -1,4 +1,4 @@
-import { ByteWriter, messageOf } from 'keelson';
+import { ByteWriter, messageOf, type Batch } from 'keelson';
 import type { Parcel } from './delivery.js';
 import { LumberjackTransport } from './lumberjack-transport.js';
 import { TcpTransport } from './tcp-transport.js';
@@ -58,19 +58,9 @@ export class Link implements TransportOwner {
   send({ delivery, rows }: Parcel): void {
     const { batch } = delivery;
     const ends = new Uint32Array(rows.length);
-    const refuse = (row: number, reason: string) => {
-      delivery.refused.push([row, reason]);
-      delivery.settle(1);
-    };
-    out.clear();
-    try {
-      this.target.encoder.encode(rows.length === batch.length ? batch : batch.select(rows), out, ends);
-    } catch (error) {
-      return rows.forEach((row) => refuse(row, messageOf(error)));
-    }
-    const unfit = this.unfitRows(ends);
+    const unfit = this.encode(rows.length === batch.length ? batch : batch.select(rows), ends);
     if (unfit.size > 0) {
-      for (const [index, reason] of unfit) refuse(rows[index], reason);
+      for (const [index, reason] of unfit) delivery.refuse(rows[index], reason);
       if (unfit.size < rows.length) this.send({ delivery, rows: rows.filter((_, index) => !unfit.has(index)) });
       return;
     }
@@ -161,8 +151,16 @@ export class Link implements TransportOwner {
     });
   }
 
-  private unfitRows(ends: Uint32Array): Map<number, string> {
+  /** Returns the rows that cannot be sent, and why. */
+  private encode(batch: Batch, ends: Uint32Array): Map<number, string> {
     const unfit = new Map<number, string>();
+    out.clear();
+    try {
+      this.target.encoder.encode(batch, out, ends, (row, error) => unfit.set(row, error.message));
+    } catch (error) {
+      ends.forEach((_, row) => unfit.set(row, messageOf(error)));
+    }
+    if (unfit.size > 0) return unfit;
     const least = this.target.terminator.length + 1;
     const most = this.target.proto === 'udp' ? MAX_DATAGRAM_BYTES : Infinity;
     for (let row = 0, start = 0; row < ends.length; start = ends[row++]) {

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
+import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
 
 /** Large enough to spread the cost of a batch, and small enough to stay in the processor's cache. */
 const FULL_BYTES = 192 * 1024;
@@ -118,7 +119,7 @@ export class BlockGatherer implements MessageSink {
     for (let row = 0; row < length; row++) {
       let message = bytes.subarray(bounds[2 * row], bounds[2 * row + 1]);
       if (!isUtf8(message)) {
-        message = Buffer.from(message.toString('latin1').replace(CHARACTER_OR_STRAY_BYTE, spellOut), 'latin1');
+        message = spellOutStrayBytes(message);
         escaped.push(row);
       }
       this.place(message, 0, message.length, bytes.toString('latin1', senders[2 * row], senders[2 * row + 1]));
@@ -134,22 +135,6 @@ export class BlockGatherer implements MessageSink {
     this.size += sender.length;
     this.run = undefined;
   }
-}
-
-const CHARACTER_OR_STRAY_BYTE =
-  /(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|(?:[\xe1-\xec\xee\xef]|\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]|[\x80-\xff]/g;
-
-function spellOut(match: string): string {
-  return match.length > 1 ? match : `\\x${match.charCodeAt(0).toString(16).toUpperCase()}`;
-}
-
-/** Moves the end of a text back, if it lies inside a character. */
-export function lastWholeCharacter(bytes: Buffer, start: number, end: number): number {
-  for (let lead = end - 1; lead > start && lead >= end - 3; lead--) {
-    const size = Math.clz32(~bytes[lead] << 24);
-    if (size !== 1) return lead + size > end ? lead : end;
-  }
-  return end;
 }
 
 function doubled(numbers: Int32Array): Int32Array<ArrayBuffer> {

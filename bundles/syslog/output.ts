@@ -1,4 +1,5 @@
-import { Deferred, Retry, clientTls, settlesWithin, whenAborted, type Context, type Writer } from 'keelson';
+import { Batch, ByteWriter, Deferred, Retry, clientTls, settlesWithin, useEncoder, whenAborted } from 'keelson';
+import type { Context, Encoder, Framing, Writer } from 'keelson';
 import type { Delivery } from './delivery.js';
 import { lumberjackEncoder } from './lumberjack-encoder.js';
 import { destinationsOf, type Destination, type SyslogOutputSettings } from './output-settings.js';
@@ -11,8 +12,12 @@ const WINDOW_BATCHES = 2048;
 const FAREWELL_MS = 1000;
 
 export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Writer> {
+  const createEncoder = await useEncoder(ctx, ctx.config.format);
+  if (writesBlocks(await createEncoder({ terminator: '' }))) {
+    throw new Error(`the format ${ctx.config.format} writes blocks of records, which only files can hold`);
+  }
   const targets: Target[] = [];
-  for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination));
+  for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination, createEncoder));
   const pool = ctx.keep('pool', () => new Pool(ctx.name));
   for (const { address, proto } of targets) {
     const labels = { destination: address, proto };
@@ -57,18 +62,27 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
   };
 }
 
-async function targetOf(ctx: Context<SyslogOutputSettings>, destination: Destination): Promise<Target> {
+function writesBlocks(encoder: Encoder): boolean {
+  const ends = new Uint32Array(2);
+  encoder.encode(Batch.from([{ logMessage: 'one' }, { logMessage: 'two' }]), new ByteWriter(), ends, () => {});
+  return ends[0] > 0 && ends[0] === ends[1];
+}
+
+async function targetOf(
+  ctx: Context<SyslogOutputSettings>,
+  destination: Destination,
+  createEncoder: (framing: Framing) => Promise<Encoder>,
+): Promise<Target> {
   const { proto, framing, address } = destination;
-  const format = ctx.format(ctx.config.format);
-  if (!format.encoder) throw new Error(`the format ${format.name} can only be read`);
+  const format = ctx.config.format.toLowerCase();
   const terminator = proto === 'tcp' && framing === 'newline' ? '\n' : '';
-  const encoder = await format.encoder(ctx.config, { terminator });
+  const encoder = await createEncoder({ terminator });
   const counter = (name: string, help: string) =>
     ctx.counter(`syslog_${name}_total`, help, { destination: address, proto });
   return {
     ...destination,
     tls: await clientTls(ctx, destination),
-    encoder: proto === 'lumberjack' ? lumberjackEncoder(format.name, encoder, ctx.config.fields) : encoder,
+    encoder: proto === 'lumberjack' ? lumberjackEncoder(format, encoder, ctx.config.fields) : encoder,
     terminator,
     counters: {
       sent: counter('sent_records', 'Records sent to a destination, including repeats.'),

@@ -1,9 +1,12 @@
-import { formatAddress, serverTls, type InputContext, type Intake } from 'keelson';
+import { formatAddress, serverTls, useDecoder, whenAborted, type InputContext, type Intake } from 'keelson';
 import type { StreamArrival } from './connection.js';
 import { Framer } from './framer.js';
 import type { SyslogInputSettings } from './input-settings.js';
-import { SyslogIntake } from './intake.js';
+import { SyslogIntake } from './syslog-intake.js';
+import { LumberjackIntake } from './lumberjack-intake.js';
 import { StreamListener } from './stream-listener.js';
+
+const REASSURE_MS = 3000;
 
 /** Syslog or Lumberjack over TCP. */
 export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): Promise<AsyncIterable<Intake>> {
@@ -22,17 +25,46 @@ export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): P
     listener.follow({ kind, maxConnections, onRefused: () => refused.add() });
     ctx.log.info(`listening on ${formatAddress(host, listener.port.port)} (${proto}${tls ? ', TLS' : ''})`);
   });
-  return decode(arrivals, listener, new SyslogIntake(ctx));
+  ctx.source(async (signal) => {
+    const timer = setInterval(() => listener.connections.forEach((connection) => connection.reassure()), REASSURE_MS);
+    await whenAborted(signal);
+    clearInterval(timer);
+  });
+  // After an edit of proto, the connections that are on their way out still speak the old one.
+  const hearsLumberjack = lumberjack || listener.spokeLumberjack;
+  return decode(
+    arrivals,
+    listener,
+    new SyslogIntake(ctx),
+    hearsLumberjack ? await lumberjackIntake(ctx, listener) : undefined,
+  );
 }
 
-async function* decode(arrivals: AsyncIterable<StreamArrival[]>, listener: StreamListener, syslog: SyslogIntake) {
+async function lumberjackIntake(ctx: InputContext<SyslogInputSettings>, listener: StreamListener) {
+  const { config } = ctx;
+  const decoder = await (await useDecoder(ctx, 'json', { 'record.max': config['max.frame'] }))();
+  return new LumberjackIntake(config, decoder, config['keep.raw'], (message) => listener.warn(message));
+}
+
+async function* decode(
+  arrivals: AsyncIterable<StreamArrival[]>,
+  { room }: StreamListener,
+  syslog: SyslogIntake,
+  lumberjack: LumberjackIntake | undefined,
+): AsyncIterable<Intake> {
   for await (const turn of arrivals) {
     for (const { from, bytes } of turn) {
-      from.framer ??= new Framer(from.sender, listener.room);
+      from.pending--;
+      if (from.kind.lumberjack) {
+        yield* lumberjack!.feed(from, bytes, room);
+        continue;
+      }
+      from.framer ??= new Framer(from.sender, room);
       if (bytes) from.framer.feed(bytes, syslog.messages);
       else from.framer.end(syslog.messages, from.broken);
       if (syslog.messages.isFull) yield syslog.take();
     }
     if (!syslog.messages.isEmpty) yield syslog.take();
+    if (lumberjack) yield* lumberjack.take();
   }
 }

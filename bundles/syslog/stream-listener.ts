@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { ServerPort, type Inbox, type Listener } from 'keelson';
 import { Connection, plainAddress, type ConnectionHost, type StreamArrival, type StreamKind } from './connection.js';
-import { HoldingRoom } from './framer.js';
+import { HoldingRoom } from './held-bytes.js';
 import { untilQuiet } from './quiet.js';
 import { Warnings } from './warnings.js';
 
@@ -19,6 +19,7 @@ export class StreamListener implements Listener, ConnectionHost {
   readonly room = new HoldingRoom();
   readonly warnings = new Warnings();
   finishing = false;
+  spokeLumberjack = false;
   private rules: StreamRules | undefined;
   private received = 0;
 
@@ -32,6 +33,7 @@ export class StreamListener implements Listener, ConnectionHost {
   /** Connections stay, unless they speak what the port no longer does. */
   follow(rules: StreamRules): void {
     this.rules = rules;
+    this.spokeLumberjack ||= rules.kind.lumberjack;
     for (const connection of this.connections)
       if (!isDeepStrictEqual(connection.kind, rules.kind)) connection.dismiss();
   }
@@ -58,7 +60,7 @@ export class StreamListener implements Listener, ConnectionHost {
     const quiet = await untilQuiet(() => this.received, isBusy);
     if (!quiet) this.warnings.log?.warn('senders kept sending through the stop, so their connections were cut');
     for (const connection of this.connections) {
-      connection.broken ||= !quiet;
+      connection.broken ||= !quiet && !connection.kind.lumberjack;
       connection.end();
     }
   }

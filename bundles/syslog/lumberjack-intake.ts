@@ -1,0 +1,108 @@
+import { Batch, ByteWriter, Column, DecodeError, decodeAll, gatherSmall, mapFieldNames } from 'keelson';
+import type { AcknowledgedIntake, DecodedBatch, Decoder } from 'keelson';
+import { LF } from './ascii.js';
+import type { Connection } from './connection.js';
+import { HOST } from './fields.js';
+import type { HoldingRoom } from './held-bytes.js';
+import { LumberjackReader, ProtocolError, type EventSink, type LumberjackLimits } from './lumberjack-reader.js';
+import { spellOutStrayBytes } from './utf8.js';
+
+const FULL_BYTES = 256 * 1024;
+const FULL_COUNT = 8192;
+
+/** Where the events of all Lumberjack senders meet, and become batches with their acknowledgements. */
+export class LumberjackIntake implements EventSink {
+  /** The events as JSON lines, where each starts, and who sent it. */
+  private readonly lines = new ByteWriter();
+  private starts: number[] = [];
+  private senders: string[] = [];
+  private acks: (() => void)[] = [];
+  private from!: Connection;
+
+  constructor(
+    readonly limits: LumberjackLimits,
+    private readonly decoder: Decoder,
+    private readonly keepRaw: boolean,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  get isFull(): boolean {
+    return this.lines.position >= FULL_BYTES || this.starts.length + this.acks.length >= FULL_COUNT;
+  }
+
+  /** Without `bytes`, the stream has ended. */
+  *feed(from: Connection, bytes: Buffer | undefined, room: HoldingRoom): Generator<AcknowledgedIntake> {
+    if (from.broken) return;
+    const reader = (from.lumberjack ??= new LumberjackReader(room));
+    this.from = from;
+    try {
+      if (bytes) for (const _ of reader.feed(bytes, this)) yield* this.take();
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      this.warn(`closed the connection from ${from.sender}: ${error.message}`);
+      from.broken = true;
+      from.end();
+    }
+    if (bytes && !from.broken) return;
+    reader.end(this);
+    this.acks.push(() => from.dismiss());
+  }
+
+  add(source: Buffer, start: number, end: number): void {
+    const { lines } = this;
+    this.starts.push(lines.position);
+    this.senders.push(this.from.sender);
+    lines.reserve(end - start + 1);
+    lines.position += source.copy(lines.bytes, lines.position, start, end);
+    lines.bytes[lines.position++] = LF;
+  }
+
+  owe(sequence: number): void {
+    const { from } = this;
+    from.pending++;
+    this.acks.push(() => {
+      from.pending--;
+      from.acknowledge(sequence);
+    });
+  }
+
+  *take(): Generator<AcknowledgedIntake> {
+    const { starts, senders, acks } = this;
+    [this.starts, this.senders, this.acks] = [[], [], []];
+    let first = 0;
+    for (const decoded of starts.length > 0 ? this.decode(this.lines.take(), starts) : []) {
+      const addresses = senders.slice(first, (first += decoded.length));
+      yield { batch: mapFieldNames(decoded).fill(HOST, () => Column.of(addresses)) };
+    }
+    if (acks.length > 0) yield { batch: Batch.blank(0), ack: () => acks.forEach((ack) => ack()) };
+  }
+
+  /** All events are decoded in one go, unless one of them turns out not to be one JSON object. */
+  private decode(lines: Buffer, starts: number[]): Batch[] {
+    const { decoder, keepRaw } = this;
+    const attempt = (bytes: Buffer): DecodedBatch[] | string => {
+      try {
+        return decodeAll(decoder, bytes, { keepRaw });
+      } catch (error) {
+        if (error instanceof DecodeError) return error.message;
+        throw error;
+      }
+    };
+    const all = attempt(lines);
+    if (typeof all !== 'string' && startAt(all, starts)) return all;
+    // To refuse a bad event would make its sender repeat it for ever, so it is kept as text.
+    const events = starts.map((start, row) => {
+      const bytes = lines.subarray(start, (starts[row + 1] ?? lines.length) - 1);
+      const one = attempt(bytes);
+      if (typeof one !== 'string' && one.length === 1 && one[0].length === 1) return { batch: one[0] };
+      const decodingError = typeof one === 'string' ? one : 'expected one record in { }';
+      return { batch: Batch.from([{ logMessage: spellOutStrayBytes(bytes).toString(), decodingError }]) };
+    });
+    return gatherSmall(events).map(({ batch }) => batch);
+  }
+}
+
+function startAt(batches: readonly DecodedBatch[], starts: readonly number[]): boolean {
+  let row = 0;
+  return batches.every((batch) => batch.offsets().every((offset) => offset === starts[row++])) && row === starts.length;
+}
