@@ -46,39 +46,30 @@ export class FieldFinder {
 
   private async match(pattern: RecordPattern, framed: Framed, builder: BatchBuilder): Promise<void> {
     const { lines, firsts, lasts, faults } = framed;
-    const { starts, ends } = lines;
+    const { starts, ends, bytes } = lines;
     const { dates, config } = this;
     const texts = new LineTexts(lines);
     const times = new Float64Array(firsts.length).fill(NaN);
-    const groups = pattern.groups.map(({ name, number }) => {
-      if (name === TIME_FIELD) builder.column(name, Column.times(times));
-      return { number, cells: name === TIME_FIELD ? undefined : builder.spans(name) };
+    const columns = pattern.groups.map(({ name }) => {
+      if (name !== TIME_FIELD) return builder.spans(name);
+      builder.column(name, Column.times(times));
     });
+    const places = new Int32Array(2 * columns.length);
     const flag = (row: number, fault: string) => faults.has(row) || faults.set(row, fault);
 
     const matchRow = (row: number) => {
       const start = starts[firsts[row]];
       const end = ends[lasts[row]];
       const record = texts.text(start, end);
-      const match = pattern.exec(record);
-      if (!match) return flag(row, 'the record does not match pattern');
-      const isAscii = record.length === end - start;
-      let searchFrom = match.index;
-      for (const { number, cells } of groups) {
-        const text = match[number];
-        if (text === undefined) continue;
-        if (cells) {
-          // Asking the engine for offsets triples its cost, and any place with the same text will do.
-          let at = record.endsWith(text) ? record.length - text.length : record.indexOf(text, searchFrom);
-          if (at < 0) at = record.indexOf(text);
-          searchFrom = at + text.length;
-          if (isAscii) cells.set(row, start + at, start + searchFrom);
-          else cells.set(row, start + byteOffset(record, at), start + byteOffset(record, searchFrom));
-        } else {
-          times[row] = dates.parse(text);
-          if (Number.isNaN(times[row])) flag(row, timeFault(config));
-          searchFrom += text.length;
-        }
+      if (!pattern.locate(record, places)) return flag(row, 'the record does not match pattern');
+      if (record.length !== end - start) toByteOffsets(record, places);
+      for (let group = 0; group < columns.length; group++) {
+        if (places[2 * group] < 0) continue;
+        const from = start + places[2 * group];
+        const to = start + places[2 * group + 1];
+        const cells = columns[group];
+        if (cells) cells.set(row, from, to);
+        else if (Number.isNaN((times[row] = dates.parseBytes(bytes, from, to)))) flag(row, timeFault(config));
       }
     };
     await forEachWithin(firsts.length, matchRow, {
@@ -89,8 +80,16 @@ export class FieldFinder {
   }
 }
 
-/** A dot can match half of an emoji. The whole of it then goes to the earlier group. */
-function byteOffset(text: string, index: number): number {
-  const splitsPair = (text.charCodeAt(index) & 0xfc00) === 0xdc00;
-  return Buffer.byteLength(text.slice(0, splitsPair ? index + 1 : index));
+function toByteOffsets(text: string, places: Int32Array): void {
+  let [characters, bytes] = [0, 0];
+  for (let index = 0; index < places.length; index++) {
+    if (places[index] < 0) continue;
+    if (places[index] < characters) characters = bytes = 0;
+    // A dot can match half of an emoji. All four bytes then go to the first half.
+    for (; characters < places[index]; characters++) {
+      const code = text.charCodeAt(characters);
+      bytes += code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0xd800 || code > 0xdfff ? 3 : code < 0xdc00 ? 4 : 0;
+    }
+    places[index] = bytes;
+  }
 }

@@ -28,7 +28,7 @@ const enum Slot {
 
 interface Step {
   kind: Kind;
-  /** The slot that a number goes to, or a character's code. */
+  /** The slot that a number goes to, or the byte that must stand here. */
   value: number;
   /** For a number that another follows at once, as in `yyyyMMdd`: its number of digits. Otherwise 0. */
   width: number;
@@ -53,7 +53,7 @@ const FRACTION_SCALE = [1e6, 1e5, 1e4, 1e3, 100, 10, 1];
 const LOWER_MONTHS = MONTHS.map((name) => name.toLowerCase());
 const WORDS = [...WEEKDAYS.map((name) => name.toLowerCase()), 'ad', 'ce'];
 
-/** Finds the parts of a date in a text, without building strings. The parts stand until the next `scan`. */
+/** Finds the parts of a date in UTF-8, without building strings. The parts stand until the next `scan`. */
 export class DateScanner {
   secondOfDay = 0;
   micros = 0;
@@ -90,14 +90,14 @@ export class DateScanner {
     return this.slots[Slot.DayOfYear];
   }
 
-  scan(text: string, start: number, end: number): boolean {
+  scan(text: Buffer, start: number, end: number): boolean {
     const { steps, slots } = this;
     let at = skipBlanks(text, start, end);
     this.micros = 0;
     for (let index = 0; index < steps.length && at >= 0; index++) {
       const step = steps[index];
       if (step.kind === Kind.Number) at = this.number(step, text, at, end);
-      else if (step.kind === Kind.Character) at = at < end && text.charCodeAt(at) === step.value ? at + 1 : -1;
+      else if (step.kind === Kind.Character) at = at < end && text[at] === step.value ? at + 1 : -1;
       else at = this.other(step, text, at, end);
     }
     if (at < 0 || !(this.allowTrailing || skipBlanks(text, at, end) === end)) return false;
@@ -111,12 +111,12 @@ export class DateScanner {
 
   // Each of these returns where the next step begins, or -1.
 
-  private number({ value: slot, width }: Step, text: string, from: number, end: number): number {
+  private number({ value: slot, width }: Step, text: Buffer, from: number, end: number): number {
     const start = skipBlanks(text, from, end);
     const limit = Math.min(end, width > 0 ? from + width : start + 4);
     let at = start;
     let number = 0;
-    for (let digit; at < limit && (digit = text.charCodeAt(at) - 0x30) >= 0 && digit <= 9; at++) {
+    for (let digit; at < limit && (digit = text[at] - 0x30) >= 0 && digit <= 9; at++) {
       number = number * 10 + digit;
     }
     this.slots[slot] = number;
@@ -124,8 +124,8 @@ export class DateScanner {
     return at > start && fits ? at : -1;
   }
 
-  private other(step: Step, text: string, at: number, end: number): number {
-    const code = at < end ? text.charCodeAt(at) : -1;
+  private other(step: Step, text: Buffer, at: number, end: number): number {
+    const code = at < end ? text[at] : -1;
     switch (step.kind) {
       case Kind.Blanks:
         return isBlank(code) || step.value === 0 ? skipBlanks(text, at, end) : -1;
@@ -139,7 +139,8 @@ export class DateScanner {
       case Kind.Word:
         return this.name(step.kind === Kind.MonthName, text, skipBlanks(text, at, end), end);
       case Kind.HalfOfDay: {
-        const half = /^([ap])(?:m|\.m\.)/i.exec(text.slice(at, Math.min(at + 4, end)));
+        // Newer Java writes a narrow no-break space before AM and PM.
+        const half = /^(?:\xe2\x80\xaf)?([ap])(?:m|\.m\.)/i.exec(text.toString('latin1', at, Math.min(at + 7, end)));
         this.afternoon = half?.[1].toLowerCase() === 'p' ? 1 : 0;
         return half ? at + half[0].length : -1;
       }
@@ -148,10 +149,10 @@ export class DateScanner {
     }
   }
 
-  private fraction(text: string, start: number, end: number): number {
+  private fraction(text: Buffer, start: number, end: number): number {
     let at = start;
     let number = 0;
-    for (let digit; at < end && (digit = text.charCodeAt(at) - 0x30) >= 0 && digit <= 9; at++) {
+    for (let digit; at < end && (digit = text[at] - 0x30) >= 0 && digit <= 9; at++) {
       if (at - start < 6) number = number * 10 + digit;
     }
     this.micros = number * FRACTION_SCALE[Math.min(at - start, 6)];
@@ -159,13 +160,13 @@ export class DateScanner {
   }
 
   /** A month or a weekday, in any case, from three letters to all of them. */
-  private name(isMonth: boolean, text: string, start: number, end: number): number {
+  private name(isMonth: boolean, text: Buffer, start: number, end: number): number {
     const names = isMonth ? LOWER_MONTHS : WORDS;
     for (let index = 0; index < names.length; index++) {
       const name = names[index];
       const most = Math.min(name.length, end - start);
       let length = 0;
-      while (length < most && (text.charCodeAt(start + length) | SPACE) === name.charCodeAt(length)) length++;
+      while (length < most && (text[start + length] | SPACE) === name.charCodeAt(length)) length++;
       if (length < Math.min(3, name.length)) continue;
       if (isMonth) this.slots[Slot.Month] = index + 1;
       return start + length;
@@ -173,14 +174,12 @@ export class DateScanner {
     return -1;
   }
 
-  private zoneAt(required: boolean, text: string, from: number, end: number): number {
+  private zoneAt(required: boolean, text: Buffer, from: number, end: number): number {
     const at = skipBlanks(text, from, end);
     let zone = '';
     if (at < end) {
-      const rest = text.slice(at, Math.min(end, at + 64));
-      if (rest === this.zone) return end;
-      ZONE_TEXT.lastIndex = 0;
-      zone = ZONE_TEXT.exec(rest)?.[0] ?? '';
+      if (spells(text, at, end, this.zone)) return end;
+      zone = ZONE_TEXT.exec(text.toString('latin1', at, Math.min(end, at + 64)))?.[0] ?? '';
     }
     // Where any text may follow the date, a word there is not taken for a zone.
     if (!required && this.allowTrailing && !/^(Z$|UTC|GMT|[+-]\d\d:?\d\d)/.test(zone)) zone = '';
@@ -190,13 +189,18 @@ export class DateScanner {
 }
 
 function isBlank(code: number): boolean {
-  // Newer Java writes a narrow no-break space before AM and PM.
-  return code === SPACE || code === 0x09 || code === 0x202f;
+  return code === SPACE || code === 0x09;
 }
 
-function skipBlanks(text: string, start: number, end: number): number {
+function spells(text: Buffer, start: number, end: number, word: string): boolean {
   let at = start;
-  while (at < end && isBlank(text.charCodeAt(at))) at++;
+  while (at < end && text[at] === word.charCodeAt(at - start)) at++;
+  return at === end && end - start === word.length;
+}
+
+function skipBlanks(text: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && isBlank(text[at])) at++;
   return at;
 }
 
@@ -224,9 +228,9 @@ function stepsOf(tokens: readonly DateToken[]): Step[] {
       add(Kind.DateEnd);
     } else if (letter === '') {
       const needsBlank = next === undefined || isZone(next) || next.letter === 'a' || index === 0 ? 0 : 1;
-      for (const [piece] of text.matchAll(/[ \t]+|./gs)) {
+      for (const [piece] of text.matchAll(/[ \t]+|./gsu)) {
         if (isBlank(piece.charCodeAt(0))) add(Kind.Blanks, needsBlank);
-        else add(Kind.Character, piece.charCodeAt(0));
+        else for (const byte of Buffer.from(piece)) add(Kind.Character, byte);
       }
     } else if (letter === 'S') {
       add(Kind.Fraction, 0, width);

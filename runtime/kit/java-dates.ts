@@ -23,6 +23,9 @@ const LEAD_WITHOUT_YEAR = 2 * DAY;
 const LEAD_WITHOUT_DATE = 3600;
 const MAX_ZONE_TEXTS = 256;
 
+/** No date is longer than this. */
+const scratch = Buffer.alloc(256);
+
 /**
  * Reads times that are written to a `SimpleDateFormat` pattern. It is stricter than Java about the calendar, so there
  * is no 31 April, and more lenient about spelling: see docs/files.md.
@@ -35,6 +38,7 @@ export class DateParser {
   writtenBy: number | undefined;
   private readonly scanner: DateScanner;
   private readonly epochDigits: number | undefined;
+  private readonly allowTrailing: boolean;
   private readonly zone: TimeZone;
   private readonly namedZones = new Map<string, TimeZone | readonly number[]>();
 
@@ -46,15 +50,22 @@ export class DateParser {
     if (!has('d') && (has('w') || has('W') || has('F'))) {
       throw new Error(`the date pattern ${pattern} counts weeks, which can be written but not read`);
     }
+    this.allowTrailing = allowTrailing;
     this.scanner = new DateScanner(tokens, allowTrailing);
     this.zone = TimeZone.named(claimsUtc(tokens) ? 'UTC' : zone);
   }
 
   /** Microseconds since 1970, or NaN if the text does not fit the pattern. */
   parse(text: string, start = 0, end = text.length): number {
+    const length = scratch.write(text.slice(start, end));
+    return length < scratch.length - 4 || this.allowTrailing ? this.parseBytes(scratch, 0, length) : NaN;
+  }
+
+  /** The same for UTF-8. */
+  parseBytes(bytes: Buffer, start: number, end: number): number {
     let micros = NaN;
-    if (this.epochDigits !== undefined) micros = parseEpoch(text.slice(start, end), this.epochDigits);
-    else if (this.scanner.scan(text, start, end)) micros = this.scannedSecond() * 1e6 + this.scanner.micros;
+    if (this.epochDigits !== undefined) micros = parseEpoch(bytes.toString('latin1', start, end), this.epochDigits);
+    else if (this.scanner.scan(bytes, start, end)) micros = this.scannedSecond() * 1e6 + this.scanner.micros;
     return isTime(micros) ? micros : NaN;
   }
 
@@ -112,8 +123,7 @@ export class DateParser {
       named = [];
     }
     if (this.namedZones.size === MAX_ZONE_TEXTS) this.namedZones.clear();
-    // A slice would keep the whole text that it was cut from alive.
-    this.namedZones.set(Buffer.from(text).toString(), named);
+    this.namedZones.set(text, named);
     return named;
   }
 }

@@ -35,9 +35,9 @@ const ABBREVIATIONS = new Map(
   }).flatMap(([names, offsets]) => names.split(' ').map((name) => [name, offsets] as const)),
 );
 
-/** What a zone in a date can look like. The pattern is sticky. */
+/** What a zone in a date can look like. */
 export const ZONE_TEXT =
-  /(?:GMT|UTC?)?[+-]\d{1,4}(?::\d\d)?(?:\[[\w/+-]+\])?|[A-Za-z]+(?:\/[\w+-]+){1,2}|[A-Za-z]{1,5}(?![A-Za-z])/y;
+  /^(?:(?:GMT|UTC?)?[+-]\d{1,4}(?::\d\d)?(?:\[[\w/+-]+\])?|[A-Za-z]+(?:\/[\w+-]+){1,2}|[A-Za-z]{1,5}(?![A-Za-z]))/;
 
 /** The offsets in minutes that a zone's text can stand for; none for a region such as `Europe/Paris`. */
 export function offsetsOf(text: string): readonly number[] {

@@ -176,7 +176,7 @@ export class Follower {
         this.roster.ready = new Set([file, ...ready]);
         break;
       }
-      if ((bytes += offer.stretch.bytes.length) >= 4 * CHUNK_BYTES) break;
+      if ((bytes += offer.stretch.bytes.length) >= CHUNK_BYTES) break;
     }
     return offers;
   }

@@ -6,7 +6,7 @@ import type { Value } from '../../records/value.js';
 import { isGzip } from './content.js';
 
 /** How much of a file is read at a time. */
-export const CHUNK_BYTES = 256 * 1024;
+export const CHUNK_BYTES = 2 ** 20;
 
 /**
  * The bytes of one file from the first that has not been taken. The reader takes the whole records at their start, and

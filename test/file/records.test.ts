@@ -1,0 +1,103 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import iconv from 'iconv-lite';
+import { LineReader } from '#bundles/file/line-reader.js';
+import { RecordPattern } from '#bundles/file/pattern.js';
+import { tailSchema } from '#bundles/file/settings.js';
+
+const textOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), maxLength });
+
+/** Feeds `bytes` to a reader as they would arrive if a writer paused at each of `cuts`. */
+async function readCut(settings, bytes, cuts) {
+  const config = { ...tailSchema.parse({ path: ['x'], ...settings }), 'record.max': 12 };
+  const reader = new LineReader(config, new AbortController().signal);
+  const records = [];
+  let [offset, state] = [0, undefined];
+  const take = (count, next) => {
+    [offset, state] = [offset + count, next];
+    return () => {};
+  };
+  for (const end of [...cuts.map((cut) => cut % (bytes.length + 1)).sort((a, b) => a - b), Infinity]) {
+    const [opening, before] = [bytes.subarray(0, Math.min(end, 2)), bytes.subarray(Math.max(offset - 2, 0), offset)];
+    const ended = end === Infinity;
+    const stretch = { bytes: bytes.subarray(offset, end), offset, opening, before, state, idle: ended, ended, take };
+    for (const { batch, positions } of (await reader.read(stretch)).parts) {
+      records.push(...batch.records().map((record, row) => ({ ...record, position: positions[row] })));
+    }
+  }
+  return records;
+}
+
+describe('records from lines', () => {
+  const texts = textOf(['S', 'a', 'bbbbb', ' ', '\n', '\n', '\r\n', 'é', 'Ċ', '😀'], 40);
+  const charsets = fc.constantFrom('utf-8', 'utf-16le', 'utf-16be', 'gb18030');
+
+  it('are the same however the bytes arrive, and lose no text', async () => {
+    const cases = [texts, charsets, fc.boolean(), fc.boolean(), fc.array(fc.nat(), { maxLength: 30 })] as const;
+    const property = fc.asyncProperty(...cases, async (text, charset, marked, multiline, cuts) => {
+      const settings = { charset, ...(multiline && { 'multiline.start': '^S' }) };
+      const bytes = iconv.encode(marked && charset !== 'gb18030' ? `\ufeff${text}` : text, charset);
+      const whole = await readCut(settings, bytes, []);
+      expect(await readCut(settings, bytes, cuts)).to.deep.equal(whole);
+      const kept = whole.map(({ logMessage }) => logMessage).join('');
+      expect(kept.replace(/\s/g, '')).to.equal(text.replace(/\s/g, ''));
+    });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it('are valid text whatever the bytes are', async () => {
+    const bytes = fc.array(fc.constantFrom(0, 10, 13, 0x61, 0xc3, 0xa9, 0xef, 0xbb, 0xbf, 0xf0, 0xff), {
+      maxLength: 60,
+    });
+    const property = fc.asyncProperty(bytes, fc.array(fc.nat()), async (numbers, cuts) => {
+      const whole = await readCut({}, Buffer.from(numbers), []);
+      expect(await readCut({}, Buffer.from(numbers), cuts)).to.deep.equal(whole);
+      for (const { logMessage, decodingError } of whole) {
+        if (logMessage.includes('\ufffd')) expect(decodingError).to.be.a('string');
+      }
+    });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it('have the groups that the regular expression gives', () => {
+    const plain = [
+      'a',
+      ' ',
+      '\\[',
+      '[a(]',
+      '\\w',
+      '.',
+      '\\b',
+      '|',
+      'b?',
+      ' +',
+      'a{2}',
+      '(a|b)',
+      '(?:a )?',
+      '(?=a)',
+      '$',
+    ];
+    const groups = [
+      '(?<G>a*)',
+      '(?<G>\\S+)',
+      '(?<G>.*)',
+      '(?<G>b)?',
+      '(?<G>a(?<G>b*))',
+      '(?=(?<G>\\w+))',
+      '(?<G>[ab])+',
+    ];
+    const patterns = fc.array(fc.constantFrom(...plain, ...groups), { minLength: 1, maxLength: 5 });
+    const property = fc.property(patterns, textOf(['a', 'a', 'b', ' ', '['], 12), (parts, text) => {
+      let count = 0;
+      const regex = new RegExp(parts.join('').replaceAll('<G>', () => `<g${count++}>`));
+      const [pattern, places] = [new RecordPattern(regex, false), new Int32Array(2 * count)];
+      const match = regex.exec(text);
+      expect(pattern.locate(text, places)).to.equal(match !== null);
+      for (const [index, { name }] of (match ? pattern.groups : []).entries()) {
+        const [start, end] = places.subarray(2 * index);
+        expect(start < 0 ? undefined : text.slice(start, end), String(regex)).to.equal(match.groups[name]);
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 5000 });
+  });
+});
