@@ -1,4 +1,12 @@
-import { CategorySplit, separateCopies, shapeEvents, type Batch, type Context, type Itinerary } from 'keelson';
+import {
+  CategorySplit,
+  separateCopies,
+  shapeEvents,
+  traceCopies,
+  type Batch,
+  type Context,
+  type Itinerary,
+} from 'keelson';
 import type { AuditService } from '../audit/service.js';
 import { BUFFER, BUFFER_SEALED, declareBuffers } from './buffers.js';
 import { enrichment } from './enrichment.js';
@@ -24,7 +32,8 @@ export async function startAgent(ctx: Context<AgentConfig>): Promise<void> {
   function* receive(records: Batch): Iterable<[Batch, Itinerary]> {
     const { plain, sealed } = audit.separateSealed(shapeEvents(records, DEFAULT_CATEGORY));
     for (const [events, routes] of receivers.split(plain)) {
-      yield [events, { via: routes.length > 0 ? [...routes, RESHAPE, ENRICH] : [ENRICH], to: [BUFFER] }];
+      if (routes.length === 0) yield [events, { via: [ENRICH], to: [BUFFER] }];
+      else yield [traceCopies(events), { via: [...routes, RESHAPE, ENRICH], to: [BUFFER] }];
     }
     if (sealed) yield [sealed.forked('sealed'), { via: [], to: [RECEIVE_SEALED] }];
   }

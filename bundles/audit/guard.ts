@@ -6,6 +6,7 @@ import {
   seals,
   separateCopies,
   shapeEvents,
+  traceCopies,
   uuidsFor,
   type Batch,
   type Context,
@@ -42,7 +43,7 @@ export function declareGuard(ctx: Context, notary: Notary, id: string, { routes,
       });
       for (const [kind, events] of kinds) {
         if (kind === 'marker') yield [events, { via: [], to: [to] }];
-        else yield [events, kind === 'watch' ? { via: [], to: [step(kind)] } : through(via, kind)];
+        else yield [traceCopies(events), kind === 'watch' ? { via: [], to: [step(kind)] } : through(via, kind)];
       }
     }
   }

@@ -1,17 +1,21 @@
-import { hash } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { editRecords } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import { formatTime } from '../records/byte-writer.js';
 import { Column, type Cell } from '../records/column.js';
 import { isMapName } from '../records/field.js';
+import { numberedOrigin } from '../records/origin.js';
 import { parseTime } from '../records/time.js';
-import { getKey, isValueMap, setKey, toJson, toText, type ValueMap } from '../records/value.js';
+import { getKey, isValueMap, setKey, toText, type ValueMap } from '../records/value.js';
 import { RESERVED_CATEGORIES, isAuditFlag } from './categories.js';
 import { EVENT_FIELDS } from './event.js';
 
 type Shaper = (batch: Batch, name: string, column: Column) => Batch;
 
 const KNOWN = new Set<string>(EVENT_FIELDS);
+
+/** The source of an origin that lasts only from `traceCopies` to `separateCopies`. */
+const TRACING = 'tracing';
 
 const SHAPERS = new Map<string, Shaper>([
   ['logTimestamp', shapeTime],
@@ -45,24 +49,36 @@ export function setAside(batch: Batch, name: string, cells: Column): Batch {
   return setAside(batch.with(['customInfo', name], merged), `_${name}`, left);
 }
 
+/** Before a route: lets `separateCopies` tell afterwards which rows came of one, also where there is no origin. */
+export function traceCopies(batch: Batch): Batch {
+  return batch.origin ? batch : batch.withOrigin(numberedOrigin(TRACING, randomUUID(), 0, batch.length));
+}
+
 /**
  * Gives a UUID of its own to each further event that a route made of one, or a store would keep only the first. It
  * derives from the shared one, so that a replay gives the same.
  */
-export function separateCopies(batch: Batch): Batch {
+export function separateCopies(traced: Batch): Batch {
+  const { origin } = traced;
+  const batch = origin?.source === TRACING ? traced.withOrigin(undefined) : traced;
   const uuids = batch.column('eventUUID');
-  const positions = batch.origin?.positions;
-  if (!uuids) return batch;
+  if (!uuids || !origin) return batch;
   const rows: number[] = [];
   const cells: string[] = [];
+  let taken: Set<Cell> | undefined;
   for (let row = 1, first = 0; row < batch.length; row++) {
-    const uuid = positions && positions[row] !== positions[first] ? undefined : uuids.get(row);
-    if (!uuid || uuid !== uuids.get(first)) first = row;
-    // With no origin to go by, two alike may be one event that was sent twice.
-    else if (positions || toJson(batch.record(row)) !== toJson(batch.record(first))) {
+    if (origin.positions[row] !== origin.positions[first]) {
+      first = row;
+      taken = undefined;
+      continue;
+    }
+    const uuid = uuids.get(row);
+    taken ??= new Set([uuids.get(first)]);
+    if (uuid && taken.has(uuid)) {
       rows.push(row);
       cells.push(uuidFrom(`${row - first} ${toText(uuid)}`));
     }
+    taken.add(uuid);
   }
   return rows.length === 0 ? batch : batch.with('eventUUID', uuids.patch({ rows, cells }));
 }

@@ -36,6 +36,7 @@ describe('verifying an audit trail', () => {
 
   for (const [change, cause] of [
     [{ customInfo: { extra: null } }, /content differs/],
+    [{ approved: true }, /gained a field/],
     [{ logSource: 'text' }, /content differs/],
     [{ auditSequenceNo: 81 }, /another number/],
     [{ agentId: 'agent2' }, /another agent/],

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, Column, EVENT_FIELDS, separateCopies, shapeEvents } from 'keelson';
+import { Batch, Column, EVENT_FIELDS, editRecords, separateCopies, shapeEvents, traceCopies } from 'keelson';
 
 const shaped = (...records) => shapeEvents(Batch.from(records), 'system').records();
 
@@ -76,9 +76,15 @@ describe('shaping records into events', () => {
     fc.assert(property, { seed: 3, numRuns: 300 });
   });
 
-  it('tells an event that was sent twice from a copy that a route changed', () => {
-    const event = { eventUUID: 'u', logMessage: 'a' };
-    const uuids = separateCopies(Batch.from([event, event, { ...event, logMessage: 'b' }])).column('eventUUID');
-    expect(uuids.cells().map((uuid) => uuid === 'u')).to.eql([true, true, false]);
+  it('tells an event that was sent twice from a copy that a route made', () => {
+    const sent = traceCopies(Batch.from([{ eventUUID: 'u' }, { eventUUID: 'u', copies: true }]));
+    const separated = separateCopies(editRecords(sent, (event) => event.copies && [{ eventUUID: 'v' }, event, event]));
+    expect(
+      separated
+        .column('eventUUID')
+        .cells()
+        .map((uuid) => uuid.length),
+    ).to.eql([1, 1, 1, 36]);
+    expect(separated.origin).to.equal(undefined);
   });
 });

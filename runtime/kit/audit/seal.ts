@@ -132,9 +132,18 @@ function readStamp(parts: RegExpExecArray, contentBefore: string | undefined): S
   for (let at = Number(index), width = Number(count); width > 1; at >>= 1, width = (width + 1) >> 1) {
     if ((at ^ 1) >= width) continue;
     const sibling = hashes.slice(read, (read += HASH_LENGTH));
-    root = hashOf(at % 2 === 0 ? root + sibling : sibling + root);
+    root = at % 2 === 0 ? parentOf(width, root, sibling) : parentOf(width, sibling, root);
   }
   return read === hashes.length ? { key, content, root, message: `${parts[1]}:${root}`, signature } : undefined;
+}
+
+/** The node last worked out in a level of each width. Neighbouring events share most of their path. */
+const latestNodes: { left: string; right: string; parent: string }[] = [];
+
+function parentOf(width: number, left: string, right: string): string {
+  const latest = latestNodes[width];
+  if (latest?.left === left && latest.right === right) return latest.parent;
+  return (latestNodes[width] = { left, right, parent: hashOf(left + right) }).parent;
 }
 
 function decoded(name: string): string | undefined {

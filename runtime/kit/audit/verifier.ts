@@ -1,5 +1,6 @@
 import { Batch } from '../../records/batch.js';
 import { toText, type ValueMap } from '../../records/value.js';
+import { EVENT_FIELDS } from '../event.js';
 import { AgentLedger, entryOf, type AgentReport } from './agent-ledger.js';
 import { contentHashes } from './canonical.js';
 import type { Head } from './chain.js';
@@ -8,6 +9,8 @@ import { readMarker } from './marker.js';
 import { extend } from './ranges.js';
 import { isGenuine, readSeal, sealedContent, type Seal } from './seal.js';
 import { SignatureChecker, shortKey } from './signatures.js';
+
+const KNOWN_FIELDS = new Set<string>(EVENT_FIELDS);
 
 /** Judges the events and markers of one store, given in any order. */
 export class Verifier {
@@ -73,6 +76,7 @@ export class Verifier {
     if (stranger) return `changed under key ${shortKey(stranger.key)}, which is not among the keys`;
     if (event.agentId !== seal.agentId) return 'stored under another agent';
     if (event.auditSequenceNo !== seal.number) return 'stored under another number';
+    if (!Object.keys(event).every((name) => KNOWN_FIELDS.has(name))) return 'it has gained a field';
     return content === sealedContent(seal) ? undefined : 'the content differs from what was sealed';
   }
 
