@@ -30,7 +30,7 @@ export async function startAgent(ctx: Context<AgentConfig>): Promise<void> {
   const routesOf = (split: CategorySplit<string[]>) => split.ways.flatMap(({ choice }) => choice);
 
   function* receive(records: Batch): Iterable<[Batch, Itinerary]> {
-    const { plain, sealed } = audit.separateSealed(shapeEvents(records, DEFAULT_CATEGORY));
+    const { plain, sealed } = audit.separateSealed(shapeEvents(records, DEFAULT_CATEGORY), ctx.config.agentid);
     for (const [events, routes] of receivers.split(plain)) {
       if (routes.length === 0) yield [events, { via: [ENRICH], to: [BUFFER] }];
       else yield [traceCopies(events), { via: [...routes, RESHAPE, ENRICH], to: [BUFFER] }];

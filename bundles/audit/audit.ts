@@ -21,10 +21,13 @@ export async function startAudit(ctx: Context): Promise<void> {
         markers: [...markers.values()],
       };
     },
-    separateSealed(batch) {
+    separateSealed(batch, agentId) {
       if (!batch.column('signedLogMessage')) return { plain: batch, sealed: undefined };
       const [intact, markers] = [notary.intactSeals(batch), notary.markersIn(batch)];
-      const isSealed = (row: number) => intact[row] !== undefined || markers.has(row);
+      const isSealed = (row: number) => {
+        const seal = intact[row];
+        return seal ? seal.agentId !== agentId || seal.original.key === key.key : markers.has(row);
+      };
       return { plain: batch.filter((row) => !isSealed(row)), sealed: batch.filter(isSealed) };
     },
   } satisfies AuditService);

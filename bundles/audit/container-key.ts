@@ -22,7 +22,7 @@ export class ContainerKey implements seals.Signer {
       await writeAtomically(path, generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }));
     }
     const privateKey = readPrivateKey(path, await readFile(path));
-    return new ContainerKey(privateKey, await Checkpoint.open(join(folder, 'agents.json'), 1));
+    return new ContainerKey(privateKey, await Checkpoint.openOrDiscard(join(folder, 'agents.json'), 1));
   }
 
   sign(message: string): string {

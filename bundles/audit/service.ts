@@ -15,8 +15,8 @@ export interface AuditService {
 
   /** Numbers and seals well-shaped audit events, going on from `head`. Without one it starts a chain. */
   seal(batch: Batch, agentId: string, head: ChainHead | undefined): { batch: Batch; head: ChainHead };
-  /** Takes out the events and markers whose signature holds, whoever made it. */
-  separateSealed(batch: Batch): { plain: Batch; sealed: Batch | undefined };
+  /** Takes out the events and markers whose signature holds, unless another key claims to be this agent. */
+  separateSealed(batch: Batch, agentId: string): { plain: Batch; sealed: Batch | undefined };
 
   /**
    * Declares the route `id`, and steps named `id-…`, in the caller's context. It applies the users' routes to each

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { expect } from 'chai';
 import { Batch, numberedOrigin } from 'keelson';
+import { newSigner, sealedEvents } from '../audit/support.ts';
 import { until } from '../support/waiting.ts';
 import { agentHome, auditEvents, pluck, startAgent, upTo } from './support.ts';
 
@@ -55,6 +56,13 @@ describe('audit numbers', () => {
       customInfo: claims,
     });
     expect(events.find((event) => !event.audit)).to.include(claims);
+  });
+
+  it('cannot be forged with a seal under another key', async () => {
+    const agent = await startAgent(agentHome());
+    await agent.receive(sealedEvents(newSigner(), [5]).events.slice(4));
+    const [event] = await agent.arrived(1);
+    expect([event.auditSequenceNo, event.customInfo.auditSequenceNo]).to.eql([1, 5]);
   });
 
   it('go on without gap or repeat while the settings change under load', async () => {

@@ -88,7 +88,7 @@ describe('verifying an audit trail', () => {
     expect(markersFor(server, [{ ...events[6], subject: 'altered' }])).to.eql([]);
     const { report } = await verify(without(7), keys, { markers });
     expect(numbersOf(report.gaps)).to.eql([[7, 7]]);
-    expect(report.warnings).to.have.length(3);
+    expect(report.warnings.filter((warning) => warning.includes('1 marker ignored'))).to.have.length(3);
   });
 
   it('reports two chains of one agentid, and numbers that were given twice, without failing', async () => {

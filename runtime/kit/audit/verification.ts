@@ -33,6 +33,10 @@ export async function runVerification(
 
   const reports = verifier.reports();
   const notes = [...verifier.ignoredMarkers].map(([why, count]) => `${counted(count, 'marker')} ignored: ${why}`);
+  if (verifier.metUnknownKey) {
+    const folder = pathOf(options.keys) ?? DEFAULT_KEYS;
+    notes.push(`If that key is one of yours, save what audit:key prints in its container as a file in ${folder}`);
+  }
   if (options.json) {
     for (const report of reports) print(JSON.stringify({ ...report, warnings: [...report.warnings, ...notes] }));
   } else {

@@ -16,6 +16,7 @@ const KNOWN_FIELDS = new Set<string>(EVENT_FIELDS);
 export class Verifier {
   /** Markers that count for nothing, by why. */
   readonly ignoredMarkers = new Map<string, number>();
+  metUnknownKey = false;
   private readonly ledgers = new Map<string, AgentLedger>();
   private readonly checker = new SignatureChecker();
 
@@ -43,7 +44,7 @@ export class Verifier {
     const marker = readMarker(text, this.checker);
     if (!marker) return this.ignore('its signature does not hold');
     const { agentId, chain, sealedBy, numbers, reason, detail, key } = marker;
-    if (!this.keys.has(key)) return this.ignore(`it is signed by key ${shortKey(key)}, which is not among the keys`);
+    if (!this.keys.has(key)) return this.ignore(`it is signed by ${this.unknown(key)}`);
     if (!this.keys.maySeal(sealedBy, agentId))
       return this.ignore(`its events were ${this.distrust(sealedBy, agentId)}`);
     const ledger = this.ledger(agentId);
@@ -73,7 +74,7 @@ export class Verifier {
 
   private faultOf(event: ValueMap, seal: Seal, content: string): string | undefined {
     const stranger = seal.edits.find(({ key }) => !this.keys.has(key));
-    if (stranger) return `changed under key ${shortKey(stranger.key)}, which is not among the keys`;
+    if (stranger) return `changed under ${this.unknown(stranger.key)}`;
     if (event.agentId !== seal.agentId) return 'stored under another agent';
     if (event.auditSequenceNo !== seal.number) return 'stored under another number';
     if (!Object.keys(event).every((name) => KNOWN_FIELDS.has(name))) return 'it has gained a field';
@@ -88,8 +89,13 @@ export class Verifier {
   }
 
   private distrust(key: string, agentId: string): string {
-    const why = this.keys.has(key) ? `whose file has no line agentid = ${agentId}` : 'which is not among the keys';
-    return `sealed by key ${shortKey(key)}, ${why}`;
+    if (!this.keys.has(key)) return `sealed by ${this.unknown(key)}`;
+    return `sealed by key ${shortKey(key)}, whose file has no line agentid = ${agentId}`;
+  }
+
+  private unknown(key: string): string {
+    this.metUnknownKey = true;
+    return `key ${shortKey(key)}, which is not among the keys`;
   }
 
   private ignore(why: string): void {
