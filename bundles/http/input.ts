@@ -17,7 +17,7 @@ import type { HttpInputSettings } from './settings.js';
 export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<AsyncIterable<Intake>> {
   const { config } = ctx;
   const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
-  const decoder = await (await useDecoder(ctx, 'json', {}))();
+  const decoder = await (await useDecoder(ctx, 'json', { charset: config.charset }))();
   const logins = new Logins(config['user.*']);
 
   const takeJson: Endpoint = async ({ exchange, body, keepRaw, submit }) => {

@@ -3,7 +3,6 @@ import {
   Deferred,
   HttpError,
   HttpServer,
-  decodeAll,
   gatherSmall,
   type Batch,
   type AcknowledgedIntake,
@@ -13,6 +12,9 @@ import {
   type Inbox,
   type InputContext,
 } from 'keelson';
+
+/** A request is decoded whole, and very small records take many times their size in memory. */
+const MAX_RECORDS = 100_000;
 
 interface Submission {
   batch: Batch;
@@ -58,8 +60,20 @@ async function* intakesOf(arrivals: AsyncIterable<Submission[]>): AsyncIterable<
 
 /** All the records of a body, or a 400 that says where it is wrong. */
 export function decodeBody(decoder: Decoder, body: Buffer, keepRaw: boolean): Batch[] {
+  const batches: Batch[] = [];
+  const take = (decoded: Iterable<Batch>) => {
+    for (const batch of decoded) {
+      if (decoder.position.records > MAX_RECORDS) {
+        throw new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
+      }
+      batches.push(batch);
+    }
+  };
   try {
-    return decodeAll(decoder, body, { keepRaw });
+    decoder.restart({ keepRaw });
+    take(decoder.decode(body));
+    take(decoder.end());
+    return batches;
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
     throw new HttpError(400, error.message, { details: { line: error.line ?? null, column: error.column ?? null } });

@@ -1,4 +1,4 @@
-import { httpKeys, setting, tlsKeys, z } from 'keelson';
+import { charsetSetting, httpKeys, setting, tlsKeys, z } from 'keelson';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');
 
@@ -6,6 +6,7 @@ export const inputSchema = z.object({
   port: setting.port().default(5580).describe('The port to listen on.'),
   ...httpKeys,
   'body.max': setting.bytes().prefault('16MB').describe('The largest request, also after unpacking.'),
+  charset: charsetSetting(),
   'map.fields': z
     .boolean()
     .default(true)

@@ -4,7 +4,8 @@ import { useDecoder, type FormatHost } from './format.js';
 
 /** The `read` of an input that takes JSON: one file stands for what it would receive. */
 export async function* readJsonFile(host: FormatHost, path: string): AsyncIterable<Batch> {
-  const decoder = await (await useDecoder(host, 'json', {}))({ keepRaw: host.config['keep.raw'] === true });
+  const { charset, 'keep.raw': keepRaw } = host.config;
+  const decoder = await (await useDecoder(host, 'json', { charset }))({ keepRaw: keepRaw === true });
   for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) yield* decoder.decode(chunk);
   yield* decoder.end();
 }
