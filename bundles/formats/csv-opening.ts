@@ -7,6 +7,7 @@ import { excerpt } from './excerpt.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_ROWS = 32;
+const COMMENT = /^(#|\/\/)/;
 
 /** A fault in the opening of a file, after which none of it can be read. */
 export class OpeningError extends Error {
@@ -53,7 +54,10 @@ export function findOpening(scan: Scan, start: number, dialect: Dialect, allowsT
     if (!allowsTitles && samples.length === 1) return rows.length > 0;
     return rows.some((row, index) => isFull(row) && rows[index + 1]?.cells.length === row.cells.length);
   };
-  if (!scan.isLast && !samples.some(isEnough)) return undefined;
+  // A file that is being written may have nothing but its header for a long time.
+  const isLoneHeader = ({ rows: [row] }: Sample) =>
+    row !== undefined && row.next === scan.bytes.length && isFull(row) && !COMMENT.test(row.cells[0]);
+  if (!scan.isLast && !samples.some(isEnough) && samples.filter(isLoneHeader).length !== 1) return undefined;
   const { delimiter, rows } = chooseDelimiter(allowsTitles ? samples : samples.filter(splitsFirstRow), samples[0]);
   return { delimiter, first: allowsTitles ? rowAfterTitles(rows, scan) : rows[0] };
 }
@@ -109,7 +113,7 @@ function rowAfterTitles(rows: SampleRow[], scan: Scan): SampleRow | undefined {
   if (fullest <= 0 || named[fullest] < 2) return rows[0];
   const isTitle = ({ cells, filled }: SampleRow, index: number) =>
     filled === 1 ||
-    /^(#|\/\/)/.test(cells[0] ?? '') ||
+    COMMENT.test(cells[0] ?? '') ||
     (index === 0 && cells.length > 0 && 2 * filled <= named[fullest] && rows[1].followsBlank);
   const first = rows.findIndex((row, index) => index === fullest || !isTitle(row, index));
   const table = rows.slice(fullest);
@@ -123,7 +127,7 @@ function rowAfterTitles(rows: SampleRow[], scan: Scan): SampleRow | undefined {
   if (first === 0) return rows[0];
   // A file of one column looks much the same, if some of its values hold the delimiter.
   const header = rows[first];
-  const isSetOff = header.followsBlank || rows[0].cells.length > 1 || /^(#|\/\/)/.test(rows[0].cells[0]);
+  const isSetOff = header.followsBlank || rows[0].cells.length > 1 || COMMENT.test(rows[0].cells[0]);
   const isTitled = /\s/.test(rows[0].cells[0]) && !header.cells[1]?.startsWith(' ');
   if (isSetOff || (isTitled && rows[first + 1]?.cells.length === header.cells.length)) return header;
   if (isTable) throw doubt(header);

@@ -1,19 +1,13 @@
-import { Batch, BatchBuilder, Column, parseField, type Scan, type Scanner, type Value } from 'keelson';
-import { isNewline } from './csv-dialect.js';
+import { Batch, type Scan, type Scanner, type Value } from 'keelson';
 import { readLayout, type CsvRules, type Layout } from './csv-layout.js';
 import { OpeningError } from './csv-opening.js';
-import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
-import { typedColumn } from './csv-typing.js';
-import { FieldReader, type DeclaredType } from './declared-type.js';
-import type { Spelling } from './field-types.js';
-import { TYPE_FIELD } from './settings.js';
+import { Table } from './csv-table.js';
+import type { DeclaredType } from './declared-type.js';
 
-/** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
-const MAX_BATCH_CELLS = 1 << 17;
-const BOM = Buffer.from('\ufeff');
-
+/** Learns a file's layout from its opening, and leaves the rows to a `Table`. */
 export class CsvScanner implements Scanner {
   private table: Table | undefined;
+  private hasMissedHeader = false;
 
   constructor(
     private readonly rules: CsvRules,
@@ -24,12 +18,16 @@ export class CsvScanner implements Scanner {
     return this.table?.layout;
   }
 
-  begin(state: Value | undefined): void {
-    this.table = state ? new Table(state as Layout, this.rules, this.type) : undefined;
+  begin(state: Value | undefined, isAtStart: boolean): void {
+    this.hasMissedHeader = !state && !isAtStart && this.rules.settings['csv.header'] !== false;
+    if (state !== this.table?.layout)
+      this.table = state ? new Table(state as Layout, this.rules, this.type) : undefined;
   }
 
   scan(scan: Scan): Batch {
     try {
+      if (this.hasMissedHeader && scan.bytes.length > 0)
+        throw new OpeningError('the header of this file could not be read', 0);
       const opening = this.table ? undefined : readLayout(scan, this.rules);
       if (opening) [this.table, scan.position] = [new Table(opening[0], this.rules, this.type), opening[1]];
     } catch (error) {
@@ -37,148 +35,5 @@ export class CsvScanner implements Scanner {
       scan.fail(error.message, 0, error.at);
     }
     return this.table?.read(scan) ?? Batch.blank(scan.rows);
-  }
-}
-
-/** Reads the rows under one header. */
-class Table {
-  private readonly splitter: RowSplitter;
-  private readonly header: Buffer | undefined;
-  private readonly readers: (FieldReader | undefined)[];
-  private readonly spelling: Spelling;
-  private readonly endsWithNewline: boolean;
-
-  constructor(
-    readonly layout: Layout,
-    { dialect, settings }: CsvRules,
-    private readonly type: DeclaredType,
-  ) {
-    this.splitter = new RowSplitter(layout.delimiter, dialect.quote, dialect.lineBreak);
-    this.endsWithNewline = isNewline(dialect.lineBreak);
-    this.header = layout.header === null ? undefined : Buffer.from(layout.header);
-    // Spreadsheets write semicolons exactly where the comma is the decimal mark.
-    const decimal = settings['csv.decimal'] ?? (layout.delimiter === ';' ? 'either' : 'likely point');
-    this.spelling = { decimal, decimalHint: '; set csv.decimal = point or comma', readTime: type.readTime };
-    const fields = new Map(type.fields?.map((field) => [field.name, field]));
-    this.readers = layout.names.map((name) => {
-      const field = fields.get(name);
-      return field && field.type !== 'string' && field.type !== 'any'
-        ? new FieldReader(field, this.spelling)
-        : undefined;
-    });
-  }
-
-  read(scan: Scan): Batch {
-    const { bytes } = scan;
-    this.splitter.load(bytes, scan.isLast);
-    scan.position = this.splitRows(scan);
-    const mayBeCrLf = scan.position === bytes.length && bytes.at(-1) === 0x0d && !scan.isLast;
-    if (mayBeCrLf && this.endsWithNewline) scan.position--;
-    return scan.rows === 0 ? Batch.blank(0) : this.build(scan);
-  }
-
-  /** Leaves the fields of the rows in the splitter, one row after the other, and returns how far it came. */
-  private splitRows(scan: Scan): number {
-    const { splitter } = this;
-    const { length } = scan.bytes;
-    const width = this.layout.names.length;
-    const hasUnnamed = this.layout.names.includes('');
-    let start = scan.position;
-    for (let first = 0; start < length;) {
-      let next = splitter.split(start, first);
-      if (next === MALFORMED) next = this.rejectRow(scan, start, first);
-      else if (next === INCOMPLETE || splitter.isBlank(first) || this.isHeader(scan.bytes, start))
-        splitter.discard(first);
-      else {
-        scan.addRow(start, splitter.rowEnd);
-        if (splitter.count !== width || hasUnnamed) this.fitRow(scan, first);
-      }
-      if (next < 0) break;
-      start = next;
-      first = 2 * width * scan.rows;
-      if ((scan.hasMore = first >= 2 * MAX_BATCH_CELLS)) break;
-    }
-    return start;
-  }
-
-  private rejectRow(scan: Scan, start: number, first: number): number {
-    const { splitter } = this;
-    splitter.discard(first);
-    splitter.rowEnd = start;
-    const next = scan.keepsBad ? splitter.skipLine(start) : MALFORMED;
-    if (next === INCOMPLETE) return next;
-    scan.addRow(start, splitter.rowEnd);
-    scan.reject(scan.rows - 1, splitter.problem, splitter.problemAt);
-    this.clearCells(first, 0);
-    return next;
-  }
-
-  private isHeader(bytes: Buffer, start: number): boolean {
-    const { header } = this;
-    const { rowEnd } = this.splitter;
-    const at =
-      bytes[start] === BOM[0] && BOM.equals(bytes.subarray(start, start + BOM.length)) ? start + BOM.length : start;
-    return header?.length === rowEnd - at && bytes[at] === header[0] && header.compare(bytes, at, rowEnd) === 0;
-  }
-
-  /** Deals with a row that is not as wide as the header, or that may have a value where the header has no name. */
-  private fitRow(scan: Scan, first: number): void {
-    const { count, cells } = this.splitter;
-    const { names, required } = this.layout;
-    const row = scan.rows - 1;
-    const sizes = () => `the row has ${count} ${count === 1 ? 'field' : 'fields'}, but the table has`;
-    if (count < required) scan.reject(row, `${sizes()} ${required} columns`, this.splitter.rowEnd);
-    for (let field = 0, index = first; field < count; field++, index += 2) {
-      if (names[field] || cells[index] === cells[index + 1]) continue;
-      const reason =
-        field < names.length ? `column ${field + 1} has a value, but no name` : `${sizes()} ${names.length} columns`;
-      scan.reject(row, reason, cells[index]);
-      break;
-    }
-    this.splitter.discard(first + 2 * names.length);
-    this.clearCells(first, count);
-  }
-
-  private clearCells(first: number, fromField: number): void {
-    const end = first + 2 * this.layout.names.length;
-    this.splitter.reserve(end);
-    this.splitter.cells.fill(-1, first + 2 * fromField, end);
-  }
-
-  private build(scan: Scan): Batch {
-    const { rows } = scan;
-    const { names, trims } = this.layout;
-    const text = this.splitter.unescape();
-    const { cells } = this.splitter;
-    const builder = new BatchBuilder(text, rows);
-    const allOffsets = new Int32Array(2 * rows * names.length);
-    names.forEach((name, field) => {
-      if (name === '') return;
-      const offsets = allOffsets.subarray(2 * rows * field, 2 * rows * (field + 1));
-      gather(cells, 2 * field, 2 * names.length, offsets);
-      if (trims) trim(text, offsets);
-      const reader = this.readers[field];
-      builder.column(
-        parseField(name),
-        reader ? typedColumn(reader, this.spelling, text, offsets, scan) : Column.spans(text, offsets),
-      );
-    });
-    if (this.type.name !== undefined) builder.column(TYPE_FIELD, Column.constant(rows, this.type.name));
-    return builder.build(rows);
-  }
-}
-
-function gather(cells: Int32Array, first: number, stride: number, offsets: Int32Array): void {
-  for (let to = 0, from = first; to < offsets.length; to += 2, from += stride) {
-    offsets[to] = cells[from];
-    offsets[to + 1] = cells[from + 1];
-  }
-}
-
-function trim(text: Buffer, offsets: Int32Array): void {
-  const isBlank = (at: number) => text[at] === 0x20 || text[at] === 0x09;
-  for (let index = 0; index < offsets.length; index += 2) {
-    while (offsets[index] < offsets[index + 1] && isBlank(offsets[index])) offsets[index]++;
-    while (offsets[index] < offsets[index + 1] && isBlank(offsets[index + 1] - 1)) offsets[index + 1]--;
   }
 }

@@ -12,7 +12,7 @@ export type Converter = (value: Value) => Cell | Misfit;
 
 /** How a file writes numbers and dates. */
 export interface Spelling {
-  /** `either` takes both marks where that is clear. `likely point` does too, but never doubts `1.234`. */
+  /** `either` takes both marks where that is clear. `likely point` takes `1.234` as it stands, but doubts `1,234`. */
   decimal: 'point' | 'comma' | 'either' | 'likely point';
   /** What to add to the message about a doubtful number. */
   decimalHint: string;
@@ -98,6 +98,9 @@ function canonicalNumber(value: Value, { decimal, decimalHint }: Spelling): stri
   if (withPoint !== undefined && decimal === 'likely point' && !text.includes(',')) return withPoint;
   if (withPoint !== undefined && withComma !== undefined && withPoint !== withComma) {
     return new Misfit(`which may mean ${withPoint} or ${withComma}${decimalHint}`);
+  }
+  if (withPoint === undefined && withComma !== undefined && decimal === 'likely point') {
+    return new Misfit(`which has a decimal comma${decimalHint}`);
   }
   return withPoint ?? withComma ?? NO_NUMBER;
 }

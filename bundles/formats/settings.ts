@@ -74,6 +74,10 @@ export const csvSchema = z.object({
     .describe('How many lines stand above the table. Default: titles are recognised.'),
   'csv.trim': z.boolean().optional().describe('Removes blanks around fields. Default: if the header has them.'),
   'csv.short.rows': z.boolean().default(false).describe('Accepts rows that lack their last fields.'),
+  'csv.totals': z
+    .enum(['refuse', 'skip', 'keep'])
+    .default('refuse')
+    .describe('What becomes of a row that starts with a label such as Total and has empty fields.'),
   'csv.decimal': z
     .enum(['point', 'comma'])
     .optional()

@@ -8,7 +8,7 @@ export interface Scanner {
   /** What it must remember at `scan.position`, as plain JSON that it never changes afterwards. */
   readonly state?: Value;
   /** Begins a stream, or resumes one that had this `state`. */
-  begin(state: Value | undefined): void;
+  begin(state: Value | undefined, isAtStart: boolean): void;
   /**
    * Reads the whole records in `scan.bytes`, and returns a batch of `scan.rows` rows. The bytes after `scan.position`
    * come again, with more behind them. Text must not be consumed between a CR and its LF.

@@ -61,7 +61,8 @@ export class StreamDecoder implements Decoder {
     this.inOversizedLine = false;
     this.failure = undefined;
     this.keep(NO_BYTES);
-    this.scanner.begin(this.position.state);
+    // Only a byte order mark can be that short.
+    this.scanner.begin(this.position.state, this.position.line === 1 && this.position.offset <= SIGNATURE_BYTES);
   }
 
   *decode(chunk: Buffer): Generator<DecodedBatch> {

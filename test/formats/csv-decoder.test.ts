@@ -30,6 +30,7 @@ describe('CSV as people save it', () => {
     'with blank rows': [`\n\n${CLEAN.replace('\n2', '\n\n , ,\n2')},,\n\x1a`],
     'with empty columns at the right': [CLEAN.replaceAll('\n', ',,\n')],
     'with a comma after each record': [CLEAN.replace(/(\d)\n/g, '$1,\n')],
+    'with totals, to be skipped': [`${CLEAN}Sum:,,17.50\n`, { 'csv.totals': 'skip' }],
     'joined from two files': [CLEAN.replace('\n2', '\n\ufeffid,name,amount\n2')],
     'in Windows-1252': [Buffer.from(CLEAN, 'latin1'), { charset: 'windows-1252' }],
     'as Unicode text': [Buffer.from(`\ufeff${withDelimiter('\t')}`, 'utf16le'), { charset: 'utf-16' }],
@@ -61,8 +62,9 @@ describe('CSV as people save it', () => {
     [`From:,a\nTo:,b\n\n${CLEAN}`, 'if the header is on line 4, set csv.skip = 3'],
     ['name\nDoe, Jo\nRoe, Al\n', 'if it is this row, set csv.skip = 0'],
     [CLEAN, 'check csv.line.break', { 'csv.line.break': '~~' }],
-    [`${CLEAN}3,Al,1,5\n`, 'line 4, column 8: the row has 4 fields, but the table has 3 columns'],
-    [`${CLEAN}Total\n`, 'line 4, column 6: the row has 1 field'],
+    [`${CLEAN}3,Al,1,5\n`, 'line 4, column 8: the row has 4 fields instead of 3'],
+    [`${CLEAN}Ended\n`, 'line 4, column 6: the row has 1 field instead of 3'],
+    [`${CLEAN}Total,,17.50\n`, 'line 4, column 1: this looks like a row of totals'],
     [`${CLEAN}3,"Al\n4,Bo,1\n`, 'line 4, column 3: this quote is never closed'],
     [`${CLEAN}3,"a \\"b\\"",1\n`, 'a quote inside a field is written twice'],
     ['a,b,\n1,2,\n1,2,3\n', 'column 3 has a value, but no name'],
@@ -118,6 +120,14 @@ describe('reading CSV', () => {
     expect(decoder.position).to.include({ offset: 15, line: 4, records: 2 });
   });
 
+  it('never takes a record for the header when it resumes', async () => {
+    const decoder = await formatNamed('csv').decoder({});
+    expect([...decoder.decode(Buffer.from('name,city\n'))]).to.deep.equal([]);
+    const resume = (from) => decode('csv', 'Ann,Oslo\nBo,Rome\n', {}, { from });
+    expect((await resume(decoder.position)).records[0]).to.deep.equal({ name: 'Ann', city: 'Oslo' });
+    expect((await resume({ ...decoder.position, state: undefined })).error.reason).to.contain('header');
+  });
+
   it('refuses marks that cannot be told apart', async () => {
     expect(await startError('csv', { 'csv.delimiter': '"' })).to.contain('cannot be told apart');
     expect(await startError('csv', { 'csv.delimiter': '' })).to.contain('a tab is written \\t');
@@ -158,6 +168,7 @@ describe('a declared CSV type', () => {
     ['double', '0,125', 0.125],
     ['double', '1.234', 'value is "1.234", which may mean 1.234 or 1234; set csv.decimal = point or comma'],
     ['double', '1.234', 1.234, {}, ','],
+    ['double', '1,5', 'value is "1,5", which has a decimal comma; set csv.decimal = point or comma', {}, ','],
     ['double', '1,234', 'value is "1,234", which may mean 1234 or 1.234; set csv.decimal = point or comma', {}, ','],
     ['double', '1.234', 1234, { 'csv.decimal': 'comma' }],
     ['double', '1,5', 'value is "1,5", which is not a number', { 'csv.decimal': 'point' }],
