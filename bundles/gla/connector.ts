@@ -1,26 +1,13 @@
-import { createHash } from 'node:crypto';
-import { join } from 'node:path';
-import { openFollower, stretchesOf, type Batch, type Context } from 'keelson';
+import { stretchesOf, type Batch } from 'keelson';
 import { readAdapter } from './adapter-file.js';
-import { AdapterThread } from './adapter-thread.js';
-import type { Adapter, AdapterContext } from './adapter.js';
+import type { Adapter } from './adapter.js';
 import { useClasses, type Classes } from './classes.js';
-import { HandOver, type Producer } from './hand-over.js';
-import type { ConnectorSettings } from './index.js';
-import { openOutputters } from './outputters.js';
-import { sense } from './sensor.js';
+import { runnerOf, threadFor, type ConnectorContext, type Handed } from './context-runner.js';
+import { HandOver } from './hand-over.js';
 import type { Entry, GlaConnector } from './service.js';
 
 /** How many batches the adapter may be ahead of its consumer. Each comes of about 256 KB of the log. */
 const QUEUE_BATCHES = 2;
-
-type ConnectorContext = Context<ConnectorSettings>;
-
-interface Handed {
-  batch: Batch;
-  /** Moves the checkpoint past the batch. */
-  ack(this: void): void;
-}
 
 interface Loaded {
   adapter: Adapter;
@@ -44,7 +31,7 @@ export async function claim(ctx: ConnectorContext): Promise<Loaded> {
 export async function open(ctx: ConnectorContext): Promise<AsyncIterable<Handed>> {
   const { adapter, classes } = await claim(ctx);
   const queue = ctx.keep('queue', () => new HandOver<Handed>(QUEUE_BATCHES));
-  const producers = await Promise.all(adapter.contexts.map((context) => producerOf(ctx, context, classes)));
+  const producers = await Promise.all(adapter.contexts.map((context) => runnerOf(ctx, context, classes)));
   const iterated = ctx.config.mode === 'iterate';
   ctx.provide(`gla.connector.${ctx.name}`, {
     correlationId: adapter.correlationId,
@@ -77,40 +64,6 @@ function entryAt(batch: Batch, row: number): Entry {
   return entry as Entry;
 }
 
-async function producerOf(ctx: ConnectorContext, context: AdapterContext, classes: Classes): Promise<Producer<Handed>> {
-  const isConnectors = context.outputters.some(({ kind }) => kind === 'connector');
-  // The connector's own checkpoints do not depend on an ID that an edit may change.
-  const name = isConnectors ? 'files' : `files-${createHash('sha256').update(context.id).digest('hex').slice(0, 16)}`;
-  const follower = await ctx.keep(name, () => openFollower(join(ctx.dataFolder, `${name}.json`)));
-  const flaggedRecords = ctx.counter('gla_flagged_records_total', 'Records that an adapter could not read.');
-
-  return async (put, signal) => {
-    const outputters = await openOutputters(context.outputters, ctx.dataFolder);
-    const thread = threadFor(ctx, context, classes);
-    try {
-      for await (const stretch of sense(context, follower, {
-        idleMs: ctx.config['multiline.timeout'],
-        host: ctx,
-        signal,
-      })) {
-        const reading = await thread.read(stretch, signal);
-        if (reading.entries.length > 0) for (const write of outputters) await write(reading);
-        // What is taken is not offered again, so nothing may come between this and the queue.
-        const ack = stretch.take(reading.bytesRead, reading.state);
-        flaggedRecords.add(reading.flagged);
-        ctx.dropped('skipped by the adapter', reading.skipped);
-        if (isConnectors) await put({ batch: reading.entries, ack });
-        else ack();
-      }
-      if (!signal.aborted) ctx.log.info(`end of data in ${join(context.sensor.directory, context.sensor.fileName)}`);
-    } catch (error) {
-      if (!signal.aborted) throw error;
-    } finally {
-      await thread.close();
-    }
-  };
-}
-
 /** Reads one file in place of the sensor's. No outputter runs, and no checkpoint moves. */
 export async function* read(ctx: ConnectorContext, path: string): AsyncGenerator<Batch> {
   const { adapter, classes } = await load(ctx);
@@ -124,8 +77,4 @@ export async function* read(ctx: ConnectorContext, path: string): AsyncGenerator
   } finally {
     await thread.close();
   }
-}
-
-function threadFor({ id, config }: ConnectorContext, context: AdapterContext, classes: Classes): AdapterThread {
-  return new AdapterThread({ context, classes, source: id, keepRaw: config['keep.raw'] });
 }

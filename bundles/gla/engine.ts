@@ -4,12 +4,12 @@ import { atLine, type AdapterContext } from './adapter.js';
 import type { DataShapes } from './cbe.js';
 import { eachWithinDeadline } from './deadline.js';
 import { EntryWriter } from './entry-writer.js';
-import { RecordExtractor } from './extractor.js';
+import { RecordExtractor, type ExtractedRecord } from './extractor.js';
 import { LogRecord } from './log-record.js';
-import { ruleParser, type Draft, type RecordParser } from './record-parser.js';
+import { ruleParser, type RecordParser } from './record-parser.js';
 import type { Previous } from './rule-tree.js';
 import { staticParser } from './static-parser.js';
-import { countLines, flawsOf, textOf } from './stretch-text.js';
+import { StretchText } from './stretch-text.js';
 import { Times } from './times.js';
 
 /** All that is needed to go on reading a file at the start of a line. It is plain JSON, and saved with the checkpoint. */
@@ -54,7 +54,7 @@ export class Engine {
     { line, charset, extractor, parser, dates, sensor }: AdapterContext,
     private readonly options: EngineOptions = { source: '', keepRaw: false },
   ) {
-    this.splitter = atLine(line, 'charset', () => new LineSplitter({ charset, joinable: true }));
+    this.splitter = atLine(line, 'charset', () => new LineSplitter({ charset }));
     this.extractor = new RecordExtractor(extractor);
     this.times = atLine(line, 'timezone', () => new Times(dates));
     this.parser =
@@ -64,74 +64,74 @@ export class Engine {
   }
 
   read(stretch: EngineInput): Reading {
-    const { generation, idle, ended } = stretch;
+    const { generation, path, idle, ended } = stretch;
     const state = (stretch.state as ReadingState | undefined) ?? FILE_START;
     const lines = this.splitter.split(stretch);
-    const { text, flaws } = textOf(lines);
+    const text = new StretchText(lines, lines.bytes === stretch.bytes);
     const outlook = ended ? 'end' : idle ? 'idle' : 'more';
     const cut = this.extractor.extract(text, { offset: state.column, continued: state.continued }, outlook);
+    const previous = { ...state.previous };
+    this.times.writtenBy = stretch.modified;
     // An XML ID cannot start with a digit.
     const idPrefix = `N${createHash('sha256')
-      .update(generation || stretch.path)
+      .update(generation || path)
       .digest('hex')
       .slice(0, 19)}`;
-    const records = cut.records.map(
-      ({ text, offset }) => new LogRecord(text, state.position + offset, idPrefix, this.parser.tokens),
-    );
-    const previous = { ...state.previous };
-    const results: (Draft[] | string)[] = [];
-    this.times.writtenBy = stretch.modified;
-    eachWithinDeadline(
-      records.length,
-      (index) => (results[index] = cut.records[index].fault ?? this.parser.parse(records[index], previous)),
-      (index, reason) => (results[index] = `the parser failed: ${reason}`),
-    );
-    const { entries, positions, flagged, skipped } = this.format(records, results, flawsOf(cut.records, flaws));
-    const lineStart = cut.offset && text.lastIndexOf('\n', cut.offset - 1) + 1;
-    const origin = { source: this.options.source, generation, path: '', positions: new Float64Array(positions) };
+    const { writer, positions, skipped } = this.parse(cut.records, state.position, idPrefix, previous);
+    const entries = writer.build().withOrigin({ source: this.options.source, generation, path: '', positions });
+    const held = text.linesFrom(cut.offset);
     return {
-      entries: entries.build().withOrigin(origin),
-      shapes: entries.shapes,
-      bytesRead: lines.offsets[lines.count - countLines(text, lineStart)],
+      entries,
+      shapes: writer.shapes,
+      bytesRead: lines.offsets[lines.count - held.count],
       state: {
-        position: state.position + lineStart,
-        column: cut.offset - lineStart,
+        position: state.position + held.start,
+        column: cut.offset - held.start,
         continued: cut.continued,
         previous,
       },
       skipped: cut.skippedLines + skipped,
-      flagged,
+      flagged: entries.column('decodingError')?.countPresent() ?? 0,
     };
   }
 
-  /** A record that could not be read becomes an entry too, with its whole text and the reason. */
-  private format(
-    records: readonly LogRecord[],
-    results: readonly (Draft[] | string)[],
-    flaws: readonly (string | undefined)[],
-  ) {
-    const entries = new EntryWriter();
-    const positions: number[] = [];
+  private parse(records: readonly ExtractedRecord[], start: number, idPrefix: string, previous: Previous) {
+    const writer = new EntryWriter();
     const now = Date.now() * 1000;
-    let [flagged, skipped] = [0, 0];
-    records.forEach((record, index) => {
-      const result = results[index];
-      if (result.length === 0) skipped++;
-      (typeof result === 'string' ? [() => result] : result).forEach((draft, ordinal) => {
-        entries.begin();
-        positions.push(record.position);
-        const wrong = draft(entries);
-        const fault = flaws[index] ?? wrong;
-        entries.fill('CreationTime', now);
-        if (entries.get('GlobalInstanceId') === undefined)
-          entries.fill('GlobalInstanceId', ordinal === 0 ? record.id : `${record.id}-${ordinal}`);
-        entries.fill('Message', fault === undefined ? '' : record.text);
-        entries.fill('ExtensionName', '');
-        entries.fill('decodingError', fault);
-        if (fault !== undefined || this.options.keepRaw) entries.fill('raw', record.text);
-        if (fault !== undefined) flagged++;
-      });
-    });
-    return { entries, positions, flagged, skipped };
+    const firstRows: number[] = [];
+    const write = (index: number, failure?: string) => {
+      // A step that the deadline cut short may have written something.
+      if (index < firstRows.length) writer.truncate(firstRows[index]);
+      else firstRows.push(writer.length);
+      const { text, offset, flaw, fault = failure } = records[index];
+      const record = new LogRecord(text, start + offset, idPrefix, this.parser.tokens);
+      const result = fault ?? this.parser.parse(record, previous);
+      const drafts = typeof result === 'string' ? [() => result] : result;
+      for (let ordinal = 0; ordinal < drafts.length; ordinal++) {
+        writer.begin();
+        const wrong = drafts[ordinal](writer);
+        writer.fill('CreationTime', now);
+        this.complete(writer, record, ordinal, flaw ?? wrong);
+      }
+    };
+    eachWithinDeadline(records.length, write, (index, reason) => write(index, `the parser failed: ${reason}`));
+    const positions = new Float64Array(writer.length);
+    let skipped = 0;
+    for (let index = 0; index < records.length; index++) {
+      const end = index + 1 < records.length ? firstRows[index + 1] : writer.length;
+      for (let row = firstRows[index]; row < end; row++) positions[row] = start + records[index].offset;
+      if (end === firstRows[index]) skipped++;
+    }
+    return { writer, positions, skipped };
+  }
+
+  /** Adds what every entry has. One whose record could not be read keeps the whole text, and the reason. */
+  private complete(entry: EntryWriter, record: LogRecord, ordinal: number, fault: string | undefined): void {
+    if (entry.get('GlobalInstanceId') === undefined)
+      entry.fill('GlobalInstanceId', ordinal === 0 ? record.id : `${record.id}-${ordinal}`);
+    entry.fill('Message', fault === undefined ? '' : record.text);
+    entry.fill('ExtensionName', '');
+    entry.fill('decodingError', fault);
+    if (fault !== undefined || this.options.keepRaw) entry.fill('raw', record.text);
   }
 }

@@ -1,6 +1,7 @@
 import { atLine, type Extractor } from './adapter.js';
 import { eachWithinDeadline } from './deadline.js';
 import { LinePattern, MatchCursor, type Match } from './line-matches.js';
+import type { StretchText } from './stretch-text.js';
 
 export const MAX_RECORD_LENGTH = 2 ** 20;
 const TOO_LONG = `the record is longer than ${MAX_RECORD_LENGTH} characters, and comes in parts`;
@@ -8,9 +9,10 @@ const NO_START = 'no startPattern comes before this text';
 
 export interface ExtractedRecord {
   text: string;
-  /** Where it begins and ends in the text that it was cut from. */
+  /** Where it begins in the text that it was cut from. */
   offset: number;
-  end: number;
+  /** How the file differed from this text. */
+  flaw: string | undefined;
   /** Why rules are not to read it. */
   fault: string | undefined;
 }
@@ -57,8 +59,8 @@ export class RecordExtractor {
     this.spansLines = settings.containsLineBreaks && (this.start ?? this.end) !== undefined;
   }
 
-  /** `text` is whole lines, which end in `\n` alone. */
-  extract(text: string, from: Cut, outlook: Outlook): Extraction {
+  extract(lines: StretchText, from: Cut, outlook: Outlook): Extraction {
+    const text = lines.whole;
     const { includeStartPattern, includeEndPattern } = this.settings;
     const { starts, ends } = this.matchesIn(text);
     const result: Extraction = { ...from, records: [], skippedLines: 0 };
@@ -76,12 +78,12 @@ export class RecordExtractor {
         const limit = start.from + MAX_RECORD_LENGTH;
         excludedEnd = result.offset = text.codePointAt(limit - 1)! > 0xffff ? limit - 1 : limit;
         result.continued = true;
-        this.add(result, text.slice(first, result.offset), start.from, TOO_LONG);
+        this.add(result, lines, { ...start, fault: TOO_LONG }, first, result.offset);
         continue;
       }
       // A pause ends a record only if nothing else can: one with an endPattern waits for it.
       if (!end && this.spansLines && (outlook === 'more' || (outlook === 'idle' && this.end))) break;
-      this.add(result, text.slice(first, last), start.from, start.fault);
+      this.add(result, lines, start, first, last);
       result.continued = false;
       result.offset = end ? (this.end ? end.to : end.from) : Math.min(last + 1, text.length);
       excludedEnd = end ? last : result.offset;
@@ -117,19 +119,14 @@ export class RecordExtractor {
     return end?.to === start.from ? ends.from(later) : end;
   }
 
-  private add({ records }: Extraction, whole: string, offset: number, fault: string | undefined): void {
-    if (!hasContent(whole)) return;
-    let [first, last] = [0, whole.length];
-    while (whole[first] === '\n') first++;
-    while (whole[last - 1] === '\n') last--;
-    const text = whole.slice(first, last);
+  private add({ records }: Extraction, lines: StretchText, { from, fault }: Match, first: number, last: number): void {
+    while (first < last && lines.whole[first] === '\n') first++;
+    while (first < last && lines.whole[last - 1] === '\n') last--;
+    const found = lines.slice(first, last);
+    if (!hasContent(found)) return;
     const { lineBreakSymbol } = this.settings;
-    records.push({
-      text: lineBreakSymbol === undefined ? text : text.split('\n').join(lineBreakSymbol),
-      offset,
-      end: offset + whole.length,
-      fault,
-    });
+    const text = lineBreakSymbol === undefined ? found : found.split('\n').join(lineBreakSymbol);
+    records.push({ text, offset: from, flaw: lines.flawIn(first, last), fault });
   }
 
   private matchesIn(text: string): { starts: MatchCursor; ends: MatchCursor } {

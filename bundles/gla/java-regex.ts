@@ -22,6 +22,9 @@ export interface TranslatedPattern {
   names: Map<string, number>;
 }
 
+/** How a translation ends whose pattern ends in `.*`. */
+export const ANY_REST = /\(\?:\[\^(?:\\n)?\]\)\*$/;
+
 const MAX_NESTING = 100;
 const LINE_START = String.raw`(?<=^|\n)`;
 const LINE_END = String.raw`(?=\n|$)`;

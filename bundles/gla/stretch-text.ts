@@ -1,5 +1,5 @@
+import { isAscii } from 'node:buffer';
 import type { Lines } from 'keelson';
-import type { ExtractedRecord } from './extractor.js';
 
 const FLAWS = {
   cut: 'the line is too long, and comes in parts',
@@ -7,41 +7,73 @@ const FLAWS = {
   charset: 'some bytes are not in the charset, and were replaced',
 };
 
-/** A stretch of the text that the file did not hold as it stands. */
-interface Flaw {
+/** From a line's first byte that is not ASCII to its end. */
+const NOT_ASCII = /([\x80-\xff][^\n]*)/;
+
+interface Piece {
   start: number;
-  end: number;
-  reason: string;
+  text: string;
+  /** How the file differed from this text. */
+  flaw?: string;
 }
 
-/** The lines as one text, each with `\n` after it. */
-export function textOf({ count, bytes, starts, ends, flaws: flawedLines }: Lines): { text: string; flaws: Flaw[] } {
-  const flaws: Flaw[] = [];
-  if (count > 0 && flawedLines.size === 0) {
-    const hasLineEnd = bytes[ends[count - 1]] === 0x0a;
-    const text = bytes.toString('utf8', starts[0], ends[count - 1] + Number(hasLineEnd));
-    return { text: hasLineEnd ? text : `${text}\n`, flaws };
+/**
+ * The whole lines of a stretch as one text, each with `\n` after it. One character beyond Latin-1 makes V8 hold a whole
+ * string, and each slice of it, in a form that is much slower to match and encode. So the pieces are kept too.
+ */
+export class StretchText {
+  readonly whole: string;
+  private readonly pieces: Piece[] = [];
+  private length = 0;
+  private current = 0;
+
+  /** `asInFile`: the lines still have the file's own line ends. */
+  constructor({ count, bytes, latin1, starts, ends, flaws }: Lines, asInFile: boolean) {
+    if (flaws.size > 0) {
+      for (let line = 0; line < count; line++) {
+        const flaw = flaws.get(line);
+        this.add(`${bytes.toString('utf8', starts[line], ends[line])}\n`, flaw && FLAWS[flaw]);
+      }
+    } else if (count > 0) {
+      const saved = latin1.slice(starts[0], ends[count - 1]);
+      const text = asInFile && saved.includes('\r') ? saved.replaceAll('\r\n', '\n') : saved;
+      const pieces = isAscii(bytes) ? [text] : text.split(NOT_ASCII);
+      pieces.forEach((piece, index) => this.add(index % 2 === 0 ? piece : Buffer.from(piece, 'latin1').toString()));
+      this.add('\n');
+    }
+    this.whole = this.pieces.map(({ text }) => text).join('');
   }
-  let text = '';
-  for (let line = 0; line < count; line++) {
-    const [start, flaw] = [text.length, flawedLines.get(line)];
-    text += `${bytes.toString('utf8', starts[line], ends[line])}\n`;
-    if (flaw) flaws.push({ start, end: text.length, reason: FLAWS[flaw] });
+
+  /** Calls of this and of `flawIn` must move forward through the text. */
+  slice(start: number, end: number): string {
+    const piece = this.pieces[this.seek(start)];
+    const isWithin = end <= piece.start + piece.text.length;
+    return isWithin ? piece.text.slice(start - piece.start, end - piece.start) : this.whole.slice(start, end);
   }
-  return { text, flaws };
-}
 
-/** For each record, the first flaw that it overlaps. */
-export function flawsOf(records: readonly ExtractedRecord[], flaws: readonly Flaw[]): (string | undefined)[] {
-  let next = 0;
-  return records.map(({ offset, end }) => {
-    while (next < flaws.length && flaws[next].end <= offset) next++;
-    return next < flaws.length && flaws[next].start < end ? flaws[next].reason : undefined;
-  });
-}
+  flawIn(start: number, end: number): string | undefined {
+    const { pieces } = this;
+    for (let index = this.seek(start); index < pieces.length && pieces[index].start < end; index++) {
+      if (pieces[index].flaw !== undefined) return pieces[index].flaw;
+    }
+    return undefined;
+  }
 
-export function countLines(text: string, start: number): number {
-  let count = 0;
-  for (let at = start; at < text.length; at = text.indexOf('\n', at) + 1 || text.length) count++;
-  return count;
+  /** Where the line that holds `offset` starts, and how many lines there are from there on. */
+  linesFrom(offset: number): { start: number; count: number } {
+    const start = offset && this.whole.lastIndexOf('\n', offset - 1) + 1;
+    let count = 0;
+    for (let at = start; at < this.whole.length; at = this.whole.indexOf('\n', at) + 1) count++;
+    return { start, count };
+  }
+
+  private add(text: string, flaw?: string): void {
+    this.pieces.push({ start: this.length, text, flaw });
+    this.length += text.length;
+  }
+
+  private seek(offset: number): number {
+    while (this.current + 1 < this.pieces.length && this.pieces[this.current + 1].start <= offset) this.current++;
+    return this.current;
+  }
 }

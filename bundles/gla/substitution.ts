@@ -2,7 +2,7 @@ import { formatTime } from 'keelson';
 import { atLine, type SubstitutionRule } from './adapter.js';
 import { builtInFor } from './built-ins.js';
 import { YEAR_EXTENSION, classNamed, extensionService, type SubstitutionExtension } from './classes.js';
-import { translatePattern, type TranslatedPattern } from './java-regex.js';
+import { ANY_REST, translatePattern, type TranslatedPattern } from './java-regex.js';
 import type { LogRecord, Tokens } from './log-record.js';
 import type { TimeReader, Times } from './times.js';
 
@@ -26,6 +26,8 @@ export class Substitution {
   private readonly oneLinePattern: RegExp | undefined;
   /** Fixed texts and group numbers. */
   private readonly parts: (number | string)[];
+  /** The result, if it takes nothing from the text. */
+  private readonly constant: string | undefined;
   private readonly builtIn: ((record: LogRecord) => string) | undefined;
   /** The service of its substitutionExtensionClass. */
   private readonly extension: string | undefined;
@@ -36,10 +38,14 @@ export class Substitution {
     const { line, match, substitute, extensionClass } = rule;
     this.positions = atLine(line, 'positions', () => positionsOf(rule.positions, tokens));
     const translated = match === '' ? undefined : atLine(line, 'match', () => translatePattern(match));
-    this.pattern = translated && new RegExp(translated.source, 'u');
-    this.oneLinePattern = translated && new RegExp(translated.oneLineSource, 'u');
     if (substitute === '') this.parts = [0];
     else this.parts = translated ? atLine(line, 'substitute', () => partsOf(substitute, translated)) : [substitute];
+    // Rules often end in `.*`, which reads the rest of the record and changes only the whole match.
+    const compile = (source: string) => new RegExp(this.parts.includes(0) ? source : source.replace(ANY_REST, ''), 'u');
+    this.pattern = translated && compile(translated.source);
+    this.oneLinePattern = translated && compile(translated.oneLineSource);
+    const isConstant = rule.builtIn || this.parts.every((part) => typeof part === 'string');
+    this.constant = isConstant ? this.parts.join('').trim() : undefined;
     this.builtIn = rule.builtIn ? atLine(line, 'useBuiltInFunction', () => builtInFor(attribute)) : undefined;
     const suppliesYear = YEAR_EXTENSION.test(extensionClass);
     this.extension = extensionClass === '' || suppliesYear ? undefined : extensionService(extensionClass);
@@ -73,6 +79,7 @@ export class Substitution {
   }
 
   private substitute(text: string, pattern: RegExp | undefined): string | undefined {
+    if (this.constant !== undefined) return !pattern || pattern.test(text) ? this.constant : undefined;
     const groups = pattern ? pattern.exec(text) : [text];
     if (!groups) return undefined;
     let result = '';
