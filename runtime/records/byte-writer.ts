@@ -20,7 +20,8 @@ export class ByteWriter {
   bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
   view = viewOf(this.bytes);
   position = 0;
-  private limit = INITIAL_BYTES - SLACK;
+  /** How far `position` may go without another `reserve`. */
+  limit = INITIAL_BYTES - SLACK;
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {

@@ -10,7 +10,7 @@ export interface CellStyleOptions {
   specialBelow?: number;
   /** Up to three more special ASCII characters. */
   special?: string;
-  /** The replacement for a special character. Without this, text that holds one goes through `render`. */
+  /** The replacement for a special character, of 1 to 8 bytes. Without this, text that holds one goes through `render`. */
   escape?(this: void, character: string): string;
   /** Text that starts with one of these ASCII characters goes through `render`. */
   specialFirst?: string;
@@ -21,6 +21,8 @@ export interface CellStyleOptions {
 
 const EACH_BYTE = 0x01010101;
 const HIGH_BITS = 0x80808080 | 0;
+const ASCII = Array.from({ length: 128 }, (_, code) => String.fromCharCode(code));
+const FIRST_VISIBLE = 0x21;
 
 /** How a format writes one cell. It lets text go from the received bytes to the output without becoming a string. */
 export class CellStyle {
@@ -28,84 +30,94 @@ export class CellStyle {
   readonly quote: string;
   /** Whether numbers and times need no escaping. */
   readonly passesDigits: boolean;
-  private readonly isSpecial = new Uint8Array(256);
-  private readonly isSpecialFirst = new Uint8Array(256);
-  private readonly escapes: string[] | undefined;
+  private readonly isSpecialFirst: Uint8Array | undefined;
   private readonly minBytes: number;
   private readonly maxBytes: number;
-  /** The bound and the three special characters, each repeated in every byte of a word. */
-  private readonly words: Int32Array;
+  /** For each ASCII character, eight bytes to write in its place, and how many of them count. 0 asks for `render`. */
+  private readonly replacements = new DataView(new ArrayBuffer(8 * ASCII.length));
+  private readonly replacementLengths = new Uint8Array(ASCII.length);
+  /** What the scan stops at, repeated in each byte of a word: all below a bound, and three visible characters or 0. */
+  private readonly stops: Int32Array;
 
   constructor(options: CellStyleOptions) {
     const { specialBelow = 0, special = '', specialFirst = '', escape } = options;
     const codes = [...Buffer.from(special)];
     if (codes.length > 3 || codes.some((code) => code > 0x7f))
       throw new RangeError('special: up to 3 ASCII characters');
+    const isSpecial = (character: string) => character.charCodeAt(0) < specialBelow || special.includes(character);
     this.render = options.render;
     this.quote = options.quote ?? '';
     this.minBytes = options.minBytes ?? 0;
     this.maxBytes = options.maxBytes ?? 0x3fffffff;
-    this.isSpecial.fill(1, 0, specialBelow);
-    for (const code of codes) this.isSpecial[code] = 1;
-    for (const code of Buffer.from(specialFirst)) this.isSpecialFirst[code] = 1;
-    this.escapes = escape && Array.from({ length: 128 }, (_, code) => escape(String.fromCharCode(code)));
-    this.words = Int32Array.from(
-      [specialBelow, codes[0] ?? 0, codes[1] ?? 0, codes[2] ?? 0],
-      (code) => code * EACH_BYTE,
-    );
-    this.passesDigits = this.maxBytes >= 27 && Buffer.from('0123456789+-.:eTZ').every((code) => !this.isSpecial[code]);
+    this.passesDigits = this.maxBytes >= 27 && !'0123456789+-.:eTZ'.split('').some(isSpecial);
+    this.isSpecialFirst = specialFirst
+      ? Uint8Array.from(ASCII, (first) => Number(specialFirst.includes(first)))
+      : undefined;
+    ASCII.forEach((character, code) => {
+      const replacement = Buffer.from(isSpecial(character) ? (escape?.(character) ?? '') : character);
+      if (replacement.length > 8) return;
+      this.replacementLengths[code] = replacement.copy(new Uint8Array(this.replacements.buffer), 8 * code);
+    });
+    const bound = Math.max(specialBelow, ...codes.filter((code) => code < FIRST_VISIBLE).map((code) => code + 1));
+    const visible = codes.filter((code) => code >= bound);
+    const [first = 0, second = first, third = first] = visible;
+    this.stops = Int32Array.from([bound, first, second, third], (code) => code * EACH_BYTE);
   }
 
-  /** Copies a span, without its quotes. False means that it needs `render`, and that `out` must be wound back. */
-  copy(out: ByteWriter, source: DataView, start: number, end: number): boolean {
-    const length = end - start;
-    if (length < this.minBytes || length > this.maxBytes) return false;
-    if (length > 0 && this.isSpecialFirst[source.getUint8(start)] === 1) return false;
-    let at = this.copyPlain(out, source, start, end);
-    while (at < end) {
-      if (!this.escapes) return false;
-      out.text(this.escapes[source.getUint8(at)]);
-      at = this.copyPlain(out, source, at + 1, end);
+  /**
+   * Copies a span, without its quotes. False means that it needs `render`, and that `out` must be wound back.
+   *
+   * Every encoder spends most of its time here, so this calls nothing that V8 might fail to inline. It copies eight
+   * bytes at a time, also past the span's end, and then looks whether one of them was special.
+   */
+  copy(out: ByteWriter, source: DataView, sourceLength: number, start: number, end: number): boolean {
+    if (end - start < this.minBytes || end - start > this.maxBytes) return false;
+    if (this.isSpecialFirst && start < end && this.isSpecialFirst[source.getUint8(start)] === 1) return false;
+    if (out.position + end - start > out.limit) out.reserve(end - start);
+    const { stops } = this;
+    const below = stops[0];
+    const first = stops[1];
+    const second = stops[2];
+    const third = stops[3];
+    const lastWhole = Math.min(end, sourceLength - 7) | 0;
+    let { view } = out;
+    let shift = (out.position - start) | 0;
+    for (let at = start | 0; at < end; at = (at + 1) | 0) {
+      for (; at < lastWhole; at = (at + 8) | 0) {
+        const low = source.getInt32(at, true);
+        const high = source.getInt32((at + 4) | 0, true);
+        view.setInt32((at + shift) | 0, low, true);
+        view.setInt32((at + shift + 4) | 0, high, true);
+        // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
+        let lowHits = (low - below) | 0;
+        let highHits = (high - below) | 0;
+        if (first !== 0) {
+          lowHits |= ((low ^ first) - EACH_BYTE) | ((low ^ second) - EACH_BYTE) | ((low ^ third) - EACH_BYTE);
+          highHits |= ((high ^ first) - EACH_BYTE) | ((high ^ second) - EACH_BYTE) | ((high ^ third) - EACH_BYTE);
+        }
+        lowHits &= ~low & HIGH_BITS;
+        highHits &= ~high & HIGH_BITS;
+        if ((lowHits | highHits) === 0) continue;
+        const hits = lowHits === 0 ? highHits : lowHits;
+        at = (at + (lowHits === 0 ? 7 : 3) - (Math.clz32(hits & (0 - hits)) >> 3)) | 0;
+        break;
+      }
+      if (at >= end) break;
+      // One byte: a hit, or one of the last few in the source.
+      const byte = source.getUint8(at);
+      if (byte > 0x7f) {
+        view.setUint8(at + shift, byte);
+        continue;
+      }
+      const length = this.replacementLengths[byte];
+      if (length === 0) return false;
+      out.position = at + shift;
+      if (end + shift + length > out.limit) out.reserve(end - at + length);
+      view = out.view;
+      view.setFloat64(at + shift, this.replacements.getFloat64(8 * byte, true), true);
+      shift = (shift + length - 1) | 0;
     }
+    out.position = end + shift;
     return true;
   }
-
-  /** Copies up to the first special byte, testing eight at a time, and returns where it stopped. */
-  private copyPlain(out: ByteWriter, source: DataView, start: number, end: number): number {
-    out.reserve(end - start);
-    const { view } = out;
-    const { words, isSpecial } = this;
-    const below = words[0];
-    const first = words[1];
-    const second = words[2];
-    const third = words[3];
-    const shift = (out.position - start) | 0;
-    const lastWord = (end - 4) | 0;
-    let at = start;
-    // The last two words overlap what came before, which saves a loop over the odd bytes.
-    while (lastWord >= start && at < end) {
-      const lowAt = Math.min(at, lastWord);
-      const highAt = Math.min((at + 4) | 0, lastWord);
-      const low = source.getInt32(lowAt, true);
-      const high = source.getInt32(highAt, true);
-      if (((flags(low, below, first, second, third) | flags(high, below, first, second, third)) & HIGH_BITS) !== 0)
-        break;
-      view.setInt32((lowAt + shift) | 0, low, true);
-      view.setInt32((highAt + shift) | 0, high, true);
-      at = (highAt + 4) | 0;
-    }
-    for (; at < end; at++) {
-      const byte = source.getUint8(at);
-      if (isSpecial[byte] === 1) break;
-      view.setUint8(at + shift, byte);
-    }
-    out.position = at + shift;
-    return at;
-  }
-}
-
-/** A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR. */
-function flags(word: number, below: number, first: number, second: number, third: number): number {
-  const equal = ((word ^ first) - EACH_BYTE) | ((word ^ second) - EACH_BYTE) | ((word ^ third) - EACH_BYTE);
-  return ((word - below) | equal) & ~word;
 }
