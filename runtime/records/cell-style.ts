@@ -12,7 +12,7 @@ export interface CellStyleOptions {
   special?: string;
   /** The replacement for a special character, of 1 to 8 bytes. Without this, text that holds one goes through `render`. */
   escape?(this: void, character: string): string;
-  /** Text that starts with one of these ASCII characters goes through `render`. */
+  /** Text that may start with one of these characters goes through `render`. */
   specialFirst?: string;
   /** Text with a length in bytes outside these goes through `render`. */
   minBytes?: number;
@@ -50,9 +50,8 @@ export class CellStyle {
     this.minBytes = options.minBytes ?? 0;
     this.maxBytes = options.maxBytes ?? 0x3fffffff;
     this.passesDigits = this.maxBytes >= 27 && !'0123456789+-.:eTZ'.split('').some(isSpecial);
-    this.isSpecialFirst = specialFirst
-      ? Uint8Array.from(ASCII, (first) => Number(specialFirst.includes(first)))
-      : undefined;
+    this.isSpecialFirst = specialFirst ? new Uint8Array(256) : undefined;
+    for (const first of specialFirst) this.isSpecialFirst![Buffer.from(first)[0]] = 1;
     ASCII.forEach((character, code) => {
       const replacement = Buffer.from(isSpecial(character) ? (escape?.(character) ?? '') : character);
       if (replacement.length > 8) return;
