@@ -1,7 +1,7 @@
 // RFC 3164 describes a habit rather than a grammar, so a word is taken as host or tag only if it looks like one.
 import { isIPv6 } from 'node:net';
 import { CAPITALS, CLOSE_BRACKET, COLON, DIGITS, DOT, HYPHEN, OPEN_BRACKET, PERCENT, SPACE, STAR } from './ascii.js';
-import { byteClass, isDigit, skip, skipSpaces } from './ascii.js';
+import { TAB, byteClass, isDigit, skip, skipSpaces } from './ascii.js';
 import { severityNumber } from './fields.js';
 import type { Header } from './header.js';
 import { NO_MATCH, type Timestamps } from './timestamps.js';
@@ -69,7 +69,8 @@ function readHost(bytes: Buffer, start: number, header: Header): number {
   }
   if (bytes[start] === HYPHEN && bytes[start + 1] === SPACE) return start + 2;
   const ciscoName = bytes[end] === COLON && bytes[end + 1] === SPACE && bytes[end + 2] === PERCENT;
-  if (end === start || end - start > MAX_HOST_BYTES || (bytes[end] !== SPACE && !ciscoName)) return start;
+  if (end === start || end - start > MAX_HOST_BYTES || (bytes[end] !== SPACE && bytes[end] !== TAB && !ciscoName))
+    return start;
   if (skip(bytes, start, DIGITS) === end || isSeverityWord(bytes, start, end)) return start;
   header.hostStart = start;
   header.hostEnd = end;

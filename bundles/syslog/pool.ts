@@ -125,10 +125,14 @@ export class Pool implements LinkOwner {
     this.fullTimer = undefined;
   }
 
-  /** The connected members of the first group that has any. A group that is on its first try is waited for. */
+  /**
+   * The connected members of the first group that has any. A group that is on its first try is waited for. With nothing
+   * better, the queue of a stalled destination fills.
+   */
   private activeLinks(): Link[] {
     const best = this.links.find(({ state }) => state === 'connected' || state === 'connecting');
-    return this.links.filter(({ state, target }) => state === 'connected' && target.group === best?.target.group);
+    if (!best) return this.links.filter(({ state }) => state === 'stalled');
+    return this.links.filter(({ state, target }) => state === 'connected' && target.group === best.target.group);
   }
 
   private nextWithRoom(links: readonly Link[]): Link | undefined {

@@ -86,8 +86,8 @@ export class StructuredDataReader {
         key.message = message;
         key.noted = note;
         key.values = undefined;
+        builder.span(row, key.field, notes[note + VALUE_START], notes[note + VALUE_END]);
         if (notes[note + HAS_ESCAPES] === 1) builder.set(row, key.field, this.valueOf(bytes, note));
-        else builder.span(row, key.field, notes[note + VALUE_START], notes[note + VALUE_END]);
       } else if (key.values) key.values.push(this.valueOf(bytes, note));
       else builder.set(row, key.field, (key.values = [this.valueOf(bytes, key.noted), this.valueOf(bytes, note)]));
     }

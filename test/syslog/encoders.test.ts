@@ -1,0 +1,144 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { TimeZone, formatTime } from 'keelson';
+import { fieldsEncoder } from '#bundles/syslog/fields-encoder.js';
+import { rfc3164Encoder } from '#bundles/syslog/rfc3164-encoder.js';
+import { rfc5424Encoder } from '#bundles/syslog/rfc5424-encoder.js';
+import { SEEDED, decodeMessages, encodeRows } from './codec.ts';
+
+const counted = rfc5424Encoder('info@1', '');
+const word = fc.stringMatching(/^[a-z][a-z\d.:_]{0,10}$/);
+const text = fc.string({ unit: fc.constantFrom(...'ab "\\]=[é😀\n\t'), maxLength: 20 });
+const escaped = (value) => value.replace(/["\\\]]/g, '\\$&');
+
+describe('the format rfc5424', () => {
+  it('relays a line as it came', () => {
+    const lines = [
+      '<0>1 2024-11-05T08:00:01.123456Z db1 pg 77 ID7 [q@1.2 a.b="x\\"\\]\\\\"][o ip="1" ip="2"][z] zoë',
+      '<189>1 - db1 - - - -  spaced ',
+      '<191>1 2024-11-05T08:00:01.120Z db1 pg - - [o ip="3"][syslog severity="1"] x',
+    ];
+    expect(encodeRows(counted, decodeMessages(lines))).to.deep.equal(lines);
+  });
+
+  it('loses nothing in a relay, also with more parameter names than columns', () => {
+    const parameter = fc.tuple(word, text).map(([name, value]) => ` ${name}="${escaped(value)}"`);
+    const element = fc
+      .tuple(fc.constantFrom('meta', 'a@1', 'junos@2636.1.1'), fc.array(parameter, { maxLength: 4 }))
+      .map(([id, parameters]) => `[${id}${parameters.join('')}]`);
+    const data = fc.uniqueArray(element, { maxLength: 3, selector: (one) => one.slice(0, 3) });
+    const time = fc.maxSafeNat().map((micros) => formatTime(micros));
+    const line = fc
+      .tuple(fc.nat(191), time, fc.array(word, { minLength: 4, maxLength: 4 }), data, text)
+      .map(
+        ([priority, at, words, elements, message]) =>
+          `<${priority}>1 ${at} ${words.join(' ')} ${elements.join('') || '-'} ${message}.`,
+      );
+    const holds = (lines) => {
+      const batch = decodeMessages(lines);
+      expect(decodeMessages(encodeRows(counted, batch)).records()).to.deep.equal(batch.records());
+    };
+    fc.assert(fc.property(fc.array(line, { minLength: 1, maxLength: 60, size: 'max' }), holds), {
+      ...SEEDED,
+      numRuns: 30,
+    });
+  });
+
+  it('follows a severity that a route has changed', () => {
+    const batch = decodeMessages(['<160>a', '<165>b', '<167>c']);
+    const priorities = (severity) =>
+      encodeRows(counted, batch.with('severity', severity)).map((line) => line.slice(0, 5));
+    expect(priorities('FATAL')).to.deep.equal(['<160>', '<162>', '<162>']);
+    expect(priorities('info')).to.deep.equal(['<166>', '<165>', '<166>']);
+    expect(priorities('ODD')).to.deep.equal(['<160>', '<165>', '<167>']);
+  });
+
+  it('writes events of any origin', () => {
+    const records = [
+      {
+        severity: 'warning',
+        logMessage: 'x',
+        agentTimestamp: '2024-11-05T09:00:00+01:00',
+        logSource: { 'process.id': 7 },
+      },
+      {
+        audit: true,
+        logMessage: 'y',
+        logSource: { 'host.name': 'a b\n', 'app.name': 'é'.repeat(30), 'process.id': '' },
+      },
+      { logMessage: { a: 1 }, logTimestamp: 'noon', customInfo: { 'the zone': 3, raw: 'r', 'syslog.facility': 99 } },
+      { id: 1, name: 'n' },
+    ];
+    expect(encodeRows(counted, records)).to.deep.equal([
+      '<12>1 2024-11-05T08:00:00.000Z - - 7 - - x',
+      `<110>1 - a_b_ ${'é'.repeat(24)} - - - y`,
+      '<14>1 - - - - - [info@1 the_zone="3"] {"a":1}',
+      '<14>1 - - - - - - {"id":1,"name":"n"}',
+    ]);
+  });
+});
+
+describe('the format rfc3164', () => {
+  it('writes local time, and leaves out the parts that a line lacks', () => {
+    const batch = decodeMessages([
+      '<38>1 2025-08-03T22:02:03.9Z gw sshd 9 - - a',
+      '<38>1 2025-08-03T22:02:03Z gw a:b - - - b',
+      '<38>1 2025-12-24T22:02:03Z gw - 9 - - c',
+    ]);
+    expect(encodeRows(rfc3164Encoder(TimeZone.named('Europe/Paris'), '\n'), batch)).to.deep.equal([
+      '<38>Aug  4 00:02:03 gw sshd[9]: a\n',
+      '<38>Aug  4 00:02:03 gw a_b: b\n',
+      '<38>Dec 24 23:02:03 gw c\n',
+    ]);
+  });
+});
+
+describe('the format fields', () => {
+  const records = [
+    { a: 'say "hi"', b: 2, logSource: { 'host.name': 'h' } },
+    { a: '', customInfo: { b: 'x=y' } },
+    { a: 'one field' },
+  ];
+
+  it('sends one field as it is', () => {
+    expect(encodeRows(fieldsEncoder(['a'], ''), records)).to.deep.equal(['say "hi"', '', 'one field']);
+    expect(encodeRows(fieldsEncoder(undefined, ''), [{ a: 'x y' }, { a: 'z' }])).to.deep.equal(['x y', 'z']);
+  });
+
+  it('sends several as pairs, quoted where needed', () => {
+    expect(encodeRows(fieldsEncoder(['b', 'a', 'logSource.host.name'], ''), records)).to.deep.equal([
+      'b=2 a="say \\"hi\\"" logSource.host.name=h',
+      'b="x=y" a=""',
+      'a="one field"',
+    ]);
+  });
+
+  it('sends all the fields of each record if none is named', () => {
+    const all = ['a="say \\"hi\\"" b=2 logSource.host.name=h', 'a="" customInfo.b="x=y"', 'one field'];
+    expect(encodeRows(fieldsEncoder(undefined, ''), records)).to.deep.equal(all);
+    expect(encodeRows(fieldsEncoder(undefined, ''), [records[0], records[0]])).to.deep.equal([all[0], all[0]]);
+  });
+});
+
+describe('a line break', () => {
+  it('never makes a second record, in any field of any format', () => {
+    const hostile = fc.string({ unit: fc.constantFrom(...'a \n\r\0'), maxLength: 12 });
+    const map = fc.dictionary(
+      fc.oneof(hostile, fc.constantFrom('host.name', 'app.name', 'syslog.msgid', 'a.b')),
+      hostile,
+    );
+    const records = fc.array(fc.record({ logMessage: hostile, logSource: map, customInfo: map }), { minLength: 1 });
+    const encoders = [
+      rfc5424Encoder('info@1', '\n'),
+      rfc3164Encoder(TimeZone.named('UTC'), '\n'),
+      ...[undefined, ['logMessage'], ['logMessage', 'customInfo']].map((names) => fieldsEncoder(names, '\n')),
+    ];
+    const holds = (some) => {
+      for (const line of encoders.flatMap((encoder) => encodeRows(encoder, some)))
+        expect(line.replaceAll('\0', '\r')).to.match(/^[^\n\r]*\n$/);
+    };
+    fc.assert(fc.property(records, holds), { ...SEEDED, numRuns: 50 });
+    const batch = decodeMessages(['<14>1 - h a - - [x y="1\n2"] a\r\nb\0c', '<14>1 - h a - - [x y="3"] d']);
+    expect(encodeRows(encoders[0], batch)[0]).to.equal('<14>1 - h a - - [x y="1#0122"] a#015#012b#000c\n');
+  });
+});
