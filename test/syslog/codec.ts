@@ -41,6 +41,8 @@ export function encodeRows(encoder, records) {
   return Array.from(ends, (end, row) => out.bytes.toString('utf8', ends[row - 1] ?? 0, end));
 }
 
+export const textOf = (characters, maxLength = 30) => fc.string({ unit: fc.constantFrom(...characters), maxLength });
+
 export const cuts = fc.oneof(fc.array(fc.nat(), { maxLength: 30 }), fc.constant('everywhere'));
 
 export function cutAt(bytes, places) {

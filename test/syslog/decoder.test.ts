@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { SEEDED, SENDER, decodeMessages } from './codec.ts';
+import { SEEDED, SENDER, decodeMessages, textOf } from './codec.ts';
 
 const decode = (line, options?) => decodeMessages([line], options).record(0);
 
@@ -96,7 +96,9 @@ describe('the syslog scanner', () => {
 
   it('names the eight severities', () => {
     const records = decodeMessages(Array.from({ length: 8 }, (_, priority) => `<${priority}>x`)).records();
-    expect(records.map(({ severity }) => severity).join(' ')).to.equal('FATAL FATAL FATAL ERROR WARN INFO INFO DEBUG');
+    expect(records.map(({ severity }) => severity)).to.deep.equal(
+      'FATAL FATAL FATAL ERROR WARN INFO INFO DEBUG'.split(' '),
+    );
   });
 
   it('keeps a line that is not syslog whole', () => {
@@ -146,7 +148,7 @@ describe('the syslog scanner', () => {
 
   it('reads a damaged line the same beside any other, and keeps its end as the text', () => {
     const lines = Object.values(DIALECTS).flatMap((cases) => cases.map(([line]) => line));
-    const noise = fc.string({ unit: fc.constantFrom(...' :[]"\\=-.1<>é\n\t%'), maxLength: 3 });
+    const noise = textOf(' :[]"\\=-.1<>é\n\t%', 3);
     const damaged = fc
       .tuple(fc.constantFrom(...lines), fc.nat(60), fc.nat(60), noise)
       .map(([line, from, to, text]) => (line.slice(0, from) + text + line.slice(from + to)).replace(/\n*$/, '') || 'x');

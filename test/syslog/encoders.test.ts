@@ -4,11 +4,11 @@ import { TimeZone, formatTime } from 'keelson';
 import { fieldsEncoder } from '#bundles/syslog/fields-encoder.js';
 import { rfc3164Encoder } from '#bundles/syslog/rfc3164-encoder.js';
 import { rfc5424Encoder } from '#bundles/syslog/rfc5424-encoder.js';
-import { SEEDED, decodeMessages, encodeRows } from './codec.ts';
+import { SEEDED, decodeMessages, encodeRows, textOf } from './codec.ts';
 
 const counted = rfc5424Encoder('info@1', '');
 const word = fc.stringMatching(/^[a-z][a-z\d.:_]{0,10}$/);
-const text = fc.string({ unit: fc.constantFrom(...'ab "\\]=[é😀\n\t'), maxLength: 20 });
+const text = textOf('ab "\\]=[é😀\n\t', 20);
 const escaped = (value) => value.replace(/["\\\]]/g, '\\$&');
 
 describe('the format rfc5424', () => {
@@ -122,7 +122,7 @@ describe('the format fields', () => {
 
 describe('a line break', () => {
   it('never makes a second record, in any field of any format', () => {
-    const hostile = fc.string({ unit: fc.constantFrom(...'a \n\r\0'), maxLength: 12 });
+    const hostile = textOf('a \n\r\0', 12);
     const map = fc.dictionary(
       fc.oneof(hostile, fc.constantFrom('host.name', 'app.name', 'syslog.msgid', 'a.b')),
       hostile,

@@ -3,11 +3,10 @@ import fc from 'fast-check';
 import { Framer } from '#bundles/syslog/framer.js';
 import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
 import { BlockGatherer } from '#bundles/syslog/message-block.js';
-import { SEEDED, cutAt, cuts, decodeStream } from './codec.ts';
+import { SEEDED, cutAt, cuts, decodeStream, textOf } from './codec.ts';
 
 const counted = (text) => `${Buffer.byteLength(text)} ${text}`;
 const rawOf = (chunks, options = {}) => decodeStream(chunks, { keepRaw: true, ...options }).map(({ raw }) => raw);
-const textOf = (characters) => fc.string({ unit: fc.constantFrom(...characters), maxLength: 30 });
 
 describe('syslog framing', () => {
   const line = textOf('12 <>aé李😀').map((text) => `<13>${text}`);

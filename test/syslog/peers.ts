@@ -57,7 +57,7 @@ export async function startOutput(settings, files = {}) {
 export const at = (...servers) => servers.map(({ port }) => `127.0.0.1:${port}`).join(', ');
 
 /** A TCP or TLS server. It is closed after the test. */
-export async function serve(onSocket, { port = 0, tls = undefined } = {}) {
+export async function serve(onSocket, { port, tls }: { port?: number; tls?: object } = {}) {
   port ||= await freePort();
   const sockets = [];
   const accept = (socket) => {
@@ -107,7 +107,8 @@ export const frame = {
 /** A Lumberjack v2 server. `onWindow(events, ack, socket)` decides what to acknowledge. */
 export function lumberjackServer(onWindow, options = {}) {
   return serve((socket) => {
-    let [rest, size, window] = [Buffer.alloc(0), 0, []];
+    const window = [];
+    let [rest, size] = [Buffer.alloc(0), 0];
     const ack = (sequence) => socket.write(frame.of('2A', sequence));
     const read = (bytes) => {
       while (bytes.length >= 6 && !socket.destroyed) {
