@@ -13,6 +13,9 @@ const SHIPPED_FOLDER = fileURLToPath(new URL('../../bundles', import.meta.url));
 const MAX_UNPACKED_BYTES = 2 ** 30;
 const ENTRY_FILES = ['index.ts', 'index.js', 'index.mjs', 'src/index.ts'];
 
+/** Node forgets a source map when its module is collected, so the module has to live as long as its exports. */
+const modules = new WeakMap<object, unknown>();
+
 export async function loadShipped(): Promise<BundleCode[]> {
   const folders = (await readdir(SHIPPED_FOLDER))
     .filter((name) => existsSync(join(SHIPPED_FOLDER, name, 'index.js')))
@@ -76,7 +79,9 @@ function evaluate(module: string, source: string): BundleCode['exports'] {
   const require = createRequire(module);
   const resolved = require.resolve(module);
   try {
-    return require(resolved) as BundleCode['exports'];
+    const exports = require(resolved) as BundleCode['exports'];
+    modules.set(Object(exports) as object, require.cache[resolved]);
+    return exports;
   } finally {
     for (const file of Object.keys(require.cache)) {
       const isOwn = file === resolved || file.startsWith(source + sep);
