@@ -11,7 +11,7 @@ import { isValueMap, toJson, type Value } from '../../records/value.js';
 /** SHA-256 cut to 192 bits, in base64url. */
 export const HASH_LENGTH = 32;
 
-/** All of an event but its two maps, the seal itself and `serverTimestamp`. */
+/** All of an event but its two maps, the seal and `serverTimestamp`. This list is part of the format `seal1`. */
 const SEALED_FIELDS = [
   'eventUUID',
   'correlationId',

@@ -10,10 +10,10 @@ const fileSchema = z.object({
   heads: z.array(z.object({ agentId: z.string(), chain: z.string(), number: z.int().min(1), root: z.string() })),
 });
 
-/** `undefined` if there is no such file yet. */
+/** `undefined` if the file is empty or not there yet. */
 export async function readHeads(path: string): Promise<Head[] | undefined> {
   const bytes = await unlessMissing(readFile(path));
-  if (bytes === undefined) return undefined;
+  if (!bytes?.length) return undefined;
   let saved: z.output<typeof fileSchema>;
   try {
     saved = fileSchema.parse(JSON.parse(new TextDecoder().decode(bytes)));
