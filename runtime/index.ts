@@ -74,7 +74,7 @@ export {
 } from './kit/tls.js';
 
 // Routing
-export { Deferred, settlesWithin, whenAborted } from './routing/deadline.js';
+export { Deferred, settlesWithin, whenAborted } from './storage/promises.js';
 export { messageOf } from './routing/errors.js';
 export type { Destination, Itinerary } from './routing/itinerary.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';

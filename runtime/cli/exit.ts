@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { settlesWithin } from '../routing/deadline.js';
+import { settlesWithin } from '../storage/promises.js';
 
 /** Exits even if a bundle has left a timer or a socket behind, but not before a pipe has taken the output. */
 export async function exitWhenFlushed(patienceMs?: number): Promise<never> {

@@ -3,7 +3,7 @@ import { duplexPair } from 'node:stream';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
-import { Deferred } from '../routing/deadline.js';
+import { Deferred } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
 import { ShellClient } from '../shell/client.js';
 import { printLogEntry } from '../shell/log-line.js';

@@ -1,6 +1,6 @@
 import type { Container } from '../container/container.js';
 import type { Batch } from '../records/batch.js';
-import { settlesWithin } from '../routing/deadline.js';
+import { settlesWithin } from '../storage/promises.js';
 import { noSuchRoute } from '../shell/commands/route-rows.js';
 import { counted } from '../shell/output.js';
 import { wiredComponents } from './trial.js';

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { DependencyContainer } from 'tsyringe';
-import { Deferred, settlesWithin, whenAborted } from '../routing/deadline.js';
+import { Deferred, settlesWithin, whenAborted } from '../storage/promises.js';
 import { Conflict, messageOf } from '../routing/errors.js';
 import type { Route } from '../routing/route.js';
 import { scopes, type Owner } from '../routing/scope.js';

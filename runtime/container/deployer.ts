@@ -1,6 +1,6 @@
 import { isConfigFileName } from '../config/config-file.js';
 import { FolderWatcher, scanFolder } from '../config/folder-watcher.js';
-import { Deferred, settlesWithin } from '../routing/deadline.js';
+import { Deferred, settlesWithin } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
 import { scopes } from '../routing/scope.js';
 import type { Activation } from './activation.js';

@@ -1,6 +1,6 @@
 import { Batch } from '../records/batch.js';
 import { isValueMap, toValue } from '../records/value.js';
-import { Deferred } from '../routing/deadline.js';
+import { Deferred } from '../storage/promises.js';
 import { toItinerary, type Destination, type Itinerary } from '../routing/itinerary.js';
 import type { Router } from '../routing/router.js';
 import { scopes, type Call } from '../routing/scope.js';

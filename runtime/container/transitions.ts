@@ -1,6 +1,6 @@
 import { LISTENER_KEY } from '../kit/bind.js';
 import { isDeepStrictEqual } from 'node:util';
-import { settlesWithin } from '../routing/deadline.js';
+import { settlesWithin } from '../storage/promises.js';
 import { Conflict } from '../routing/errors.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';

@@ -3,7 +3,7 @@ import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { hostname } from 'node:os';
 import { z } from 'zod';
 import { setting } from '../config/settings.js';
-import { Deferred, settlesWithin } from '../routing/deadline.js';
+import { Deferred, settlesWithin } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
 import { LISTENER_KEY, ServerPort, formatAddress, type PortContext } from './bind.js';
 import { BodyBudget, readBody } from './http-body.js';

@@ -1,4 +1,5 @@
-import { ByteWriter, formatTime, viewOf } from './byte-writer.js';
+import { formatTime } from './byte-writer.js';
+import { fitsSpan, groupAlike, replaceTexts, spansOf } from './spans.js';
 import { parseTime } from './time.js';
 import { sizeOfValue, type Value } from './value.js';
 
@@ -201,7 +202,6 @@ export class DictionaryColumn extends Column {
 }
 
 const seenCodes = new Uint8Array(256);
-const patchedText = new ByteWriter();
 
 export class SpanColumn extends Column {
   constructor(
@@ -239,27 +239,12 @@ export class SpanColumn extends Column {
 
   /** A few texts that repeat, such as categories, become a string once each. */
   override map(convert: (cell: Cell) => Cell): Column {
-    const firstRows: number[] = [];
-    const codes = new Uint8Array(this.length);
-    for (let row = 0; row < this.length; row++) {
-      let code = 0;
-      while (code < firstRows.length && !this.areAlike(row, firstRows[code])) code++;
-      if (code === DICTIONARY_SIZE) return super.map(convert);
-      if (code === firstRows.length) firstRows.push(row);
-      codes[row] = code;
-    }
-    const entries = firstRows.map((row) => convert(this.get(row)));
-    return entries.length > 1 ? new DictionaryColumn(entries, codes) : new ConstantColumn(this.length, entries[0]);
-  }
-
-  private areAlike(row: number, other: number): boolean {
-    const { bytes, offsets } = this;
-    const start = offsets[2 * row];
-    const otherStart = offsets[2 * other];
-    const length = offsets[2 * row + 1] - start;
-    if (length !== offsets[2 * other + 1] - otherStart || start < 0 !== otherStart < 0) return false;
-    for (let i = length - 1; i >= 0; i--) if (bytes[start + i] !== bytes[otherStart + i]) return false;
-    return true;
+    const groups = groupAlike(this, DICTIONARY_SIZE);
+    if (!groups) return super.map(convert);
+    const entries = groups.firstRows.map((row) => convert(this.get(row)));
+    return entries.length > 1
+      ? new DictionaryColumn(entries, groups.codes)
+      : new ConstantColumn(this.length, entries[0]);
   }
 
   override isEmpty(row: number): boolean {
@@ -277,27 +262,9 @@ export class SpanColumn extends Column {
   override patch(patch: Patch): Column {
     const { rows, cells } = patch;
     if (!cells.every(fitsSpan)) return super.patch(patch);
-    const source = viewOf(this.bytes);
-    const offsets = new Int32Array(this.offsets.length).fill(-1);
-    for (let row = 0, next = 0; row < this.length; row++) {
-      const start = patchedText.position;
-      if (next < rows.length && rows[next] === row) {
-        const text = cells[next++];
-        if (text === undefined) continue;
-        patchedText.text(text);
-      } else {
-        if (!this.has(row)) continue;
-        patchedText.copyText(source, this.offsets[2 * row], this.offsets[2 * row + 1]);
-      }
-      offsets[2 * row] = start;
-      offsets[2 * row + 1] = patchedText.position;
-    }
-    return new SpanColumn(patchedText.take(), offsets);
+    const { bytes, offsets } = replaceTexts(this, rows, cells);
+    return new SpanColumn(bytes, offsets);
   }
-}
-
-function fitsSpan(cell: Cell): cell is string | undefined {
-  return cell === undefined || (typeof cell === 'string' && cell.isWellFormed());
 }
 
 export function selectNumbers(numbers: Float64Array, rows: ArrayLike<number>): Float64Array {
@@ -383,16 +350,7 @@ export class ValueColumn extends Column {
   asSpans(): SpanColumn | undefined {
     const { values } = this;
     if (!values.every(fitsSpan)) return undefined;
-    const joined = values.join('');
-    const bytes = Buffer.from(joined);
-    const ascii = bytes.length === joined.length;
-    const offsets = new Int32Array(2 * values.length).fill(-1);
-    for (let row = 0, end = 0; row < values.length; row++) {
-      const text = values[row];
-      if (text === undefined) continue;
-      offsets[2 * row] = end;
-      offsets[2 * row + 1] = end += ascii ? text.length : Buffer.byteLength(text);
-    }
+    const { bytes, offsets } = spansOf(values);
     return new SpanColumn(bytes, offsets);
   }
 }

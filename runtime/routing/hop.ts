@@ -1,5 +1,5 @@
 import type { Batch } from '../records/batch.js';
-import { Deferred } from './deadline.js';
+import { Deferred } from '../storage/promises.js';
 import type { Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
 import { scopes, type Call, type Scope } from './scope.js';

@@ -20,6 +20,8 @@ export type LetterChoice = (id: number, note: DeadLetterNote) => boolean;
 /** Past this, a failing route slows its senders until someone replays or purges. */
 const MAX_DEAD_LETTER_BYTES = 2 ** 30;
 const MAX_REASON_LENGTH = 2000;
+/** Mapping a stack trace to its source takes long, so only the first few reasons of a batch get one. */
+const TRACED_RUNS = 16;
 const LOG_EVERY_MS = 5000;
 const REPLAY_WINDOW_BYTES = 4 * 2 ** 20;
 
@@ -55,8 +57,13 @@ export class StoredSidings implements Sidings {
     // Without their origin, so that a replay is not taken for one by the source.
     const records = batch.withOrigin(undefined);
     await Promise.all(
-      runs.map(({ reason, error, rows }) =>
-        this.deadLetters.add(records.select(rows), { ...position, reason, frames: userFramesOf(error), time }),
+      runs.map(({ reason, error, rows }, index) =>
+        this.deadLetters.add(records.select(rows), {
+          ...position,
+          reason,
+          frames: index < TRACED_RUNS ? userFramesOf(error) : [],
+          time,
+        }),
       ),
     );
   }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Home } from '../container/home.js';
-import { Deferred } from '../routing/deadline.js';
+import { Deferred } from '../storage/promises.js';
 import { terminalTraitsOf, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,

@@ -2,7 +2,7 @@ import type { ConfigChanges } from '../config/edit.js';
 import { looksSecret, maskUrls } from '../config/secrets.js';
 import type { Command } from '../container/command.js';
 import type { Container } from '../container/container.js';
-import { settlesWithin, whenAborted } from '../routing/deadline.js';
+import { settlesWithin, whenAborted } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
 import { builtInCommands } from './commands/index.js';
 import { completeLine } from './completion.js';

@@ -3,7 +3,7 @@ import { createInterface, emitKeypressEvents, type Interface, type Key } from 'n
 import { PassThrough } from 'node:stream';
 import type { Tone } from '../container/command.js';
 import type { Home } from '../container/home.js';
-import { Deferred } from '../routing/deadline.js';
+import { Deferred } from '../storage/promises.js';
 import type { ShellClient } from './client.js';
 import { HISTORY_SIZE, HistoryFile } from './history-file.js';
 import { HistorySearch } from './history-search.js';

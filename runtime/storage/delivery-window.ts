@@ -3,7 +3,7 @@ import type { Batch } from '../records/batch.js';
 import { Fifo } from './fifo.js';
 import { messageOf } from './files.js';
 import { Backoff } from './passing-failure.js';
-import { defer, type Deferred } from './promises.js';
+import { Deferred } from './promises.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
 export type Deliver = (batch: Batch, signal: AbortSignal) => Promise<void>;
@@ -104,7 +104,7 @@ export class DeliveryWindow<T extends Offer> {
     const consumer = this.#consumer;
     this.#consumer = undefined;
     this.#problem.clear();
-    const settled = this.#inFlight > 0 ? (this.#settling ??= defer()).promise : Promise.resolve();
+    const settled = this.#inFlight > 0 ? (this.#settling ??= new Deferred()).promise : Promise.resolve();
     consumer?.stopping.abort();
     return settled;
   }
@@ -116,7 +116,7 @@ export class DeliveryWindow<T extends Offer> {
     this.#inFlight--;
     if (failure === undefined) this.#retire(offer);
     else {
-      this.#settling ??= defer();
+      this.#settling ??= new Deferred();
       if (!signal.aborted) {
         this.#resting = consumer;
         this.#problem.set(`delivery failed (${failure})`);

@@ -5,7 +5,7 @@ import { Fifo } from './fifo.js';
 import { codeOf, makeFolder, messageOf, PRIVATE_FILE, syncFolder } from './files.js';
 import { lengthOf, type Segment } from './journal-format.js';
 import { Backoff, Retry } from './passing-failure.js';
-import { defer, type Deferred } from './promises.js';
+import { Deferred } from './promises.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
 interface Write {
@@ -47,7 +47,7 @@ export class JournalWriter {
 
   /** Resolves once the buffers are synced at the end of `segment`. Rejects only after `stopRetrying`. */
   write(segment: Segment, buffers: readonly Buffer[]): Promise<void> {
-    const write = { segment, buffers, size: lengthOf(buffers), synced: defer() };
+    const write = { segment, buffers, size: lengthOf(buffers), synced: new Deferred() };
     this.#waiting.push(write);
     this.#waitingBytes += write.size;
     this.#running ??= this.#run();

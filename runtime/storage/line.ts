@@ -7,7 +7,7 @@ import { Fifo } from './fifo.js';
 import { messageOf } from './files.js';
 import type { Span } from './journal.js';
 import { Backoff, Retry } from './passing-failure.js';
-import { defer, type Deferred } from './promises.js';
+import { Deferred } from './promises.js';
 import { StallWatch } from './stall-watch.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
@@ -98,7 +98,7 @@ export class Line {
       commit,
       body,
       time: Date.now(),
-      safe: defer(),
+      safe: new Deferred(),
       span: undefined,
       syncsFirst: body !== undefined,
       isSynced: false,
@@ -137,7 +137,9 @@ export class Line {
 
   onEmpty(): Promise<void> {
     if (this.#isEmpty) return Promise.resolve();
-    return this.#closing.signal.aborted ? Promise.reject(this.#notEmptied()) : (this.#emptied ??= defer()).promise;
+    return this.#closing.signal.aborted
+      ? Promise.reject(this.#notEmptied())
+      : (this.#emptied ??= new Deferred()).promise;
   }
 
   release(): void {

@@ -5,7 +5,7 @@ import { messageOf } from './files.js';
 import { type Frame, frameSize } from './journal-format.js';
 import { Journal } from './journal.js';
 import { Retry } from './passing-failure.js';
-import { defer, type Deferred, gathering } from './promises.js';
+import { Deferred, gathering } from './promises.js';
 import { encodeLabel, type ShelfEntry, ShelfSegments } from './shelf-segments.js';
 import { Problem, type StorageLog } from './storage-log.js';
 import { checkSize } from './stored-batch.js';
@@ -89,7 +89,7 @@ export class Shelf<Note> {
     checkSize(batch);
     if (batch.length === 0) return;
     const frame = { rows: batch.length, time: Date.now(), note: encodeLabel({ note }), body: encodeBatch(batch) };
-    const stored = defer();
+    const stored = new Deferred();
     this.#waiting.push({ frame, stored });
     this.#admit();
     return stored.promise;

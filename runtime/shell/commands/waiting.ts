@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { settlesWithin } from '../../routing/deadline.js';
+import { settlesWithin } from '../../storage/promises.js';
 import { routeNote, routeRows } from './route-rows.js';
 
 const PATIENCE_MS = 2000;

@@ -1,0 +1,56 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { expect } from 'chai';
+import { makeHome } from '../support/home.ts';
+import { startContainer } from '../support/in-process.ts';
+import { keelson } from '../support/keelson.ts';
+import { until } from '../support/waiting.ts';
+
+const page = readFileSync(new URL('../../docs/bundles.md', import.meta.url), 'utf8');
+const examples = Object.fromEntries(
+  [...page.matchAll(/```ts\n(\/\/ (deploy\/[\w.]+).*?)```/gs)].map(([, text, name]) => [name, text]),
+);
+
+describe('the examples of docs/bundles.md', () => {
+  it('run as written', async () => {
+    const home = makeHome({
+      ...examples,
+      'etc/owners.csv': 'host,owner\r\nweb1,shop\r\n',
+      'etc/heartbeat-a.cfg': { every: '10ms', to: 'beats' },
+      'etc/append-beats.cfg': { path: 'beats.txt', format: 'shout' },
+    });
+    const { send, collect, diagnostics } = await startContainer(home);
+    expect(diagnostics()).to.equal('');
+    const out = collect('out');
+    const pass = async () => {
+      const event = { logMessage: 'card 4111111111111111', logSource: { 'host.name': 'web1' } };
+      await send({ via: ['payments', 'owner', 'score'], to: ['out'] }, [event, { severity: 'DEBUG' }]);
+      return out.at(-1);
+    };
+    expect(await pass()).to.deep.include({
+      logMessage: 'card ****',
+      customInfo: { zone: 'payments', owner: 'shop', repeats: false },
+    });
+    home.write('etc/owners.csv', 'host,owner\nweb1,platform\n');
+    await until(async () => (await pass()).customInfo.owner === 'platform');
+    await until(
+      () =>
+        existsSync(home.path('beats.txt')) &&
+        readFileSync(home.path('beats.txt'), 'utf8').startsWith('"BEAT 1"\n"BEAT 2"\n'),
+    );
+  });
+
+  it('type-check in a home made by init, where the unit test passes', async () => {
+    const home = makeHome(examples);
+    await keelson(home, 'init');
+    const run = (tool, ...args) =>
+      promisify(execFile)(
+        process.execPath,
+        [new URL(`../../node_modules/${tool}`, import.meta.url).pathname, ...args],
+        { cwd: home.root },
+      );
+    expect(await run('typescript/bin/tsc', '--noEmit').catch((error) => error)).to.include({ stdout: '' });
+    expect((await run('tsx/dist/cli.mjs', 'deploy/payments.test.ts')).stdout).to.match(/pass 1/);
+  });
+});
