@@ -20,7 +20,9 @@ const LEVEL_NAMES = new Map(
 
 const asItIs: Convert = (source) => source;
 const asText: Convert = (source) =>
-  source.map((cell) => (typeof cell === 'string' || typeof cell === 'number' ? String(cell) : undefined));
+  source.type === 'text'
+    ? source
+    : source.map((cell) => (typeof cell === 'string' || typeof cell === 'number' ? String(cell) : undefined));
 const asSeverity: Convert = (source) =>
   source.map((cell) => {
     if (typeof cell === 'number') return PINO_LEVELS[Math.floor(cell / 10)];
@@ -54,10 +56,10 @@ export function mapFieldNames(batch: Batch): Batch {
   for (const [to, names, convert] of MOVES) {
     for (const name of names) {
       const source = batch.column(name);
-      if (source) batch = move(batch, name, convert(source), to, () => undefined);
+      if (source) batch = move(batch, name, convert(source), to);
       const [outer, inner] = name.split('.');
       const objects = inner === undefined ? undefined : batch.column(outer);
-      if (!objects) continue;
+      if (!objects || objects.type) continue;
       const entries = objects.map((cell) => (isValueMap(cell) ? getKey(cell, inner) : undefined));
       batch = move(batch, outer, convert(entries), to, (row) => without(objects.get(row) as ValueMap, inner));
     }
@@ -66,12 +68,14 @@ export function mapFieldNames(batch: Batch): Batch {
 }
 
 /** `remainder` gives what is left in the field `from` of a row whose value has moved. */
-function move(batch: Batch, from: string, values: Column, to: Field, remainder: (row: number) => Cell): Batch {
+function move(batch: Batch, from: string, values: Column, to: Field, remainder?: (row: number) => Cell): Batch {
   const present = batch.column(to);
+  if (!present && !remainder && values.countPresent() === batch.length)
+    return batch.with(to, values).with(from, undefined);
   const rows: number[] = [];
   for (let row = 0; row < batch.length; row++) if (values.has(row) && (present?.isEmpty(row) ?? true)) rows.push(row);
   if (rows.length === 0) return batch;
-  const left = batch.column(from)!.patch({ rows, cells: rows.map(remainder) });
+  const left = batch.column(from)!.patch({ rows, cells: rows.map((row) => remainder?.(row)) });
   const moved = present ? present.patch({ rows, cells: rows.map((row) => values.get(row)) }) : values;
   return batch.with(to, moved).with(from, left.countPresent() > 0 ? left : undefined);
 }
