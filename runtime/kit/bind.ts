@@ -4,7 +4,7 @@ import { BlockList, createServer, isIP, isIPv6 } from 'node:net';
 import type { AddressInfo, Server, ServerOpts, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
 import { messageOf } from '../routing/errors.js';
-import { explainConnectionError } from './tls.js';
+import { explainConnectionError, isVouchedFor } from './tls.js';
 
 /** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
 export const LISTENER_KEY = 'listener ';
@@ -152,7 +152,11 @@ export class ServerPort {
   /** A TLS server that does not listen itself, so that each version can bring its own. */
   private async handshaker(options: TlsOptions): Promise<(socket: Socket) => void> {
     const tls = await import('node:tls');
-    const server = tls.createServer({ handshakeTimeout: HANDSHAKE_TIMEOUT_MS, ...options }, this.onConnection);
+    const server = tls.createServer({ handshakeTimeout: HANDSHAKE_TIMEOUT_MS, ...options }, (socket) => {
+      if (isVouchedFor(socket, options)) return this.onConnection(socket);
+      this.warn(`ssl.ca does not vouch for the certificate of ${socket.remoteAddress}`);
+      socket.destroy();
+    });
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket: TLSSocket) => {
       const { remoteAddress = 'a client', authorizationError } = socket;
       socket.destroy();

@@ -67,8 +67,9 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
   const secure = url.protocol === 'https:';
   if (!secure && usesTls(target.tls ?? {})) throw new Error(`TLS is set up, but ${shown} does not start with https://`);
   const tls = await clientTls(ctx, { ...target.tls, ssl: secure });
-  const { dispatcher } = await ctx.keep(`http ${fingerprint(url.origin, tls, target.pipelining, target.tls)}`, () =>
-    connect(url.origin, tls, target.pipelining ?? 1),
+  const { dispatcher } = await ctx.keep(
+    `http ${fingerprint(url.origin, tls, target.pipelining, target.tls?.['ssl.servername'])}`,
+    () => connect(url.origin, tls, target.pipelining ?? 1),
   );
   const { timeoutMs = 60_000 } = target;
   const headers = { ...authorization(url, target), ...target.headers };

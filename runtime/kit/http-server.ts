@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { hostname } from 'node:os';
+import type { TLSSocket } from 'node:tls';
 import { z } from 'zod';
 import { setting } from '../config/settings.js';
 import { Deferred, settlesWithin } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
-import { LISTENER_KEY, ServerPort, formatAddress, type PortContext } from './bind.js';
+import { LISTENER_KEY, ServerPort, formatAddress, isLoopback, type PortContext } from './bind.js';
 import { BodyBudget, readBody } from './http-body.js';
 import { HttpError, HttpExchange } from './http-exchange.js';
 import { refuseOtherSites } from './http-guard.js';
@@ -22,6 +23,7 @@ const TIMEOUTS = {
 const MAX_REQUESTS = 2048;
 const CLOSING_MS = 500;
 const TRY_AGAIN = { headers: { 'retry-after': '1' } };
+const RECONNECT = { headers: { ...TRY_AGAIN.headers, connection: 'close' } };
 
 /** The keys of every HTTP listener, apart from `port`, whose default differs. */
 export const httpKeys = {
@@ -40,6 +42,16 @@ export type HttpHandler = (exchange: HttpExchange) => unknown;
 
 type HttpContext = PortContext & TlsContext;
 
+type Connection = Partial<Pick<TLSSocket, 'localAddress' | 'encrypted' | 'authorized'>>;
+
+interface Version {
+  handler: HttpHandler;
+  names: ReadonlySet<string>;
+  log: HttpContext['log'];
+  /** False for a connection that was opened under laxer settings than these. */
+  admits(this: void, socket: Connection): boolean;
+}
+
 /** An HTTP listener that outlives reloads. Its connections stay, and their next request goes to the next version. */
 export class HttpServer {
   /** Where it listens, such as `http://127.0.0.1:5580`. */
@@ -48,7 +60,7 @@ export class HttpServer {
   private readonly budget = new BodyBudget();
   /** For each connection, when its latest body has been read. */
   private readonly lastBodies = new WeakMap<object, Promise<unknown>>();
-  private live: { handler: HttpHandler; names: ReadonlySet<string>; log: HttpContext['log'] } | undefined;
+  private live: Version | undefined;
   private requests = 0;
   private finished = false;
   private idle: Deferred | undefined;
@@ -77,13 +89,17 @@ export class HttpServer {
     const { host } = settings;
     const tls = await serverTls(ctx, settings);
     const names = new Set([host, hostname(), ...(settings['allowed.hosts'] ?? [])].map((name) => name.toLowerCase()));
-    await this.port.prepare(ctx, { host, tls }, () => (this.live = { handler, names, log: ctx.log }));
+    const localOnly = isLoopback(host);
+    const admits = ({ localAddress = host, encrypted, authorized }: Connection) =>
+      (!tls || Boolean(tls.requestCert ? authorized : encrypted)) &&
+      (!localOnly || localAddress === host || isLoopback(localAddress));
+    await this.port.prepare(ctx, { host, tls }, () => (this.live = { handler, names, log: ctx.log, admits }));
     this.url = `${tls ? 'https' : 'http'}://${formatAddress(host, this.port.port)}`;
   }
 
   /** Throws a 503 once the listener has finished. */
   checkOpen(): void {
-    if (this.finished) throw new HttpError(503, 'this listener is stopping', TRY_AGAIN);
+    if (this.finished) throw new HttpError(503, 'this listener is stopping', RECONNECT);
   }
 
   /** Takes no more requests. Those under way can still be answered. */
@@ -101,13 +117,14 @@ export class HttpServer {
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse, asksFirst: boolean): Promise<void> {
-    const { handler, names, log } = this.live!;
+    const { handler, names, log, admits } = this.live!;
     const exchange = new HttpExchange(request, response, (limit) =>
       this.readInTurn(request, limit, () => asksFirst && response.writeContinue()),
     );
     this.requests++;
     try {
       this.checkOpen();
+      if (!admits(request.socket)) throw new HttpError(503, 'the settings have changed; connect again', RECONNECT);
       if (this.requests > MAX_REQUESTS) throw new HttpError(503, 'too many requests are waiting', TRY_AGAIN);
       refuseOtherSites(request, names);
       await handler(exchange);

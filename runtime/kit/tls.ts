@@ -1,6 +1,6 @@
 import { X509Certificate, createPrivateKey, type KeyObject } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import type { ConnectionOptions, SecureContextOptions, TlsOptions } from 'node:tls';
+import type { ConnectionOptions, SecureContextOptions, TLSSocket, TlsOptions } from 'node:tls';
 import { z } from 'zod';
 import { setting } from '../config/settings.js';
 import { messageOf } from '../routing/errors.js';
@@ -80,6 +80,18 @@ export async function clientTls(ctx: TlsContext, settings: TlsSettings): Promise
       checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
     }),
   };
+}
+
+/** Node also trusts the chain in a keystore, so with one its own check would admit clients that `ssl.ca` did not sign. */
+export function isVouchedFor(client: TLSSocket, { pfx, requestCert, ca }: TlsOptions): boolean {
+  if (!pfx || !requestCert) return true;
+  const trusted = (ca as string[]).map((pem) => new X509Certificate(pem));
+  for (let link = client.getPeerCertificate(true); ; link = link.issuerCertificate) {
+    const certificate = new X509Certificate(link.raw);
+    if (trusted.some(({ publicKey }) => certificate.verify(publicKey))) return true;
+    const issuer = link.issuerCertificate?.raw;
+    if (!issuer || issuer.equals(link.raw) || !certificate.verify(new X509Certificate(issuer).publicKey)) return false;
+  }
 }
 
 /** What to tell a server that we ask for. TLS does not allow an address there. */

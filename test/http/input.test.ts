@@ -131,6 +131,15 @@ describe('the HTTP input', () => {
     expect([await post(), await post('shop:wrong'), await post('shop:pä:ss')]).to.deep.equal([401, 401, 200]);
   });
 
+  it('sends a plain connection away once TLS is required', async () => {
+    const { url, collect, configure } = await startInput({}, tlsFiles());
+    collect('out');
+    const agent = new Agent({ keepAlive: true });
+    expect((await call(url, { agent, body: '{}' })).status).to.equal(200);
+    await configure({ 'ssl.cert': 'tls/server.pem', 'ssl.key': 'tls/server.key' });
+    await until(async () => (await call(url, { agent, body: '{}' })).status === 503);
+  });
+
   it('serves a path that another bundle adds', async () => {
     const adds = `ctx.use('http.endpoints').add(ctx, '/text', async ({ exchange, body, submit }) => {
       await submit([Batch.from([{ text: String(body) }])]);

@@ -43,7 +43,9 @@ export function authority(authorityName = 'test-ca') {
         encryptedKey: (passphrase) =>
           createPrivateKey(keyOf(name)).export({ type: 'pkcs8', format: 'pem', cipher: 'aes-256-cbc', passphrase }),
         pkcs12(password) {
-          const store = forge.pkcs12.toPkcs12Asn1(key, [certificate], password, { algorithm: '3des' });
+          const store = forge.pkcs12.toPkcs12Asn1(key, [certificate, root.certificate], password, {
+            algorithm: '3des',
+          });
           return Buffer.from(forge.asn1.toDer(store).getBytes(), 'binary');
         },
       };

@@ -81,6 +81,23 @@ describe('TLS settings', () => {
     expect(await attempt({ 'ssl.cert': 'tls/client.pem', 'ssl.key': 'tls/client.key' })).to.equal('no failure');
   });
 
+  it("does not admit clients on the word of the keystore's own chain", async () => {
+    const other = authority('other-ca');
+    const stranger = other.issue('client');
+    const { port, home } = await startEcho(
+      { 'ssl.keystore': 'tls/server.p12', secret: 'changeit', 'ssl.ca': 'tls/ca.pem' },
+      {
+        ...files,
+        'tls/server.p12': other.issue().pkcs12('changeit'),
+        'tls/other.pem': other.cert,
+        'tls/stranger.pem': stranger.cert + stranger.key,
+      },
+    );
+    const attempt = (settings) => failureOf(echoedOverTls(port, home, { 'ssl.ca': 'tls/other.pem', ...settings }));
+    expect(await attempt({ 'ssl.cert': 'tls/stranger.pem' })).to.not.equal('no failure');
+    expect(await attempt({ 'ssl.cert': 'tls/client.pem', 'ssl.key': 'tls/client.key' })).to.equal('no failure');
+  });
+
   it('says so when the server is plain', async () => {
     const server = createServer((socket) => socket.resume().end('HTTP/1.1 400 Bad Request\r\n\r\n'));
     await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -128,12 +145,15 @@ describe('TLS settings', () => {
   });
 
   it('serves a renewed certificate without closing a connection', async () => {
-    const { port, home } = await startEcho(SERVER, files);
+    const { port, home, running } = await startEcho(SERVER, files);
     const trust = { 'ssl.ca': 'tls/ca.pem' };
     const open = await echoedOverTls(port, home, trust);
-    const renewed = ca.issue();
-    home.write('tls/server.pem', renewed.cert);
     const served = async () => (await echoedOverTls(port, home, trust)).getPeerCertificate().serialNumber;
+    const [before, renewed] = [await served(), ca.issue('client')];
+    home.write('tls/server.pem', renewed.cert);
+    await until(() => running.diagnostics().includes('the key does not belong'));
+    expect(await served()).to.equal(before);
+    home.write('tls/server.key', renewed.key);
     await until(async () => (await served()) === renewed.serialNumber);
     await echoed(open);
   });
