@@ -16,18 +16,11 @@ export class Notary {
     const { chain, last, hash } = head ?? { chain: randomBytes(9).toString('base64url'), last: 0, hash: seals.NO_ROOT };
     const numbers = new Float64Array(events.length).map((_, row) => last + 1 + row);
     const numbered = events.with('agentId', agentId).with('auditSequenceNo', Column.numbers(numbers));
-    const contents = seals.contentHashes(numbered);
-    const texts: string[] = [];
-    let previous = hash;
-    for (let start = 0; start < contents.length; start += seals.GROUP_SIZE) {
-      const place = { agentId, chain, first: last + 1 + start, previous };
-      const group = seals.sealGroup(this.signer, place, contents.slice(start, start + seals.GROUP_SIZE));
-      texts.push(...group.seals);
-      previous = group.root;
-    }
+    const place = { agentId, chain, first: last + 1, previous: hash };
+    const written = seals.writeSeals(this.signer, place, seals.contentHashes(numbered));
     return {
-      batch: numbered.with('signedLogMessage', asciiColumn(texts)),
-      head: { chain, last: last + events.length, hash: previous },
+      batch: numbered.with('signedLogMessage', written.seals),
+      head: { chain, last: last + events.length, hash: written.root },
     };
   }
 
@@ -38,13 +31,9 @@ export class Notary {
     const rows = [...contents.keys()].filter((row) => before[row] !== undefined && before[row] !== contents[row]);
     const column = events.column('signedLogMessage');
     if (!column || rows.length === 0) return events;
-    const cells: string[] = [];
-    for (let start = 0; start < rows.length; start += seals.GROUP_SIZE) {
-      const group = rows.slice(start, start + seals.GROUP_SIZE);
-      const [was, is] = [group.map((row) => before[row]!), group.map((row) => contents[row])];
-      const edits = seals.editGroup(this.signer, routes, was, is);
-      cells.push(...edits.map((edit, index) => (column.get(group[index]) as string) + edit));
-    }
+    const [was, is] = [rows.map((row) => before[row]!), rows.map((row) => contents[row])];
+    const edits = seals.writeEdits(this.signer, routes, was, is);
+    const cells = rows.map((row, index) => `${column.get(row) as string} ${edits.get(index) as string}`);
     return events.with('signedLogMessage', column.patch({ rows, cells }));
   }
 
@@ -125,13 +114,4 @@ export class Notary {
       }));
     });
   }
-}
-
-function asciiColumn(texts: readonly string[]): Column {
-  const offsets = new Int32Array(2 * texts.length);
-  for (let row = 0, end = 0; row < texts.length; row++) {
-    offsets[2 * row] = end;
-    offsets[2 * row + 1] = end += texts[row].length;
-  }
-  return Column.spans(Buffer.from(texts.join(''), 'latin1'), offsets);
 }

@@ -2,5 +2,5 @@
 export { contentHashes } from './canonical.js';
 export { readMarker, writeMarker, type MarkerStatement } from './marker.js';
 export { countOf, extend, spell, united, type Range } from './ranges.js';
-export { GROUP_SIZE, NO_ROOT, editGroup, isGenuine, readSeal, sealGroup, sealedContent, type Seal } from './seal.js';
+export { NO_ROOT, isGenuine, readSeal, sealedContent, writeEdits, writeSeals, type Seal } from './seal.js';
 export { SignatureChecker, keyText, shortKey, type Signer } from './signatures.js';

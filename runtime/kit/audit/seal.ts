@@ -3,12 +3,13 @@
 //
 //   seal1:AGENT:CHAIN:FIRST:PREVIOUS-ROOT:KEY:COUNT:SIGNATURE:INDEX:HASHES     by the agent
 //   edit1:ROUTES:KEY:COUNT:SIGNATURE:INDEX:HASHES                              after a blank, by whoever changed it later
-import type { Cell } from '../../records/column.js';
+import type { Cell, Column } from '../../records/column.js';
 import { HASH_LENGTH, hashOf } from './canonical.js';
 import { KEY_PATTERN, SIGNATURE_PATTERN, type SignatureChecker, type Signer } from './signatures.js';
+import { StampWriter } from './stamp-writer.js';
 
 /** More events to a signature make every seal longer; fewer make signing the bottleneck. */
-export const GROUP_SIZE = 64;
+const GROUP_SIZE = 64;
 /** The root before a chain's first group. */
 export const NO_ROOT = '0'.repeat(HASH_LENGTH);
 const MAX_STAMPS = 32;
@@ -36,8 +37,8 @@ export interface Seal {
   readonly edits: readonly (Stamp & { routes: string })[];
 }
 
-/** Where in its chain a group stands. */
-export interface GroupPlace {
+/** Where in its chain the next event stands. */
+export interface Place {
   agentId: string;
   chain: string;
   first: number;
@@ -49,18 +50,25 @@ const TAIL = `(${KEY_PATTERN}):([1-9]\\d?)):(${SIGNATURE_PATTERN}):(\\d\\d?):([\
 const SEAL = new RegExp(`^(seal1:(${NAME}):([\\w-]{12}):([1-9]\\d{0,14}):([\\w-]{${HASH_LENGTH}}):${TAIL}`);
 const EDIT = new RegExp(`^(edit1:(${NAME}):${TAIL}`);
 
-/** The seals of up to `GROUP_SIZE` events, given their content hashes. */
-export function sealGroup(signer: Signer, place: GroupPlace, contents: string[]): { seals: string[]; root: string } {
-  const { agentId, chain, first, previous } = place;
-  const subject = `seal1:${encodeURIComponent(agentId)}:${chain}:${first}:${previous}`;
-  const { stamps, root } = stampGroup(signer, subject, contents, contents);
-  return { seals: stamps, root };
+/** The seals of consecutive events, given their content hashes, and the root of their last group. */
+export function writeSeals(signer: Signer, place: Place, contents: string[]): { seals: Column; root: string } {
+  const stamps = new StampWriter(signer, contents);
+  const chain = `seal1:${encodeURIComponent(place.agentId)}:${place.chain}`;
+  let root = place.previous;
+  for (let row = 0; row < contents.length; row += GROUP_SIZE) {
+    root = stamps.addGroup(`${chain}:${place.first + row}:${root}`, contents.slice(row, row + GROUP_SIZE));
+  }
+  return { seals: stamps.finish(), root };
 }
 
-/** What to append to the seals of up to `GROUP_SIZE` events that those routes have changed. */
-export function editGroup(signer: Signer, routes: string, before: string[], contents: string[]): string[] {
-  const leaves = contents.map((content, index) => hashOf(before[index] + content));
-  return stampGroup(signer, `edit1:${encodeURIComponent(routes)}`, leaves, contents).stamps.map((stamp) => ` ${stamp}`);
+/** What to append to the seals of events that those routes have changed. */
+export function writeEdits(signer: Signer, routes: string, before: string[], contents: string[]): Column {
+  const stamps = new StampWriter(signer, contents);
+  const leaves = contents.map((content, row) => hashOf(before[row] + content));
+  for (let row = 0; row < contents.length; row += GROUP_SIZE) {
+    stamps.addGroup(`edit1:${encodeURIComponent(routes)}`, leaves.slice(row, row + GROUP_SIZE));
+  }
+  return stamps.finish();
 }
 
 /** Reads a seal without judging it. */
@@ -99,28 +107,6 @@ export function sealedContent({ original, edits }: Seal): string {
 /** Whether each signature is by the key beside it. Whose key that is, is the verifier's question. */
 export function isGenuine({ original, edits }: Seal, checker: SignatureChecker): boolean {
   return [original, ...edits].every(({ key, message, signature }) => checker.holds(key, message, signature));
-}
-
-function stampGroup(signer: Signer, subject: string, leaves: string[], contents: string[]) {
-  const levels = [leaves];
-  for (let level = leaves; level.length > 1; levels.push(level)) level = parentsOf(level);
-  const [root] = levels.pop()!;
-  let paths = [''];
-  for (const level of levels.reverse()) {
-    const above = paths;
-    paths = level.map((_, index) => (level[index ^ 1] ?? '') + above[index >> 1]);
-  }
-  const header = `${subject}:${signer.key}:${leaves.length}`;
-  const signed = `${header}:${signer.sign(`${header}:${root}`)}:`;
-  return { root, stamps: paths.map((path, index) => `${signed}${index}:${contents[index]}${path}`) };
-}
-
-/** A last node without a sibling moves up as it is. */
-function parentsOf(level: string[]): string[] {
-  const parents: string[] = [];
-  for (let i = 0; i < level.length; i += 2)
-    parents.push(i + 1 < level.length ? hashOf(level[i] + level[i + 1]) : level[i]);
-  return parents;
 }
 
 function readStamp(parts: RegExpExecArray, contentBefore: string | undefined): Stamp | undefined {
