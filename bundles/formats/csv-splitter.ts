@@ -11,6 +11,9 @@ const [TAB, LF, CR, SPACE] = [0x09, 0x0a, 0x0d, 0x20];
 const EACH_BYTE = 0x01010101;
 const NO_BYTES = Buffer.alloc(0);
 
+/** The high bit of the lowest byte that is zero, and perhaps of later ones. */
+const zeroBytes = (word: number) => (word - EACH_BYTE) & ~word & 0x80808080;
+
 /** Finds the fields of one row at a time, as offsets. */
 export class RowSplitter {
   /** The start and end of each field, without quotes, from the index that `split` was given. */
@@ -26,6 +29,7 @@ export class RowSplitter {
 
   private bytes: Buffer = NO_BYTES;
   private view = viewOf(NO_BYTES);
+  private length = 0;
   private isLast = false;
   private readonly delimiter: Buffer;
   private readonly quote: Buffer;
@@ -33,7 +37,11 @@ export class RowSplitter {
   readonly lineBreak: Buffer | undefined;
   private readonly delimiterByte: number;
   private readonly quoteByte: number;
-  private readonly breakBytes: [number, number];
+  private readonly delimiterLength: number;
+  /** The first byte of the delimiter and of the line breaks, each repeated in every byte of a word. */
+  private readonly delimiters: number;
+  private readonly breaks: number;
+  private readonly otherBreaks: number;
 
   constructor(delimiter: string, quote: string, lineBreak: string) {
     this.delimiter = Buffer.from(delimiter);
@@ -41,21 +49,23 @@ export class RowSplitter {
     this.lineBreak = isNewline(lineBreak) ? undefined : Buffer.from(lineBreak);
     this.delimiterByte = this.delimiter[0];
     this.quoteByte = this.quote.at(0) ?? -1;
-    this.breakBytes = this.lineBreak ? [this.lineBreak[0], this.lineBreak[0]] : [LF, CR];
+    this.delimiterLength = this.delimiter.length;
+    this.delimiters = Math.imul(this.delimiterByte, EACH_BYTE);
+    this.breaks = Math.imul(this.lineBreak?.[0] ?? LF, EACH_BYTE);
+    this.otherBreaks = Math.imul(this.lineBreak?.[0] ?? CR, EACH_BYTE);
   }
 
   load(bytes: Buffer, isLast: boolean): void {
     this.bytes = bytes;
     this.view = viewOf(bytes);
+    this.length = bytes.length;
     this.isLast = isLast;
     this.escaped.length = 0;
   }
 
   /** Reads the row at `start` into `cells` from `first` on. Returns where the next one starts. */
   split(start: number, first: number): number {
-    const { bytes, delimiterByte, quoteByte } = this;
-    const { length } = bytes;
-    const delimiterLength = this.delimiter.length;
+    const { bytes, view, length, delimiterByte, delimiterLength, quoteByte, delimiters, breaks, otherBreaks } = this;
     let index = first;
     let at = start;
     this.hasQuotes = false;
@@ -65,7 +75,15 @@ export class RowSplitter {
       const opening = byte === quoteByte || byte === SPACE ? this.openingQuote(at) : -1;
       if (opening < 0) {
         this.cells[index] = at;
-        at = this.plainEnd(at);
+        // Skips four bytes at a time, up to one that may start a delimiter or a line break.
+        for (; at + 4 <= length; at += 4) {
+          const word = view.getInt32(at, true);
+          const found = zeroBytes(word ^ delimiters) | zeroBytes(word ^ breaks) | zeroBytes(word ^ otherBreaks);
+          if (found === 0) continue;
+          at += (31 - Math.clz32(found & -found)) >> 3;
+          break;
+        }
+        if (at >= length || bytes[at] !== delimiterByte || delimiterLength > 1) at = this.plainEnd(at);
         this.cells[index + 1] = at;
       } else if ((at = this.quotedEnd(opening, index)) < 0) return at;
       index += 2;
@@ -135,25 +153,12 @@ export class RowSplitter {
     this.cells = grown;
   }
 
-  /** The first delimiter or line break, looked for in four bytes at a time. */
+  /** The first delimiter or line break. */
   private plainEnd(start: number): number {
-    const { bytes, view, delimiterByte } = this;
-    const { length } = bytes;
-    const delimiters = Math.imul(delimiterByte, EACH_BYTE);
-    const breaks = Math.imul(this.breakBytes[0], EACH_BYTE);
-    const otherBreaks = Math.imul(this.breakBytes[1], EACH_BYTE);
-    for (let at = start; ; at++) {
-      for (; at + 4 <= length; at += 4) {
-        const word = view.getInt32(at, true);
-        const found = zeroBytes(word ^ delimiters) | zeroBytes(word ^ breaks) | zeroBytes(word ^ otherBreaks);
-        if (found === 0) continue;
-        at += (31 - Math.clz32(found & -found)) >> 3;
-        break;
-      }
-      if (at >= length) return length;
-      if (bytes[at] === delimiterByte && (this.delimiter.length === 1 || this.has(this.delimiter, at))) return at;
-      if (this.isBreak(at)) return at;
-    }
+    const { bytes, length, delimiterByte } = this;
+    let at = start;
+    while (at < length && !this.isBreak(at) && !(bytes[at] === delimiterByte && this.has(this.delimiter, at))) at++;
+    return at;
   }
 
   /** Where the field's opening quote stands, after any blanks. -1 if it has none. */
@@ -230,9 +235,4 @@ export class RowSplitter {
     this.problemAt = at;
     return MALFORMED;
   }
-}
-
-/** The high bit of the lowest byte that is zero, and perhaps of later ones. */
-function zeroBytes(word: number): number {
-  return (word - EACH_BYTE) & ~word & 0x80808080;
 }

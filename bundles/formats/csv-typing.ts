@@ -18,7 +18,8 @@ export function typedColumn(
     return start < 0 ? undefined : reader.cell(text.toString('utf8', start, offsets[2 * row + 1]), row, scan, start);
   };
   const isFloat = type === 'double' || type === 'float';
-  if (!isFloat && !isIntegerType(type)) return Column.of(Array.from({ length: rows }, (_, row) => convert(row)));
+  if (!isFloat && !isIntegerType(type))
+    return reader.column(Column.spans(text, offsets), scan, (row) => offsets[2 * row]);
 
   const limit = isFloat ? Infinity : 2 ** (INTEGER_BITS[type] - 1);
   const numbers = new Float64Array(rows);

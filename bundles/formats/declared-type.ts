@@ -63,12 +63,14 @@ export function looseName(name: string): string {
 /** Converts the cells of a declared field, and rejects the rows where that fails. */
 export class FieldReader {
   private readonly convert: Converter;
+  private readonly readTime: TimeReader;
 
   constructor(
     readonly field: DeclaredField,
     spelling: Spelling,
   ) {
     this.convert = converterFor(field.type, spelling);
+    this.readTime = spelling.readTime;
   }
 
   /** `at` is where the cell stands, if that is known. */
@@ -80,8 +82,23 @@ export class FieldReader {
     return undefined;
   }
 
-  column(column: Column, scan: Scan): Column {
-    if (this.field.type === 'any') return column;
-    return Column.of(column.cells().map((cell, row) => this.cell(cell, row, scan)));
+  column(column: Column, scan: Scan, placeOf?: (row: number) => number): Column {
+    const { type } = this.field;
+    if (type === 'any' || (type === 'string' && column.type === 'text')) return column;
+    const cells = column.cells();
+    const times = type === 'date' ? this.times(cells) : undefined;
+    return times ?? Column.of(cells.map((cell, row) => this.cell(cell, row, scan, placeOf?.(row))));
+  }
+
+  /** Times need not be written out as text, unless some cell is no time. */
+  private times(cells: Cell[]): Column | undefined {
+    const micros = new Float64Array(cells.length);
+    for (let row = 0; row < cells.length; row++) {
+      const cell = cells[row];
+      const time = cell === undefined || cell === '' ? NaN : cell !== null && this.readTime(toText(cell));
+      if (typeof time !== 'number') return undefined;
+      micros[row] = time;
+    }
+    return Column.times(micros);
   }
 }

@@ -83,8 +83,11 @@ function strictConverterFor(type: Exclude<TypeName, 'any' | 'string'>, spelling:
       return (value) => (Array.isArray(value) ? value : new Misfit('which is not a list'));
     case 'map':
       return (value) => (isValueMap(value) ? value : new Misfit('which is not a map'));
-    default:
-      return (value) => toInteger(value, type, spelling);
+    default: {
+      const limit = 2 ** (INTEGER_BITS[type] - 1);
+      return (value) =>
+        Number.isSafeInteger(value) && Math.abs(value as number) < limit ? value : toInteger(value, type, spelling);
+    }
   }
 }
 
@@ -126,8 +129,6 @@ function toDouble(text: string | Misfit): number | Misfit {
 }
 
 function toInteger(value: Value, type: keyof typeof INTEGER_BITS, spelling: Spelling): Cell | Misfit {
-  const bits = INTEGER_BITS[type];
-  if (Number.isSafeInteger(value) && Math.abs(value as number) < 2 ** (bits - 1)) return value;
   const text = canonicalNumber(value, spelling);
   if (text instanceof Misfit) return text;
   if (/e/i.test(text) || (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)) {
@@ -136,7 +137,9 @@ function toInteger(value: Value, type: keyof typeof INTEGER_BITS, spelling: Spel
   const [whole, fraction = ''] = text.split('.');
   if (/[1-9]/.test(fraction)) return new Misfit('which is not a whole number');
   const integer = BigInt(whole);
-  return BigInt.asIntN(bits, integer) === integer ? narrowed(integer) : new Misfit(`which is out of range for ${type}`);
+  return BigInt.asIntN(INTEGER_BITS[type], integer) === integer
+    ? narrowed(integer)
+    : new Misfit(`which is out of range for ${type}`);
 }
 
 function toBoolean(value: Value): boolean | Misfit {

@@ -44,12 +44,15 @@ export class MemberList {
   toBatch(bytes: Buffer, rows: number): Batch {
     const used = this.gatherKinds();
     // Escapes are resolved in a copy, because the chunk is not ours to change.
-    const text = used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
+    const text =
+      rows > 1 && used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
     const builder = new BatchBuilder(text, rows);
     const room: Record<Level, number> = { top: MAX_COLUMNS, logSource: MAX_COLUMNS, customInfo: MAX_COLUMNS };
     for (const key of used) {
       if (room[key.level]-- <= 0) continue;
-      if (isText(key.kinds)) key.offsets = new Int32Array(2 * rows).fill(-1);
+      // For a lone record, as in a request or a message, values cost less than the arrays of a column.
+      if (rows === 1) key.cells = [undefined];
+      else if (isText(key.kinds)) key.offsets = new Int32Array(2 * rows).fill(-1);
       else if (key.kinds === (Kind.Number as number)) key.numbers = new Float64Array(rows).fill(NaN);
       else key.cells = Array<Cell>(rows).fill(undefined);
     }
@@ -57,7 +60,8 @@ export class MemberList {
     for (const key of used) {
       if (key.offsets) builder.column(key.field, Column.spans(text, key.offsets));
       else if (key.numbers) builder.column(key.field, Column.numbers(key.numbers));
-      else if (key.cells) builder.column(key.field, Column.of(key.cells));
+      else if (key.cells)
+        builder.column(key.field, rows === 1 ? Column.constant(1, key.cells[0]) : Column.of(key.cells));
       key.reset();
     }
     if (this.keys.length > LARGEST_KEPT_MEMBERS) [this.keys, this.entries] = [[], new Int32Array(STRIDE * 4)];

@@ -69,7 +69,7 @@ function writeInteger(field: ExternalField, value: number | bigint, fixedSize: n
 }
 
 function writeFloat(field: ExternalField, value: Value, out: ByteWriter): void {
-  const number = typeof value === 'object' || toText(value).trim() === '' ? NaN : Number(value);
+  const number = typeof value === 'object' || (typeof value === 'string' && value.trim() === '') ? NaN : Number(value);
   const isSingle = field.staticSize === 4;
   if (!Number.isFinite(isSingle ? Math.fround(number) : number))
     throw misfit(field, value, 'which is no number that fits');

@@ -71,9 +71,9 @@ function putDigits(field: ExternalField, bytes: Buffer, start: number, end: numb
   const first = out.position;
   let position = first;
   let hasEnded = false;
-  const [firstShift, secondShift] = field.isLittleEndian ? [0, 4] : [4, 0];
+  const firstShift = field.isLittleEndian ? 0 : 4;
   for (let half = 2 * start; half < 2 * end; half++) {
-    const digit = (bytes[half >> 1] >> (half & 1 ? secondShift : firstShift)) & 0xf;
+    const digit = (bytes[half >> 1] >> (half & 1 ? 4 - firstShift : firstShift)) & 0xf;
     if (digit === BCD_FILLER) hasEnded = position > first;
     else if (digit <= 9 && !hasEnded) target[position++] = 0x30 + digit;
     else
@@ -126,8 +126,10 @@ function readInteger(field: ExternalField, bytes: Buffer, start: number, end: nu
 }
 
 function readFloat(field: ExternalField, bytes: Buffer, start: number, end: number): number {
-  const view = new DataView(bytes.buffer, bytes.byteOffset + start, end - start);
-  const value = end - start === 4 ? view.getFloat32(0, field.isLittleEndian) : view.getFloat64(0, field.isLittleEndian);
+  const { isLittleEndian } = field;
+  let value: number;
+  if (end - start === 4) value = isLittleEndian ? bytes.readFloatLE(start) : bytes.readFloatBE(start);
+  else value = isLittleEndian ? bytes.readDoubleLE(start) : bytes.readDoubleBE(start);
   if (Number.isFinite(value)) return value;
   throw new CorruptField(field, `is ${value}, which no record can hold`);
 }

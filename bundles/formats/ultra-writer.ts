@@ -1,4 +1,4 @@
-import { getKey, isValueMap, toText, type ByteWriter, type Cell, type Value } from 'keelson';
+import { getKey, isValueMap, messageOf, toText, type ByteWriter, type Cell, type Value } from 'keelson';
 import type { TimeWriter } from './times.js';
 import { addressValue, writeContent } from './ultra-content.js';
 import type { Link, Mapping } from './ultra-mapping.js';
@@ -24,7 +24,7 @@ export class RecordWriter implements Scope {
   private readonly sizes: number[];
   private readonly hasLengths: boolean;
   private hasChanged = false;
-  private fault: Error | undefined;
+  private fault: string | undefined;
   /** The entry of the set that is being written: its place in `sizes`, its case, and which element of a list it holds. */
   private entryIndex = 0;
   private entryKey = 0;
@@ -61,7 +61,7 @@ export class RecordWriter implements Scope {
       if (drafts === MAX_DRAFTS)
         throw new Error(`the lengths in ${external.name.text} depend on each other without end`);
     }
-    if (this.fault) throw this.fault as Error;
+    if (this.fault) throw new Error(this.fault);
     if (external.identifiedBy && !external.identifiedBy.evaluate(this)) {
       throw new Error(
         `the record would not be identified as ${external.name.text}; map its identifying field, or give it an encode_value`,
@@ -120,9 +120,7 @@ export class RecordWriter implements Scope {
     }
     this.measure(this.cells.length, out.position - start);
     if (dynamicSize && staticSize === undefined && Number(dynamicSize.evaluate(this)) !== this.udrSize) {
-      this.fault ??= new Error(
-        `${name.text} has ${this.udrSize} bytes, but its dynamic_size says otherwise; use encode_value`,
-      );
+      this.fault ??= `${name.text} has ${this.udrSize} bytes, but its dynamic_size says otherwise; use encode_value`;
     }
   }
 
@@ -132,7 +130,7 @@ export class RecordWriter implements Scope {
     const link = this.links[field.index];
     const name = link?.name ?? field.name.text;
     if (field.presentIf && !field.presentIf.evaluate(this)) {
-      if (this.has(field)) this.fault ??= new Error(`${name} has a value, but its "present if" does not hold`);
+      if (this.has(field)) this.fault ??= `${name} has a value, but its "present if" does not hold`;
     } else if (cell === undefined && link && !mayBeBlank(link)) {
       throw new Error(`the field ${name} is missing`);
     } else if (!field.isList) {
@@ -149,11 +147,10 @@ export class RecordWriter implements Scope {
     const start = out.position;
     const size = this.sizeFor(field);
     const count = field.elementCount ? Number(field.elementCount.evaluate(this)) : elements.length;
-    if (count !== elements.length)
-      this.fault ??= new Error(`${field.name.text} has ${elements.length} elements, not ${count}`);
+    if (count !== elements.length) this.fault ??= `${field.name.text} has ${elements.length} elements, not ${count}`;
     for (const element of elements) this.writeValue(field, element ?? undefined, field.record ? -1 : size, out);
     if (field.record && size >= 0 && size !== out.position - start) {
-      this.fault ??= new Error(`the elements of ${field.name.text} take ${out.position - start} bytes, not ${size}`);
+      this.fault ??= `the elements of ${field.name.text} take ${out.position - start} bytes, not ${size}`;
     }
   }
 
@@ -171,7 +168,7 @@ export class RecordWriter implements Scope {
         writeContent(field, isAddress ? addressValue(field, cell) : content, this.isMeasured(field) ? -1 : size, out);
       } catch (error) {
         // A length may be out of range in a draft only.
-        this.fault ??= error as Error;
+        this.fault ??= messageOf(error);
         out.position = start;
       }
     }
@@ -182,7 +179,7 @@ export class RecordWriter implements Scope {
     if (size < 0) return;
     if (!this.isMeasured(field)) return this.pad(out, start, size, paddingOf(field), isPaddedInFront(field), name.text);
     if (out.position - start !== size)
-      this.fault ??= new Error(`${name.text} has ${out.position - start} bytes, but its dynamic_size is ${size}`);
+      this.fault ??= `${name.text} has ${out.position - start} bytes, but its dynamic_size is ${size}`;
   }
 
   /** Whether its size follows from its content, rather than the other way round. */
@@ -230,7 +227,7 @@ export class RecordWriter implements Scope {
   private pad(out: ByteWriter, start: number, size: number, padding: number, inFront: boolean, name: string): void {
     const missing = size - (out.position - start);
     if (missing < 0 || size > MAX_PADDED_BYTES)
-      this.fault ??= new Error(`${name} takes ${size - missing} bytes, and has room for ${size}`);
+      this.fault ??= `${name} takes ${size - missing} bytes, and has room for ${size}`;
     if (missing <= 0 || size > MAX_PADDED_BYTES) return;
     out.reserve(missing);
     const { bytes, position } = out;
@@ -241,7 +238,7 @@ export class RecordWriter implements Scope {
 
   private refuseByte(terminator: number, { bytes, position }: ByteWriter, start: number, name: string): void {
     for (let at = start; at < position; at++) {
-      if (bytes[at] === terminator) this.fault ??= new Error(`${name} holds its own terminator, ${hex(terminator)}`);
+      if (bytes[at] === terminator) this.fault ??= `${name} holds its own terminator, ${hex(terminator)}`;
     }
   }
 }

@@ -2,6 +2,9 @@ import { isAscii } from 'node:buffer';
 import type { Charset } from './charset.js';
 import type { ErrorPlace, StreamPosition } from './format.js';
 
+/** A string of this size is still made in the young generation, which is far cheaper. */
+const PIECE_BYTES = 16 * 1024;
+
 /** Walks forwards through scanned bytes, and tells where in the original stream it stands. */
 export class StreamCursor {
   offset: number;
@@ -25,7 +28,14 @@ export class StreamCursor {
     if (at <= this.at) return this;
     const { bytes, charset } = this;
     this.offset += charset?.isUtf8 === false ? charset.sourceLength(bytes.subarray(this.at, at)) : at - this.at;
-    if (charset) this.countLines(bytes.toString('latin1', this.at, at), at);
+    if (charset) {
+      const from = this.at;
+      let lineStart = -1;
+      for (let start = from; start < at; start += PIECE_BYTES)
+        lineStart = Math.max(lineStart, this.countLines(start, Math.min(start + PIECE_BYTES, at)));
+      if (lineStart >= 0) this.column = 1;
+      if (lineStart < at) this.column += countCharacters(bytes, Math.max(lineStart, from), at);
+    }
     this.at = at;
     return this;
   }
@@ -47,26 +57,29 @@ export class StreamCursor {
     return state === undefined ? { offset, line, column, records } : { offset, line, column, records, state };
   }
 
-  /** A line ends with LF, CRLF or CR. Searching a Latin-1 string is the fastest way to find them. */
-  private countLines(text: string, end: number): void {
-    let lineStart = 0;
+  /**
+   * Returns where the last line starts, or -1 if none does. A line ends with LF, CRLF or CR, and searching a Latin-1
+   * string is the fastest way to find them.
+   */
+  private countLines(start: number, end: number): number {
+    const text = this.bytes.toString('latin1', start, end);
+    let last = -1;
     for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) {
       this.line++;
-      lineStart = at + 1;
+      last = at;
     }
     for (let at = text.indexOf('\r'); at >= 0; at = text.indexOf('\r', at + 1)) {
-      if (this.bytes[this.at + at + 1] === 0x0a) continue;
+      if (this.bytes[start + at + 1] === 0x0a) continue;
       this.line++;
-      lineStart = Math.max(lineStart, at + 1);
+      last = Math.max(last, at);
     }
-    if (lineStart > 0) this.column = 1;
-    if (lineStart < text.length) this.column += countCharacters(this.bytes.subarray(this.at + lineStart, end));
+    return last < 0 ? -1 : start + last + 1;
   }
 }
 
-function countCharacters(utf8: Buffer): number {
-  if (isAscii(utf8)) return utf8.length;
+function countCharacters(utf8: Buffer, start: number, end: number): number {
+  if (end - start > 256 && isAscii(utf8.subarray(start, end))) return end - start;
   let count = 0;
-  for (let at = 0; at < utf8.length; at++) if ((utf8[at] & 0xc0) !== 0x80) count++;
+  for (let at = start; at < end; at++) if ((utf8[at] & 0xc0) !== 0x80) count++;
   return count;
 }
