@@ -9,16 +9,17 @@ import {
   type Framing,
   type RejectRow,
   type Value,
-  type ValueMap,
 } from 'keelson';
 import type { CsvRules } from './csv-layout.js';
 import { CsvStyle, QUOTED_NOTHING } from './csv-style.js';
+import { looseName } from './declared-type.js';
 import { excerpt } from './excerpt.js';
 import { encodeExactly, inCharset, writeExcept, type WriteRows } from './rows.js';
-import { MAX_FIELDS } from './settings.js';
 import { timeWriter, type TimeWriter } from './times.js';
 
 const LEVELS = ['top', ...MAP_NAMES] as const;
+/** Names that change from record to record would make a table of nothing but delimiters. */
+const MAX_GATHERED_COLUMNS = 1000;
 
 /** Writes the listed columns, or else those that its first batch has. */
 export class CsvEncoder implements Encoder {
@@ -60,7 +61,7 @@ export class CsvEncoder implements Encoder {
   }
 
   fits(batch: Batch): boolean {
-    if (!this.state || this.listed) return true;
+    if (!this.state || this.listed || batch.length === 0) return true;
     const known = new Set(this.state);
     return this.namesIn(batch).every((name) => known.has(name));
   }
@@ -70,7 +71,8 @@ export class CsvEncoder implements Encoder {
     const canBeNamed = (name: string) =>
       (this.rules.dialect.quote !== '' || !this.style.cannotHold(name)) &&
       this.charset.decode(this.charset.encode(name)) === name;
-    return [...fieldsOf(batch).keys()].filter(canBeNamed).slice(0, MAX_FIELDS);
+    const firstWidth = LEVELS.reduce((sum, level) => sum + batch.levels[level].names(0).length, 0);
+    return [...fieldsOf(batch).keys()].slice(0, firstWidth + MAX_GATHERED_COLUMNS).filter(canBeNamed);
   }
 
   private opening(names: readonly string[]): string {
@@ -84,19 +86,23 @@ export class CsvEncoder implements Encoder {
     const objections = new Map<number, string>();
     const { dialect } = this.rules;
     const fields = fieldsOf(batch);
-    const known = new Set(this.state);
-    const object = (column: Column, isBad: (cell: Value) => boolean, reason: string) =>
-      column.cells().forEach((cell, row) => cell !== undefined && isBad(cell) && objections.set(row, reason));
-    for (const [name, column] of fields) {
-      if (!known.has(name)) {
+    const known = new Set(this.state?.map((name) => (this.listed ? looseName(name) : name)));
+    const objectToText = (field: BatchField, isBad: (cell: Value | undefined) => boolean, reason: string) =>
+      field
+        .column()
+        .cells()
+        .forEach((cell, row) => isBad(cell) && objections.set(row, reason));
+    for (const [name, field] of fields) {
+      if (!known.has(this.listed ? looseName(name) : name)) {
         // A list of columns leaves the other fields out on purpose; so does a declared type.
-        if (!this.listed) object(column(), () => true, `there is no column for ${excerpt(name)}; set csv.columns`);
+        if (this.listed) continue;
+        for (const row of field.rows()) objections.set(row, `there is no column for ${excerpt(name)}; set csv.columns`);
       } else if (dialect.quote === '') {
-        object(column(), (cell) => this.style.cannotHold(cell), `${name} needs quotes, but csv.use.quote is false`);
+        objectToText(field, (cell) => this.style.cannotHold(cell), `${name} needs quotes, but csv.use.quote is false`);
       } else if (!this.framing.file && this.lineBreak !== '') {
-        const splitsRecord = (cell: Value) => typeof cell === 'string' && /[\r\n]/.test(cell);
-        object(
-          column(),
+        const splitsRecord = (cell: Value | undefined) => typeof cell === 'string' && /[\r\n]/.test(cell);
+        objectToText(
+          field,
           splitsRecord,
           `${name} holds a line break, which the receiver would take for the record's end`,
         );
@@ -109,10 +115,17 @@ export class CsvEncoder implements Encoder {
     return objections;
   }
 
+  /** A listed column finds its field as a declared one finds its column, whatever the letter case. */
+  private speltOtherwise(name: string, fields: Map<string, BatchField>): BatchField | undefined {
+    if (!this.listed) return undefined;
+    const wanted = looseName(name);
+    return [...fields].find(([other]) => looseName(other) === wanted && !this.listed?.includes(other))?.[1];
+  }
+
   private templateFor(batch: Batch): RowTemplate {
     const fields = fieldsOf(batch);
     const columns = this.state!.map((name) => {
-      const column = fields.get(name)?.();
+      const column = (fields.get(name) ?? this.speltOtherwise(name, fields))?.column();
       const isDate = this.writeTime && this.rules.fields?.some((field) => field.name === name && field.type === 'date');
       return isDate ? column?.map(this.writeTime) : column;
     });
@@ -132,22 +145,37 @@ export class CsvEncoder implements Encoder {
   }
 }
 
-/** Each field that some row has, by its name in a header, with what gives its column. */
-function fieldsOf(batch: Batch): Map<string, () => Column> {
-  const fields = new Map<string, () => Column>();
+/** One field of a batch. Those without a column of their own are many and sparse, so they list their rows. */
+interface BatchField {
+  column(): Column;
+  rows(): readonly number[];
+}
+
+/** Each field that some row has, by its name in a header. */
+function fieldsOf(batch: Batch): Map<string, BatchField> {
+  const fields = new Map<string, BatchField>();
   for (const level of LEVELS) {
-    const prefix = level === 'top' ? '' : `${level}.`;
-    const add = (name: string, column: () => Column) => {
+    const add = (name: string, field: BatchField) => {
       // A top-level name may be spelt like an entry of a map.
-      let unique = prefix + name;
+      let unique = level === 'top' ? name : `${level}.${name}`;
       while (fields.has(unique)) unique += '_';
-      fields.set(unique, column);
+      fields.set(unique, field);
     };
-    for (const [name, column] of batch.columns(level))
-      if (column.has(0) || column.countPresent() > 0) add(name, () => column);
-    const rest = (batch.overflow(level)?.cells() ?? []) as (ValueMap | undefined)[];
-    for (const name of new Set(rest.flatMap((map) => Object.keys(map ?? {})))) {
-      add(name, () => batch.column(level === 'top' ? name : [level, name])!);
+    for (const [name, column] of batch.columns(level)) {
+      const rows = () => Array.from({ length: batch.length }, (_, row) => row).filter((row) => column.has(row));
+      if (column.has(0) || column.countPresent() > 0) add(name, { column: () => column, rows });
+    }
+    const rowsByName = new Map<string, number[]>();
+    batch
+      .overflow(level)
+      ?.cells()
+      .forEach((map, row) => {
+        for (const name of Object.keys(map ?? {})) {
+          if (!rowsByName.get(name)?.push(row)) rowsByName.set(name, [row]);
+        }
+      });
+    for (const [name, rows] of rowsByName) {
+      add(name, { column: () => batch.column(level === 'top' ? name : [level, name])!, rows: () => rows });
     }
   }
   return fields;

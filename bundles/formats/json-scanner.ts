@@ -4,6 +4,11 @@ import { MemberList } from './json-members.js';
 import { CLOSE_LIST, CLOSE_MAP, COMMA, JsonSyntax, OPEN_LIST, OPEN_MAP, STOPPED } from './json-syntax.js';
 import { MAX_FIELDS } from './settings.js';
 
+/** Bounds the columns of one batch, which tiny records beside a wide one could make far larger than their text. */
+const MAX_BATCH_ROWS = 8192;
+/** Each repeat of one of the two maps costs a pass over the record. */
+const MAX_REPEATED_MAPS = 16;
+
 /** What comes next in the stream. Stored in checkpoints. */
 type Place = 'outside' | 'element' | 'separator';
 
@@ -45,6 +50,7 @@ export class JsonScanner implements Scanner {
     const { syntax } = this;
     try {
       for (let at; (at = syntax.space(scan.position)) < syntax.length;) {
+        if ((scan.hasMore = scan.rows >= MAX_BATCH_ROWS)) return true;
         this.firstMember = this.members.length;
         scan.position = this.readItem(scan, at);
       }
@@ -116,6 +122,7 @@ export class JsonScanner implements Scanner {
     let at = syntax.space(start + 1);
     if (syntax.peek(at) === CLOSE_MAP) return at + 1;
     let mapsSeen = 0;
+    let repeats = 0;
     for (let key = table.start; ; at = syntax.space(at + 1)) {
       if (members.length - this.firstMember >= MAX_FIELDS) {
         throw syntax.refuse(at, `the record has more than ${MAX_FIELDS} fields`);
@@ -124,6 +131,8 @@ export class JsonScanner implements Scanner {
       const valueStart = syntax.colon(table.end);
       if (key.map) {
         const bit = key.map === 'logSource' ? 1 : 2;
+        if (mapsSeen & bit && ++repeats > MAX_REPEATED_MAPS)
+          throw syntax.refuse(at, `the record keeps repeating ${key.map}`);
         if (mapsSeen & bit) this.forget(key, key.map);
         mapsSeen |= bit;
       }

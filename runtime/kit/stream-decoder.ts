@@ -17,6 +17,8 @@ import { StreamCursor } from './stream-cursor.js';
 const WINDOW_BYTES = 256 * 1024;
 /** A partial record is scanned again from its start. Past this size, that waits until it has grown by half. */
 const SMALL_RECORD_BYTES = 16 * 1024;
+/** How often one such record is scanned sooner, because a chunk ended as a record does. */
+const EARLY_SCANS = 4;
 const SIGNATURE_BYTES = 4;
 const BOM = Buffer.from('\ufeff');
 const NO_BYTES = Buffer.alloc(0);
@@ -38,6 +40,7 @@ export class StreamDecoder implements Decoder {
   private pending: Buffer[] = [];
   private pendingBytes = 0;
   private scanAtBytes = 0;
+  private earlyScans = 0;
   /** The first bytes of the stream, until there are enough of them to show a wrong charset. */
   private signature: Buffer | undefined;
   private inOversizedLine = false;
@@ -74,7 +77,8 @@ export class StreamDecoder implements Decoder {
       if (this.signature && !this.endsLikeRecord()) continue;
       // Whoever follows a file or a socket must get a large record once it is whole, even if no more bytes come.
       const mayBeWhole = at + WINDOW_BYTES >= chunk.length && this.endsLikeRecord();
-      if (mayBeWhole || this.pendingBytes >= this.scanAtBytes) yield* this.scanPending(false);
+      const isDue = this.pendingBytes >= this.scanAtBytes || (mayBeWhole && this.earlyScans++ < EARLY_SCANS);
+      if (isDue) yield* this.scanPending(false);
     }
   }
 
@@ -203,6 +207,7 @@ export class StreamDecoder implements Decoder {
   }
 
   private keep(rest: Buffer): void {
+    if (rest.length < this.pendingBytes) this.earlyScans = 0;
     this.pending = rest.length > 0 ? [rest] : [];
     this.pendingBytes = rest.length;
     this.scanAtBytes = rest.length < SMALL_RECORD_BYTES ? 0 : Math.min(1.5 * rest.length, this.maxRecordBytes + 3);

@@ -85,6 +85,7 @@ export class BatchBuilder {
   /** The first `length` rows. A field that no row has is left out. */
   build(length: number): Batch {
     const levels = perLevel((level) => {
+      if (this.fields[level].size === 0 && this.values[level].length === 0) return ColumnSet.EMPTY;
       const columns = new Map<string, Column>();
       const patched = new Set(this.values[level].map(([, name]) => name));
       for (const [name, cells] of this.fields[level]) {

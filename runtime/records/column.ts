@@ -16,7 +16,12 @@ const DICTIONARY_SIZE = 32;
 
 /** The cells of one field. A column never changes, and how it holds its cells is no concern outside `records/`. */
 export abstract class Column {
-  constructor(readonly length: number) {}
+  // Assigned rather than defined: V8 defines a field slowly in a class that has this many subclasses.
+  declare readonly length: number;
+
+  constructor(length: number) {
+    this.length = length;
+  }
 
   /** The same content in every row, at no cost per row. */
   static constant(length: number, cell: Cell): Column {

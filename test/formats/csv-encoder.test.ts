@@ -30,6 +30,7 @@ describe('writing CSV', () => {
     const settings = { 'csv.columns': ['c', 'customInfo.x', 'a'] };
     const records = [{ a: 1, b: 2, customInfo: { x: 3 } }];
     expect(await textOf(records, settings)).to.equal('c,customInfo.x,a\n,3,1\n');
+    expect(await textOf([{ accountId: 1 }], { 'csv.columns': ['Account ID'] })).to.equal('Account ID\n1\n');
     expect(await textOf(records, { ...settings, 'csv.header': false })).to.equal(',3,1\n');
   });
 
