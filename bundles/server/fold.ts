@@ -1,7 +1,7 @@
 // Ignoring case. A character folds only to one of the same length in UTF-8, so that bytes can be folded in place.
 
 const ASCII = /^[\0-\x7f]*$/;
-const HIGH_BITS = 0x80808080;
+const HIGH_BITS = 0x80808080 | 0;
 
 /** For each code point of two or three bytes that has been met, what it folds to. */
 const folded = new Uint16Array(0x10000);
@@ -17,7 +17,7 @@ export function fold(text: string): string {
 export function foldBeyondAscii(bytes: Uint8Array): void {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   for (let at = 0; at < bytes.length; at++) {
-    while (at + 4 < bytes.length && (view.getInt32(at, true) & HIGH_BITS) === 0) at += 4;
+    while (at + 16 < bytes.length && areAscii(view, at)) at += 16;
     const lead = bytes[at];
     if (lead < 0xc0 || lead >= 0xf0) continue;
     const second = bytes[at + 1] & 0x3f;
@@ -32,6 +32,13 @@ export function foldBeyondAscii(bytes: Uint8Array): void {
       bytes[++at] = 0x80 | (code & 0x3f);
     }
   }
+}
+
+/** Tests 16 bytes. */
+function areAscii(view: DataView, at: number): boolean {
+  const bits =
+    view.getInt32(at, true) | view.getInt32(at + 4, true) | view.getInt32(at + 8, true) | view.getInt32(at + 12, true);
+  return (bits & HIGH_BITS) === 0;
 }
 
 function foldCode(code: number): number {

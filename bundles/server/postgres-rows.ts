@@ -34,7 +34,8 @@ function tuplesOf({ uuids, categories, events, times, audit }: Rows): Buffer {
   for (let row = 0; row < times.length; row++) {
     view.setInt16(at, FIELD_COUNT);
     view.setInt32(at + 2, 8);
-    view.setBigInt64(at + 6, BigInt(times[row]));
+    view.setInt32(at + 6, Math.floor(times[row] / 2 ** 32));
+    view.setUint32(at + 10, times[row]);
     view.setInt32(at + 14, 2);
     view.setInt16(at + 18, audit[row]);
     at += 20;

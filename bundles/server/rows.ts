@@ -1,13 +1,13 @@
 import {
   ByteWriter,
   CellStyle,
-  Column,
   RowTemplate,
   isAuditFlag,
   parseTime,
   toText,
   writeJsonRows,
   type Batch,
+  type Column,
 } from 'keelson';
 import type { Cells, Rows } from './database.js';
 import { MAX_KEY_BYTES, keyOf } from './stored-event.js';
@@ -49,22 +49,18 @@ export function rowsOf(events: Batch): Rows {
 }
 
 function timesOf(events: Batch): Float64Array {
-  const columns = TIME_FIELDS.flatMap((name) => events.column(name) ?? []).map((column) =>
-    column.type === 'time' ? column : microsOf(column),
-  );
-  const times = new Float64Array(events.length);
-  for (let row = 0; row < times.length; row++) {
-    let time = NaN;
-    for (let next = 0; Number.isNaN(time) && next < columns.length; next++) time = columns[next].time(row);
-    times[row] = storableTime(time);
+  const times = new Float64Array(events.length).fill(NaN);
+  for (const column of TIME_FIELDS.flatMap((name) => events.column(name) ?? [])) {
+    if (!times.includes(NaN)) break;
+    // A time that all rows share is parsed once.
+    const micros =
+      column.type === 'time' ? undefined : column.map((cell) => (typeof cell === 'string' ? parseTime(cell) : NaN));
+    for (let row = 0; row < times.length; row++) {
+      if (Number.isNaN(times[row])) times[row] = micros ? (micros.get(row) as number) : column.time(row);
+    }
   }
+  for (let row = 0; row < times.length; row++) times[row] = storableTime(times[row]);
   return times;
-}
-
-/** Parses a time that all rows share only once. */
-function microsOf(texts: Column): Column {
-  const micros = texts.map((cell) => (typeof cell === 'string' ? parseTime(cell) : NaN));
-  return Column.times(Float64Array.from(micros.cells() as number[]));
 }
 
 /** Times before 1685 or after 2254 sort first or last, and the limits themselves stay free to mean "no limit". */

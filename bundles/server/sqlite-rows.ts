@@ -1,12 +1,14 @@
 // Binding a value costs more than inserting it, so a whole batch is bound at once and SQL cuts it into rows:
-// the times as a JSON list, the events end to end, and a table of fixed-width lines with everything else.
+// a JSON list that only counts them, a table of fixed-width lines, and the events end to end.
 import { startOf, type Cells, type Parameter, type Rows } from './database.js';
 
 const DIGITS = 9;
-/** A line: where the event starts, its length, the audit flag, and then the UUID and the category padded with blanks. */
-const AUDIT_AT = 2 * DIGITS;
+/** A line: the event's start and length, its time with a sign, its flag, and its UUID and category padded with blanks. */
+const TIME_AT = 2 * DIGITS;
+const AUDIT_AT = TIME_AT + 1 + 2 * DIGITS;
 const UUID_AT = AUDIT_AT + 1;
 const ZERO = 0x30;
+const MINUS = 0x2d;
 
 const field = (at: number | string, width: number | string) => `substr($2, key * $4 + ${at} + 1, ${width})`;
 const number = (at: number, width: number) => `CAST(${field(at, width)} AS INTEGER)`;
@@ -14,7 +16,7 @@ const text = (at: number | string, width: string) => `rtrim(${field(at, width)})
 
 export const INCOMING = `WITH incoming AS (SELECT
     key AS row,
-    value AS time,
+    ${number(TIME_AT, 1 + 2 * DIGITS)} AS time,
     ${number(AUDIT_AT, 1)} AS audit,
     ${text(UUID_AT, '$5')} AS uuid,
     ${text(`${UUID_AT} + $5`, '$6')} AS category,
@@ -29,15 +31,23 @@ export function incomingParameters({ uuids, categories, events, times, audit }: 
     const start = startOf(events, row);
     putNumber(lines, at, start);
     putNumber(lines, at + DIGITS, events.ends[row] - start);
+    putTime(lines, at + TIME_AT, times[row]);
     lines[at + AUDIT_AT] = ZERO + audit[row];
     putCell(lines, at + UUID_AT, uuids, row);
     putCell(lines, at + UUID_AT + uuidWidth, categories, row);
   }
-  return [JSON.stringify(Array.from(times)), lines, events.bytes, width, uuidWidth, categoryWidth];
+  return [`[${'0,'.repeat(times.length - 1)}0]`, lines, events.bytes, width, uuidWidth, categoryWidth];
 }
 
 function widthOf(cells: Cells): number {
   return cells.ends.reduce((width, end, row) => Math.max(width, end - startOf(cells, row)), 0);
+}
+
+function putTime(lines: Buffer, at: number, time: number): void {
+  const low = Math.abs(time) % 10 ** DIGITS;
+  lines[at] = time < 0 ? MINUS : ZERO;
+  putNumber(lines, at + 1, ((Math.abs(time) - low) / 10 ** DIGITS) | 0);
+  putNumber(lines, at + 1 + DIGITS, low | 0);
 }
 
 function putNumber(lines: Buffer, at: number, value: number): void {

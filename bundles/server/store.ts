@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Insertion, Target } from './database.js';
 import { STRIPES, STRIPE_BYTES } from './text-filter.js';
 import { Thread } from './thread.js';
-import type { Change } from './writer.js';
+import { bulkOf, type Change } from './writer.js';
 
 const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
 
@@ -34,12 +34,13 @@ export class Store {
     return this.tend('open', [], { signal });
   }
 
-  /** Resolves when the change is synced. It takes the rows over. */
+  /** Resolves when the change is synced. It takes the change's buffers over. */
   async commit(change: Change): Promise<Insertion> {
-    const { rows } = change;
-    this.writtenBytes += rows?.events.bytes.length ?? 0;
+    this.writtenBytes += change.rows?.events.bytes.length ?? 0;
     await this.openOn(this.writer);
-    return this.writer.call('commit', [change], { transfer: rows ? [rows.events.bytes.buffer as ArrayBuffer] : [] });
+    return this.writer.call('commit', [change], {
+      transfer: bulkOf(change).map(({ buffer }) => buffer as ArrayBuffer),
+    });
   }
 
   read: Thread['call'] = (name, args, options) =>

@@ -1,6 +1,7 @@
 // The text filters as the store keeps them. They are built from stored rows, apart from the writes, by whichever
 // server gets there first. Rows past the last block are simply read, so a search never depends on them.
 import type { Sql } from './database.js';
+import { release } from './release.js';
 import { ALL_STRIPES, FILTER_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
 /** A filter is stored in parts that fit a page, so that a search reads only those that it asks about. */
@@ -58,7 +59,10 @@ async function filterOf({ query, dialect }: Sql, stripes: readonly Stretch[]): P
       firstId,
       lastId,
     );
-    if (text !== null) addStripe(filter, index, typeof text === 'string' ? Buffer.from(text) : text);
+    if (text === null) continue;
+    const bytes = typeof text === 'string' ? new TextEncoder().encode(text) : text;
+    addStripe(filter, index, bytes);
+    release(bytes);
   }
   return filter;
 }

@@ -22,26 +22,45 @@ const secondOfFour = (four: number) => Math.imul(four ^ (four >>> 13), 0x85ebca6
 const ofSix = (four: number, lastFour: number) =>
   (Math.imul(four, 0xc2b2ae35) + Math.imul(lastFour, 0x27d4eb2f)) >>> SHIFT;
 
-const marks = new Uint8Array(FILTER_BYTES);
+const SEEN = 4096;
+/** Where a run of 6 with that hash was last met. */
+const seenAt = new Int32Array(SEEN);
 
 /** Notes the text of one stripe. It changes `text`. */
 export function addStripe(filter: Uint8Array, stripe: number, text: Uint8Array): void {
   foldBeyondAscii(text);
-  marks.fill(0);
-  markRuns(new DataView(text.buffer, text.byteOffset, text.length));
-  const [from, to] = [new Int32Array(marks.buffer), new Int32Array(filter.buffer)];
-  for (let word = 0; word < from.length; word++) to[word] |= from[word] << stripe;
+  const view = new DataView(text.buffer, text.byteOffset, text.length);
+  const bit = 1 << stripe;
+  const end = text.length | 0;
+  seenAt.fill(0);
+  for (let at = 0; at + 4 <= end; at++) {
+    const four = view.getInt32(at, true) | SMALL;
+    if (at + 6 <= end) {
+      const six = ofSix(four, view.getInt32(at + 2, true) | SMALL);
+      // Most of a log repeats itself, and the runs inside a repeat are noted already.
+      const earlier = seenAt[six & (SEEN - 1)];
+      seenAt[six & (SEEN - 1)] = at;
+      const repeated = earlier < at ? sameLength(view, earlier, at, end) : 0;
+      if (repeated >= 8) {
+        at += repeated - 6;
+        continue;
+      }
+      filter[six] |= bit;
+    }
+    filter[firstOfFour(four)] |= bit;
+    filter[secondOfFour(four)] |= bit;
+  }
 }
 
-/** Plain stores, which are merged afterwards, are faster than setting bits. */
-function markRuns(text: DataView): void {
-  const lastSix = text.byteLength - 6;
-  for (let at = 0; at <= lastSix + 2; at++) {
-    const four = text.getInt32(at, true) | SMALL;
-    marks[firstOfFour(four)] = 1;
-    marks[secondOfFour(four)] = 1;
-    if (at <= lastSix) marks[ofSix(four, text.getInt32(at + 2, true) | SMALL)] = 1;
-  }
+/** How many bytes are alike from two places on, or 0 if fewer than 8 are. Eight bytes of UTF-8 are never a NaN. */
+function sameLength(view: DataView, earlier: number, at: number, end: number): number {
+  let length = 0;
+  while (at + length + 16 <= end && view.getFloat64(earlier + length, true) === view.getFloat64(at + length, true))
+    length += 8;
+  if (length === 0) return 0;
+  const first = Math.clz32(view.getInt32(earlier + length) ^ view.getInt32(at + length)) >> 3;
+  const second = Math.clz32(view.getInt32(earlier + length + 4) ^ view.getInt32(at + length + 4)) >> 3;
+  return length + first + (first >> 2) * second;
 }
 
 /** The positions that are set for every stripe that holds this text. A text of under 4 bytes has none. */

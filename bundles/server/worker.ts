@@ -2,18 +2,19 @@
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Access, Database, Parameter, Sql, Target } from './database.js';
+import { release } from './release.js';
 import { countEvents, getEvent, searchEvents } from './search.js';
 import { eventsOf } from './heads.js';
 import { markersAfter, rowsAfter, trailAfter } from './sweep.js';
-import { buildBlocks } from './text-blocks.js';
-import { Writer, type Change } from './writer.js';
+import { buildBlocks, type Block } from './text-blocks.js';
+import { Writer, bulkOf, type Change } from './writer.js';
 
 export type Request = { id: number; name: keyof Operations; args: unknown[] } | { abort: number } | 'close';
 export type Reply = { id: number; result?: unknown; error?: { name: string; message: string; code: unknown } };
 
 const operations = {
   open: () => undefined,
-  commit: (_: Sql, change: Change) => writer.commit(change),
+  commit: (_: Sql, change: Change) => writer.commit(change).finally(() => bulkOf(change).forEach(release)),
   settledId: async () => (await connect()).settledId(),
   usedBytes: async () => (await connect()).usedBytes(),
   buildBlocks,
@@ -81,6 +82,14 @@ async function answer(id: number, name: keyof Operations, args: unknown[]): Prom
   }
 }
 
+function transferOf({ result }: Reply): ArrayBuffer[] {
+  return Array.isArray(result)
+    ? result.flatMap((item: Partial<Block>) =>
+        item.filter instanceof Uint8Array ? [item.filter.buffer as ArrayBuffer] : [],
+      )
+    : [];
+}
+
 async function close(): Promise<void> {
   await connection?.then((database) => database.close()).catch(() => {});
   port.close();
@@ -89,5 +98,5 @@ async function close(): Promise<void> {
 port.on('message', (request: Request) => {
   if (request === 'close') void close();
   else if ('abort' in request) running.delete(request.abort);
-  else void answer(request.id, request.name, request.args).then((reply) => port.postMessage(reply));
+  else void answer(request.id, request.name, request.args).then((reply) => port.postMessage(reply, transferOf(reply)));
 });

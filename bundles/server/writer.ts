@@ -12,6 +12,12 @@ export interface Change {
   blocks?: readonly Block[];
 }
 
+/** The large buffers of a change, which pass between threads without a copy. */
+export function bulkOf({ rows, blocks = [] }: Change): Uint8Array[] {
+  const cells = rows ? [rows.events, rows.uuids, rows.categories] : [];
+  return [...cells.map(({ bytes }) => bytes), ...blocks.map(({ filter }) => filter)];
+}
+
 /** An error that trying again will not cure, since the database refuses one of the rows. */
 export class RowsRefused extends Error {
   override name = 'RowsRefused';
