@@ -64,7 +64,8 @@ export function searchCommand(events: Events): Command {
       { usage: '--correlation <id>', description: 'With this correlationId.' },
       {
         usage: '--field <name=value>',
-        description: 'With this value in any field, such as customInfo.zone=eu.',
+        description: 'With this value in any field, such as customInfo.zone=eu. It can be repeated.',
+        repeats: true,
         complete: () => EVENT_FIELDS.map((name) => (/^(logSource|customInfo)$/.test(name) ? `${name}.` : `${name}=`)),
       },
       { usage: '--audit', description: 'Audit events only.' },
@@ -100,7 +101,7 @@ async function search(events: Events, call: CommandCall): Promise<void> {
   if (cursor !== undefined && call.screen) call.print(`These are the newest ${limit}; --limit shows more.`, 'faint');
 }
 
-function filterOf({ args, options }: CommandCall): EventFilter {
+function filterOf({ args, options, repeated }: CommandCall): EventFilter {
   const option = (name: string) => options[name] as string | undefined;
   const fields: Record<string, string> = {};
   const want = (name: string, value: string) => {
@@ -108,7 +109,7 @@ function filterOf({ args, options }: CommandCall): EventFilter {
     setKey(fields, name, value);
   };
   for (const [name, field] of Object.entries(FIELD_OPTIONS)) if (name in options) want(field, option(name)!);
-  for (const pair of options.field === undefined ? [] : [option('field')!]) {
+  for (const pair of repeated.field ?? []) {
     const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
     if (name === undefined) throw new Error('--field needs a name and a value, such as --field customInfo.zone=eu');
     want(name, value);

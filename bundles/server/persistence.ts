@@ -45,7 +45,7 @@ export class Persistence {
       return reject(0, error);
     }
     await this.settle(events, insertion, reject);
-    this.index();
+    void this.index();
   }
 
   /** Notes sealed events that will not be stored, so that they are not taken for a gap. */
@@ -57,8 +57,8 @@ export class Persistence {
     if (markers.length > 0) await this.commit({ markers });
   }
 
-  index(): void {
-    this.store.index().catch((error: unknown) => {
+  index(): Promise<void> {
+    return this.store.index().catch((error: unknown) => {
       if (!this.ctx.signal.aborted) this.ctx.log.warn(`text filters were not built: ${this.explain(error)}`);
     });
   }

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { Backoff, VERIFY_OPTIONS, type Context } from 'keelson';
+import { Backoff, VERIFY_OPTIONS, whenAborted, type Context } from 'keelson';
 import type { AuditService } from '../audit/service.js';
 import { searchCommand } from './commands.js';
 import { eventsService } from './events.js';
@@ -45,7 +45,8 @@ async function awaitStore(ctx: Context, store: Store, persistence: Persistence, 
     try {
       await store.check(signal);
       ctx.problem(undefined);
-      return persistence.index();
+      await Promise.race([persistence.index(), whenAborted(signal)]);
+      return store.rest();
     } catch (error) {
       if (!signal.aborted) ctx.problem(persistence.explain(error));
     }

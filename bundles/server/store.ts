@@ -1,10 +1,13 @@
 import { existsSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Insertion, Target } from './database.js';
 import { STRIPES, STRIPE_BYTES } from './text-filter.js';
 import { Thread } from './thread.js';
 import { bulkOf, type Change } from './writer.js';
 
 const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
+/** Asking which rows are settled makes the servers of one PostgreSQL wait for each other, so it is not done often. */
+const INDEX_PAUSE_MS = 100;
 
 /** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
 export class Store {
@@ -19,7 +22,7 @@ export class Store {
   constructor(readonly target: Target) {
     this.writer = new Thread(target, 'write', 15_000);
     this.reader = new Thread(target, 'read', 30_000);
-    this.indexer = new Thread(target, 'read', 1000);
+    this.indexer = new Thread(target, 'read', 10_000);
     // An earlier run may have left filters to build.
     this.writtenBytes = this.isNewFile ? 0 : BLOCK_BYTES;
   }
@@ -57,11 +60,16 @@ export class Store {
     try {
       while (this.writtenBytes >= BLOCK_BYTES / 2) {
         this.writtenBytes = 0;
-        await this.indexUpTo(await this.tend('settledId', []));
+        await Promise.all([this.indexUpTo(await this.tend('settledId', [])), delay(INDEX_PAUSE_MS)]);
       }
     } finally {
       this.isIndexing = false;
     }
+  }
+
+  /** Gives the memory of the background thread back at once. */
+  rest(): void {
+    this.indexer.rest();
   }
 
   async close(): Promise<void> {

@@ -91,7 +91,7 @@ export async function storeBlock({ query, dialect }: Sql, { number, stripes, fil
 export async function pruneBlocks({ query }: Sql, firstId: number, lastId: number): Promise<void> {
   const blocks = await query<[block: number, bytes: number | null]>(
     `SELECT block, (SELECT sum(octet_length(event)) FROM events WHERE id BETWEEN first_id AND last_id)
-    FROM text_blocks WHERE last_id >= $1 AND first_id <= $2 ORDER BY block`,
+    FROM text_blocks WHERE first_id <= $2 AND (last_id >= $1 OR last_id < (SELECT min(id) FROM events)) ORDER BY block`,
     firstId,
     lastId,
   );

@@ -57,6 +57,11 @@ export class Thread {
     }
   }
 
+  /** Ends the thread now, unless it is at work. */
+  rest(): void {
+    if (this.calls.size === 0) this.stop('it is idle');
+  }
+
   async close(): Promise<void> {
     this.isClosed = true;
     this.stop('the store is closed');
@@ -76,8 +81,7 @@ export class Thread {
     });
     worker.on('error', (error) => this.worker === worker && this.stop(`its thread failed: ${error.message}`));
     worker.on('exit', () => this.worker === worker && this.stop('its thread ended'));
-    if (this.idleMs !== undefined)
-      this.idleTimer = setTimeout(() => this.calls.size === 0 && this.stop('it is idle'), this.idleMs).unref();
+    if (this.idleMs !== undefined) this.idleTimer = setTimeout(() => this.rest(), this.idleMs).unref();
     return worker;
   }
 

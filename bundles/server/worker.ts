@@ -52,7 +52,7 @@ async function connect(): Promise<Database> {
   });
   if (!database.isBroken || access === 'snapshot') return database;
   forget();
-  return (connection ??= open());
+  return connect();
 }
 
 /** The database as one call sees it: its statements take turns with those of others, and end with an abort. */

@@ -1,0 +1,115 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { toJson } from 'keelson';
+import { fold } from '#bundles/server/fold.js';
+import { keyOf, parseEvent } from '#bundles/server/stored-event.js';
+import { parseUrl, resolveTarget } from '#bundles/server/target.js';
+import { FILTER_BYTES, addStripe, positionsOf } from '#bundles/server/text-filter.js';
+import { SEEDED, text } from '../records/arbitraries.ts';
+
+describe('the text filter', () => {
+  it('has every position of any part of its text, in any case', () => {
+    const words = fc.constantFrom('aaaaaaaa', 'abcabc', 'Straße', 'ΟΔΟΣ ', '日本', '😀', '10.0.0.1', 'x', '"host":"');
+    const repetitive = fc.array(words, { maxLength: 60, size: 'max' }).map((list) => list.join(''));
+    const property = fc.property(repetitive, fc.nat(), fc.nat(12), fc.nat(7), (whole, start, length, stripe) => {
+      const characters = Array.from(whole);
+      const part = characters
+        .slice(start % (characters.length + 1))
+        .slice(0, length)
+        .join('');
+      const filter = new Uint8Array(FILTER_BYTES);
+      addStripe(filter, stripe, Buffer.from(whole));
+      for (const spelling of [part, part.toLowerCase()])
+        expect(positionsOf(spelling).every((position) => filter[position] === 1 << stripe)).to.equal(true);
+    });
+    fc.assert(property, { ...SEEDED, numRuns: 500 });
+  });
+
+  it('rules out a text that is not there', () => {
+    const filter = new Uint8Array(FILTER_BYTES);
+    addStripe(filter, 0, Buffer.from('connection from 10.0.0.12 and 110.0.1.1'));
+    expect(positionsOf('10.0.0.2').every((position) => filter[position])).to.equal(false);
+  });
+});
+
+describe('folding', () => {
+  it('joins the cases of a letter, and keeps the length in bytes', () => {
+    expect(['ÄÖÜ Éa', 'ΟΔΟΣ οδος', 'ПРИВЕТ', 'Ｆ日本😀'].map(fold)).to.deep.equal([
+      'äöü éa',
+      'οδοσ οδοσ',
+      'привет',
+      'ｆ日本😀',
+    ]);
+    fc.assert(
+      fc.property(text, text, (a, b) => {
+        expect(Buffer.byteLength(fold(a))).to.equal(Buffer.byteLength(a));
+        expect(fold(a + b)).to.equal(fold(a) + fold(b));
+      }),
+      SEEDED,
+    );
+  });
+});
+
+describe('stored events', () => {
+  it('are read with every digit, and with text that only looks like a number', () => {
+    const value = fc.oneof(
+      text,
+      fc.bigInt(),
+      fc.double({ noNaN: true, noDefaultInfinity: true }),
+      fc.bigInt().map((n) => `\\":${n}`),
+    );
+    fc.assert(
+      fc.property(
+        fc.array(value),
+        (list) => void expect(toJson(parseEvent(toJson({ list })))).to.equal(toJson({ list })),
+      ),
+      SEEDED,
+    );
+  });
+
+  it('have keys that differ when their texts do', () => {
+    const texts = ['a', 'a ', '"a "', '\ud800', '\ufffd', '', 'x'.repeat(300), 'x'.repeat(301), keyOf('x'.repeat(300))];
+    expect(new Set(texts.map(keyOf)).size).to.equal(texts.length);
+  });
+});
+
+describe('database URLs', () => {
+  const target = (url, settings?) => resolveTarget({ dependsOn() {}, log: console }, url, '/home', settings);
+
+  it('name a SQLite file', () => {
+    for (const url of [
+      'sqlite:data/a b.db',
+      'jdbc:sqlite:/home/data/a b.db',
+      'sqlite:///home/data/a b.db',
+      'file:///home/data/a%20b.db',
+    ])
+      expect(parseUrl(url, '/home')).to.deep.equal({ kind: 'sqlite', path: '/home/data/a b.db' });
+  });
+
+  it("name PostgreSQL in libpq's spelling or JDBC's", async () => {
+    const due = { host: '::1', port: 5433, database: 'my events', user: 'me', password: 'p@ss', tls: undefined };
+    expect(await target('postgres://me:p%40ss@[::1]:5433/my%20events')).to.include(due);
+    expect(await target('jdbc:postgresql://[::1]:5433/my%20events?user=me&password=p%40ss')).to.include(due);
+    expect(await target('postgresql://me:old@localhost/e', { 'event.logging.db.password': 'new' })).to.include({
+      password: 'new',
+      port: 5432,
+    });
+  });
+
+  it('ask for verified TLS to another machine unless it is turned off', async () => {
+    for (const query of ['', '?sslmode=prefer', '?sslmode=require', '?ssl=true']) {
+      const { tls } = await target(`postgresql://db.example/e${query}`);
+      expect([tls.name, tls.options.rejectUnauthorized]).to.deep.equal(['db.example', true]);
+    }
+    expect((await target('postgresql://db.example/e?sslmode=disable')).tls).to.equal(undefined);
+    expect((await target('postgresql://db.example/e', { ssl: false })).tls).to.equal(undefined);
+  });
+
+  it('are refused without a word of the password', () => {
+    for (const password of ['hunter/2', '12/hunter', 'hunter#2', '1?hunter', 'hunter%2']) {
+      expect(() => parseUrl(`postgresql://me:${password}@localhost/e`, '/')).to.throw(/^(?!.*hunter)/);
+    }
+    expect(() => parseUrl('postgresql://localhost', '/')).to.throw('names no database');
+    expect(() => parseUrl('postgresql://localhost/e?sslmod=require', '/')).to.throw('unknown parameter');
+  });
+});
