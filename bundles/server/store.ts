@@ -60,7 +60,7 @@ export class Store {
     try {
       while (this.writtenBytes >= BLOCK_BYTES / 2) {
         this.writtenBytes = 0;
-        await Promise.all([this.indexUpTo(await this.tend('settledId', [])), delay(INDEX_PAUSE_MS)]);
+        await Promise.all([this.indexSettled(), delay(INDEX_PAUSE_MS)]);
       }
     } finally {
       this.isIndexing = false;
@@ -78,7 +78,8 @@ export class Store {
     await this.writer.close();
   }
 
-  private async indexUpTo(settledId: number): Promise<void> {
+  private async indexSettled(): Promise<void> {
+    const settledId = await this.tend('settledId', []);
     for (let blocks; (blocks = await this.tend('buildBlocks', [settledId])).length > 0;) await this.commit({ blocks });
   }
 

@@ -53,5 +53,5 @@ for (let first = 0; first < records; first += PER_TRANSACTION) {
   result.cpuSeconds += (user + system) / 1e6;
 }
 const [[count]] = await database.query('SELECT count(*) FROM events');
-if (count !== records) throw new Error(`${count} of ${records} rows were inserted`);
+if (count !== records) throw new Error(`${String(count)} of ${records} rows were inserted`);
 console.log(JSON.stringify({ ...result, peakBytes: usageOf(process.pid).peakBytes }));

@@ -70,7 +70,7 @@ export function describeStore(kind) {
       expect(await server.messages()).to.deep.equal(['third', 'first']);
       const letters = await server.deadLetters();
       expect(letters.map(({ record }) => record.logMessage)).to.deep.equal(['second', 'third']);
-      expect(JSON.stringify(letters.map(({ record: _, ...note }) => note)))
+      expect(await server.run('dlq:list'))
         .to.contain('its logMessage differs')
         .and.contain('its customInfo.n differs');
     });
