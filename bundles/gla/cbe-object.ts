@@ -43,7 +43,7 @@ export function cbeOf(entry: ValueMap, shapes: DataShapes): CommonBaseEvent {
 /** A record that could not be read goes along with its event. */
 function faultShape(entry: ValueMap, name: string): DataShape | undefined {
   const belongs = entry.decodingError !== undefined && (name === 'decodingError' || name === 'raw');
-  return belongs ? { kind: 'extended', path: [name], type: 'string' } : undefined;
+  return belongs ? { kind: 'extended', path: [name], type: 'string', name } : undefined;
 }
 
 function addData(event: CommonBaseEvent, { kind, path, type }: DataShape, cell: Value): void {

@@ -130,7 +130,7 @@ export const FIXED_FIELDS: readonly FixedField[] = [
 ];
 
 export const CBE_OBJECT_NAMES = ['rawCBEObject', '$rawCBE'];
-export const CONTEXT_PREFIX = 'context.';
+const CONTEXT_PREFIX = 'context.';
 export const EXTENDED_PREFIX = 'X.';
 
 /** Extended data may take its name from the log, which must not be able to pose as the audit flag or the message. */
@@ -142,18 +142,21 @@ const TAKEN_NAMES = new Set<string>([
   'decodingError',
 ]);
 
-/** The name in an entry of extended data, given the names of its ancestors and its own. */
-export function extendedName(path: readonly string[]): string {
-  const name = path.length === 1 ? path[0] : path.join('.');
-  const taken = TAKEN_NAMES.has(name) || name.startsWith(CONTEXT_PREFIX) || name.startsWith(EXTENDED_PREFIX);
-  return taken ? EXTENDED_PREFIX + name : name;
-}
-
 /** What the name and the value of a data element in an entry do not tell. */
 export interface DataShape {
   kind: 'extended' | 'contextValue' | 'contextId';
+  /** The names of its ancestors, and its own. */
   path: readonly string[];
   type: string;
+  /** In an entry. */
+  name: string;
+}
+
+export function shapeOf(kind: DataShape['kind'], path: readonly string[], type = 'string'): DataShape {
+  const name = path.join('.');
+  const taken = TAKEN_NAMES.has(name) || name.startsWith(CONTEXT_PREFIX) || name.startsWith(EXTENDED_PREFIX);
+  const prefix = kind === 'extended' ? (taken ? EXTENDED_PREFIX : '') : CONTEXT_PREFIX;
+  return { kind, path, type, name: prefix + name };
 }
 
 export type DataShapes = ReadonlyMap<string, DataShape>;

@@ -1,5 +1,5 @@
 import { BatchBuilder, type Batch, type Cell } from 'keelson';
-import { CONTEXT_PREFIX, extendedName, type DataShape } from './cbe.js';
+import type { DataShape } from './cbe.js';
 import { Cells } from './cells.js';
 
 /** Names may come from the log. Past this many, they share one column. */
@@ -46,7 +46,7 @@ export class EntryWriter {
 
   /** Extended or context data. Several values under one name become a list. */
   addData(shape: DataShape, value: string): void {
-    const name = shape.kind === 'extended' ? extendedName(shape.path) : CONTEXT_PREFIX + shape.path[0];
+    const { name } = shape;
     const known = this.shapes.get(name);
     if (!known) this.shapes.set(name, shape);
     else if (known.type !== shape.type) this.shapes.set(name, { ...shape, type: 'string' });

@@ -1,6 +1,6 @@
 // Decides, from the names of a tree's rule elements and attributes, where each of their values goes in an entry.
 import { AdapterError, type RuleAttribute, type RuleElement } from './adapter.js';
-import { FIXED_FIELDS, SITUATIONS, type AssociatedEvent, type DataShape } from './cbe.js';
+import { FIXED_FIELDS, SITUATIONS, shapeOf, type AssociatedEvent, type DataShape } from './cbe.js';
 import type { EntryWriter } from './entry-writer.js';
 import type { RuleTree, Values } from './rule-tree.js';
 
@@ -94,14 +94,15 @@ export class Formatter {
       .map((child) => this.extendedData(child));
     const slots = [...own, ...hex];
     const usualType = hex.length > 0 ? 'hexBinary' : 'string';
+    let [shape, lastParent]: [DataShape?, (readonly string[])?] = [];
     return (values, entry, parentPath) => {
       const ownName = textAt(values, name);
+      const ownType = textAt(values, type) ?? usualType;
       if (!ownName) return;
-      const shape: DataShape = {
-        kind: 'extended',
-        path: [...parentPath, ownName],
-        type: textAt(values, type) ?? usualType,
-      };
+      // Most are the same in every record.
+      if (shape?.type !== ownType || shape.path[parentPath.length] !== ownName || lastParent !== parentPath) {
+        [shape, lastParent] = [shapeOf('extended', [...parentPath, ownName], ownType), parentPath];
+      }
       for (const slot of slots) if (values[slot] !== undefined) entry.addData(shape, values[slot] as string);
       for (const child of children) child(values, entry, shape.path);
     };
@@ -112,8 +113,7 @@ export class Formatter {
     return (values, entry) => {
       const kind = textAt(values, value) === undefined ? 'contextId' : 'contextValue';
       const [ownName, content] = [textAt(values, name), textAt(values, value) ?? textAt(values, id)];
-      if (ownName && content !== undefined)
-        entry.addData({ kind, path: [ownName], type: textAt(values, type) ?? 'string' }, content);
+      if (ownName && content !== undefined) entry.addData(shapeOf(kind, [ownName], textAt(values, type)), content);
     };
   }
 

@@ -21,6 +21,7 @@ interface ElementNode {
   name: string;
   required: boolean;
   choice: boolean;
+  /** Those that are not constant. */
   attributes: AttributeNode[];
   elements: ElementNode[];
   /** Its attributes and those of its descendants have the slots from `first` up to `end`. */
@@ -33,14 +34,14 @@ export class RuleTree {
   private readonly slots = new Map<RuleAttribute, number>();
   private readonly keys = new Set<string>();
   private readonly root: ElementNode;
-  private readonly blank: Values;
+  /** What every record starts from: the defaults of the attributes that have no rules. */
+  private readonly constants: Values = [];
 
   constructor(
     root: RuleElement,
     private readonly setting: RuleSetting,
   ) {
     this.root = this.compile(root, '');
-    this.blank = Array.from(this.slots, () => undefined);
   }
 
   slotOf(attribute: RuleAttribute): number {
@@ -49,7 +50,7 @@ export class RuleTree {
 
   /** The values, or the name of the required part that the record lacks. */
   evaluate(record: LogRecord, previous: Previous): Values | string {
-    const values: Values = this.blank.slice();
+    const values: Values = this.constants.slice();
     return lackOf(this.root, record, previous, values) ?? values;
   }
 
@@ -67,8 +68,11 @@ export class RuleTree {
       defaultValue: this.defaultOf(attribute),
       previousKey: attribute.usePrevious ? this.uniqueKey(`${key}/${attribute.name}`) : undefined,
     }));
+    const isOpen = ({ rules, required, defaultValue }: AttributeNode) =>
+      rules.length > 0 || (required && defaultValue === undefined);
+    for (const attribute of attributes) this.constants.push(isOpen(attribute) ? undefined : attribute.defaultValue);
     const elements = element.elements.map((child) => this.compile(child, key));
-    return { name, required, choice, attributes, elements, first, end: this.slots.size };
+    return { name, required, choice, attributes: attributes.filter(isOpen), elements, first, end: this.slots.size };
   }
 
   private uniqueKey(key: string): string {
@@ -97,7 +101,7 @@ function lackOf(element: ElementNode, record: LogRecord, previous: Previous, val
     if (lack !== undefined) values.fill(undefined, child.first, child.end);
     if (!element.choice && !child.required) continue;
     const present = hasValue(child, values);
-    if (present && element.choice) break;
+    if (present && element.choice) return void values.fill(undefined, child.end, element.end);
     // The children of a choice are alternatives, so none of them can be required by itself.
     if (!present && !element.choice) return lack === undefined ? child.name : `${child.name}.${lack}`;
   }

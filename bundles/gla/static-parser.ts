@@ -1,6 +1,6 @@
 import { isValueMap, toText, toValue, z, type Value, type ValueMap } from 'keelson';
 import { valueAt } from './cbe-object.js';
-import { FIXED_FIELDS, type CommonBaseEvent, type DataShape, type ExtendedData } from './cbe.js';
+import { FIXED_FIELDS, shapeOf, type CommonBaseEvent, type DataShape, type ExtendedData } from './cbe.js';
 import { classNamed, parserService, type StaticParser } from './classes.js';
 import type { Draft, RecordParser } from './record-parser.js';
 import type { Times } from './times.js';
@@ -46,11 +46,7 @@ function draftOf(event: ValueMap, times: Times): Draft {
   const data = [
     ...extendedDataElements.flatMap((element) => flattened(element, [])),
     ...contextDataElements.map(({ name, type = 'string', contextValue, contextId = '' }) => ({
-      shape: {
-        kind: contextValue === undefined ? 'contextId' : 'contextValue',
-        path: [toText(name)],
-        type: toText(type),
-      } as const,
+      shape: shapeOf(contextValue === undefined ? 'contextId' : 'contextValue', [toText(name)], toText(type)),
       value: toText(contextValue ?? contextId),
     })),
   ];
@@ -64,11 +60,14 @@ function draftOf(event: ValueMap, times: Times): Draft {
   };
 }
 
-function flattened({ name, type = 'string', values = [], children = [] }: ExtendedData, parentPath: string[]): Datum[] {
+function flattened(
+  { name, type = 'string', values = [], children = [] }: ExtendedData,
+  parentPath: readonly string[],
+): Datum[] {
   if (typeof name !== 'string') throw new TypeError('extended data needs a name');
-  const shape = { kind: 'extended', path: [...parentPath, name], type: toText(type) } as const;
+  const shape = shapeOf('extended', [...parentPath, name], toText(type));
   return [
     ...[values].flat().map((value) => ({ shape, value: toText(value) })),
-    ...children.flatMap((child) => flattened(child, shape.path.slice())),
+    ...children.flatMap((child) => flattened(child, shape.path)),
   ];
 }
