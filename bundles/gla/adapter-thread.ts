@@ -10,7 +10,7 @@ export interface ThreadSetup extends EngineOptions {
   classes: Classes;
 }
 
-export type ThreadResult = Omit<Reading, 'entries'> & { entries: Uint8Array };
+export type ThreadResult = Omit<Reading, 'entries'> & { entries: Uint8Array[] };
 
 /** A connector whose log is quiet gives its thread's memory back. */
 const IDLE_MS = 60_000;
@@ -32,12 +32,17 @@ export class AdapterThread {
 
   async read(stretch: Stretch, signal?: AbortSignal): Promise<Reading> {
     const task = { ...stretch, take: undefined, sequel: undefined };
-    const { entries: bytes, ...reading } = await this.pool.run(task, { signal });
-    const entries = decodeBatch(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+    const { entries: parts, ...reading } = await this.pool.run(task, { signal });
+    const entries = decodeBatch(parts.length === 1 ? asBuffer(parts[0]) : Buffer.concat(parts));
     return { ...reading, entries: withCbeObjects(entries, reading.shapes) };
   }
 
   close(): Promise<void> {
     return this.pool.destroy();
   }
+}
+
+/** A Buffer arrives from another thread as a plain Uint8Array. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -1,7 +1,7 @@
 // The inside of an `AdapterThread`.
 import { encodeBatch } from 'keelson';
 import { workerData } from 'piscina';
-import type { ThreadResult, ThreadSetup } from './adapter-thread.js';
+import { asBuffer, type ThreadResult, type ThreadSetup } from './adapter-thread.js';
 import { loadClasses } from './classes.js';
 import { Engine, type EngineInput } from './engine.js';
 
@@ -12,10 +12,5 @@ export default function read({ bytes, opening, before, ...rest }: EngineInput): 
   if (!engine) loadClasses(classes);
   engine ??= new Engine(context, options);
   const { entries, ...reading } = engine.read({ ...rest, bytes: asBuffer(bytes), opening, before: asBuffer(before) });
-  return { ...reading, entries: Buffer.concat(encodeBatch(entries)) };
-}
-
-/** A Buffer arrives from another thread as a plain Uint8Array. */
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return { ...reading, entries: encodeBatch(entries) };
 }

@@ -6,7 +6,7 @@ import { runnerOf, threadFor, type ConnectorContext, type Handed } from './conte
 import { HandOver } from './hand-over.js';
 import type { Entry, GlaConnector } from './service.js';
 
-/** How many batches the adapter may be ahead of its consumer. Each comes of about 256 KB of the log. */
+/** How many batches the adapter may be ahead of its consumer. Each comes of about 1 MB of the log. */
 const QUEUE_BATCHES = 2;
 
 interface Loaded {
@@ -20,10 +20,13 @@ async function load(ctx: ConnectorContext): Promise<Loaded> {
   return { adapter, classes: useClasses(ctx, adapter) };
 }
 
-/** Loads the adapter, and claims its correlation ID. As a service, that has one owner and passes to its next version. */
+/** Loads the adapter, and claims its correlation ID and XML files as services, which have one owner across versions. */
 export async function claim(ctx: ConnectorContext): Promise<Loaded> {
   const loaded = await load(ctx);
   ctx.provide(`gla.correlation_id.${loaded.adapter.correlationId}`, ctx.name);
+  for (const outputter of loaded.adapter.contexts.flatMap(({ outputters }) => outputters)) {
+    if (outputter.kind === 'file') ctx.provide(`gla.outputter.${outputter.path}`, ctx.name);
+  }
   return loaded;
 }
 

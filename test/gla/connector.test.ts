@@ -97,6 +97,17 @@ describe('gla.connector', () => {
     expect([messagesOf(entries), messagesOf(others)]).to.eql([['mine'], ['theirs']]);
   });
 
+  it('refuses an XML file that another connector writes', async () => {
+    const writing = (id) => ({ units: [tdi(id), fileOutputter('all.xml')] });
+    const files = {
+      'logs/app.log': '',
+      'b.adapter': adapter(writing('b')),
+      'etc/gla.connector-b.cfg': 'configFile = b.adapter',
+    };
+    const { running } = await start(writing('a'), files);
+    expect(running.diagnostics()).to.include('all.xml already belongs to');
+  });
+
   it('builds the event object from what a masking route has left', async () => {
     const routes = `ctx.route('mask', (entry) => replaceText(entry, /4111/, '*'));
       ctx.route('show', (entry) => void (entry.shown = [entry.rawCBEObject.msg, entry.$rawCBE.msg]));`;
