@@ -1,3 +1,4 @@
+import { readdir } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import type { Context, Follower, Selection, Stretch } from 'keelson';
 import { atLine, type AdapterContext } from './adapter.js';
@@ -33,7 +34,10 @@ export async function* sense(
   if (!signal.aborted) yield* follower.follow({ ...options, once: true }, { problem }, signal);
   if (signal.aborted) return;
   if (trouble !== undefined) throw new Error(trouble);
-  if (!follower.status().some(({ name }) => selection.matches(name))) {
+  // The follower knows a file that has been rotated away, but not one that is empty.
+  const [folder] = await selection.folders();
+  const listed = (await readdir(folder).catch(() => [])).map((name) => resolve(folder, name));
+  if (![...listed, ...follower.status().map(({ name }) => name)].some((path) => selection.matches(path))) {
     throw new Error(`there is no file ${sensor.fileName} in ${sensor.directory}`);
   }
 }

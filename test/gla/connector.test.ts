@@ -105,7 +105,8 @@ describe('gla.connector', () => {
       'etc/gla.connector-b.cfg': 'configFile = b.adapter',
     };
     const { running } = await start(writing('a'), files);
-    expect(running.diagnostics()).to.include('all.xml already belongs to');
+    await until(() => running.log().includes('end of data'));
+    expect(running.diagnostics()).to.include('all.xml already belongs to').and.not.include('no file');
   });
 
   it('builds the event object from what a masking route has left', async () => {
