@@ -5,7 +5,7 @@ import { Batch, toJson } from 'keelson';
 import { SEEDED, decode, write } from './support.ts';
 
 const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 400 })), { minLength: 1 });
-const textOf = (units, maxLength = 8) => fc.string({ unit: fc.constantFrom(...units), maxLength });
+const textOf = (units, maxLength = 8) => fc.string({ unit: fc.constantFrom(...units), maxLength, size: 'max' });
 const check = (...args) => fc.assert(fc.asyncProperty(...args), SEEDED);
 
 describe('JSON, against JSON.parse', () => {
@@ -182,6 +182,46 @@ describe('CSV, against csv-parse', () => {
       expect(error).to.equal(undefined);
       expect(records).to.deep.equal(oracle(input, dialect));
     }));
+
+  it('finds the dialect of a well-formed table by itself, or refuses it', () =>
+    check(
+      fc.constantFrom(',', ';', '\t', '|'),
+      fc.constantFrom('\n', '\r\n', '\r'),
+      table,
+      sizes,
+      async (delimiter, lineBreak, rows, sizes) => {
+        // One column whose values hold another delimiter is a table with a title as well.
+        fc.pre(rows[0].length > 1 && rows.every((row) => row.some((text) => text.trim() !== '')));
+        const written = (text) =>
+          /["\r\n]/.test(text) || text.includes(delimiter) ? `"${text.replaceAll('"', '""')}"` : text;
+        const input = [rows[0].map((_, index) => `c ${index}`), ...rows]
+          .map((row) => row.map(written).join(delimiter))
+          .join(lineBreak);
+        const { records, error } = await decode('csv', input, {}, { sizes });
+        if (error) expect([records.length, error.reason]).to.deep.equal([0, /.*set csv\..*/.exec(error.reason)?.[0]]);
+        else expect(records).to.deep.equal(oracle(input, { delimiter, quote: '"', lineBreak }));
+      },
+    ));
+
+  it('ends with records or a decoding error, whatever the bytes', () => {
+    const junk = textOf(
+      ['a', 'b', '1', ',', ';', '"', '\n', '\r', ' ', '#', '\xff', '\0', 'sep=', 'Total', '\xef\xbb\xbf'],
+      60,
+    );
+    const settings = fc.record(
+      { 'csv.header': fc.boolean(), 'csv.skip': fc.nat(2), 'csv.fields': fc.constant(['a:int', 'b:date?']) },
+      { requiredKeys: [] },
+    );
+    return check(junk, settings, fc.constantFrom(undefined, 'all'), sizes, async (text, settings, keepBad, sizes) => {
+      const { records, error, decoder } = await decode('csv', Buffer.from(text, 'latin1'), settings, {
+        sizes,
+        keepBad,
+        keepRaw: true,
+      });
+      expect((error ?? decoder.position).records).to.equal(records.length);
+      expect(toJson(records.map((record) => ({ ...record, decodingError: null })))).not.to.contain('\ufffd');
+    });
+  });
 
   it('writes what csv-parse reads back', () =>
     check(dialect, table, async (dialect, rows) => {
