@@ -55,6 +55,7 @@ export class FieldFinder {
       builder.column(name, Column.times(times));
     });
     const places = new Int32Array(2 * columns.length);
+    const messageAt = 2 * pattern.groups.findIndex(({ name }) => name === MESSAGE_FIELD);
     const flag = (row: number, fault: string) => faults.has(row) || faults.set(row, fault);
 
     const matchRow = (row: number) => {
@@ -71,6 +72,10 @@ export class FieldFinder {
         if (cells) cells.set(row, from, to);
         else if (Number.isNaN((times[row] = dates.parseBytes(bytes, from, to)))) flag(row, timeFault(config));
       }
+      if (pattern.beyond === '' || messageAt < 0 || faults.has(row)) return;
+      // A stack trace below a line that ends in another field still belongs to the message.
+      const message = bytes.toString('utf8', start + places[messageAt], start + places[messageAt + 1]);
+      builder.set(row, MESSAGE_FIELD, Buffer.from(message + pattern.beyond).toString());
     };
     await forEachWithin(firsts.length, matchRow, {
       milliseconds: config['pattern.timeout'],

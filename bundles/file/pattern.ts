@@ -13,8 +13,11 @@ export interface Group {
 /** The key `pattern`, made ready for records. */
 export class RecordPattern {
   readonly groups: Group[] = [];
+  /** After `locate`: the lines of the record that lie beyond the match, each after a line feed. */
+  beyond = '';
   private readonly usual: RegExp;
   private readonly acrossLines: RegExp | undefined;
+  private readonly mindsLines: boolean;
   /** For the leading groups that only plain characters separate: how many stand before each. */
   private readonly gaps: number[];
   /** Whether nothing can follow the last group in a match. */
@@ -22,12 +25,14 @@ export class RecordPattern {
 
   /**
    * A pattern is usually written for a record's first line. Its last `.*` therefore goes on to the end of the record,
-   * and the other dots stay in their line unless there is no match that way.
+   * and the other dots stay in their line. Failing that, it is tried on the first line, and then with dots that cross
+   * lines.
    */
   constructor({ source, flags }: RegExp, multiline: boolean) {
     const named = source.match(PIECE) ?? [];
     const pieces = this.numbered(named);
     const outline = outlineOf(named);
+    this.mindsLines = !multiline || source.includes('\\n');
     this.gaps = gapsIn(outline);
     this.endsInGroup = !outline.includes('|') && /G0*$/.test(outline);
     const everyDot = new RegExp(pieces.join(''), flags.includes('s') ? flags : `${flags}s`);
@@ -48,8 +53,10 @@ export class RecordPattern {
    * cost, so they are counted where the pattern allows, and otherwise any place with the same text will do.
    */
   locate(record: string, places: Int32Array): boolean {
-    const match = this.usual.exec(record) ?? this.acrossLines?.exec(record);
+    const match = this.usual.exec(record) ?? this.otherwise(record);
     if (!match) return false;
+    const lineEnd = this.mindsLines ? -1 : record.indexOf('\n', match.index + match[0].length);
+    this.beyond = lineEnd < 0 ? '' : record.slice(lineEnd);
     const { groups, gaps } = this;
     let end = match.index;
     for (let index = 0; index < groups.length; index++) {
@@ -66,6 +73,12 @@ export class RecordPattern {
       places[2 * index + 1] = end = start + text.length;
     }
     return true;
+  }
+
+  private otherwise(record: string): RegExpExecArray | null {
+    const lineEnd = record.indexOf('\n');
+    if (!this.acrossLines || lineEnd < 0) return null;
+    return (this.mindsLines ? null : this.usual.exec(record.slice(0, lineEnd))) ?? this.acrossLines.exec(record);
   }
 
   /** Without the names, a match builds no object of groups, which would double its cost. */

@@ -49,7 +49,7 @@ const keys = z.object({
   'pattern.timeout': setting
     .duration()
     .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
-    .prefault('250ms')
+    .prefault('100ms')
     .describe('How long pattern or multiline.start may take on one record, which is then kept whole and flagged.'),
   'time.format': z
     .string()

@@ -23,12 +23,17 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
   const reader = await readerOf(ctx);
   const warn = atMostOnceAMinute((message) => ctx.log.warn(message));
   const globs = { include: config.path, exclude: config.exclude ?? [], home: ctx.home, own: ctx.dataFolder, warn };
+  let toldOfNone = false;
   const options = {
     selection: await selectionOf(globs),
     from: config.from,
     idleMs: config['multiline.start'] && config['multiline.timeout'],
     endMs: config['partial.timeout'],
     pollMs: config.poll,
+    onNone() {
+      if (!toldOfNone) ctx.log.warn(`no file matches ${config.path.join(', ')} yet`);
+      toldOfNone = true;
+    },
   };
   const follower = await ctx.keep('follower', () => openFollower(join(ctx.dataFolder, 'files.json')));
   const listed = { name: ctx.name, follower };

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { Script, createContext, type Context } from 'node:vm';
 
 let runner: { script: Script; context: Context } | undefined;
@@ -34,10 +34,13 @@ export async function forEachWithin(count: number, work: (index: number) => void
     } finally {
       context.run = undefined;
     }
-    // On a busy machine the time may have passed without the process running.
-    spent = index === first ? spent + process.cpuUsage(usage).user / 1000 : 0;
-    if (spent >= limit.milliseconds / 2) {
+    // On a busy machine the time may have passed without this thread running, so one overrun proves nothing.
+    const used = Math.min(process.cpuUsage(usage).user / 1000, limit.milliseconds);
+    spent = index === first ? spent + used : 0;
+    if (spent > limit.milliseconds) {
       limit.onOverrun(index++);
+      // However many such items there are, other work gets its share of the thread.
+      await delay(spent);
       spent = 0;
     }
     await nextTurn();

@@ -126,6 +126,16 @@ describe('file.tail', () => {
       expect(second.logMessage).to.equal('next');
     });
 
+    it('keeps the later lines in the message where a line ends in another field', async () => {
+      const pattern = String.raw`^> (?<logMessage>.*) \((?<logger>[\w.]+)\)$`;
+      const app = await tail({ pattern, 'multiline.start': '^>' });
+      app.append('> failed (a.B)\n\tat c (D.java)!\n> values:\n\tx = 1\n (a.C)\n> next\n');
+      expect((await app.records(2)).slice(0, 2)).to.deep.equal([
+        { logMessage: 'failed\n\tat c (D.java)!', logger: 'a.B' },
+        { logMessage: 'values:\n\tx = 1\n', logger: 'a.C' },
+      ]);
+    });
+
     it('holds the last record across a restart', async () => {
       const app = await tail({ ...JAVA, 'multiline.timeout': '1h' }, { 'logs/app.log': head('one') + head('two') });
       await app.records(1);

@@ -1,57 +1,76 @@
 import { dirname } from 'node:path';
 import type { FollowedFile } from './followed-file.js';
-import type { Ledger } from './ledger.js';
 import { Listing, type FoundFile, type Selection } from './listing.js';
 import { Newcomers } from './newcomers.js';
 import type { Roster } from './roster.js';
 import { formerNames } from './rotated-names.js';
 
-/**
- * Compares the folders with the files that are known: notes which have moved, changed or gone, and admits the new ones.
- * It returns the folders in which a change matters.
- */
-export async function takeCensus(
-  roster: Roster,
-  selection: Selection,
-  from: 'beginning' | 'end',
-): Promise<Set<string>> {
-  const { ledger } = roster;
-  const isFirst = adopt(ledger, selection);
-  const folders = await selection.folders();
-  const listing = new Listing(selection, (path, error) => roster.troubles.add(path, error));
-  const wanted = [...roster.files].filter(({ entry }) => selection.matches(entry.name));
-  for (const file of wanted) learnName(listing, file);
-  await listing.addSelected(
-    folders,
-    wanted.filter((file) => !file.isLost).map(({ entry }) => entry.path),
-  );
+/** A listing that overlaps a rotation can miss files, so it is repeated until two agree, but no more often than this. */
+const MAX_LISTINGS = 5;
 
-  // What was renamed or copied can have any name, so its whole folder is searched, once.
-  const astray = wanted.filter((file) => file.awaitsScan || !(file.missing || listing.files.has(file.entry.identity)));
-  for (const folder of new Set(astray.map(({ entry }) => dirname(entry.path)))) await listing.addAll(folder);
+export interface Census {
+  /** The folders in which a change matters. */
+  folders: Set<string>;
+  /** False if files moved meanwhile, so that another census should follow at once. */
+  settled: boolean;
+  isEmpty: boolean;
+}
+
+/** Compares the folders with the known files: notes which have moved, changed or gone, and admits the new ones. */
+export async function takeCensus(roster: Roster, selection: Selection, from: 'beginning' | 'end'): Promise<Census> {
+  const { ledger } = roster;
+  const isFirst = ledger.selection !== selection.key;
+  if (isFirst) ledger.since = Date.now();
+  const folders = await selection.folders();
+  const wanted = new Set([...roster.files].filter(({ entry }) => selection.matches(entry.name)));
+  let listing = await list(roster, selection, folders, wanted);
+  for (let count = 1, earlier = ''; count < MAX_LISTINGS; count++) {
+    const moves = movesIn(listing, wanted);
+    if (moves === earlier) break;
+    [earlier, listing] = [moves, await list(roster, selection, folders, wanted)];
+  }
 
   const unknown = new Map(listing.files);
   for (const file of roster.files) {
     const found = listing.files.get(file.entry.identity);
     unknown.delete(file.entry.identity);
     if (found) relocate(file, found, listing);
-    if (!selection.matches(file.entry.name)) await roster.setAside(file);
+    if (!wanted.has(file) && !found?.selected) await roster.setAside(file);
     else if (found) roster.found(file, found);
     else await roster.notFound(file);
   }
   for (const file of wanted) learnName(listing, file);
-  await new Newcomers(roster, listing, selection).admit([...unknown.values()], isFirst ? from : 'beginning');
+  const admitted = await new Newcomers(roster, listing, isFirst ? from : 'beginning').admit([...unknown.values()]);
   if (isFirst) [ledger.selection, ledger.urgent] = [selection.key, true];
-  roster.forgetLongLost();
+  roster.tidy();
 
-  const present = [...roster.files].filter((file) => !file.isLost);
-  return new Set([...folders, ...present.map(({ entry }) => dirname(entry.path))]);
+  const paths = [...roster.files].filter((file) => !file.isLost).map(({ entry }) => entry.path);
+  return {
+    folders: new Set([...folders, ...paths.map(dirname)]),
+    settled: admitted && roster.justMissed.size === 0,
+    isEmpty: listing.files.size === 0,
+  };
 }
 
-function adopt(ledger: Ledger, selection: Selection): boolean {
-  if (ledger.selection === selection.key) return false;
-  ledger.since = Date.now();
-  return true;
+async function list(roster: Roster, selection: Selection, folders: readonly string[], wanted: Set<FollowedFile>) {
+  const listing = new Listing(selection, (path, error) => roster.troubles.add(path, error));
+  const files = [...wanted];
+  for (const file of files) learnName(listing, file);
+  const paths = files.filter((file) => !file.isLost).map(({ entry }) => entry.path);
+  await listing.addSelected(folders, paths);
+  // What was renamed or copied can have any name, so its whole folder is searched, once.
+  const astray = files.filter((file) => file.awaitsScan || !(file.missing || listing.files.has(file.entry.identity)));
+  for (const folder of new Set(astray.map(({ entry }) => dirname(entry.path)))) await listing.addAll(folder);
+  return listing;
+}
+
+/** Empty if every file is where it was. Otherwise it tells where they and all rotated files are. */
+function movesIn(listing: Listing, files: Set<FollowedFile>): string {
+  const pathOf = ({ entry }: FollowedFile) => listing.files.get(entry.identity)?.path;
+  const moved = [...files].filter((file) => !file.missing && pathOf(file) !== file.entry.path);
+  if (moved.length === 0) return '';
+  const rotated = [...listing.files.values()].filter(({ listedAs }) => listing.formerNameOf(listedAs) !== undefined);
+  return JSON.stringify([moved.map(pathOf), rotated.map(({ identity, path }) => identity + path).sort()]);
 }
 
 function learnName(listing: Listing, { entry: { name, path } }: FollowedFile): void {

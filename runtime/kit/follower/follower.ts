@@ -27,6 +27,8 @@ export interface FollowOptions extends Patience {
   oneByOne?: boolean;
   /** How often to look for changes that the system does not report. Default: 1000. */
   pollMs?: number;
+  /** Called after each scan that finds no selected file. */
+  onNone?(this: void): void;
 }
 
 export interface FileStatus {
@@ -129,17 +131,17 @@ export class Follower {
   }
 
   /** Returns the milliseconds that it took. */
-  private async scan({ selection, from = 'beginning', once }: FollowOptions): Promise<number> {
+  private async scan({ selection, from = 'beginning', once, onNone }: FollowOptions): Promise<number> {
     const { roster } = this;
     const [began, usage] = [performance.now(), process.cpuUsage()];
     this.namesChanged = false;
     roster.troubles.tell();
     roster.troubles.clear();
-    const folders = await takeCensus(roster, selection, from);
+    const { folders, settled, isEmpty } = await takeCensus(roster, selection, from);
+    if (isEmpty) onNone?.();
     const present = [...roster.files].filter((file) => !file.missing);
     this.byPath = new Map(present.map((file) => [file.entry.path, file]));
-    if (this.events.watch(once ? new Set() : folders)) this.namesChanged = true;
-    if ([...roster.files].some((file) => file.awaitsScan)) this.namesChanged = true;
+    if (this.events.watch(once ? new Set() : folders) || !settled) this.namesChanged = true;
     const { user, system } = process.cpuUsage(usage);
     return Math.min(performance.now() - began, (user + system) / 1000);
   }
@@ -193,7 +195,7 @@ export class Follower {
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
       this.wake = resolve;
-      timer = setTimeout(resolve, Math.ceil(until - performance.now()));
+      timer = setTimeout(resolve, Math.max(Math.ceil(until - performance.now()), 0));
     });
     this.wake = undefined;
     clearTimeout(timer);

@@ -1,6 +1,6 @@
 import type { Dirent } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { codeOf } from '../../storage/files.js';
 import { factsOf, type FileFacts } from './content.js';
 import { formerNames } from './rotated-names.js';
@@ -32,6 +32,8 @@ export class Listing {
   /** The names that are followed, and those among them that are known to rotate as `app.log` to `app-1.log`. */
   readonly names = new Set<string>();
   readonly namesMarkedInside = new Set<string>();
+  /** Where the selected links lead. Rotation happens there. */
+  private readonly linksByTarget = new Map<string, string>();
   private readonly entries = new Map<string, Dirent>();
 
   constructor(
@@ -41,6 +43,10 @@ export class Listing {
 
   has(path: string): boolean {
     return this.entries.has(path);
+  }
+
+  excludes(path: string): boolean {
+    return this.selection.excludes?.(path) ?? false;
   }
 
   /** Adds the selected files, their rotated forms, and the `known` paths. */
@@ -56,6 +62,10 @@ export class Listing {
     for (const path of wanted) this.names.add(path);
     for (const path of others) if (this.formerNameOf(path) !== undefined) wanted.add(path);
     await this.add([...new Set([...wanted, ...known])]);
+    for (const folder of new Set([...this.linksByTarget.keys()].map(dirname))) {
+      const beside = await this.read(folder);
+      await this.add(beside.filter((path) => !wanted.has(path) && this.formerNameOf(path) !== undefined));
+    }
   }
 
   /** Adds every file of a folder. */
@@ -65,8 +75,9 @@ export class Listing {
 
   /** The followed name of which this is a rotated form. */
   formerNameOf(path: string): string | undefined {
+    const names = formerNames(path, false).map((name) => this.linksByTarget.get(name) ?? name);
     return (
-      formerNames(path, false).find((name) => this.names.has(name)) ??
+      names.find((name) => this.names.has(name)) ??
       (this.namesMarkedInside.size > 0 ? formerNames(path, true) : []).find((name) => this.namesMarkedInside.has(name))
     );
   }
@@ -96,7 +107,9 @@ export class Listing {
     const stats = await stat(listedAs, { bigint: true });
     if (!stats.isFile()) return undefined;
     const path = this.entries.get(listedAs)?.isSymbolicLink() ? await realpath(listedAs) : listedAs;
-    return { ...factsOf(stats), listedAs, path, selected: this.selection.matches(listedAs) };
+    const selected = this.selection.matches(listedAs);
+    if (selected && path !== listedAs && !this.selection.matches(path)) this.linksByTarget.set(path, listedAs);
+    return { ...factsOf(stats), listedAs, path, selected };
   }
 
   private async attempt<T>(path: string, work: Promise<T>): Promise<T | undefined> {

@@ -1,173 +1,133 @@
 import { basename, dirname } from 'node:path';
-import { Content, isGzip, sameButForDevice } from './content.js';
-import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, opensLike, probeOf } from './fingerprint.js';
+import { Content, isGzip } from './content.js';
+import { inherits, isCopyInTheMaking, wasTruncated, type Newcomer, type OpenNewcomer } from './copies.js';
+import { PROBE_BYTES, fingerprintOf, probeOf } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
 import type { Entry } from './ledger.js';
-import type { FoundFile, Listing, Selection } from './listing.js';
+import type { FoundFile, Listing } from './listing.js';
 import type { Roster } from './roster.js';
 import { possibleStems, stemOf } from './rotated-names.js';
 import { CHUNK_BYTES } from './stretch.js';
 
 const OTHER_ARCHIVE = /\.(bz2|xz|zst|lz4|lzo|lzma|zip|7z|tgz|Z)$/;
-/** How long a file that repeats a followed one may wait for that one's truncation: so many ms, and one per 10 KB. */
-const COPY_GRACE_MS = 3000;
-/** A file that takes the name of a lost one, and has all its content, continues it if it comes within this time. */
-const REPLACEMENT_MS = 1000;
-
-interface Newcomer extends FoundFile {
-  formerName: string | undefined;
-  /** It is selected, or was rotated away unseen. Any other file can only be the copy of a known one. */
-  wanted: boolean;
-}
 
 /** Decides what each unknown file of one scan is: the continuation of a known one, a copy in the making, or new. */
 export class Newcomers {
-  /** The files from before this scan by their stem, and all files by their name. */
+  /** The files from before this scan, by the stem of their name. */
   private readonly byStem = new Map<string, FollowedFile[]>();
-  private readonly byName = new Map<string, FollowedFile[]>();
+  private readonly latestByName = new Map<string, FollowedFile>();
+  private readonly byListedName = new Map<string, FoundFile>();
+  /** Names whose files have moved since the listing. They are left to the next scan, to keep their order. */
+  private readonly unsettled = new Set<string>();
+  /** Files that have moved or changed. One may have been truncated before it was renamed. */
+  private readonly unchecked = new Set<FollowedFile>();
 
   constructor(
     private readonly roster: Roster,
     private readonly listing: Listing,
-    private readonly selection: Selection,
+    private readonly from: 'beginning' | 'end',
   ) {}
 
-  async admit(unknown: readonly FoundFile[], from: 'beginning' | 'end'): Promise<void> {
+  /** False if some have to wait for the next scan. */
+  async admit(unknown: readonly FoundFile[]): Promise<boolean> {
     // An empty file has nothing to know it by, and may be about to become a copy.
-    const newcomers = unknown.filter(({ size }) => size > 0).map((found) => this.describe(found));
-    if (newcomers.length === 0) return;
+    const newcomers = unknown.filter(({ size }) => size > 0).flatMap((found) => this.describe(found) ?? []);
+    if (newcomers.length === 0) return true;
+    for (const found of this.listing.files.values()) this.byListedName.set(found.listedAs, found);
     for (const file of this.roster.files) {
-      append(this.byStem, stemOf(file.entry.name), file);
-      append(this.byName, file.entry.name, file);
+      const stem = stemOf(file.entry.name);
+      if (!this.byStem.get(stem)?.push(file)) this.byStem.set(stem, [file]);
+      this.latestByName.set(file.entry.name, file);
+      if (this.roster.ready.has(file) && !isGzip(file.entry.path)) this.unchecked.add(file);
     }
     for (const newcomer of newcomers.sort(oldestFirst)) {
-      try {
-        await this.consider(newcomer, from);
-      } catch (error) {
-        if (newcomer.wanted) this.roster.troubles.add(newcomer.listedAs, error);
-      }
+      await this.consider(newcomer).catch((error: unknown) => {
+        if (isWanted(newcomer)) this.roster.troubles.add(newcomer.listedAs, error);
+      });
     }
+    return this.unsettled.size === 0;
   }
 
-  private describe(found: FoundFile): Newcomer {
-    const formerName = this.listing.formerNameOf(found.listedAs);
-    const unseen = formerName !== undefined && found.born >= this.roster.ledger.since;
-    return { ...found, formerName, wanted: found.selected || (unseen && !this.selection.excludes?.(found.listedAs)) };
-  }
-
-  private async consider(newcomer: Newcomer, from: 'beginning' | 'end'): Promise<void> {
-    const { path, listedAs } = newcomer;
-    if (OTHER_ARCHIVE.test(path)) return;
+  private describe(found: FoundFile): Newcomer | undefined {
+    const { listing, roster } = this;
+    const { path, listedAs } = found;
     // While both are there, gzip is still at work.
-    if (isGzip(path) && this.listing.has(listedAs.slice(0, -3))) return;
+    if (isGzip(path) && listing.has(listedAs.slice(0, -3))) return undefined;
+    const formerName = listing.formerNameOf(listedAs);
+    const rotatedSince =
+      formerName !== undefined && found.modified >= roster.ledger.since && !listing.excludes(listedAs);
+    const newcomer = { ...found, formerName, rotatedSince };
+    if (OTHER_ARCHIVE.test(path)) return undefined;
+    return isWanted(newcomer) || roster.justMissed.size > 0 ? newcomer : undefined;
+  }
+
+  private async consider(newcomer: Newcomer): Promise<void> {
+    const name = newcomer.formerName ?? newcomer.listedAs;
     const relatives = this.relativesOf(newcomer);
-    if (
-      !newcomer.wanted &&
-      !relatives.some((file) => file.missing && Date.now() - (file.entry.lostAt ?? Infinity) < REPLACEMENT_MS)
-    )
+    if (!isWanted(newcomer) && !relatives.some((file) => this.roster.justMissed.has(file))) return;
+    const content = this.unsettled.has(name) ? undefined : await Content.open(newcomer.path, newcomer.identity);
+    if (!content) {
+      this.unsettled.add(name);
+      for (const file of relatives) file.awaitsScan ||= this.roster.justMissed.has(file);
       return;
-    const content = await Content.open(path, newcomer.identity);
-    if (!content) return;
+    }
     try {
       const opening = await content.read(0, PROBE_BYTES);
-      if (opening.length === 0 || (await this.isCopyInTheMaking(newcomer, content, relatives))) return;
-      for (const file of relatives.filter(({ missing }) => missing).sort((a, b) => b.entry.seen[0] - a.entry.seen[0])) {
-        if (opensLike(opening, file.entry) && (await this.inherits(newcomer, content, opening, file))) return;
-      }
-      if (newcomer.wanted) await this.register(newcomer, content, opening, from);
+      if (opening.length > 0) await this.place({ ...newcomer, content, opening }, name, relatives);
     } finally {
       await content.close();
     }
   }
 
-  private relativesOf({ path, listedAs }: Newcomer): FollowedFile[] {
-    const all = possibleStems(listedAs).flatMap((stem) => this.byStem.get(stem) ?? []);
+  private async place(newcomer: OpenNewcomer, name: string, relatives: FollowedFile[]): Promise<void> {
+    const { roster } = this;
+    const live = relatives.filter((file) => !file.rotated && !isGzip(file.entry.path));
+    const names = new Set([name, ...live.map(({ entry }) => entry.name)]);
+    names.delete(newcomer.listedAs);
+    const originals = [...names].flatMap((original) => this.byListedName.get(original) ?? []);
+    // In this order, a truncation at any moment shows in one of the two answers.
+    if (await isCopyInTheMaking(newcomer, originals)) return;
+    const changed = relatives.filter((file) => file.rotated && !file.isLost && this.unchecked.delete(file));
+    for (const file of [...live, ...changed]) if (await wasTruncated(roster, file)) await roster.disown(file);
+
+    const missing = relatives.filter((file) => file.missing).sort((a, b) => b.entry.seen[0] - a.entry.seen[0]);
+    for (const file of missing) if (await inherits(roster, newcomer, file)) return;
+    if (isWanted(newcomer)) await this.register(newcomer, name);
+  }
+
+  private relativesOf({ path, listedAs, formerName }: Newcomer): FollowedFile[] {
+    const stems = new Set([...possibleStems(listedAs), stemOf(formerName ?? listedAs)]);
+    const all = [...stems].flatMap((stem) => this.byStem.get(stem) ?? []);
     const near = all.filter(({ entry }) => entry.name === listedAs || dirname(entry.path) === dirname(path));
-    // A copy in another folder must differ in name, or each of a thousand `0.log` would be compared with all the others.
+    // A copy in another folder must differ in name, or each of many `0.log` would be compared with all the others.
     return near.length > 0 ? near : all.filter(({ entry }) => basename(entry.name) !== basename(listedAs));
   }
 
-  /** Also finds out which of the relatives have been truncated since they were last read. */
-  private async isCopyInTheMaking(newcomer: Newcomer, content: Content, relatives: FollowedFile[]): Promise<boolean> {
-    const { roster } = this;
-    const overdue = Date.now() - newcomer.modified > COPY_GRACE_MS + newcomer.size / 10_000;
-    const suspect = !isGzip(newcomer.path) && (newcomer.formerName !== undefined || !overdue);
-    const end = suspect ? await probeOf(content, newcomer.size) : undefined;
-    for (const file of relatives) {
-      if (file.rotated || isGzip(file.entry.path)) continue;
-      const original = await roster.open.get(file).catch(() => 'moved' as const);
-      if (original === 'moved') continue;
-      const repeats = original !== 'replaced' && end !== undefined && (await holds(original, end));
-      // In this order, a truncation at any moment shows in one of the two answers.
-      if (original === 'replaced' || !(await holds(original, file.entry.seen))) {
-        await roster.disown(file);
-        file.awaitsScan = true;
-      } else if (repeats) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /** Moves a generation whose file is gone to this one, if it has the same content. */
-  private async inherits(newcomer: Newcomer, content: Content, opening: Buffer, file: FollowedFile): Promise<boolean> {
-    const { roster } = this;
-    const { entry } = file;
-    const [seen] = entry.seen;
-    const packed = isGzip(newcomer.path);
-    const takesName = newcomer.listedAs === entry.name;
-    const isRecent = Date.now() - (entry.lostAt ?? Infinity) < REPLACEMENT_MS;
-    const isCopy = !takesName && (newcomer.formerName === entry.name || isRecent);
-    const isSame = sameButForDevice(entry.identity, newcomer.identity);
-    if (!(isCopy || isSame || (isRecent && seen >= TELLING_BYTES))) return false;
-
-    const exact = packed && (await content.hasLength(seen));
-    const reach = exact ? entry.seen : await probeOf(content, seen);
-    // What is written between a copy and the truncation may have been seen, and is not in the copy.
-    const fits = reach ? reach[1] === entry.seen[1] : isCopy && newcomer.modified >= roster.ledger.since;
-    if (!fits) return false;
-    // A deleted file that is still open may have more than its copy. It is finished first.
-    const original = roster.open.peek(file);
-    const length = (await original?.facts())?.size;
-    if (length !== undefined && (packed ? !(await content.hasLength(length)) : length > newcomer.size)) return true;
-
-    await roster.open.close(file);
-    entry.limit = exact ? seen : reach || packed ? undefined : newcomer.size;
-    if (!reach)
-      Object.assign(
-        entry,
-        fingerprintOf(opening),
-        packed ? {} : { seen: (await probeOf(content, newcomer.size)) ?? entry.seen },
-      );
-    entry.stamp = undefined;
-    file.rotated = !takesName;
-    roster.found(file, newcomer);
-    return true;
-  }
-
-  private async register(newcomer: Newcomer, content: Content, opening: Buffer, from: 'beginning' | 'end') {
-    const { path, identity, size } = newcomer;
-    const name = newcomer.formerName ?? newcomer.listedAs;
+  private async register({ path, identity, size, content, opening, ...found }: OpenNewcomer, name: string) {
     const entry: Omit<Entry, 'generation'> = { name, path, identity, ...fingerprintOf(opening), done: 0 };
     if (isGzip(path)) {
-      if (from === 'end') entry.limit = 0;
+      if (this.from === 'end') entry.limit = 0;
     } else {
       if (size > opening.length) entry.seen = (await probeOf(content, size)) ?? entry.seen;
-      if (from === 'end') entry.done = await lastLineStart(content, entry.seen[0]);
+      if (this.from === 'end') entry.done = await lastLineStart(content, entry.seen[0]);
     }
-    const earlier = (this.byName.get(name) ?? []).filter((file) => file.rotated && !file.successor);
     const file = this.roster.add(entry);
-    file.rotated = name !== newcomer.listedAs;
-    file.modified = newcomer.modified;
-    append(this.byName, name, file);
-    const predecessor = earlier.findLast((other) => !other.isLost || other.rest.length > 0);
-    if (predecessor && entry.done === 0) this.roster.link(predecessor, file);
+    file.rotated = name !== found.listedAs;
+    file.modified = found.modified;
+    const latest = this.latestByName.get(name);
+    if (latest?.rotated && entry.done === 0) this.roster.link(latest, file);
+    this.latestByName.set(name, file);
   }
+}
+
+/** Any other file can only be the copy of a known one. */
+function isWanted({ selected, rotatedSince }: Newcomer): boolean {
+  return selected || rotatedSince;
 }
 
 /** Rotated files come before those that are written to. Of two with the same time, `app.log.2` is the older. */
 function oldestFirst(a: Newcomer, b: Newcomer): number {
-  const isLive = ({ formerName, wanted }: Newcomer) => Number(wanted && formerName === undefined);
+  const isLive = ({ formerName, selected }: Newcomer) => Number(selected && formerName === undefined);
   const numberOf = ({ listedAs, formerName }: Newcomer) =>
     (formerName && Number(/\.(\d{1,3})(\.gz)?$/.exec(listedAs)?.[1])) || 0;
   return isLive(a) - isLive(b) || a.modified - b.modified || numberOf(b) - numberOf(a) || (a.path < b.path ? -1 : 1);
@@ -184,10 +144,4 @@ async function lastLineStart(content: Content, end: number): Promise<number> {
     if (start === 0) return 0;
     if (length >= CHUNK_BYTES) return end;
   }
-}
-
-function append<Item>(lists: Map<string, Item[]>, key: string, item: Item): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
 }

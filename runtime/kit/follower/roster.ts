@@ -7,12 +7,16 @@ import type { Troubles } from './troubles.js';
 
 /** A file that is gone is remembered for a week, in case its volume or its pattern comes back. */
 const REMEMBER_MS = 7 * 86_400_000;
-const MAX_LOST = 10_000;
+/** Beyond so many, only those are remembered that went together with the last of them. */
+const MAX_LOST = 1000;
+const TOGETHER_MS = 1000;
 
 /** The files that a follower knows, and which of them have something to read. */
 export class Roster {
   readonly files = new Set<FollowedFile>();
   ready = new Set<FollowedFile>();
+  /** Those that have gone missing since the last complete scan. */
+  readonly justMissed = new Set<FollowedFile>();
   readonly open = new OpenFiles();
 
   constructor(
@@ -40,6 +44,7 @@ export class Roster {
   }
 
   link(predecessor: FollowedFile, file: FollowedFile): void {
+    if (predecessor.successor) return;
     file.follow(predecessor);
     this.ready.add(predecessor);
   }
@@ -61,10 +66,12 @@ export class Roster {
     Object.assign(entry, { path: found.path, identity: found.identity, lostAt: undefined });
     file.modified = found.modified;
     file.missing = file.awaitsScan = false;
+    this.justMissed.delete(file);
   }
 
   async notFound(file: FollowedFile): Promise<void> {
     if (!file.missing || file.awaitsScan) this.ready.add(file);
+    if (!file.missing) this.justMissed.add(file);
     file.missing = file.rotated = true;
     file.awaitsScan = false;
     if (!this.open.peek(file)) await this.lose(file);
@@ -73,12 +80,15 @@ export class Roster {
   /** The file holds something else now. Its generation may turn up in a copy. */
   async disown(file: FollowedFile): Promise<void> {
     Object.assign(file.entry, { identity: '', stamp: undefined });
+    file.awaitsScan = true;
+    this.justMissed.add(file);
     await this.lose(file);
   }
 
   /** For a file that is no longer selected. What was read of it and not taken is read again if it returns. */
   async setAside(file: FollowedFile): Promise<void> {
     if (file.rest.length > 0) [file.rest, file.entry.stamp] = [Buffer.alloc(0), undefined];
+    file.awaitsScan = false;
     this.release(file);
     await this.lose(file);
   }
@@ -91,13 +101,21 @@ export class Roster {
     await this.open.close(file);
   }
 
-  forgetLongLost(): void {
+  /** After a scan: tells of what has gone for good, and forgets what went long ago. */
+  tidy(): void {
+    for (const file of this.justMissed) {
+      if (file.awaitsScan) continue;
+      this.justMissed.delete(file);
+      const unread = file.entry.seen[0] - file.position;
+      if (file.isLost && unread > 0 && file.entry.limit !== 0) this.troubles.lost(file.entry.path, unread);
+    }
     const lost = [...this.files].filter((file) => file.isLost && file.rest.length === 0 && !file.successor);
     lost.sort((a, b) => b.entry.lostAt! - a.entry.lostAt!);
-    lost.forEach((file, index) => {
-      if (file.predecessor || (index < MAX_LOST && Date.now() - file.entry.lostAt! < REMEMBER_MS)) return;
+    const oldest = Math.max(Date.now() - REMEMBER_MS, (lost.at(MAX_LOST)?.entry.lostAt ?? 0) - TOGETHER_MS);
+    for (const file of lost) {
+      if (file.predecessor || file.entry.lostAt! >= oldest) continue;
       this.files.delete(file);
       this.ledger.entries.delete(file.entry);
-    });
+    }
   }
 }

@@ -2,6 +2,7 @@ import { codeOf, messageOf } from '../../storage/files.js';
 
 /** Where a follower reports. A component's context will do. */
 export interface FollowerHost {
+  readonly log?: { warn(message: string): void };
   problem(reason: string | undefined): void;
 }
 
@@ -14,13 +15,17 @@ const CAUSES: Readonly<Record<string, string>> = {
 
 /** What cannot be read or saved now, summed up as one problem. */
 export class Troubles {
-  host: FollowerHost | undefined;
+  private host: FollowerHost | undefined;
   private readonly unreadable = new Map<string, string>();
   private unsaved: string | undefined;
   private told: string | undefined;
 
   add(path: string, error: unknown): void {
     this.unreadable.set(path, `cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
+  }
+
+  lost(path: string, bytes: number): void {
+    this.host?.log?.warn(`${path} was deleted or truncated before its last ${bytes} bytes were read, and has no copy`);
   }
 
   /** A scan tries everything again. */

@@ -35,6 +35,7 @@ export class Turns {
 
   async take(file: FollowedFile): Promise<Offer | undefined> {
     this.alarms.delete(file);
+    if (file.predecessor) this.roster.ready.add(file.predecessor);
     if (file.predecessor || file.awaitsScan) return undefined;
     const isAtStop = () => file.upcoming.length > 0 && file.upcoming[0].at <= file.position;
     if (!isAtStop()) {
@@ -45,7 +46,8 @@ export class Turns {
       if (!(await this.stopIfDue(file))) return undefined;
     }
     const [stop] = file.upcoming;
-    return this.offer(file, stop, stop.sequel === undefined ? undefined : await this.sequelOf(file, stop.sequel));
+    const sequel = stop.sequel === undefined ? undefined : await this.sequelOf(file, stop.sequel);
+    return stop.sequel !== undefined && file.successor?.awaitsScan ? undefined : this.offer(file, stop, sequel);
   }
 
   /** False if the file could not be read. */
@@ -87,19 +89,26 @@ export class Turns {
     const untilIdle = idleMs === undefined || stopped || successor ? Infinity : idleMs - quiet;
     const wait = Math.min(untilEnd, untilIdle);
     if (wait > 0) {
-      if (wait < Infinity) this.alarms.set(file, performance.now() + wait);
+      if (wait < Infinity) this.setAlarm(file, performance.now() + wait);
       return false;
     }
     const sequel = idleMs === undefined ? undefined : await this.sequelOf(file, Infinity);
+    if (successor?.awaitsScan) return false;
     file.addStop({ at, ended: untilEnd <= 0, sequel: sequel?.bytes.length });
     return true;
+  }
+
+  /** A stop costs a save of every file's entry, so the more files there are, the more alarms ring together. */
+  private setAlarm(file: FollowedFile, due: number): void {
+    const grid = this.roster.files.size / 10;
+    this.alarms.set(file, Math.ceil(due / grid) * grid);
   }
 
   private async finish(file: FollowedFile): Promise<void> {
     this.roster.release(file);
     if (!file.missing || file.isLost) return;
     const due = file.grewAt + (file.deleted ? ROTATED_QUIET_MS : MOVED_QUIET_MS);
-    if (due > performance.now()) this.alarms.set(file, due);
+    if (due > performance.now()) this.setAlarm(file, due);
     else await this.roster.lose(file);
   }
 

@@ -101,6 +101,45 @@ describe('the file follower', () => {
     expect(logs.lines.filter((line) => line.startsWith('line'))).to.deep.equal(numbered(0, 20));
   });
 
+  it('does not read a copy that is being made of a file that it has not seen yet', async () => {
+    const logs = scene();
+    await logs.start();
+    logs.append('app.log', numbered(0, 5));
+    logs.copy('app.log', 'app.log.1');
+    await logs.arrival('line 4');
+    logs.truncate('app.log');
+    logs.append('app.log', numbered(5, 6));
+    await logs.arrival('line 5');
+    expect(logs.lines).to.deep.equal(numbered(0, 6));
+  });
+
+  it('does not take a later file with the same heading for the copy of a lost one', async () => {
+    const logs = scene();
+    logs.append('app.log', ['heading', ...numbered(0, 50)]);
+    const { follower } = await logs.start();
+    await logs.arrival('line 49');
+    logs.truncate('app.log');
+    await until(() => follower.status().length === 0);
+    await logs.stop();
+    const lostAt = Date.now();
+    await until(() => Date.now() > lostAt + 20);
+    logs.append('app.log.1', ['heading', 'short']);
+    await logs.start();
+    await logs.arrival('short');
+  });
+
+  it('says so when bytes are gone that were seen and not yet safe', async () => {
+    const logs = scene();
+    logs.append('app.log', ['one']);
+    await logs.start({ acknowledge: false });
+    await logs.arrival('one');
+    await logs.stop();
+    logs.remove('app.log');
+    await logs.start();
+    await until(() => logs.problems.length > 0);
+    expect(logs.problems[0]).to.contain('app.log was deleted or truncated before its last 4 bytes were read');
+  });
+
   it('leaves alone the rotated files from before its time', async () => {
     const logs = scene();
     logs.append('app.log.1', ['history']);
@@ -202,9 +241,11 @@ describe('the file follower', () => {
     logs.append('pod/0.log', ['two']);
     logs.rename('pod/0.log', 'pod/0.log.20240501-120000');
     logs.append('pod/0.log', ['three']);
+    logs.rename('pod/0.log', 'pod/0.log.20240501-130000');
+    logs.append('pod/0.log', ['four']);
     await logs.start();
-    await logs.arrival('three');
-    expect(logs.lines).to.deep.equal(['one', 'two', 'three']);
+    await logs.arrival('four');
+    expect(logs.lines).to.deep.equal(['one', 'two', 'three', 'four']);
   });
 
   it('reads once, the oldest file first, and not again', async () => {

@@ -29,7 +29,7 @@ export function scene(names = /^app\.log$/) {
       folders: () => [home.path('logs')],
       matches: (file) => dirname(file) === home.path('logs') && names.test(basename(file)),
     };
-    const host = { problem: (reason) => problems.push(reason) };
+    const host = { log: { warn: (message) => problems.push(message) }, problem: (reason) => problems.push(reason) };
     const splitter = new LineSplitter();
     const ended = (async () => {
       for await (const stretch of follower.follow({ selection, pollMs: 50, ...options }, host, stopping.signal)) {

@@ -1,0 +1,125 @@
+import {
+  appendFileSync,
+  copyFileSync,
+  existsSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { gzipSync } from 'node:zlib';
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { Marks, openFollower } from 'keelson';
+import { selectionOf } from '#bundles/file/globs.js';
+import { LineReader } from '#bundles/file/line-reader.js';
+import { tailSchema } from '#bundles/file/settings.js';
+import { cleanUp, afterTest } from '../support/cleanup.ts';
+import { makeHome } from '../support/home.ts';
+import { until } from '../support/waiting.ts';
+
+const config = tailSchema.parse({ path: ['x'], 'multiline.start': '^begin' });
+
+/** A log, its reader, and a store that recognises a replay as the real ones do. */
+async function system(glob) {
+  const home = makeHome({ 'logs/app.log': '' });
+  const [log, ledger] = [home.path('logs/app.log'), home.path('data/files.json')];
+  const selection = await selectionOf({ include: [glob], exclude: [], home: home.root, own: home.path('data') });
+  const marks = new Marks();
+  const stored: string[] = [];
+  let [written, rotations, acks, stop] = [0, 0, [], undefined];
+
+  async function start() {
+    const follower = await openFollower(ledger);
+    const ending = new AbortController();
+    const reader = new LineReader(config, ending.signal);
+    const reading = (async () => {
+      const options = { selection, idleMs: 10, pollMs: 20 };
+      for await (const stretch of follower.follow(options, { problem() {} }, ending.signal)) {
+        const { parts, ack } = await reader.read(stretch);
+        if (ending.signal.aborted) return;
+        for (const { batch, positions } of parts) {
+          const fresh = marks.fresh(
+            batch.withOrigin({ source: '', generation: stretch.generation, path: '', positions }),
+          );
+          marks.note(fresh);
+          stored.push(...fresh.records().flatMap(({ logMessage }) => logMessage.split('\n')));
+        }
+        acks.push(ack);
+      }
+    })();
+    stop = async () => {
+      ending.abort();
+      await reading;
+      await follower.close();
+      [acks, stop] = [[], undefined];
+    };
+  }
+  afterTest(() => stop?.());
+  await start();
+  await until(() => existsSync(ledger) && Date.now() > JSON.parse(readFileSync(ledger, 'utf8')).value.since + 20);
+
+  const write = (word) => appendFileSync(log, `${word} ${written++}\n`);
+  const rotated = () => `${log}-${1000 + rotations++}`;
+  const steps = {
+    begin: () => write('begin'),
+    more: () => write('more'),
+    rename: () => (renameSync(log, rotated()), appendFileSync(log, '')),
+    copytruncate: () => (copyFileSync(log, rotated()), truncateSync(log)),
+    gzip() {
+      const last = `${log}-${999 + rotations}`;
+      if (!existsSync(last)) return;
+      const { mtimeMs } = statSync(last);
+      writeFileSync(`${last}.gz`, gzipSync(readFileSync(last)));
+      utimesSync(`${last}.gz`, mtimeMs / 1000, mtimeMs / 1000);
+      rmSync(last);
+    },
+    /** Lets the reader get part of the way. */
+    async turns() {
+      for (let turn = 0; turn < 3 * written; turn++) await stat(log);
+    },
+    acknowledge: () => acks.splice(0).forEach((ack) => ack()),
+    async catchUp() {
+      if (!stop) await start();
+      await until(() => new Set(stored).size === written, 'every line', 10_000);
+    },
+    start: () => stop ?? start(),
+    stop: () => stop?.(),
+    async crash() {
+      const saved = readFileSync(ledger);
+      await stop?.();
+      home.write('data/files.json', saved);
+    },
+  };
+  return { steps, stored };
+}
+
+describe('multi-line records after a crash', () => {
+  const run = async (glob, names) => {
+    try {
+      const { steps, stored } = await system(glob);
+      for (const name of [...names, 'begin', 'catchUp']) await steps[name]();
+      expect(stored).to.deep.equal([...new Set(stored)]);
+    } finally {
+      await cleanUp();
+    }
+  };
+
+  it('end where a timeout ended them before', () => run('logs/app.log', ['begin', 'catchUp', 'crash', 'more']));
+
+  it('take as much from the next file as they did before', () =>
+    run('logs/app.log', ['stop', 'begin', 'rename', 'more', 'catchUp', 'crash', 'more', 'rename']));
+
+  it('are stored once, whatever happens to the file and the reader', async () => {
+    const often = ['begin', 'more', 'more', 'catchUp', 'turns', 'turns'];
+    const steps = fc.constantFrom(...often, 'rename', 'copytruncate', 'gzip', 'acknowledge', 'start', 'stop', 'crash');
+    const stories = fc.array(steps, { minLength: 10, maxLength: 30, size: 'max' });
+    const [seed, numRuns] = [Number(process.env.SEED ?? 1), Number(process.env.RUNS ?? 12)];
+    const property = fc.asyncProperty(fc.constantFrom('logs/app.log', 'logs/*'), stories, run);
+    await fc.assert(property, { seed, numRuns, endOnFailure: true });
+  });
+});
