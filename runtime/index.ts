@@ -54,7 +54,7 @@ export { uuidsFor } from './kit/uuids.js';
 export { DateParser, type DateParserOptions } from './kit/java-dates.js';
 export { dateFormatter } from './kit/java-date-formatter.js';
 export * from './kit/follower/index.js';
-export { forEachWithin, type TimeLimit } from './kit/time-limit.js';
+export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-limit.js';
 
 // Networks
 export { LISTENER_KEY, ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';

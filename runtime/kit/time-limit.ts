@@ -17,12 +17,27 @@ export interface TimeLimit {
  * that backtracks without end. A call may be interrupted anywhere and then repeated, so it must do no harm twice.
  */
 export async function forEachWithin(count: number, work: (index: number) => void, limit: TimeLimit): Promise<void> {
+  for (const wasted of attempts(count, work, limit)) {
+    // However many bad items there are, other work gets its share of the thread.
+    await (wasted > 0 ? delay(wasted) : nextTurn());
+    limit.signal?.throwIfAborted();
+  }
+}
+
+/** The same without a pause, for a thread that has nothing else to do or a caller that cannot wait. */
+export function forEachWithinSync(count: number, work: (index: number) => void, limit: TimeLimit): void {
+  const attempt = attempts(count, work, limit);
+  while (!attempt.next().done) limit.signal?.throwIfAborted();
+}
+
+/** Yields whenever the time is up: the milliseconds that an item has wasted if it is given up, and otherwise 0. */
+function* attempts(count: number, work: (index: number) => void, limit: TimeLimit): Generator<number> {
   const { script, context } = (runner ??= { script: new Script('run()'), context: createContext() });
   let index = 0;
   const run = () => {
     for (; index < count; index++) work(index);
   };
-  // One timer covers all items. An item is blamed only if it had that time to itself.
+  // One timer covers all items. An item is blamed only for time that it had to itself.
   for (let spent = 0; index < count;) {
     const [first, usage] = [index, process.cpuUsage()];
     try {
@@ -39,11 +54,8 @@ export async function forEachWithin(count: number, work: (index: number) => void
     spent = index === first ? spent + used : 0;
     if (spent > limit.milliseconds) {
       limit.onOverrun(index++);
-      // However many such items there are, other work gets its share of the thread.
-      await delay(spent);
+      yield spent;
       spent = 0;
-    }
-    await nextTurn();
-    limit.signal?.throwIfAborted();
+    } else yield 0;
   }
 }
