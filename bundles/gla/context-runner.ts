@@ -36,7 +36,12 @@ export async function runnerOf(
   return async (put, signal) => {
     const outputters = await openOutputters(context.outputters, ctx.dataFolder);
     const thread = threadFor(ctx, context, classes);
-    const stretches = sense(context, follower, { idleMs: ctx.config['multiline.timeout'], host: ctx, signal });
+    const stretches = sense(context, follower, {
+      idleMs: ctx.config['multiline.timeout'],
+      waits: ctx.config.mode === 'send',
+      host: ctx,
+      signal,
+    });
     const beginNext = async () => {
       const next = await stretches.next();
       return next.done ? undefined : { stretch: next.value, work: awaitedLater(thread.read(next.value, signal)) };

@@ -1,5 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Context, Follower, Selection, Stretch } from 'keelson';
 import { atLine, type AdapterContext } from './adapter.js';
 import { eachWithinDeadline } from './deadline.js';
@@ -8,12 +9,21 @@ import { translatePattern } from './java-regex.js';
 type FollowerHost = Pick<Context, 'problem'>;
 
 const SHORTEST_PAUSE_MS = 100;
+const RETRY_MS = 1000;
 const MAX_KNOWN_NAMES = 50_000;
 
 /** A name whose only special characters are dots is taken as it stands. */
 export function fileNamePattern({ sensor: { line, fileName } }: AdapterContext): RegExp | undefined {
   if (!/[*+?|\\^$[({]/.test(fileName)) return undefined;
   return atLine(line, 'fileName', () => new RegExp(`^(?:${translatePattern(fileName).source})$`, 'u'));
+}
+
+export interface SensorOptions {
+  idleMs: number;
+  /** Files that are missing or unreadable are a problem that may pass, rather than an error. */
+  waits: boolean;
+  host: FollowerHost;
+  signal: AbortSignal;
 }
 
 /**
@@ -23,23 +33,32 @@ export function fileNamePattern({ sensor: { line, fileName } }: AdapterContext):
 export async function* sense(
   context: AdapterContext,
   follower: Follower,
-  { idleMs, host, signal }: { idleMs: number; host: FollowerHost; signal: AbortSignal },
+  { idleMs, waits, host, signal }: SensorOptions,
 ): AsyncGenerator<Stretch> {
   const { continuous, maximumIdleTime, pauseInterval, sensor } = context;
-  const selection = selectionOf(context, host);
+  let patternFailure: string | undefined;
+  const selection = selectionOf(context, (reason) => host.problem((patternFailure = reason)));
   const options = { selection, idleMs, oneByOne: true, pollMs: Math.max(pauseInterval, SHORTEST_PAUSE_MS) };
   if (continuous) yield* untilIdle((idle) => follower.follow(options, host, idle), maximumIdleTime, signal);
-  let trouble: string | undefined;
-  const problem = (reason: string | undefined) => host.problem((trouble = reason));
-  if (!signal.aborted) yield* follower.follow({ ...options, once: true }, { problem }, signal);
-  if (signal.aborted) return;
-  if (trouble !== undefined) throw new Error(trouble);
-  // The follower knows a file that has been rotated away, but not one that is empty.
+  while (!signal.aborted) {
+    let trouble: string | undefined;
+    // Looking first, since a file that appears during the pass may be missed by it.
+    const isThere = await hasFile(selection, follower);
+    yield* follower.follow({ ...options, once: true }, { problem: (reason) => void (trouble = reason) }, signal);
+    if (signal.aborted) return;
+    trouble ??= patternFailure ?? (isThere ? undefined : `there is no file ${sensor.fileName} in ${sensor.directory}`);
+    if (trouble !== undefined && !waits) throw new Error(trouble);
+    host.problem(trouble);
+    if (trouble === undefined) return;
+    await delay(RETRY_MS, undefined, { signal });
+  }
+}
+
+/** The follower knows a file that has been rotated away, but not one that is empty. */
+async function hasFile(selection: Selection, follower: Follower): Promise<boolean> {
   const [folder] = await selection.folders();
   const listed = (await readdir(folder).catch(() => [])).map((name) => resolve(folder, name));
-  if (![...listed, ...follower.status().map(({ name }) => name)].some((path) => selection.matches(path))) {
-    throw new Error(`there is no file ${sensor.fileName} in ${sensor.directory}`);
-  }
+  return [...listed, ...follower.status().map(({ name }) => name)].some((path) => selection.matches(path));
 }
 
 /** Only the time spent waiting for the files counts as idle, not the time that the consumer takes. */
@@ -62,12 +81,12 @@ async function* untilIdle(
   }
 }
 
-function selectionOf(context: AdapterContext, host: FollowerHost): Selection {
+function selectionOf(context: AdapterContext, onFailure: (reason: string) => void): Selection {
   const { directory, fileName } = context.sensor;
   const literal = resolve(directory, fileName);
   const pattern = fileNamePattern(context);
   const folder = pattern ? directory : dirname(literal);
-  const fits = pattern ? nameTest(pattern, host) : () => false;
+  const fits = pattern ? nameTest(pattern, onFailure) : () => false;
   const excludes = (path: string) =>
     context.outputters.some((outputter) => 'path' in outputter && outputter.path === path);
   return {
@@ -79,7 +98,7 @@ function selectionOf(context: AdapterContext, host: FollowerHost): Selection {
 }
 
 /** This runs in the container's thread, so a pattern that has once passed its deadline is never run again. */
-function nameTest(pattern: RegExp, host: FollowerHost): (name: string) => boolean {
+function nameTest(pattern: RegExp, onFailure: (reason: string) => void): (name: string) => boolean {
   const known = new Map<string, boolean>();
   let failed = false;
   return (name) => {
@@ -90,7 +109,7 @@ function nameTest(pattern: RegExp, host: FollowerHost): (name: string) => boolea
       () => known.set(name, pattern.test(name)),
       (_, reason) => {
         failed = true;
-        host.problem(`no new file is read, because the fileName pattern failed on ${name}: ${reason}`);
+        onFailure(`no new file is read, because the fileName pattern failed on ${name}: ${reason}`);
       },
     );
     return known.get(name) === true;

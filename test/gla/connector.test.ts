@@ -26,10 +26,11 @@ const messagesIn = (path) =>
 describe('gla.connector', () => {
   it('reads a file once, and not again after an edit or a restart', async () => {
     const { home, running, entries, count, append } = await start({}, { 'logs/app.log': 'a\nb\n' });
-    await count(2);
+    const ends = (wanted) => until(() => running.log().split('end of data').length > wanted);
+    await Promise.all([count(2), ends(1)]);
     append('c\n');
     home.write('app.adapter', adapter({ rules: event(attribute('msg', { match: '.+', substitute: 'new $0' })) }));
-    await count(3);
+    await Promise.all([count(3), ends(2)]);
     await running.stop();
     append('d');
     const later = (await startContainer(home)).collect('out');
@@ -63,6 +64,11 @@ describe('gla.connector', () => {
     renameSync(home.path('new'), home.path('logs'));
     await count(3);
     expect(messagesOf(entries)).to.eql(['app.log.2', 'app.log.1', 'app.log']);
+  });
+
+  it('gives up on a fileName pattern that never finishes', async () => {
+    const { running } = await start({ sensor: { fileName: '(a+)+b' } }, { [`logs/${'a'.repeat(60)}`]: '' });
+    await until(() => running.diagnostics().includes('the fileName pattern failed on aaa'));
   });
 
   it('stops after its maximum idle time, with the half-written last line', async () => {
