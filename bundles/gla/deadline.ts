@@ -1,35 +1,33 @@
-import { Script, createContext } from 'node:vm';
-import { messageOf } from 'keelson';
+import { forEachWithinSync, messageOf } from 'keelson';
 
-const DEADLINE_MS = 1000;
-const LEEWAY_MS = 100;
-
-// A script's timeout is the one way to stop a running regular expression without ending the thread.
-const script = new Script('work()');
-const sandbox = createContext({ work() {} });
+const LIMIT_MS = 500;
+/** Once this many steps have overrun, the pattern is at fault, and the rest of a batch must not take hours. */
+const PATIENCE = 3;
+const SHORT_LIMIT_MS = 20;
 
 /**
- * Calls `step` for each index in turn, and `fail` for one that throws or passes the deadline. A step may be cut short
- * at any point and begun again.
+ * Calls `step` for each index in turn, and `fail` for one that throws or takes too long. A step may be cut short at any
+ * point and begun again.
  */
 export function eachWithinDeadline(
   count: number,
   step: (index: number) => void,
   fail: (index: number, reason: string) => void,
 ): void {
-  let next = 0;
-  let began = 0;
-  sandbox.work = () => {
-    for (began = performance.now(); next < count; began = performance.now(), next++) step(next);
+  let overruns = 0;
+  const limit = {
+    milliseconds: LIMIT_MS,
+    onOverrun(index: number) {
+      fail(index, `it took longer than ${limit.milliseconds} ms`);
+      if (++overruns === PATIENCE) limit.milliseconds = SHORT_LIMIT_MS;
+    },
   };
-  while (next < count) {
+  const work = (index: number) => {
     try {
-      script.runInContext(sandbox, { timeout: DEADLINE_MS + LEEWAY_MS, displayErrors: false });
+      step(index);
     } catch (error) {
-      if (next === count) break;
-      const timedOut = (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
-      if (!timedOut) fail(next++, messageOf(error));
-      else if (performance.now() - began >= DEADLINE_MS) fail(next++, `it took longer than ${DEADLINE_MS} ms`);
+      fail(index, messageOf(error));
     }
-  }
+  };
+  forEachWithinSync(count, work, limit);
 }

@@ -6,7 +6,7 @@ import { atLine, type AdapterContext } from './adapter.js';
 import { eachWithinDeadline } from './deadline.js';
 import { translatePattern } from './java-regex.js';
 
-type FollowerHost = Pick<Context, 'problem'>;
+type FollowerHost = Pick<Context, 'log' | 'problem'>;
 
 const SHORTEST_PAUSE_MS = 100;
 const RETRY_MS = 1000;
@@ -44,7 +44,11 @@ export async function* sense(
     let trouble: string | undefined;
     // Looking first, since a file that appears during the pass may be missed by it.
     const isThere = await hasFile(selection, follower);
-    yield* follower.follow({ ...options, once: true }, { problem: (reason) => void (trouble = reason) }, signal);
+    yield* follower.follow(
+      { ...options, once: true },
+      { log: host.log, problem: (reason) => void (trouble = reason) },
+      signal,
+    );
     if (signal.aborted) return;
     trouble ??= patternFailure ?? (isThere ? undefined : `there is no file ${sensor.fileName} in ${sensor.directory}`);
     if (trouble !== undefined && !waits) throw new Error(trouble);

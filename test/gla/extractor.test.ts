@@ -82,7 +82,7 @@ describe('the extractor', () => {
     const { entries } = run(adapter({ extractor: { startPattern: '^(a+)+:' } }), `a: one\n${'a'.repeat(60)}\na: two\n`);
     expect(entries.map(({ decodingError }) => decodingError)).to.eql([
       undefined,
-      'the extractor failed: it took longer than 1000 ms',
+      'the extractor failed: it took longer than 500 ms',
       undefined,
     ]);
   });

@@ -138,7 +138,7 @@ describe("a parser's rules", () => {
     const entries = entriesOf(event(attribute('msg', { match: '^(a+)+$' })), `a\n${'a'.repeat(60)}!\naa\n`);
     expect(entries.map(({ decodingError }) => decodingError)).to.eql([
       undefined,
-      'the parser failed: it took longer than 1000 ms',
+      'the parser failed: it took longer than 500 ms',
       undefined,
     ]);
   });
