@@ -38,7 +38,7 @@ export class SyslogDecoder {
     builder.column('severity', Column.dictionary(WORD_BY_PRIORITY, priorities));
     builder.column(FACILITY, Column.dictionary(FACILITY_BY_PRIORITY, priorities));
     builder.column(SEVERITY, Column.dictionary(SEVERITY_BY_PRIORITY, priorities));
-    this.scan(block, builder, new Timestamps(bytes, this.options.zone, nowMs), times, priorities);
+    this.scan(block, builder, new Timestamps(bytes, block.view, this.options.zone, nowMs), times, priorities);
     if (this.options.keepRaw) builder.column('raw', Column.spans(bytes, block.bounds.slice(0, 2 * length)));
     flag(builder, TRUNCATED, block.truncated, length);
     flag(builder, ESCAPED, block.escaped, length);
@@ -64,7 +64,7 @@ export class SyslogDecoder {
       const prioritised = bytes[start] === LESS && at > start + 1 && bytes[at] === GREATER && priority <= MAX_PRIORITY;
       at = prioritised ? at + 1 : start;
       header.reset(at);
-      const modern = prioritised && readRfc5424(bytes, at, end, clock, header);
+      const modern = prioritised && readRfc5424(block, at, end, clock, header);
       if (!modern) readBsdHeader(bytes, at, prioritised, clock, header);
 
       priorities[row] = prioritised ? priority : DEFAULT_PRIORITY;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { viewOf } from 'keelson';
 import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
@@ -17,6 +18,7 @@ export const NIL_END = 1;
 /** Messages from any number of senders, in one buffer of valid UTF-8. A line feed follows each of them. */
 export interface MessageBlock {
   bytes: Buffer;
+  view: DataView;
   length: number;
   /** The start and the end of each message. */
   bounds: Int32Array;
@@ -110,7 +112,7 @@ export class BlockGatherer implements MessageSink {
     [this.runs, this.truncated, this.length, this.size] = [[], [], 0, NIL_END];
     this.run = this.sender = undefined;
     this.addresses.clear();
-    return { bytes, length, bounds, senders, truncated, escaped: [] };
+    return { bytes, view: viewOf(bytes), length, bounds, senders, truncated, escaped: [] };
   }
 
   /** The same messages, with each byte that is not UTF-8 spelled out as `\xE9`. */

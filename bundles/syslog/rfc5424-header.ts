@@ -1,12 +1,20 @@
 import { HYPHEN, OPEN_BRACKET, SPACE, ZERO } from './ascii.js';
 import type { Header } from './header.js';
+import type { MessageBlock } from './message-block.js';
 import { NO_MATCH, type Timestamps } from './timestamps.js';
 
 /**
  * Reads `1 TIMESTAMP HOST APP PROCID MSGID`, after the priority. False means that the message is of another kind. A
  * header that stops short keeps its host, and the rest is text.
  */
-export function readRfc5424(bytes: Buffer, start: number, end: number, times: Timestamps, header: Header): boolean {
+export function readRfc5424(
+  block: MessageBlock,
+  start: number,
+  end: number,
+  times: Timestamps,
+  header: Header,
+): boolean {
+  const { bytes, view } = block;
   if (bytes[start] !== ZERO + 1 || bytes[start + 1] !== SPACE) return false;
   const timeless = bytes[start + 2] === HYPHEN;
   let timeEnd = timeless ? start + 3 : times.numeric(start + 2);
@@ -15,10 +23,10 @@ export function readRfc5424(bytes: Buffer, start: number, end: number, times: Ti
   if (hostOnly) timeEnd = times.epoch(start + 2);
   if (timeEnd === NO_MATCH || bytes[timeEnd] !== SPACE) return false;
 
-  const hostEnd = wordEnd(bytes, timeEnd);
-  const appEnd = wordEnd(bytes, hostEnd);
-  const processEnd = wordEnd(bytes, appEnd);
-  const idEnd = wordEnd(bytes, processEnd);
+  const hostEnd = wordEnd(view, timeEnd);
+  const appEnd = wordEnd(view, hostEnd);
+  const processEnd = wordEnd(view, appEnd);
+  const idEnd = wordEnd(view, processEnd);
   const complete = idEnd !== NO_MATCH && (idEnd === end || bytes[idEnd] === SPACE) && !hostOnly;
   if (hostEnd === NO_MATCH || (!complete && (timeless || bytes[hostEnd] !== SPACE))) return false;
 
@@ -42,12 +50,17 @@ export function readRfc5424(bytes: Buffer, start: number, end: number, times: Ti
   return true;
 }
 
-/** The end of the word that follows the space at `space`. */
-function wordEnd(bytes: Buffer, space: number): number {
-  if (space === NO_MATCH || bytes[space] !== SPACE) return NO_MATCH;
-  let at = space + 1;
-  while (bytes[at] > SPACE) at++;
-  return at > space + 1 ? at : NO_MATCH;
+/** The end of the word that follows the space at `space`. It tests four bytes at once for a blank or a control. */
+function wordEnd(view: DataView, space: number): number {
+  if (space === NO_MATCH || view.getUint8(space) !== SPACE) return NO_MATCH;
+  for (let at = space + 1; ; at += 4) {
+    const four = view.getInt32(at, true);
+    // The subtraction borrows into the high bit of each byte that is below 0x21.
+    const blanks = ((four - 0x21212121) | 0) & ~four & 0x80808080;
+    if (blanks === 0) continue;
+    const end = at + ((31 - Math.clz32(blanks & (0 - blanks))) >> 3);
+    return end > space + 1 ? end : NO_MATCH;
+  }
 }
 
 function isNil(bytes: Buffer, start: number, end: number): boolean {

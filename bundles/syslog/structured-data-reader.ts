@@ -1,5 +1,5 @@
 import type { BatchBuilder, Field, Value } from 'keelson';
-import { BACKSLASH, CLOSE_BRACKET, EQUALS, OPEN_BRACKET, QUOTE, SPACE, byteClass, skip } from './ascii.js';
+import { BACKSLASH, CLOSE_BRACKET, DOT, EQUALS, OPEN_BRACKET, QUOTE, SPACE, byteClass, skip } from './ascii.js';
 import { OWN_PREFIX } from './fields.js';
 import { NO_MATCH } from './timestamps.js';
 
@@ -14,8 +14,10 @@ const [ID_START, ID_END, NAME_START, NAME_END, VALUE_START, VALUE_END, HAS_ESCAP
 
 interface Key {
   /** `id.name`, as it was sent. */
-  text: string;
+  spelling: Buffer;
   field: Field;
+  /** The key that came after it last time, and most likely does so again. */
+  next: Key | undefined;
   /** The last message that had this key, where its first value was noted, and all its values if it had several. */
   message: number;
   noted: number;
@@ -26,9 +28,9 @@ interface Key {
 export class StructuredDataReader {
   private readonly notes = new Int32Array(STRIDE * MAX_PARAMETERS);
   private noted = 0;
-  /** By a hash of their bytes, so that a known key costs no string. */
-  private readonly keys = new Map<number, Key>();
+  private readonly keys = new Map<string, Key>();
   private message = 0;
+  private last: Key | undefined;
 
   /** Returns where the text begins. Brackets that are not structured data are text, and add no field. */
   read(bytes: Buffer, start: number, end: number, builder: BatchBuilder, row: number): number {
@@ -79,7 +81,10 @@ export class StructuredDataReader {
   private store(bytes: Buffer, builder: BatchBuilder, row: number): void {
     const { notes } = this;
     const message = ++this.message;
-    if (this.keys.size > MAX_CACHED_KEYS) this.keys.clear();
+    if (this.keys.size > MAX_CACHED_KEYS) {
+      this.keys.clear();
+      this.last = undefined;
+    }
     for (let note = 0; note < this.noted; note += STRIDE) {
       const key = this.keyOf(bytes, note);
       if (key.message !== message) {
@@ -100,33 +105,32 @@ export class StructuredDataReader {
   }
 
   private keyOf(bytes: Buffer, note: number): Key {
-    const { notes, keys } = this;
+    const { last } = this;
+    const key = last?.next && this.isSpelledBy(last.next, bytes, note) ? last.next : this.lookUp(bytes, note);
+    if (last) last.next = key;
+    return (this.last = key);
+  }
+
+  private isSpelledBy({ spelling }: Key, bytes: Buffer, note: number): boolean {
+    const { notes } = this;
     const id = notes[note + ID_START];
-    const idEnd = notes[note + ID_END];
-    const name = notes[note + NAME_START];
-    const nameEnd = notes[note + NAME_END];
-    const hash = hashOf(bytes, name, nameEnd, hashOf(bytes, id, idEnd, 0));
-    const known = keys.get(hash);
-    if (known?.text.length === idEnd - id + 1 + nameEnd - name) {
-      if (spells(known.text, 0, bytes, id, idEnd) && spells(known.text, idEnd - id + 1, bytes, name, nameEnd))
-        return known;
-    }
-    const text = `${bytes.toString('latin1', id, idEnd)}.${bytes.toString('latin1', name, nameEnd)}`;
+    const idLength = notes[note + ID_END] - id;
+    const name = notes[note + NAME_START] - idLength - 1;
+    if (spelling.length !== notes[note + NAME_END] - name || spelling[idLength] !== DOT) return false;
+    for (let at = 0; at < idLength; at++) if (spelling[at] !== bytes[id + at]) return false;
+    for (let at = idLength + 1; at < spelling.length; at++) if (spelling[at] !== bytes[name + at]) return false;
+    return true;
+  }
+
+  private lookUp(bytes: Buffer, note: number): Key {
+    const part = (start: number) => bytes.toString('latin1', this.notes[note + start], this.notes[note + start + 1]);
+    const text = `${part(ID_START)}.${part(NAME_START)}`;
+    let key = this.keys.get(text);
+    if (key) return key;
     // A sender must not be able to pass a parameter off as the message's own severity.
     const field: Field = ['customInfo', text.startsWith(OWN_PREFIX) ? `_${text}` : text];
-    const key: Key = { text, field, message: 0, noted: 0, values: undefined };
-    keys.set(hash, key);
+    key = { spelling: Buffer.from(text), field, next: undefined, message: 0, noted: 0, values: undefined };
+    this.keys.set(text, key);
     return key;
   }
-}
-
-function hashOf(bytes: Buffer, start: number, end: number, seed: number): number {
-  let hash = seed;
-  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at], 0x01000193);
-  return hash >> 2;
-}
-
-function spells(text: string, from: number, bytes: Buffer, start: number, end: number): boolean {
-  for (let at = start; at < end; at++) if (text.charCodeAt(from + at - start) !== bytes[at]) return false;
-  return true;
 }

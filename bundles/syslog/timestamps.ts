@@ -6,6 +6,7 @@ export const NO_MATCH = -1;
 export const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
 
 const DAY = 86_400;
+const PLACE_VALUES = Int32Array.of(100_000, 10_000, 1000, 100, 10, 1);
 const LOWER_CASE = 0x20;
 const LOWER_T = 0x74;
 const LOWER_Z = 0x7a;
@@ -27,34 +28,40 @@ const ZONE_HOURS = new Map(Object.entries({
  */
 export class Timestamps {
   micros = NaN;
-  /** The time of day that `clock` read, and the offset from UTC that followed it, or NaN. */
-  private seconds = 0;
+  /** What `readSeconds` found. The offset from UTC is NaN if the time names none. */
+  private second = 0;
   private fraction = 0;
   private offset = NaN;
-  /** The last date, which the next message most likely shares. */
+  /** Most messages share the minute of the one before: its sixteen bytes as two numbers, and its local time. */
+  private minuteHead = NaN;
+  private minuteTail = NaN;
+  private minute = NaN;
+  /** The same for the day of a worded date. */
   private dateKey = -1;
   private day = NaN;
 
   constructor(
     private readonly bytes: Buffer,
+    private readonly view: DataView,
     private readonly zone: TimeZone,
     private readonly nowMs: number,
   ) {}
 
   /** `2025-03-14T09:26:53.007+01:00`, also with a space for the T, with slashes, or as `2025:03:14-09:26:53`. */
   numeric(start: number): number {
-    const { bytes } = this;
-    const year = twoDigits(bytes, start) * 100 + twoDigits(bytes, start + 2);
-    const month = twoDigits(bytes, start + 5);
-    const day = twoDigits(bytes, start + 8);
-    const separator = bytes[start + 4];
-    const joint = bytes[start + 10];
-    if (year <= 0 || month < 0 || day < 0 || separator !== bytes[start + 7]) return NO_MATCH;
-    if (separator !== HYPHEN && separator !== SLASH && separator !== COLON) return NO_MATCH;
-    if ((joint | LOWER_CASE) !== LOWER_T && joint !== SPACE && joint !== HYPHEN) return NO_MATCH;
-    const end = this.clock(start + 11);
+    const head = this.view.getFloat64(start, true);
+    const tail = this.view.getFloat64(start + 8, true);
+    if (head !== this.minuteHead || tail !== this.minuteTail) {
+      const minute = numericMinute(this.bytes, start);
+      if (Number.isNaN(minute)) return NO_MATCH;
+      this.minuteHead = head;
+      this.minuteTail = tail;
+      this.minute = minute;
+    }
+    const end = this.readSeconds(start + 16);
     if (end === NO_MATCH) return NO_MATCH;
-    return this.settle(year, month, day, Number.isNaN(this.offset) && joint === SPACE ? this.namedZone(end) : end);
+    const mayNameZone = Number.isNaN(this.offset) && this.bytes[start + 10] === SPACE;
+    return this.settle(this.minute, mayNameZone ? this.namedZone(end) : end);
   }
 
   /** `Mar 14 09:26:53`, with a weekday, a fraction, a zone, and a year in any of its three usual places. */
@@ -73,11 +80,18 @@ export class Timestamps {
     if (isDigit(bytes[at])) day = day * 10 + bytes[at++] - ZERO;
     if (bytes[at++] !== SPACE) return NO_MATCH;
     if (year === 0 && (year = yearAt(bytes, at)) > 0) at += 5;
-    at = this.clock(skipSpaces(bytes, at));
+    at = skipSpaces(bytes, at);
+    // An hour below ten may have one digit.
+    const short = isDigit(bytes[at]) && bytes[at + 1] === COLON;
+    const clock = clockAt(bytes, short ? bytes[at] - ZERO : twoDigits(bytes, at), (at += short ? 1 : 2));
+    at = clock < 0 ? NO_MATCH : this.readSeconds(at + 3);
     if (at === NO_MATCH) return NO_MATCH;
     if (Number.isNaN(this.offset)) at = this.namedZone(at);
     if (year === 0 && bytes[at] === SPACE && (year = yearAt(bytes, at + 1)) > 0) at += 5;
-    return this.settle(year, month, day, at);
+    const key = (year * 100 + month) * 100 + day;
+    if (key !== this.dateKey) this.day = year > 0 ? epochDay(year, month, day) : this.nearestDay(month, day);
+    this.dateKey = key;
+    return this.settle(this.day * DAY + clock, at);
   }
 
   /** Seconds since 1970, as `1741944413.123456789`. */
@@ -88,37 +102,34 @@ export class Timestamps {
     return end;
   }
 
-  private clock(start: number): number {
+  /** `:53.007Z` */
+  private readSeconds(start: number): number {
     const { bytes } = this;
-    // An hour below ten may have one digit.
-    const at = bytes[start + 1] === COLON ? start - 1 : start;
-    const hour = at < start ? (isDigit(bytes[start]) ? bytes[start] - ZERO : -1) : twoDigits(bytes, at);
-    const minute = twoDigits(bytes, at + 3);
-    const second = twoDigits(bytes, at + 6);
-    if (bytes[at + 2] !== COLON || bytes[at + 5] !== COLON || (hour | minute | second) < 0) return NO_MATCH;
-    if (hour > 23 || minute > 59 || second > 60) return NO_MATCH;
-    this.seconds = hour * 3600 + minute * 60 + second;
-    return this.numericZone(this.readFraction(at + 8));
+    const second = twoDigits(bytes, start + 1);
+    if (bytes[start] !== COLON || second < 0 || second > 60) return NO_MATCH;
+    this.second = second;
+    const end = this.readFraction(start + 3);
+    if ((bytes[end] | LOWER_CASE) !== LOWER_Z) return this.numericZone(end);
+    this.offset = 0;
+    return end + 1;
   }
 
   private readFraction(start: number): number {
     const { bytes } = this;
     this.fraction = 0;
-    if ((bytes[start] !== DOT && bytes[start] !== COMMA) || !isDigit(bytes[start + 1])) return start;
+    if (bytes[start] !== DOT && bytes[start] !== COMMA) return start;
     let at = start + 1;
     let fraction = 0;
-    for (let place = 0; place < 6; place++) fraction = fraction * 10 + (isDigit(bytes[at]) ? bytes[at++] - ZERO : 0);
+    for (let digit; (digit = bytes[at] - ZERO) >= 0 && digit <= 9; at++) {
+      if (at - start <= PLACE_VALUES.length) fraction += digit * PLACE_VALUES[at - start - 1];
+    }
     this.fraction = fraction;
-    return skip(bytes, at, DIGITS);
+    return at === start + 1 ? start : at;
   }
 
-  /** `Z`, `+01:00`, `+0100`, `+01`, or ` +0100` after a space. */
+  /** `+01:00`, `+0100`, `+01`, or ` +0100` after a space. */
   private numericZone(start: number): number {
     const { bytes } = this;
-    if ((bytes[start] | LOWER_CASE) === LOWER_Z) {
-      this.offset = 0;
-      return start + 1;
-    }
     this.offset = NaN;
     const at = bytes[start] === SPACE ? start + 1 : start;
     if (bytes[at] !== PLUS && bytes[at] !== HYPHEN) return start;
@@ -143,14 +154,9 @@ export class Timestamps {
     return end;
   }
 
-  /** A year of 0 stands for none. */
-  private settle(year: number, month: number, day: number, end: number): number {
-    const key = (year * 100 + month) * 100 + day;
-    if (key !== this.dateKey) {
-      this.dateKey = key;
-      this.day = year > 0 ? epochDay(year, month, day) : this.nearestDay(month, day);
-    }
-    const local = this.day * DAY + this.seconds;
+  /** `minute` is the local time without its seconds. */
+  private settle(minute: number, end: number): number {
+    const local = minute + this.second;
     this.micros = (Number.isNaN(this.offset) ? this.zone.toUtc(local) : local - this.offset) * 1e6 + this.fraction;
     return isTime(this.micros) ? end : NO_MATCH;
   }
@@ -166,6 +172,27 @@ export class Timestamps {
     }
     return nearest;
   }
+}
+
+/** `2025-03-14T09:26` in seconds since 1970, or NaN. */
+function numericMinute(bytes: Buffer, start: number): number {
+  const separator = bytes[start + 4];
+  const joint = bytes[start + 10];
+  if ((separator !== HYPHEN && separator !== SLASH && separator !== COLON) || separator !== bytes[start + 7])
+    return NaN;
+  if ((joint | LOWER_CASE) !== LOWER_T && joint !== SPACE && joint !== HYPHEN) return NaN;
+  const year = twoDigits(bytes, start) * 100 + twoDigits(bytes, start + 2);
+  const clock = clockAt(bytes, twoDigits(bytes, start + 11), start + 13);
+  if (year <= 0 || clock < 0) return NaN;
+  return epochDay(year, twoDigits(bytes, start + 5), twoDigits(bytes, start + 8)) * DAY + clock;
+}
+
+/** An hour and the `:26` after it, in seconds, or -1. */
+function clockAt(bytes: Buffer, hour: number, colon: number): number {
+  const minute = twoDigits(bytes, colon + 1);
+  return bytes[colon] === COLON && hour >= 0 && hour <= 23 && minute >= 0 && minute <= 59
+    ? hour * 3600 + minute * 60
+    : -1;
 }
 
 /** Far below zero unless both are digits. */
