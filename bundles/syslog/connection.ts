@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
-import { constants, createInflate } from 'node:zlib';
+import { constants, createInflate, type Inflate } from 'node:zlib';
 import type { Inbox } from 'keelson';
 import type { Framer } from './framer.js';
 import { ACK, VERSION_2, shortFrame } from './lumberjack-frames.js';
@@ -31,6 +31,8 @@ export interface ConnectionHost {
   /** Set during a stop, when what the kernel holds is read whatever the state downstream. */
   readonly finishing: boolean;
   onBytes(count: number): void;
+  /** Its stream has ended and its socket is closed. */
+  onGone(connection: Connection): void;
   warn(message: string): void;
 }
 
@@ -48,7 +50,10 @@ export class Connection {
   pending = 0;
   /** The stream stopped before the sender had ended it, and more may have been on its way. */
   broken = false;
+  /** It broke the rules of Lumberjack, so the rest of its bytes mean nothing. */
+  refused = false;
   ended = false;
+  private readonly inflate: Inflate | undefined;
   private readonly stream: Readable;
   /** The first byte, which in Lumberjack is the version. */
   private version: number | undefined;
@@ -59,15 +64,17 @@ export class Connection {
     private readonly host: ConnectionHost,
   ) {
     this.sender = plainAddress(socket.remoteAddress);
-    socket.setKeepAlive(true, KEEP_ALIVE_MS).on('error', () => {});
-    this.stream = kind.compressed ? this.inflated() : socket;
+    socket.setKeepAlive(true, KEEP_ALIVE_MS).on('error', () => this.salvage());
+    this.inflate = kind.compressed ? this.inflated() : undefined;
+    this.stream = this.inflate ?? socket;
+    socket.once('close', () => this.ended && host.onGone(this));
     this.stream.on('data', (bytes: Buffer) => this.take(bytes));
     this.stream.once('end', () => this.end()).once('close', () => this.end());
   }
 
   /** Whether bytes that have been read are still being inflated. */
   get isBusy(): boolean {
-    return !this.ended && 'writableLength' in this.stream && this.kind.compressed && this.stream.writableLength !== 0;
+    return !this.ended && this.inflate !== undefined && this.inflate.writableLength > 0;
   }
 
   readonly resume = (): void => void this.stream.resume();
@@ -95,7 +102,16 @@ export class Connection {
     this.ended = true;
     this.pending++;
     this.host.inbox.push({ from: this }, ARRIVAL_OVERHEAD);
-    if (!this.kind.lumberjack) this.socket.destroy();
+    if (this.socket.destroyed) this.host.onGone(this);
+    else if (!this.kind.lumberjack) this.socket.destroy();
+  }
+
+  /** A reset must not take along what a paused socket had already read. */
+  private salvage(): void {
+    this.broken = true;
+    const rest = this.socket.removeAllListeners('data').read() as Buffer | null;
+    if (rest && this.inflate) this.inflate.write(rest);
+    else if (rest) this.take(rest);
   }
 
   private take(bytes: Buffer): void {
@@ -111,7 +127,7 @@ export class Connection {
   }
 
   /** It inflates no faster than it is read, so a small stream cannot fill the memory. */
-  private inflated(): Readable {
+  private inflated(): Inflate {
     const inflate = createInflate({ chunkSize: 64 * 1024, finishFlush: constants.Z_SYNC_FLUSH });
     inflate.on('error', (error) => {
       this.host.warn(`closed the connection from ${this.sender}: it is no zlib stream (${error.message})`);

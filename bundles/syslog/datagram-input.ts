@@ -11,7 +11,7 @@ const DROP_CHECK_MS = 1000;
 /** Syslog over UDP: each datagram is one message. */
 export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>): Promise<AsyncIterable<Batch>> {
   const { host, port } = ctx.config;
-  const { listener, arrivals } = await ctx.listen<Datagram, DatagramListener>(
+  const { listener, arrivals } = await ctx.listen<Datagram[], DatagramListener>(
     `udp ${port}`,
     (inbox) => new DatagramListener(port, inbox),
   );
@@ -29,10 +29,10 @@ export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>):
   return decode(arrivals, new SyslogIntake(ctx));
 }
 
-async function* decode(arrivals: AsyncIterable<Datagram[]>, syslog: SyslogIntake) {
+async function* decode(arrivals: AsyncIterable<Datagram[][]>, syslog: SyslogIntake) {
   for await (const turn of arrivals) {
-    for (const { sender, bytes } of turn) {
-      syslog.messages.add(bytes, 0, bytes.length, sender, false);
+    for (const datagrams of turn) {
+      for (const { sender, bytes } of datagrams) syslog.messages.add(bytes, 0, bytes.length, sender, false);
       if (syslog.messages.isFull) yield syslog.take();
     }
     if (!syslog.messages.isEmpty) yield syslog.take();

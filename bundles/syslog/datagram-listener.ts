@@ -10,6 +10,9 @@ import { Warnings } from './warnings.js';
 /** UDP senders cannot be slowed, so this much waits for room downstream before datagrams are dropped. */
 const BACKLOG_BYTES = 32 * 2 ** 20;
 
+const READS_PER_TURN = 32;
+const GATHER_BYTES = 512 * 1024;
+
 export interface Datagram {
   sender: string;
   bytes: Buffer;
@@ -24,6 +27,8 @@ export class DatagramListener implements Listener {
   liveHost: string | undefined;
   /** Datagrams that found no room, and that no version has counted yet. */
   dropped = 0;
+  private gathered: Datagram[] = [];
+  private gatheredBytes = 0;
   private backlog = 0;
   private received = 0;
   private closed = false;
@@ -32,7 +37,7 @@ export class DatagramListener implements Listener {
 
   constructor(
     public port: number,
-    private readonly inbox: Inbox<Datagram>,
+    private readonly inbox: Inbox<Datagram[]>,
   ) {}
 
   /** Binds, or moves to another host. After a failure the port is where it was. */
@@ -71,6 +76,7 @@ export class DatagramListener implements Listener {
   async finish(): Promise<void> {
     await untilQuiet(() => this.received);
     this.close();
+    this.handOver();
   }
 
   close(): void {
@@ -97,10 +103,23 @@ export class DatagramListener implements Listener {
   }
 
   private take(bytes: Buffer, address: string): void {
-    const size = bytes.length + ARRIVAL_OVERHEAD;
-    this.received += size;
-    this.backlog = this.inbox.isFull ? this.backlog + size : 0;
-    if (this.backlog > BACKLOG_BYTES) this.dropped++;
-    else this.inbox.push({ sender: plainAddress(address), bytes }, size);
+    if (this.gathered.push({ sender: plainAddress(address), bytes }) === 1) setImmediate(this.onTurn, 0);
+    this.gatheredBytes += bytes.length + ARRIVAL_OVERHEAD;
+    this.received += bytes.length + ARRIVAL_OVERHEAD;
+  }
+
+  /** Node reads only so many datagrams in a turn of its event loop. A full turn means that the kernel has more. */
+  private readonly onTurn = (before: number): void => {
+    const { length } = this.gathered;
+    if (length - before >= READS_PER_TURN && this.gatheredBytes < GATHER_BYTES) setImmediate(this.onTurn, length);
+    else this.handOver();
+  };
+
+  private handOver(): void {
+    const { gathered, gatheredBytes } = this;
+    [this.gathered, this.gatheredBytes] = [[], 0];
+    this.backlog = this.inbox.isFull ? this.backlog + gatheredBytes : 0;
+    if (this.backlog > BACKLOG_BYTES) this.dropped += gathered.length;
+    else if (gathered.length > 0) this.inbox.push(gathered, gatheredBytes);
   }
 }

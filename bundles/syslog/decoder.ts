@@ -54,9 +54,12 @@ export class SyslogDecoder {
   ) {
     const { bytes, length, bounds, senders } = block;
     const { header } = this;
-    const [texts, hosts, apps, processes] = ['logMessage', HOST, APP, PROCESS].map((field) => builder.spans(field));
+    const texts = builder.spans('logMessage');
+    const hosts = builder.spans(HOST);
+    const apps = builder.spans(APP);
+    const processes = builder.spans(PROCESS);
     for (let row = 0; row < length; row++) {
-      const start = bounds[2 * row];
+      const start = afterByteOrderMark(bytes, bounds[2 * row]);
       const end = bounds[2 * row + 1];
       let at = start + 1;
       let priority = 0;
@@ -77,13 +80,13 @@ export class SyslogDecoder {
       if (header.sequenceStart >= 0) builder.span(row, SEQUENCE, header.sequenceStart, header.sequenceEnd);
       at =
         header.dataStart < 0 ? header.textStart : this.structuredData.read(bytes, header.dataStart, end, builder, row);
-      texts.set(row, modern && hasByteOrderMark(bytes, at) ? at + 3 : at, end);
+      texts.set(row, modern ? afterByteOrderMark(bytes, at) : at, end);
     }
   }
 }
 
-function hasByteOrderMark(bytes: Buffer, at: number): boolean {
-  return bytes[at] === 0xef && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf;
+function afterByteOrderMark(bytes: Buffer, at: number): number {
+  return bytes[at] === 0xef && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf ? at + 3 : at;
 }
 
 function flag(builder: BatchBuilder, field: Field, rows: readonly number[], length: number): void {

@@ -1,15 +1,44 @@
-import { CellStyle, Column, MAP_NAMES, RowTemplate, isValueMap, parseField, toText } from 'keelson';
+import { ByteWriter, CellStyle, Column, MAP_NAMES, RowTemplate, isValueMap, parseField, toText } from 'keelson';
 import type { Batch, Cell, Encoder, Value, ValueMap } from 'keelson';
+import { QUOTE, byteClass, skip } from './ascii.js';
 import { VERBATIM, textStyle } from './header-encoding.js';
 
 const LEVELS = ['top', ...MAP_NAMES] as const;
 
+const PLAIN = /^[^\0- "=\\]+$/;
+
 function quotedWhereNeeded(value: Value): string {
   const text = toText(value);
-  return /^[^\0- "=\\]+$/.test(text) ? text : JSON.stringify(text);
+  return PLAIN.test(text) ? text : JSON.stringify(text);
 }
 
 const PAIR_VALUE = new CellStyle({ render: quotedWhereNeeded, specialBelow: 0x21, special: '"=\\', minBytes: 1 });
+
+const QUOTED = new CellStyle({
+  render: (value) => JSON.stringify(toText(value)),
+  quote: '"',
+  specialBelow: 0x20,
+  special: '"\\',
+  escape: (character) => JSON.stringify(character).slice(1, -1),
+});
+const NEEDS_NO_QUOTES = byteClass(PLAIN);
+const scratch = new ByteWriter();
+
+/** For a column of sentences it is faster to quote every cell, and then to take the quotes off the plain ones. */
+function quoted(column: Column): Column {
+  const ends = new Uint32Array(column.length);
+  new RowTemplate(column.length).cell(column, QUOTED).write(scratch, ends);
+  const bytes = scratch.take();
+  const offsets = new Int32Array(2 * ends.length).fill(-1);
+  for (let row = 0, start = 0; row < ends.length; start = ends[row++]) {
+    const end = ends[row];
+    if (end === start) continue;
+    const isPlain = bytes[start] === QUOTE && end - start > 2 && skip(bytes, start + 1, NEEDS_NO_QUOTES) === end - 1;
+    offsets[2 * row] = isPlain ? start + 1 : start;
+    offsets[2 * row + 1] = isPlain ? end - 1 : end;
+  }
+  return Column.spans(bytes, offsets);
+}
 
 function pairName(name: string): string {
   return `${name.replace(/[\0- "=]/g, '_')}=`;
@@ -48,7 +77,11 @@ export function namedColumn(batch: Batch, name: string): Column | undefined {
 type NamedColumn = [name: string, column: Column | undefined];
 
 function addPairs(template: RowTemplate, columns: NamedColumn[]): void {
-  for (const [name, column] of columns) template.cell(column, PAIR_VALUE, { before: pairName(name), after: ' ' });
+  for (const [name, column] of columns) {
+    const frame = { before: pairName(name), after: ' ' };
+    if (column && !PLAIN.test(toText(column.get(0) ?? null))) template.cell(quoted(column), VERBATIM, frame);
+    else template.cell(column, PAIR_VALUE, frame);
+  }
   template.retract(' ');
 }
 

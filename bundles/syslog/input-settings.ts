@@ -1,4 +1,4 @@
-import { setting, tlsKeys, usesTls, z } from 'keelson';
+import { charsetSetting, setting, tlsKeys, usesTls, z } from 'keelson';
 
 const positive = (bytes: number) => bytes > 0;
 
@@ -16,6 +16,10 @@ export const inputSchema = z
       .default(false)
       .describe('Each TCP connection is one zlib stream. Lumberjack takes compressed frames in any case.'),
     'time.zone': setting.timeZone().optional().describe("The zone of times that name none. Default: this machine's."),
+    charset: charsetSetting().refine(
+      (name) => !/^(utf-?(16|32)|ucs)/i.test(name),
+      'syslog needs a charset that extends ASCII',
+    ),
     'max.message': setting
       .bytes()
       .refine((bytes) => bytes >= 480 && bytes <= 2 ** 24, 'expected a size from 480 to 16MB')

@@ -42,6 +42,7 @@ export class Link implements TransportOwner {
   private timer: NodeJS.Timeout | undefined;
   private connectedAt = 0;
   private shortLives = 0;
+  private closed = false;
 
   constructor(
     public target: Target,
@@ -88,6 +89,7 @@ export class Link implements TransportOwner {
 
   async close(): Promise<void> {
     const { transport } = this;
+    this.closed = true;
     clearTimeout(this.timer);
     this.transport = undefined;
     if (this.state === 'connected' && this.queued === 0) await transport?.close();
@@ -120,6 +122,7 @@ export class Link implements TransportOwner {
   }
 
   onClosed(reason: string): void {
+    if (this.closed) return;
     const { connect_retry_interval_ms: interval, proto } = this.target;
     const wasUp = this.state === 'connected' || this.state === 'stalled';
     const lasted = wasUp && performance.now() - this.connectedAt > SHORT_LIFE_MS;

@@ -32,7 +32,7 @@ export class LumberjackIntake implements EventSink {
 
   /** Without `bytes`, the stream has ended. */
   *feed(from: Connection, bytes: Buffer | undefined, room: HoldingRoom): Generator<AcknowledgedIntake> {
-    if (from.broken) return;
+    if (from.refused) return;
     const reader = (from.lumberjack ??= new LumberjackReader(room));
     this.from = from;
     try {
@@ -40,10 +40,10 @@ export class LumberjackIntake implements EventSink {
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.warn(`closed the connection from ${from.sender}: ${error.message}`);
-      from.broken = true;
+      from.refused = true;
       from.end();
     }
-    if (bytes && !from.broken) return;
+    if (bytes && !from.refused) return;
     reader.end(this);
     this.acks.push(() => from.dismiss());
   }

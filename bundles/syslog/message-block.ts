@@ -1,5 +1,5 @@
-import { isUtf8 } from 'node:buffer';
-import { viewOf } from 'keelson';
+import { isAscii, isUtf8 } from 'node:buffer';
+import { Charset, viewOf } from 'keelson';
 import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
@@ -55,6 +55,7 @@ export class BlockGatherer implements MessageSink {
   constructor(
     readonly framing: FramingMode,
     private readonly maxBytes: number,
+    private readonly charset = new Charset(),
   ) {
     this.holdBytes = maxBytes + LONGEST_LINE_END + 1;
   }
@@ -82,7 +83,7 @@ export class BlockGatherer implements MessageSink {
   /** The block's `bounds` and `senders` are good until the next message is added. */
   take(): MessageBlock {
     const block = this.assemble();
-    return isUtf8(block.bytes) ? block : this.escaped(block);
+    return this.needsConverting(block.bytes) ? this.converted(block) : block;
   }
 
   private place(source: Buffer, start: number, end: number, sender: string): void {
@@ -115,14 +116,21 @@ export class BlockGatherer implements MessageSink {
     return { bytes, view: viewOf(bytes), length, bounds, senders, truncated, escaped: [] };
   }
 
-  /** The same messages, with each byte that is not UTF-8 spelled out as `\xE9`. */
-  private escaped({ bytes, length, bounds, senders, truncated }: MessageBlock): MessageBlock {
+  private needsConverting(bytes: Buffer): boolean {
+    return this.charset.isUtf8 ? !isUtf8(bytes) : !isAscii(bytes);
+  }
+
+  /** The same messages in UTF-8. One that is not valid in its charset has its stray bytes spelled out. */
+  private converted({ bytes, length, bounds, senders, truncated }: MessageBlock): MessageBlock {
     const escaped: number[] = [];
     for (let row = 0; row < length; row++) {
       let message = bytes.subarray(bounds[2 * row], bounds[2 * row + 1]);
-      if (!isUtf8(message)) {
-        message = spellOutStrayBytes(message);
-        escaped.push(row);
+      if (this.needsConverting(message)) {
+        const stream = this.charset.toUtf8();
+        const text = Buffer.concat([stream.write(message), stream.end()]);
+        const isValid = this.charset.wasValid(text);
+        message = isValid ? text : spellOutStrayBytes(message);
+        if (!isValid) escaped.push(row);
       }
       this.place(message, 0, message.length, bytes.toString('latin1', senders[2 * row], senders[2 * row + 1]));
     }

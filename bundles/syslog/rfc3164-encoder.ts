@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { ByteWriter, Column, RowTemplate, type Batch, type Encoder, type Field, type TimeZone } from 'keelson';
+import { ByteWriter, Column, RowTemplate, type Batch, type Encoder, type TimeZone } from 'keelson';
 import { APP, HOST, PROCESS } from './fields.js';
 import { VERBATIM, eventTimes, messageTexts, priorities, textStyle, wordStyle } from './header-encoding.js';
 import { MONTHS } from './timestamps.js';
@@ -15,32 +15,23 @@ export function rfc3164Encoder(zone: TimeZone, terminator: string): Encoder {
   const ownName = hostname();
   return {
     encode(batch, out, rowEnds) {
-      // The format has no way to leave a part out but to omit it, and a receiver would take the next word for the host.
-      const apps = present(batch, APP);
-      const tagged = apps && Uint8Array.from({ length: batch.length }, (_, row) => Number(apps.has(row)));
       new RowTemplate(batch.length)
         .cell(priorities(batch), VERBATIM)
         .cell(stamps(batch, zone), VERBATIM, { after: ' ' })
-        .cell(batch.column(HOST), HOST_STYLE, { after: ' ', absent: `${ownName} ` })
-        .cell(apps, TAG_STYLE)
-        .cell(apps && present(batch, PROCESS, apps), TAG_STYLE, { before: '[', after: ']' })
-        .cell(tagged && Column.dictionary(['', ': '], tagged), VERBATIM)
+        // A host cannot be left out, or a receiver would take the next word for it. A tag can.
+        .cell(batch.column(HOST), HOST_STYLE, { absent: ownName })
+        .text(' ')
+        .cell(batch.column(APP), TAG_STYLE, { absent: '-' })
+        .cell(batch.column(PROCESS), TAG_STYLE, { before: '[', after: ']' })
+        .retract('[-]')
+        .text(':')
+        .retract(' -:')
+        .text(' ')
         .cell(messageTexts(batch), text)
         .text(terminator)
         .write(out, rowEnds);
     },
   };
-}
-
-/** A field without the cells that stand for nothing, and without those of rows that `owner` lacks. */
-function present(batch: Batch, field: Field, owner?: Column): Column | undefined {
-  const column = batch.column(field);
-  if (!column) return undefined;
-  const rows: number[] = [];
-  for (let row = 0; row < batch.length; row++) {
-    if (column.isEmpty(row) || owner?.has(row) === false || column.get(row) === '-') rows.push(row);
-  }
-  return rows.length === 0 ? column : column.patch({ rows, cells: rows.map(() => undefined) });
 }
 
 /** Rows of the same second share their text. */

@@ -42,6 +42,10 @@ export class StreamListener implements Listener, ConnectionHost {
     this.received += count;
   }
 
+  onGone(connection: Connection): void {
+    this.connections.delete(connection);
+  }
+
   warn(message: string): void {
     this.warnings.warn(message);
   }
@@ -60,7 +64,7 @@ export class StreamListener implements Listener, ConnectionHost {
     const quiet = await untilQuiet(() => this.received, isBusy);
     if (!quiet) this.warnings.log?.warn('senders kept sending through the stop, so their connections were cut');
     for (const connection of this.connections) {
-      connection.broken ||= !quiet && !connection.kind.lumberjack;
+      connection.broken ||= !quiet;
       connection.end();
     }
   }
@@ -79,6 +83,5 @@ export class StreamListener implements Listener, ConnectionHost {
     const connection = new Connection(socket, kind, this);
     this.connections.add(connection);
     this.received++;
-    socket.once('close', () => this.connections.delete(connection));
   }
 }

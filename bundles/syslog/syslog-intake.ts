@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { TimeZone, type Batch, type Context, type Counter, type InputSettings } from 'keelson';
+import { Charset, TimeZone, type Batch, type Context, type Counter, type InputSettings } from 'keelson';
 import { SyslogDecoder } from './decoder.js';
 import { Framer } from './framer.js';
 import type { SyslogInputSettings } from './input-settings.js';
@@ -15,10 +15,10 @@ export class SyslogIntake {
   private readonly warnings = new Warnings();
 
   constructor({ config, counter, log }: Context<SyslogInputSettings & InputSettings>) {
-    this.messages = new BlockGatherer(config.framing, config['max.message']);
+    this.messages = new BlockGatherer(config.framing, config['max.message'], new Charset(config.charset));
     this.decoder = new SyslogDecoder({ zone: TimeZone.named(config['time.zone']), keepRaw: config['keep.raw'] });
     this.truncated = counter('syslog_truncated_total', 'Messages that were cut, or that their sender broke off.');
-    this.escaped = counter('syslog_escaped_total', 'Messages with bytes that are not UTF-8.');
+    this.escaped = counter('syslog_escaped_total', 'Messages with bytes that are not valid in their charset.');
     this.warnings.log = log;
   }
 
@@ -39,8 +39,12 @@ export class SyslogIntake {
 export async function* readFile(ctx: Context<SyslogInputSettings & InputSettings>, path: string): AsyncIterable<Batch> {
   const intake = new SyslogIntake(ctx);
   const framer = new Framer('127.0.0.1');
-  for await (const chunk of createReadStream(path)) {
-    framer.feed(chunk as Buffer, intake.messages);
+  let isFirst = true;
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    const objection = isFirst && new Charset(ctx.config.charset).objectionTo(chunk);
+    if (objection) throw new Error(objection);
+    isFirst = false;
+    framer.feed(chunk, intake.messages);
     if (intake.messages.isFull) yield intake.take();
   }
   framer.end(intake.messages);

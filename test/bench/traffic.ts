@@ -8,8 +8,11 @@ import { startClock } from './programs.ts';
 
 const SILENCE_MS = 30_000;
 
-/** A TCP server that waits for `count` lines. `done` resolves with the time at which the last one came. */
-export async function receiver(count) {
+/**
+ * A TCP server that waits for `count` lines. `done` resolves with the time at which the last one came. `serve` makes a
+ * server that hands its callback the stream of lines, such as one that decrypts or inflates.
+ */
+export async function receiver(count, serve: Function = createServer) {
   const port = await freePort();
   const streams = [];
   let lines = 0;
@@ -17,7 +20,7 @@ export async function receiver(count) {
   const done = new Promise<number>((resolve, reject) => {
     const silence = setTimeout(() => reject(new Error(`only ${lines} of ${count} records arrived`)), SILENCE_MS);
     afterTest(() => clearTimeout(silence));
-    server = createServer((socket) => {
+    server = serve((socket) => {
       const chunks = [];
       streams.push(chunks);
       afterTest(() => socket.destroy());
@@ -33,7 +36,7 @@ export async function receiver(count) {
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   afterTest(() => void server.close());
-  return { port, done, lines: () => linesOf(streams) };
+  return { port, done, counted: () => lines, lines: () => linesOf(streams) };
 }
 
 function* linesOf(streams) {

@@ -83,7 +83,7 @@ describe('the format rfc3164', () => {
     const batch = decodeMessages([
       '<38>1 2025-08-03T22:02:03.9Z gw sshd 9 - - a',
       '<38>1 2025-08-03T22:02:03Z gw a:b - - - b',
-      '<38>1 2025-12-24T22:02:03Z gw - 9 - - c',
+      '<38>1 2025-12-24T22:02:03Z gw - - - - c',
     ]);
     expect(encodeRows(rfc3164Encoder(TimeZone.named('Europe/Paris'), '\n'), batch)).to.deep.equal([
       '<38>Aug  4 00:02:03 gw sshd[9]: a\n',
@@ -111,6 +111,16 @@ describe('the format fields', () => {
       'b="x=y" a=""',
       'a="one field"',
     ]);
+  });
+
+  it('quotes a cell the same whatever its neighbours are', () => {
+    const encoder = fieldsEncoder(['a', 'b'], '');
+    const cell = fc.oneof(text, word, fc.integer(), fc.constantFrom(undefined, null, ['x']));
+    const holds = (cells) => {
+      const rows = cells.map((a) => ({ a, b: 1 }));
+      expect(encodeRows(encoder, rows)).to.deep.equal(rows.map((row) => encodeRows(encoder, [{ a: 'x' }, row])[1]));
+    };
+    fc.assert(fc.property(fc.array(cell, { minLength: 1 }), holds), SEEDED);
   });
 
   it('sends all the fields of each record if none is named', () => {

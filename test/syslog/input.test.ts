@@ -75,6 +75,25 @@ describe('the syslog input over TCP', () => {
     expect((await afterRestart(input, texts.length)).join() === texts.join()).to.equal(true);
   });
 
+  it('keeps what a waiting connection had sent before its reset', async () => {
+    const input = await startInput({}, { collect: false });
+    const [flooder, socket] = [await connectTo(input.port), await connectTo(input.port)];
+    flooder.write(`${'x'.repeat(9999)}\n`.repeat(2000));
+    const inKernel = () => write(socket, 'line\n').then(() => input.refresh());
+    await until(() => input.metric('input_records_total') > 300);
+    for (let round = 0; round < 3; round++) await inKernel();
+    socket.resetAndDestroy();
+    await until(() => input.metric('syslog_connections') === 1);
+    const records = input.collect('sink');
+    await until(() => records.length >= 2001 && records.filter(({ logMessage }) => logMessage === 'line').length === 3);
+  });
+
+  it('reads another charset', async () => {
+    const input = await startInput({ charset: 'windows-1252' });
+    (await connectTo(input.port)).write(Buffer.from('12 <13>caf\xe9 \x80 5<13>plain\n', 'latin1'));
+    expect(await input.received(2)).to.deep.equal(['café € 5', 'plain']);
+  });
+
   it('closes connections beyond max.connections', async () => {
     const input = await startInput({ 'max.connections': 1 });
     const first = await connectTo(input.port);

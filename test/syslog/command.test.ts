@@ -1,0 +1,59 @@
+import { readFileSync, readdirSync } from 'node:fs';
+import { expect } from 'chai';
+import { tlsFiles } from '../kit/certificates.ts';
+import { makeHome } from '../support/home.ts';
+import { keelson, runKeelson } from '../support/keelson.ts';
+import { connectTo, freePort, lineSink } from '../support/network.ts';
+import { until } from '../support/waiting.ts';
+import { at, numbered } from './peers.ts';
+
+describe('syslog through the real command', () => {
+  it('runs on with one of two outputs dead, and catches the other up with the lines as they came', async () => {
+    const [port, live, dead] = [await freePort(), await lineSink(), { port: await freePort() }];
+    const running = await runKeelson(
+      makeHome({
+        'etc/syslog.input-in.cfg': { port, to: 'live, dead', 'keep.raw': true },
+        'etc/syslog.output-live.cfg': { destination: at(live), fields: 'logMessage' },
+        'etc/syslog.output-dead.cfg': { destination: at(dead), fields: 'raw', connect_retry_interval_ms: 50 },
+      }),
+    );
+    const lines = numbered(60_000).map((text) => `<189>7: *Aug  3 01:02:03: %SYS-5-X: ${text.padEnd(100)}`);
+    (await connectTo(port)).write(`${lines.join('\n')}\n`);
+    await until(() => live.lines.length === lines.length);
+    const [down, up] = await running.rows('syslog:status');
+    expect(down).to.include({ output: 'dead', state: 'down', sent: 0 });
+    expect(up).to.include({ destination: at(live), state: 'connected', acknowledged: 60_000, compressionRatio: 1 });
+    const back = await lineSink(dead.port);
+    await until(() => back.lines.length === lines.length);
+    expect(back.lines.join() === lines.join()).to.equal(true);
+    expect(await running.stop()).to.equal(0);
+  });
+
+  it('tries a file as the input would read it, with a byte order mark and CRLF', async () => {
+    const home = makeHome({
+      'etc/syslog.input-in.cfg': { port: 514, 'time.zone': 'UTC' },
+      'saved.log': '\ufeff<11>Aug  3 2021 01:02:03 gw sshd[9]: one\r\n\r\ntwo',
+    });
+    const { code, stdout } = await keelson(home, 'try', home.path('etc/syslog.input-in.cfg'), home.path('saved.log'));
+    const records = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect([code, ...records.map(({ logMessage }) => logMessage)]).to.deep.equal([0, 'one', 'two']);
+    expect(records[0]).to.include({ severity: 'ERROR', logTimestamp: '2021-08-03T01:02:03.000Z' });
+  });
+
+  it('accepts the shipped files and the examples', async () => {
+    const shipped = ['etc', 'etc/examples'].flatMap((folder) => {
+      const url = new URL(`../../${folder}/`, import.meta.url);
+      const names = readdirSync(url).filter((name) => /^syslog\.|eventlogging\.(agent|server)\.cfg/.test(name));
+      return names.map((name) => [`etc/${name}`, readFileSync(new URL(name, url))]);
+    });
+    expect(shipped.length).to.be.above(6);
+    const { code, stdout, stderr } = await keelson(
+      makeHome({ ...tlsFiles(), ...Object.fromEntries(shipped) }),
+      'check',
+    );
+    expect(code, stdout + stderr).to.equal(0);
+  });
+});
