@@ -84,7 +84,7 @@ describe('TLS settings', () => {
   it("does not admit clients on the word of the keystore's own chain", async () => {
     const other = authority('other-ca');
     const stranger = other.issue('client');
-    const { port, home } = await startEcho(
+    const { port, home, running } = await startEcho(
       { 'ssl.keystore': 'tls/server.p12', secret: 'changeit', 'ssl.ca': 'tls/ca.pem' },
       {
         ...files,
@@ -95,6 +95,7 @@ describe('TLS settings', () => {
     );
     const attempt = (settings) => failureOf(echoedOverTls(port, home, { 'ssl.ca': 'tls/other.pem', ...settings }));
     expect(await attempt({ 'ssl.cert': 'tls/stranger.pem' })).to.not.equal('no failure');
+    expect(running.log()).to.include('does not vouch for the certificate of');
     expect(await attempt({ 'ssl.cert': 'tls/client.pem', 'ssl.key': 'tls/client.key' })).to.equal('no failure');
   });
 
