@@ -1,6 +1,9 @@
 import { ByteWriter, Deferred, writeJsonRows, type Batch, type BatchCall } from 'keelson';
 
-/** One batch as JSON, each row followed by a comma. */
+/** With a line for each event, a server's error names it, and its decoder has no long line to count columns in. */
+const SEPARATOR = ',\n';
+
+/** One batch as JSON, each row followed by the separator. */
 interface Parcel {
   readonly batch: Batch;
   readonly call: BatchCall;
@@ -40,7 +43,7 @@ export class Outbox {
 
   add(batch: Batch, call: BatchCall): Promise<void> {
     const bounds = new Uint32Array(batch.length + 1);
-    writeJsonRows(batch, this.writer, ',', bounds.subarray(1));
+    writeJsonRows(batch, this.writer, SEPARATOR, bounds.subarray(1));
     const accepted = this.progress.get(batch) ?? 0;
     this.progress.delete(batch);
     const done = new Deferred();
@@ -105,6 +108,6 @@ export function jsonArrayOf(slices: readonly Slice[]): Buffer {
   if (slices.length === 0) return Buffer.from('[]');
   const rows = slices.map(({ parcel: { json, bounds }, from, to }) => json.subarray(bounds[from], bounds[to]));
   const body = Buffer.concat([Buffer.from('['), ...rows]);
-  body.write(']', body.length - 1);
+  body.write(']', body.length - SEPARATOR.length);
   return body;
 }
