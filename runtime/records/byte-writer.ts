@@ -11,9 +11,12 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-let cachedDay = NaN;
-const cachedDate = Buffer.alloc(12);
-const cachedDateView = viewOf(cachedDate);
+/** Dates as text, each in the slot of its day. The times of one record can lie on different days. */
+const DATE_SLOTS = 256;
+const DATE_BYTES = 12;
+const cachedDays = new Float64Array(DATE_SLOTS).fill(NaN);
+const cachedDates = Buffer.alloc(DATE_SLOTS * DATE_BYTES);
+const cachedDatesView = viewOf(cachedDates);
 
 /** A growing buffer that is filled, emptied by `take`, and filled again. Numbers are little-endian. */
 export class ByteWriter {
@@ -102,13 +105,15 @@ export class ByteWriter {
     this.reserve(27);
     const second = Math.floor(micros / 1e6);
     const day = Math.floor(second / 86_400);
-    if (day !== cachedDay) {
-      cachedDay = day;
-      cachedDate.write(new Date(day * 86_400_000).toISOString(), 'latin1');
+    const slot = day & (DATE_SLOTS - 1);
+    const dateAt = slot * DATE_BYTES;
+    if (day !== cachedDays[slot]) {
+      cachedDays[slot] = day;
+      cachedDates.write(new Date(day * 86_400_000).toISOString(), dateAt, DATE_BYTES, 'latin1');
     }
     const { view, position } = this;
-    view.setFloat64(position, cachedDateView.getFloat64(0, true), true);
-    view.setInt32(position + 8, cachedDateView.getInt32(8, true), true);
+    view.setFloat64(position, cachedDatesView.getFloat64(dateAt, true), true);
+    view.setInt32(position + 8, cachedDatesView.getInt32(dateAt + 8, true), true);
     const ofDay = (second - day * 86_400) | 0;
     view.setInt32(position + 11, twoDigitsThen((ofDay / 3600) | 0, 0x3a), true);
     view.setInt32(position + 14, twoDigitsThen(((ofDay / 60) | 0) % 60, 0x3a), true);

@@ -1,6 +1,6 @@
 import { formatTime } from './byte-writer.js';
 import { fitsSpan, groupAlike, replaceTexts, spansOf } from './spans.js';
-import { parseTime } from './time.js';
+import { parseTime, readFormattedTime } from './time.js';
 import { sizeOfValue, type Value } from './value.js';
 
 /** A cell's content. `undefined` means that the row has no such field. */
@@ -254,6 +254,10 @@ export class SpanColumn extends Column {
 
   override isEmpty(row: number): boolean {
     return this.offsets[2 * row] === this.offsets[2 * row + 1];
+  }
+
+  override time(row: number): number {
+    return readFormattedTime(this.bytes, this.offsets[2 * row], this.offsets[2 * row + 1]) || super.time(row);
   }
 
   override countPresent(): number {

@@ -39,3 +39,30 @@ export function parseTime(text: string): number {
   const micros = (minutes * 60 + +second) * 1e6 + +fraction.padEnd(6, '0').slice(0, 6);
   return isTime(micros) ? micros : NaN;
 }
+
+const FORMATTED = Buffer.from('0000-00-00T00:00:00.');
+
+/** Reads what `formatTime` writes, which is how times come from another container, without making a string. Else NaN. */
+export function readFormattedTime(bytes: Uint8Array, start: number, end: number): number {
+  const places = end - start - FORMATTED.length - 1;
+  if ((places !== 3 && places !== 6) || bytes[end - 1] !== 0x5a) return NaN;
+  for (let at = 4; at < FORMATTED.length; at += 3) if (bytes[start + at] !== FORMATTED[at]) return NaN;
+  const day = epochDay(digitsAt(bytes, start, 4), digitsAt(bytes, start + 5, 2), digitsAt(bytes, start + 8, 2));
+  const hour = digitsAt(bytes, start + 11, 2);
+  const minute = digitsAt(bytes, start + 14, 2);
+  const second = digitsAt(bytes, start + 17, 2);
+  if (hour > 23 || minute > 59 || second > 59) return NaN;
+  const fraction = digitsAt(bytes, start + FORMATTED.length, places) * (places === 3 ? 1e3 : 1);
+  const micros = (((day * 24 + hour) * 60 + minute) * 60 + second) * 1e6 + fraction;
+  return isTime(micros) ? micros : NaN;
+}
+
+function digitsAt(bytes: Uint8Array, start: number, count: number): number {
+  let value = 0;
+  for (let at = start; at < start + count; at++) {
+    const digit = bytes[at] - 0x30;
+    if (digit < 0 || digit > 9) return NaN;
+    value = value * 10 + digit;
+  }
+  return value;
+}
