@@ -43,6 +43,7 @@ export * from './kit/audit/trail.js';
 export * from './kit/event-shape.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
+export * from './kit/collected-file.js';
 export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/format.js';
 export { gatherSmall } from './kit/gather.js';
@@ -74,6 +75,7 @@ export {
 } from './kit/tls.js';
 
 // Routing
+export { CancelBatch } from './routing/cancel.js';
 export { Deferred, settlesWithin, whenAborted } from './storage/promises.js';
 export { messageOf } from './routing/errors.js';
 export type { Destination, Itinerary } from './routing/itinerary.js';
@@ -85,7 +87,8 @@ export type { DeadLetterNote } from './routing/sidings.js';
 
 // Storage
 export { Checkpoint } from './storage/checkpoint.js';
-export { writeAtomically } from './storage/files.js';
+export { codeOf, makeFolder, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
+export { gathering } from './storage/promises.js';
 export { Marks } from './storage/marks.js';
 export { Backoff, Retry, isPassingFailure } from './storage/passing-failure.js';
 
@@ -101,7 +104,7 @@ export { Column, type Cell } from './records/column.js';
 export { MAX_COLUMNS } from './records/column-set.js';
 export { MAP_NAMES, parseField, type Field, type Level, type MapName } from './records/field.js';
 export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.js';
-export { numberedOrigin, originKey, type Origin } from './records/origin.js';
+export { numberedOrigin, originKey, type Cutoff, type Origin } from './records/origin.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
 export { epochDay, isTime, parseTime } from './records/time.js';
 export {

@@ -3,7 +3,7 @@ import { setting } from '../config/settings.js';
 import type { Batch } from '../records/batch.js';
 import { messageOf } from '../routing/errors.js';
 import { Retry, isPassingFailure } from '../storage/passing-failure.js';
-import type { BatchCall, Context } from './context.js';
+import type { BatchCall, Context, QueueHandle } from './context.js';
 import type { Component } from './definition.js';
 
 const outputSettings = z.object({
@@ -36,7 +36,7 @@ export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   routeId?: string;
   formatKeys?: readonly string[];
   /** Gets ready, without waiting for the peer: an output starts even while its destination is down. */
-  open(ctx: Context<z.output<Schema> & OutputSettings>): Writer | Promise<Writer>;
+  open(ctx: Context<z.output<Schema> & OutputSettings>, buffer: Pick<QueueHandle, 'stats'>): Writer | Promise<Writer>;
   /** For `keelson check`, which does not open it: throws what `open` would, and touches nothing. */
   check?(ctx: Context<z.output<Schema> & OutputSettings>): unknown;
 }
@@ -73,7 +73,7 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   // Claimed with `none` too, so that a backlog from an earlier setting still drains.
   const queue = await ctx.queue(id, { mode: buffer === 'disk' ? 'disk' : 'memory', maxBytes, to: writeId });
   const records = ctx.counter('output_records_total', 'Records that an output has delivered.');
-  const writer = await output.open(ctx);
+  const writer = await output.open(ctx, queue);
   ctx.onStop(() => writer.close?.());
 
   const write = async (batch: Batch, call: BatchCall) => {

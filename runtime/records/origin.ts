@@ -11,6 +11,17 @@ export interface Origin {
   readonly path: string;
   /** One whole number a row, never decreasing. Rows that a route derived from one record share its position. */
   readonly positions: Float64Array;
+  /** Set by a source that routes may cancel. It is not stored. */
+  readonly cutoff?: Cutoff;
+}
+
+/** Where a route has cancelled a source. The source and all its batches share one. */
+export interface Cutoff {
+  /** Rows from this position on go no further. Infinity until a route cancels. */
+  position: number;
+  reason?: string;
+  /** The source will not send the rows before this position again, so it is too late to cancel those. */
+  acknowledged: number;
 }
 
 export function originKey({ source, generation, path }: Origin): string {

@@ -1,4 +1,5 @@
 import type { Batch } from '../records/batch.js';
+import { isCancelled } from './cancel.js';
 import { Deferred } from '../storage/promises.js';
 import type { Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
@@ -50,6 +51,7 @@ export class Attempt implements Call {
   }
 
   run(hop: Hop): Outcome | Promise<Outcome> {
+    if (isCancelled(hop.batch, 0)) return { batch: hop.batch.select([]) };
     this.batch = hop.batch;
     const result = scopes.run(this.scope, () => this.route.handle(hop.batch, hop));
     return result instanceof Promise || this.isSending ? this.withSendings(hop, result) : result;

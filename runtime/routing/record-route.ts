@@ -3,6 +3,7 @@ import type { Batch } from '../records/batch.js';
 import { RecordView } from '../records/record-view.js';
 import type { ValueMap } from '../records/value.js';
 import { Retry } from '../storage/passing-failure.js';
+import { isCancelled, noteCancel } from './cancel.js';
 import type { Failure, Outcome, Progress } from './route.js';
 
 export interface RecordCode {
@@ -53,6 +54,7 @@ class RecordRun {
       } catch (error) {
         if (asksForRetry(error, code.signal)) throw error;
         this.failures.push({ row: this.next, error });
+        if (noteCancel(this.batch, this.next, error)) break;
       }
     }
     return this.outcome();
@@ -63,7 +65,7 @@ class RecordRun {
     const retries: unknown[] = [];
     let cursor = this.next;
     const work = async () => {
-      while (cursor < this.batch.length && retries.length === 0) {
+      while (cursor < this.batch.length && retries.length === 0 && !isCancelled(this.batch, cursor)) {
         const row = cursor++;
         if (row < this.next || this.early.has(row)) continue;
         const view = row === begun?.view.row ? begun.view : new RecordView(this.batch, row);
@@ -72,6 +74,7 @@ class RecordRun {
           settled = { view, result: await (view === begun?.view ? begun.result : code.handle(view.record, row)) };
         } catch (error) {
           if (asksForRetry(error, code.signal)) return void retries.push(error);
+          noteCancel(this.batch, row, error);
           settled = { error };
         }
         if (thisTry !== this.tries) return;

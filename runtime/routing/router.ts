@@ -1,5 +1,6 @@
 import type { Batch } from '../records/batch.js';
 import { Retry } from '../storage/passing-failure.js';
+import { withoutCancelled } from './cancel.js';
 import { refuseCycle } from './cycles.js';
 import { Conflict } from './errors.js';
 import { Hop } from './hop.js';
@@ -161,7 +162,8 @@ export class Router implements LaneHost {
     for (const lane of this.lanes.values()) lane.wake();
   }
 
-  passOn({ batch, position, sender }: Hop, outcome: Outcome): Promise<void> {
+  passOn({ batch, position, sender }: Hop, result: Outcome): Promise<void> {
+    const outcome = withoutCancelled(batch, result);
     const sent = this.send(outcome.batch, position.ahead, { sender, choice: position.choice });
     return outcome.failures?.length ? all([sent, this.sidings.deadLetter(batch, outcome.failures, position)]) : sent;
   }
