@@ -1,0 +1,58 @@
+import { basename } from 'node:path';
+import {
+  collectedOrigin,
+  numberedOrigin,
+  toText,
+  useDecoder,
+  type Batch,
+  type BatchHandler,
+  type Context,
+  type Intake,
+} from 'keelson';
+import type { CollectionSettings } from './collection-settings.js';
+import { Collector } from './collector.js';
+import { Content, decompressed } from './content.js';
+import { decoded } from './decoding.js';
+import { formatDigest } from './format-settings.js';
+import { Ledger } from './ledger.js';
+import { Place } from './place.js';
+import { enlist } from './running.js';
+
+export async function openCollection(ctx: Context<CollectionSettings>): Promise<AsyncIterable<Intake>> {
+  const { decoder } = ctx.config;
+  const newDecoder = await useDecoder(ctx, decoder);
+  const place = await Place.of(ctx);
+  const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
+  const faultRoute = `${ctx.id}:decode`;
+  ctx.batchRoute(faultRoute, rejectAll);
+  const collector = new Collector({ ctx, ledger, newDecoder, faultRoute, format: formatDigest(ctx, decoder) }, place);
+  ctx.gauge(
+    'workflow_waiting_files',
+    'Files that wait to be collected or put in place.',
+    () => collector.status().waiting,
+  );
+  ctx.onStop(enlist(ctx.home, collector));
+  return collector.run();
+}
+
+const rejectAll: BatchHandler = (batch, { reject }) => {
+  batch.records().forEach(({ fileName = '', decodingError = '' }, row) => {
+    reject(row, new Error(`${toText(fileName)}, ${toText(decodingError)}`));
+  });
+};
+
+export async function* readFile(ctx: Context<CollectionSettings>, path: string): AsyncGenerator<Batch> {
+  const newDecoder = await useDecoder(ctx, ctx.config.decoder);
+  const content = await decompressed(await Content.open(path), ctx, ctx.signal);
+  const { source, generation } = collectedOrigin(
+    { workflow: ctx.name, fileName: basename(path), batchCount: 1 },
+    'try',
+  );
+  try {
+    for await (const batch of decoded(content, newDecoder, { keepRaw: ctx.config['keep.raw'] })) {
+      yield batch.withOrigin(numberedOrigin(source, generation, batch.first, batch.length));
+    }
+  } finally {
+    await content.close();
+  }
+}

@@ -1,0 +1,36 @@
+import { copyFile, lstat, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { syncFolder, unlessMissing } from 'keelson';
+import type { FileSystem } from './place.js';
+
+export async function syncFile(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  await handle.datasync().finally(() => handle.close());
+}
+
+export const disk: FileSystem = {
+  isClosed: false,
+  async list(folder) {
+    const entries = await readdir(folder, { withFileTypes: true });
+    return entries
+      .filter((entry) => entry.isFile() || entry.isDirectory())
+      .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }));
+  },
+  async stat(path) {
+    const stats = await unlessMissing(lstat(path));
+    return stats && { size: stats.size, modified: stats.mtimeMs };
+  },
+  download: (path, localPath) => copyFile(path, localPath),
+  async upload(localPath, path) {
+    await copyFile(localPath, path);
+    await syncFile(path);
+    await syncFolder(dirname(path));
+  },
+  async rename(from, to) {
+    await rename(from, to);
+    await syncFolder(dirname(to));
+  },
+  remove: (path) => rm(path),
+  makeFolder: async (path) => void (await mkdir(path, { recursive: true })),
+  close() {},
+};

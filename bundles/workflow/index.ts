@@ -1,0 +1,31 @@
+import { defineBundle, defineInput, defineOutput } from 'keelson';
+import { collectionSchema } from './collection-settings.js';
+import { workflowCommands } from './commands.js';
+import { forwardingSchema } from './forwarding-settings.js';
+
+const collection = defineInput({
+  pid: 'workflow.collection',
+  description: 'Collects whole files from a disk, an SFTP server or an FTP server, and decodes them',
+  schema: collectionSchema,
+  formatKeys: ['decoder'],
+  alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? (config['raw.to'] ?? []) : []),
+  open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
+  async *read(ctx, path) {
+    yield* (await import('./collection.js')).readFile(ctx, path);
+  },
+});
+
+const forwarding = defineOutput({
+  pid: 'workflow.forwarding',
+  description: 'Writes records to files, and puts each in place on a disk, an SFTP server or an FTP server',
+  schema: forwardingSchema,
+  formatKeys: ['encoder'],
+  open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
+});
+
+export default defineBundle({
+  name: 'workflow',
+  description: 'Collects, decodes and forwards files',
+  components: [collection, forwarding],
+  start: (ctx) => workflowCommands(ctx.home).forEach(ctx.command),
+});

@@ -1,0 +1,162 @@
+import { readFile } from 'node:fs/promises';
+import { posix } from 'node:path';
+import { Deferred, settlesWithin, type Context } from 'keelson';
+import ssh2, { type FileEntryWithStats, type ServerHostKeyAlgorithm, type SFTPWrapper, type Stats } from 'ssh2';
+import { hostKeysOf } from './host-keys.js';
+import type { PlaceSettings } from './place-settings.js';
+import type { Connect, Entry, FileSystem, Stamp } from './place.js';
+
+const NO_SUCH_FILE = 2;
+const KEEPALIVES = 3;
+const KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
+  'ssh-ed25519',
+  'ecdsa-sha2-nistp256',
+  'ecdsa-sha2-nistp384',
+  'ecdsa-sha2-nistp521',
+  'rsa-sha2-512',
+  'rsa-sha2-256',
+  'ssh-rsa',
+];
+
+type Callback<Result> = (error?: Error | null, result?: Result) => void;
+
+export async function sftpConnector(ctx: Context<PlaceSettings>): Promise<Connect> {
+  const { host, port = 22, user, password, timeout, 'key.passphrase': passphrase } = ctx.config;
+  const privateKey = await readPrivateKey(ctx);
+  return async (signal) => {
+    const hostKeys = await hostKeysOf(ctx.config, port);
+    const isKnown = (algorithm: string) => Number(hostKeys.types.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa')));
+    signal.throwIfAborted();
+    const session = new Sftp(signal, timeout);
+    await session.open({
+      host,
+      port,
+      username: user,
+      password,
+      privateKey,
+      passphrase,
+      readyTimeout: timeout,
+      keepaliveInterval: timeout / KEEPALIVES,
+      keepaliveCountMax: KEEPALIVES,
+      algorithms: { serverHostKey: KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a)) },
+      hostVerifier(key: Buffer) {
+        const objection = hostKeys.objectionTo(key);
+        if (objection) session.fail(new Error(objection));
+        return objection === undefined;
+      },
+    });
+    return session;
+  };
+}
+
+async function readPrivateKey({ config, dependsOn }: Context<PlaceSettings>): Promise<Buffer | undefined> {
+  const path = config['key.file'];
+  if (path === undefined) return undefined;
+  await dependsOn(path);
+  const bytes = await readFile(path);
+  const key = ssh2.utils.parseKey(bytes, config['key.passphrase']);
+  if (key instanceof Error) throw new Error(`key.file ${path} cannot be used: ${key.message}`);
+  if (!key.isPrivateKey()) throw new Error(`key.file ${path} is a public key; name the private one`);
+  return bytes;
+}
+
+class Sftp implements FileSystem {
+  private readonly client = new ssh2.Client();
+  private sftp!: SFTPWrapper;
+  private failure: Error | undefined;
+  /** The request that is under way. */
+  private abandon: ((error: Error) => void) | undefined;
+
+  constructor(
+    private readonly signal: AbortSignal,
+    private readonly timeoutMs: number,
+  ) {
+    signal.addEventListener('abort', this.close);
+    this.client.on('error', (error) => this.fail(error)).on('close', this.close);
+  }
+
+  get isClosed(): boolean {
+    return this.failure !== undefined;
+  }
+
+  async open(options: ssh2.ConnectConfig): Promise<void> {
+    try {
+      await this.transfer((done) => this.client.once('ready', () => done()).connect(options));
+      this.client.setNoDelay(true);
+      this.sftp = await this.ask<SFTPWrapper>((done) => this.client.sftp(done));
+      this.sftp.on('error', (error: Error) => this.fail(error)).on('close', this.close);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  async list(folder: string): Promise<Entry[]> {
+    return (await this.ask<FileEntryWithStats[]>((done) => this.sftp.readdir(folder, done)))
+      .filter(({ attrs }) => attrs.isFile() || attrs.isDirectory())
+      .map(({ filename, attrs }) => ({ name: filename, isFolder: attrs.isDirectory(), stamp: stampOf(attrs) }));
+  }
+
+  async stat(path: string): Promise<Stamp | undefined> {
+    try {
+      return stampOf(await this.ask<Stats>((done) => this.sftp.lstat(path, done)));
+    } catch (error) {
+      if ((error as { code?: unknown }).code === NO_SUCH_FILE) return undefined;
+      throw error;
+    }
+  }
+
+  download(path: string, localPath: string): Promise<void> {
+    return this.transfer((done) => this.sftp.fastGet(path, localPath, done));
+  }
+
+  upload(localPath: string, path: string): Promise<void> {
+    return this.transfer((done) => this.sftp.fastPut(localPath, path, done));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return this.ask((done) => this.sftp.rename(from, to, done));
+  }
+
+  remove(path: string): Promise<void> {
+    return this.ask((done) => this.sftp.unlink(path, done));
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    if (posix.dirname(path) === path || (await this.stat(path))) return;
+    await this.makeFolder(posix.dirname(path));
+    await this.ask((done) => this.sftp.mkdir(path, done));
+  }
+
+  readonly close = (): void => this.fail(new Error('the connection was closed'));
+
+  fail(error: Error): void {
+    if (this.failure) return;
+    this.failure = error;
+    this.abandon?.(error);
+    this.signal.removeEventListener('abort', this.close);
+    // Not from inside one of the client's own callbacks.
+    setImmediate(() => this.client.end().destroy());
+  }
+
+  /** A request that may take long. The keep-alive notices a dead server. */
+  private transfer<Result = void>(begin: (done: Callback<Result>) => unknown): Promise<Result> {
+    if (this.failure) return Promise.reject(this.failure);
+    const answer = new Deferred<Result>();
+    this.abandon = answer.reject;
+    begin((error, result) => (error ? answer.reject(error) : answer.resolve(result as Result)));
+    return answer.promise;
+  }
+
+  private async ask<Result = void>(begin: (done: Callback<Result>) => unknown): Promise<Result> {
+    const answer = this.transfer(begin);
+    if (this.timeoutMs > 0 && !(await settlesWithin(answer, this.timeoutMs))) {
+      this.fail(new Error('the server did not answer in time'));
+    }
+    return answer;
+  }
+}
+
+function stampOf({ size, mtime }: Stats): Stamp {
+  return { size, modified: 1000 * mtime || 0 };
+}

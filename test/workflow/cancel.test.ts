@@ -1,0 +1,169 @@
+import { renameSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+import { expect } from 'chai';
+import { bundle } from '../support/home.ts';
+import { until } from '../support/waiting.ts';
+import { csv, range, workflow } from './support.ts';
+
+describe('a cancelled batch', () => {
+  const cancelled = async (collection = {}) => {
+    const scene = await workflow({ collection, files: { 'in/a.csv': csv(1, 2, 3, 'bad', 5), 'in/b.csv': csv(9) } });
+    await scene.batches(2);
+    return scene;
+  };
+
+  it('is logged, goes to failed with its reason whatever after says, and the next file follows', async () => {
+    const scene = await cancelled({ after: 'remove' });
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9]);
+    expect(scene.files('in')).to.deep.equal(['failed/a.csv', 'failed/a.csv.reason.txt']);
+    const reason = scene.text('in/failed/a.csv.reason.txt').trim();
+    expect(reason).to.match(/a\.csv: line 5, .*3 records already delivered/);
+    expect(scene.running.log()).to.include(`error ${reason}`);
+  });
+
+  it('resumes after the delivered records once repaired, even by an editor that changes line ends', async () => {
+    const scene = await cancelled();
+    await scene.restart();
+    scene.home.write('in/a.csv', `\ufeff${csv(1, 2, 3, 4, 5).replaceAll('\n', '\r\n').replace('call 1', '"call 1"')}`);
+    await scene.batches(3);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 4, 5]);
+  });
+
+  it('resumes too when the repair is one of the settings', async () => {
+    const scene = await workflow({
+      collection: { 'csv.fields': 'id:int, note:string' },
+      files: { 'in/a.csv': csv(1, 2.5) },
+    });
+    await scene.batches(1);
+    await scene.configure({ collection: { 'csv.fields': 'id:string, note:string' } });
+    renameSync(scene.home.path('in/failed/a.csv'), scene.home.path('in/a.csv'));
+    await scene.batches(2);
+    expect(scene.ids()).to.deep.equal([1, 2.5]);
+  });
+
+  it('skips nothing of another file of that name, and refuses one that is partly the same', async () => {
+    const scene = await cancelled();
+    scene.home.write('in/a.csv', csv(11, 12, 13, 14));
+    await scene.batches(3);
+    scene.home.write('in/a.csv', csv(1, 3, 4, 5));
+    await scene.batches(4);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
+    expect(scene.running.log()).to.include('starts with only some of them');
+  });
+
+  for (const [kind, wait] of [
+    ['', ''],
+    ['async ', 'await 0;'],
+  ]) {
+    it(`can be caused by a ${kind}route, after which no record of the file passes`, async () => {
+      const body = `ctx.route('check', ${kind}(udr) => { ${wait} if (udr.note === 'no') throw new CancelBatch('no tariff'); })`;
+      const route = bundle('check', body, `import { CancelBatch } from 'keelson';`);
+      const good = csv(...range(1, 30_000));
+      const files = { 'deploy/check.ts': route, 'in/a.csv': good.replace('call 700\n', 'no\n') };
+      const scene = await workflow({ collection: { via: 'check' }, files });
+      await scene.batches(1);
+      expect(scene.ids()).to.deep.equal(range(1, 699));
+      expect(scene.running.log()).to.include(
+        'line 701: a route cancelled it: no tariff. 699 records already delivered',
+      );
+      scene.home.write('in/a.csv', good);
+      await scene.batches(2);
+      expect(scene.ids().join()).to.equal(range(1, 30_000).join());
+      expect(await scene.running.deadLetters()).to.deep.equal([]);
+    });
+  }
+
+  it('is a dead letter instead where another route has its own copy', async () => {
+    const route = bundle(
+      'check',
+      `ctx.route('check', () => { throw new CancelBatch('no'); })`,
+      `import { CancelBatch } from 'keelson';`,
+    );
+    const scene = await workflow({
+      collection: { to: 'out, check' },
+      files: { 'deploy/check.ts': route, 'in/a.csv': csv(1, 2) },
+    });
+    expect(await scene.batches(1)).to.include({ cancelled: 0 });
+    expect(await scene.running.deadLetters()).to.have.length(2);
+  });
+
+  it('aborts at once if told to, leaves the file, and stays aborted until workflow:start', async () => {
+    const scene = await workflow({
+      collection: { abort: 'Immediately' },
+      files: { 'in/a.csv': csv(1, 'bad'), 'in/b.csv': csv(3) },
+    });
+    await scene.reaches({ state: 'aborted' });
+    await scene.restart();
+    scene.home.write('in/a.csv', csv(1, 2));
+    expect(await scene.status()).to.include({ state: 'aborted', files: 1 });
+    expect(scene.files('in')).to.deep.equal(['a.csv', 'b.csv']);
+    await scene.command('workflow:start', 'calls');
+    await scene.batches(3);
+    expect(scene.ids()).to.deep.equal([1, 2, 3]);
+  });
+
+  it('aborts on the sixth in a row with abort = 5, and a good batch resets the count', async () => {
+    const files = Object.fromEntries(range(1, 13).map((n) => [`in/${n}.csv`, csv(n, n === 6 ? 0 : 'bad')]));
+    const scene = await workflow({ collection: { abort: 5 }, files });
+    expect(await scene.reaches({ state: 'aborted' })).to.include({ files: 12, cancelled: 11 });
+    expect(scene.files('in').filter((name) => !name.includes('/'))).to.deep.equal(['12.csv', '13.csv']);
+  });
+
+  it('never aborts by default', async () => {
+    const files = Object.fromEntries(range(1, 8).map((n) => [`in/${n}.csv`, csv(n, 'bad')]));
+    const scene = await workflow({ collection: {}, files });
+    expect(await scene.batches(8)).to.include({ cancelled: 8 });
+  });
+});
+
+describe('Route Raw Data', () => {
+  it('sends the undecodable rest byte for byte', async () => {
+    const rest = Buffer.concat([Buffer.from('x,y,z\r\n'), Buffer.alloc(2_500_000, 'ff000a', 'hex')]);
+    const scene = await workflow({
+      collection: { 'on.decoding.error': 'raw', 'raw.to': 'rest' },
+      files: {
+        'in/a.csv': Buffer.concat([Buffer.from(csv(1, 2)), rest]),
+        'etc/workflow.forwarding-rest.cfg': { directory: 'rest', encoder: 'raw', filename: '{source}.rest' },
+      },
+    });
+    expect(await scene.batches(1)).to.include({ cancelled: 0, records: 2 });
+    await until(() => scene.files('rest').length === 1);
+    expect(scene.bytes('rest/a.csv.rest').equals(rest)).to.equal(true);
+    expect(scene.files('in')).to.deep.equal(['done/a.csv']);
+  });
+});
+
+describe('decompression', () => {
+  it('reads every member of a gzip file', async () => {
+    const members = Buffer.concat([gzipSync(csv(1)), gzipSync('2,call 2\n'), Buffer.alloc(9)]);
+    const scene = await workflow({ collection: { compression: 'GZIP' }, files: { 'in/a.csv.gz': members } });
+    await scene.batches(1);
+    expect(scene.ids()).to.deep.equal([1, 2]);
+  });
+
+  it('cancels a corrupt, uncompressed or oversized file before any record is delivered', async () => {
+    const good = gzipSync(csv(...range(1, 20_000)));
+    const files = {
+      'in/cut': good.subarray(0, -3),
+      'in/empty': '',
+      'in/plain': csv(1),
+      'in/trailing': Buffer.concat([good, Buffer.of(0), good]),
+      'in/vast': gzipSync(Buffer.alloc(2_000_000, '\n')),
+    };
+    const scene = await workflow({ collection: { compression: 'gzip', 'decompressed.max': '1MB' }, files });
+    expect(await scene.batches(5)).to.include({ cancelled: 5, records: 0 });
+    expect(scene.text('in/failed/plain.reason.txt')).to.include('it is not compressed with gzip');
+    expect(scene.text('in/failed/vast.reason.txt')).to.include('decompressed.max');
+    expect(scene.records()).to.deep.equal([]);
+  });
+
+  it('runs another command line without a shell, and does not blame the file for a missing program', async () => {
+    const collection = { compression: 'lzo', 'lzo.command': 'no-such-program -d' };
+    const script = `process.stdin.resume(); console.log('id,note\\n1,' + process.argv[2])`;
+    const scene = await workflow({ collection, files: { 'in/a.lzo': 'x', 'unpack.cjs': script } });
+    expect((await scene.reaches({ state: 'retrying', files: 0 })).problem).to.include('lzo.command cannot be run');
+    await scene.configure({ collection: { 'lzo.command': `${process.execPath} unpack.cjs '$HOME; a'` } });
+    await scene.batches(1);
+    expect(scene.records()).to.deep.equal([{ id: '1', note: '$HOME; a' }]);
+  });
+});
