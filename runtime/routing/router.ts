@@ -168,8 +168,9 @@ export class Router implements LaneHost {
     return outcome.failures?.length ? all([sent, this.sidings.deadLetter(batch, outcome.failures, position)]) : sent;
   }
 
-  park(hop: Hop): Promise<void> {
-    return this.sidings.park(hop.batch, hop.position);
+  park({ batch, position }: Hop): Promise<void> {
+    const rest = withoutCancelled(batch, { batch }).batch;
+    return rest.length === 0 ? DONE : this.sidings.park(rest, position);
   }
 
   /** A corrected `via` or `to` also applies to the batches that wait for the route that was named by mistake. */

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Batch } from '../records/batch.js';
 import type { StorageLog } from '../storage/queue.js';
@@ -69,7 +70,8 @@ export class StoredSidings implements Sidings {
   }
 
   park(batch: Batch, position: Position): Promise<void> {
-    return this.parked.add(batch.withOrigin(undefined), position);
+    // On a path of its own: later batches may have passed it, and their marks would make it look like a replay.
+    return this.parked.add(batch.forked(`parked:${randomUUID()}`), position);
   }
 
   /** Puts the parked batches back in line. Call it before any source starts, so that nothing overtakes them. */
