@@ -31,6 +31,8 @@ export const disk: FileSystem = {
     await syncFolder(dirname(to));
   },
   remove: (path) => rm(path),
-  makeFolder: async (path) => void (await mkdir(path, { recursive: true })),
+  async makeFolder(path) {
+    await mkdir(path, { recursive: true });
+  },
   close() {},
 };

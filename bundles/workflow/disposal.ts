@@ -62,7 +62,9 @@ export class Disposal {
     const path = this.place.pathOf(name);
     if (await visit.stat(path)) return;
     for (const earlier of [posix.join(this.done, name), this.renamed(name), posix.join(this.failed, name)]) {
-      if (await visit.stat(earlier)) return void (await move(visit, earlier, path, 1));
+      if (!(await visit.stat(earlier))) continue;
+      await move(visit, earlier, path, 1);
+      return;
     }
     throw new Error(`there is no file ${name} in ${this.place.describe()}, nor among its done and failed files`);
   }

@@ -36,7 +36,7 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
   const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place));
   ctx.source((signal) => forwarder.closeWhenDue(signal));
   ctx.source((signal) => forwarder.publishWhenClosed(signal));
-  ctx.gauge('workflow_waiting_files', 'Files that wait to be collected or put in place.', () => spool.closed.length);
+  ctx.gauge('workflow_waiting_files', 'Files that wait to be collected or put in place.', () => spool.waiting);
   ctx.onStop(enlist(ctx.home, forwarder));
   return forwarder;
 }
@@ -135,7 +135,7 @@ class Forwarder implements Writer, ForwardingAgent {
   }
 
   status(): AgentStatus {
-    const { seq, records, open, closed } = this.spool;
+    const { seq, records, open, waiting } = this.spool;
     const [first] = [...open.values()].map(({ facts }) => facts);
     const problem = this.problems.closing ?? this.problems.publishing;
     return {
@@ -145,7 +145,7 @@ class Forwarder implements Writer, ForwardingAgent {
       directory: this.publisher.place.describe(),
       files: seq - open.size,
       records,
-      waiting: closed.length,
+      waiting,
       file: first?.source?.fileName,
       bytesDone: first?.length,
       problem,

@@ -74,6 +74,11 @@ export class Spool {
     return spool;
   }
 
+  /** How many files are closed and not in place yet. */
+  get waiting(): number {
+    return this.closing.length + this.closed.length;
+  }
+
   note(batch: Batch): void {
     this.recentMarks.note(batch);
   }

@@ -17,7 +17,7 @@ async function serve(port, program, args) {
     const child = spawn(program, args, { stdio: 'ignore', detached: true });
     const exited = once(child, 'exit');
     stop = async () => {
-      if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+      if (child.exitCode === null && child.signalCode === null) process.kill(-Number(child.pid), 'SIGKILL');
       await exited;
     };
     await until(async () => {
@@ -70,7 +70,7 @@ export async function startOpenSsh(files = {}) {
 }
 
 /** It lists with LIST alone. `tls` is explicit or implicit. */
-export async function startVsftpd(files = {}, tls = undefined) {
+export async function startVsftpd(files = {}, tls?) {
   const [root, etc, port] = [makeHome(files), makeHome(tls && tlsFiles()), await freePort()];
   const on = ['listen', 'run_as_launching_user', 'anonymous_enable', 'write_enable', 'anon_upload_enable'];
   on.push('anon_mkdir_write_enable', 'anon_other_write_enable');

@@ -28,7 +28,7 @@ export function filesIn(folder) {
  * A container with a collection agent, a forwarding agent or both. Without a forwarding agent, `records` gathers what
  * reaches the route `out`.
  */
-export async function workflow({ collection = undefined, forwarding = undefined, files = {} }) {
+export async function workflow({ collection, forwarding, files = {} }: Record<string, object>) {
   const home = makeHome({ 'in/.keep': '', ...files });
   const write = (more: Record<string, object> = {}) => {
     if (collection) home.write(COLLECTION, { ...QUICK, ...collection, ...more.collection });

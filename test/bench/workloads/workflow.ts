@@ -99,7 +99,7 @@ async function miller(flags, { records, prepared }) {
   return { seconds, ...usage };
 }
 
-function workload(name, prepare, collection, millerFlags = undefined) {
+function workload(name, prepare, collection, millerFlags?) {
   const keelson = async ({ records, prepared }) => {
     const home = makeHome({ 'in/calls': prepared, 'calls.ufdl': DEFINITIONS });
     const result = await forward(home, collection);
