@@ -119,7 +119,7 @@ export class Framer {
 }
 
 export function tookTooLong(key: string, config: TailSettings): string {
-  return `${key} took longer than pattern.timeout (${config['pattern.timeout']} ms)`;
+  return `${key} took too long, and was given up (pattern.timeout is ${config['pattern.timeout']} ms)`;
 }
 
 export function tooLong(config: TailSettings): string {

@@ -4,7 +4,7 @@ import { Script, createContext, type Context } from 'node:vm';
 let runner: { script: Script; context: Context } | undefined;
 
 export interface TimeLimit {
-  /** The most processor time that one item may take. */
+  /** The most time that one item may take. It shrinks with each overrun of a call, down to a tenth. */
   milliseconds: number;
   /** Called for an item that was broken off. */
   onOverrun(index: number): void;
@@ -34,6 +34,7 @@ export function forEachWithinSync(count: number, work: (index: number) => void, 
 function* attempts(count: number, work: (index: number) => void, limit: TimeLimit): Generator<number> {
   const { script, context } = (runner ??= { script: new Script('run()'), context: createContext() });
   let index = 0;
+  let allowed = limit.milliseconds;
   const run = () => {
     for (; index < count; index++) work(index);
   };
@@ -42,7 +43,7 @@ function* attempts(count: number, work: (index: number) => void, limit: TimeLimi
     const [first, usage] = [index, process.cpuUsage()];
     try {
       context.run = run;
-      script.runInContext(context, { timeout: limit.milliseconds });
+      script.runInContext(context, { timeout: allowed });
       return;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
@@ -50,10 +51,11 @@ function* attempts(count: number, work: (index: number) => void, limit: TimeLimi
       context.run = undefined;
     }
     // On a busy machine the time may have passed without this thread running, so one overrun proves nothing.
-    const used = Math.min(process.cpuUsage(usage).user / 1000, limit.milliseconds);
+    const used = Math.min(process.cpuUsage(usage).user / 1000, allowed);
     spent = index === first ? spent + used : 0;
-    if (spent > limit.milliseconds) {
+    if (spent > allowed) {
       limit.onOverrun(index++);
+      allowed = Math.ceil(Math.max(allowed * 0.75, limit.milliseconds / 10));
       yield spent;
       spent = 0;
     } else yield 0;

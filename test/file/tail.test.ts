@@ -86,7 +86,7 @@ describe('file.tail', () => {
     app.append(`aa\n${bad}\naaa\n`);
     expect(await app.records(3)).to.deep.equal([
       { word: 'aa', logMessage: 'aa' },
-      { logMessage: bad, decodingError: 'line 2: pattern took longer than pattern.timeout (40 ms)' },
+      { logMessage: bad, decodingError: 'line 2: pattern took too long, and was given up (pattern.timeout is 40 ms)' },
       { word: 'aaa', logMessage: 'aaa' },
     ]);
   });

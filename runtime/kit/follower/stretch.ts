@@ -5,8 +5,8 @@ import { createGunzip } from 'node:zlib';
 import type { Value } from '../../records/value.js';
 import { isGzip } from './content.js';
 
-/** How much of a file is read at a time. */
-export const CHUNK_BYTES = 2 ** 20;
+/** How much of a file is read at a time. From about 1 MB on, Node keeps its text outside the heap, which costs more. */
+export const CHUNK_BYTES = 960 * 1024;
 
 /**
  * The bytes of one file from the first that has not been taken. The reader takes the whole records at their start, and
