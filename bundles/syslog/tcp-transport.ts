@@ -1,5 +1,5 @@
 import { constants, createDeflate, type Deflate } from 'node:zlib';
-import type { ByteWriter } from 'keelson';
+import { ByteWriter } from 'keelson';
 import { SPACE, ZERO } from './ascii.js';
 import { SocketTransport } from './socket-transport.js';
 import { addPrefixes, type TransportOwner } from './transport.js';
@@ -30,7 +30,13 @@ export class TcpTransport extends SocketTransport {
     const { framing, compression, counters } = this.owner.target;
     if (framing === 'octet') addPrefixes(out, ends, countSize, (at, length) => writeCount(out.bytes, at, length));
     counters.plainBytes.add(out.position);
-    if (!compression) return this.write(out.take(), () => this.owner.onConfirmed(ends.length));
+    if (!compression) {
+      const bytes = out.lend();
+      return this.write(bytes, () => {
+        ByteWriter.giveBack(bytes);
+        this.owner.onConfirmed(ends.length);
+      });
+    }
     this.plain.push(out.take());
     this.plainRecords += ends.length;
     this.compress();

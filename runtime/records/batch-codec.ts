@@ -38,7 +38,8 @@ enum Layout {
 
 const out = new ByteWriter();
 
-export function encodeBatch(batch: Batch): Buffer[] {
+/** `lend` is for a caller that passes the buffers to `ByteWriter.giveBack` when it is done with them. */
+export function encodeBatch(batch: Batch, { lend = false } = {}): Buffer[] {
   out.clear();
   out.byte(VERSION);
   out.uint32(batch.length);
@@ -59,7 +60,7 @@ export function encodeBatch(batch: Batch): Buffer[] {
     out.byte(overflow ? 1 : 0);
     if (overflow) writeColumn(overflow);
   }
-  return [out.take()];
+  return [lend ? out.lend() : out.take()];
 }
 
 function writeColumn(column: Column): void {

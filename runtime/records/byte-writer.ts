@@ -7,6 +7,11 @@ const SLACK = 8;
 /** Below this, a loop over words is faster than the call into `Buffer.copy`. */
 const NATIVE_COPY_BYTES = 256;
 
+const SMALLEST_LENT_BYTES = 64 * 1024;
+const MOST_SPARES = 12;
+const lent = new WeakMap<Buffer, Buffer>();
+const spares: Buffer[] = [];
+
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
@@ -20,7 +25,7 @@ const cachedDatesView = viewOf(cachedDates);
 
 /** A growing buffer that is filled, emptied by `take`, and filled again. Numbers are little-endian. */
 export class ByteWriter {
-  bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
+  bytes: Buffer = Buffer.allocUnsafeSlow(INITIAL_BYTES);
   view = viewOf(this.bytes);
   position = 0;
   /** How far `position` may go without another `reserve`. */
@@ -37,6 +42,25 @@ export class ByteWriter {
     this.bytes.copy(taken, 0, 0, this.position);
     this.clear();
     return taken;
+  }
+
+  /**
+   * Like `take`, for bytes that are needed only until a write has finished: pass them to `giveBack` then. That spares
+   * a copy, and the garbage collector the hundreds of megabytes a second that make it mark the whole heap.
+   */
+  lend(): Buffer {
+    if (this.position < SMALLEST_LENT_BYTES || this.bytes.length > LARGEST_KEPT_BYTES) return this.take();
+    const written = this.bytes.subarray(0, this.position);
+    lent.set(written, this.bytes);
+    this.position = 0;
+    this.adopt(spares.pop() ?? Buffer.allocUnsafeSlow(this.bytes.length));
+    return written;
+  }
+
+  /** Nobody may look at the bytes afterwards. Any that `lend` did not hand out are left alone. */
+  static giveBack(written: Buffer): void {
+    const whole = lent.get(written);
+    if (whole && lent.delete(written) && spares.length < MOST_SPARES) spares.push(whole);
   }
 
   clear(): void {
@@ -149,9 +173,13 @@ export class ByteWriter {
   private resize(size: number): void {
     const resized = Buffer.allocUnsafeSlow(size);
     this.bytes.copy(resized, 0, 0, this.position);
-    this.bytes = resized;
-    this.view = viewOf(resized);
-    this.limit = size - SLACK;
+    this.adopt(resized);
+  }
+
+  private adopt(bytes: Buffer): void {
+    this.bytes = bytes;
+    this.view = viewOf(bytes);
+    this.limit = bytes.length - SLACK;
   }
 }
 

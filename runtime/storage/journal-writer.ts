@@ -1,5 +1,6 @@
 import { constants, type FileHandle, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { ByteWriter } from '../records/byte-writer.js';
 import type { DiskSpace } from './disk-space.js';
 import { Fifo } from './fifo.js';
 import { codeOf, makeFolder, messageOf, PRIVATE_FILE, syncFolder } from './files.js';
@@ -112,7 +113,8 @@ export class JournalWriter {
       throw error;
     }
     this.#lastFailed = false;
-    for (const { size, synced } of group) {
+    for (const { size, buffers, synced } of group) {
+      for (const buffer of buffers) ByteWriter.giveBack(buffer);
       this.#waiting.shift();
       this.#waitingBytes -= size;
       this.#space.spend(size);

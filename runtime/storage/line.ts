@@ -227,7 +227,7 @@ export class Line {
     for (let put; (put = this.#unwritten.first); this.#unwritten.shift()) {
       if (put.isDelivered) continue;
       if (!writesAll && this.#mustWrite === 0) break;
-      put.body ??= encodeBatch(put.batch);
+      put.body ??= encodeBatch(put.batch, { lend: true });
       if (!this.#isReleased && !backlog.hasRoomFor(put.body)) return this.#full.set('full');
       this.#append(put, put.body);
     }

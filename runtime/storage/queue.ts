@@ -121,7 +121,7 @@ export class Queue {
     const batch = this.#withOrigin(committed?.batch ?? fresh);
     const state = committed && toValue(committed.state);
     // Encoded here, so that a batch which cannot be stored fails its own put and takes no state with it.
-    const body = committed || this.#mode === 'disk' ? encodeBatch(batch) : undefined;
+    const body = committed || this.#mode === 'disk' ? encodeBatch(batch, { lend: true }) : undefined;
     if (committed) this.#state = committed.state;
     return this.#line.join(batch, { mark, state }, body);
   }
