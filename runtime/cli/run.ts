@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { duplexPair } from 'node:stream';
+import { setFlagsFromString } from 'node:v8';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
@@ -22,6 +23,8 @@ const FLUSH_MS = 1000;
 
 export async function run(home: Home, wantsShell: boolean): Promise<number> {
   requireFolder(home);
+  // V8 counts buffers against a limit that it derives from our small heap, and would mark that heap every few batches.
+  setFlagsFromString('--heap-growing-percent=300');
   const hasShell = wantsShell && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();
