@@ -30,6 +30,8 @@ export type { LifecycleEvent } from './container/kernel.js';
 export type { LogEntry, LogLevel } from './container/log-book.js';
 export type { QueueStatus } from './container/queues.js';
 export type { BundleStatus, ComponentStatus, ConfigStatus, ServiceStatus } from './container/status.js';
+export { routeNote, routeRows } from './container/route-rows.js';
+export { troublesOf, type Trouble } from './container/troubles.js';
 export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 
@@ -44,7 +46,7 @@ export * from './kit/event-shape.js';
 export { EVENT_FIELDS, SEVERITIES, replaceText, type LogEvent } from './kit/event.js';
 export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export * from './kit/collected-file.js';
-export { mapFieldNames } from './kit/field-names.js';
+export { mapFieldNames, severityNamed } from './kit/field-names.js';
 export * from './kit/format.js';
 export { gatherSmall } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
@@ -59,9 +61,12 @@ export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-lim
 
 // Networks
 export { LISTENER_KEY, ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';
+export { bytesIn, bytesOut } from './kit/byte-counts.js';
 export { openHttpClient, type HttpClient, type HttpReply, type HttpTarget } from './kit/http-client.js';
 export { HttpError, type HttpExchange } from './kit/http-exchange.js';
 export { HttpServer, httpKeys, serveHttp, type HttpHandler, type HttpSettings } from './kit/http-server.js';
+export { Outbox, bytesOf, singleRows, type RequestLimits, type Slice } from './kit/outbox.js';
+export { PostingWriter, lowerLimit, postingKeys, postingTarget, type PostingSettings } from './kit/posting.js';
 export { fingerprint, untilStopped } from './kit/peer.js';
 export {
   clientTls,
@@ -80,7 +85,9 @@ export { Deferred, settlesWithin, whenAborted } from './storage/promises.js';
 export { messageOf } from './routing/errors.js';
 export type { Destination, Itinerary } from './routing/itinerary.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';
-export type { Plan } from './routing/route.js';
+export { Pace, type Rates } from './routing/pace.js';
+export { isInternal, type Plan } from './routing/route.js';
+export { sampleRoute } from './routing/sampling.js';
 export type { RouteStatus } from './routing/route-status.js';
 export { batchAtWork } from './routing/scope.js';
 export type { DeadLetterNote } from './routing/sidings.js';

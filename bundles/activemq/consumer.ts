@@ -3,6 +3,7 @@ import {
   Batch,
   DecodeError,
   LISTENER_KEY,
+  bytesIn,
   decodeAll,
   fingerprint,
   gatherSmall,
@@ -32,6 +33,7 @@ export async function openConsumer(ctx: Context, queue: BrokerQueue, { unreadabl
   // As a listener it is closed while the component waits or has failed, which frees its messages for other servers.
   const key = `${LISTENER_KEY}activemq ${fingerprint(brokers, destination)}`;
   const subscription = ctx.keep(key, () => new Subscription(brokers, destination));
+  const received = bytesIn(ctx);
   ctx.route(unreadableRoute, ({ decodingError }) => {
     throw new Error(`a message in ${queue.queue} is not JSON: ${decodingError as string}`);
   });
@@ -42,6 +44,7 @@ export async function openConsumer(ctx: Context, queue: BrokerQueue, { unreadabl
       if (oversized > 0) {
         ctx.log.warn(`left ${oversized} messages of over ${MAX_MESSAGE_BYTES} bytes to the broker's dead-letter queue`);
       }
+      for (const { body } of messages) received.add(body.length);
       const { parts, unreadable } = decodeMessages(decoder, messages, keepRaw);
       for (const gathered of gatherSmall(parts)) yield intakeOf(gathered);
       for (const gathered of gatherSmall(unreadable)) {

@@ -1,5 +1,5 @@
-import { ByteWriter, Deferred, fingerprint, messageOf, untilStopped, writeJsonRows } from 'keelson';
-import type { Batch, BatchCall, Context } from 'keelson';
+import { ByteWriter, Deferred, bytesOut, fingerprint, messageOf, untilStopped, writeJsonRows } from 'keelson';
+import type { Batch, BatchCall, Context, Counter } from 'keelson';
 import { brokersOf, destinationOf, type Broker } from './brokers.js';
 import type { Connection } from './connection.js';
 import { Link } from './link.js';
@@ -26,7 +26,8 @@ export async function openProducer(ctx: Context, queue: BrokerQueue, options: Pr
   const brokers = await brokersOf(ctx, queue);
   const destination = destinationOf(queue);
   const key = `activemq producer ${fingerprint(brokers, destination, options)}`;
-  const producer = ctx.keep(key, () => new QueueProducer(brokers, destination, options));
+  const sent = bytesOut(ctx);
+  const producer = ctx.keep(key, () => new QueueProducer(brokers, destination, options, sent));
   const answered = untilStopped(ctx.signal);
   ctx.source(() => producer.link.serve(ctx));
   return { window: 1024, send: (batch, call) => answered(producer.send(batch, call, ctx.signal)) };
@@ -43,6 +44,7 @@ class QueueProducer {
     brokers: readonly Broker[],
     destination: string,
     private readonly options: ProducerOptions,
+    private readonly sent: Counter,
   ) {
     this.link = new Link(brokers, async (connection, afterOutage) => {
       const transactions = (this.transactions = new Transactions(connection, destination));
@@ -57,7 +59,9 @@ class QueueProducer {
     await this.link.ready();
     // By now the batch may have gone to the next version.
     signal.throwIfAborted();
-    await this.transactions.send(this.messagesOf(batch, call));
+    const messages = [...this.messagesOf(batch, call)];
+    for (const message of messages) this.sent.add(Buffer.byteLength(message));
+    await this.transactions.send(messages);
   }
 
   close(): Promise<void> {

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import {
   Batch,
+  bytesIn,
   openFollower,
   stretchesOf,
   type Context,
@@ -39,6 +40,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
   const listed = { name: ctx.name, follower };
   running.add(listed);
   ctx.onStop(() => running.delete(listed));
+  const received = bytesIn(ctx);
   const flagged = ctx.counter('file_flagged_records_total', 'Records that were kept whole with a decodingError.');
   ctx.gauge('file_files', 'Files that are followed.', () => follower.status().length);
   ctx.gauge('file_backlog_bytes', 'Bytes that the files are known to have and that are not safe yet.', () =>
@@ -47,7 +49,11 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
 
   async function* intakes(): AsyncGenerator<Intake> {
     for await (const stretch of follower.follow(options, ctx, signal)) {
-      const taken = await reader.read(stretch).catch((error: unknown) => {
+      const take: Stretch['take'] = (count, state) => {
+        received.add(count);
+        return stretch.take(count, state);
+      };
+      const taken = await reader.read({ ...stretch, take }).catch((error: unknown) => {
         if (!signal.aborted) throw error;
       });
       if (!taken) return;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { openFollower, settlesWithin, type Batch, type Context } from 'keelson';
+import { bytesIn, openFollower, settlesWithin, type Batch, type Context } from 'keelson';
 import { AdapterThread } from './adapter-thread.js';
 import type { AdapterContext } from './adapter.js';
 import type { Classes } from './classes.js';
@@ -31,6 +31,7 @@ export async function runnerOf(
   // The connector's own checkpoints do not depend on an ID that an edit may change.
   const name = feedsQueue ? 'files' : `files-${createHash('sha256').update(context.id).digest('hex').slice(0, 16)}`;
   const follower = await ctx.keep(name, () => openFollower(join(ctx.dataFolder, `${name}.json`)));
+  const received = bytesIn(ctx);
   const flaggedRecords = ctx.counter('gla_flagged_records_total', 'Records that an adapter could not read.');
 
   return async (put, signal) => {
@@ -53,6 +54,7 @@ export async function runnerOf(
         if (reading.entries.length > 0) for (const write of outputters) await write(reading);
         // What is taken is not offered again, so nothing that can fail may come between this and the queue.
         const ack = stretch.take(reading.bytesRead, reading.state);
+        received.add(reading.bytesRead);
         flaggedRecords.add(reading.flagged);
         ctx.dropped('skipped by the adapter', reading.skipped);
         const next = awaitedLater(beginNext());

@@ -1,6 +1,13 @@
 import { defineBundle, defineInput, defineOutput, readJsonFile, serverTls, type Context } from 'keelson';
 import type { Endpoint, HttpEndpoints } from './service.js';
-import { inputSchema, senderSchema, serviceSchema, type SenderSettings } from './settings.js';
+import {
+  inputSchema,
+  outputSchema,
+  senderSchema,
+  serviceSchema,
+  type HttpOutputSettings,
+  type SenderSettings,
+} from './settings.js';
 
 const input = defineInput({
   pid: 'http.input',
@@ -38,6 +45,16 @@ const restSender = defineOutput({
   check: openSender,
 });
 
+const openOutput = async (ctx: Context<HttpOutputSettings>) => (await import('./output.js')).openOutput(ctx);
+
+const output = defineOutput({
+  pid: 'http.output',
+  description: 'Posts records as JSON lines to any URL.',
+  schema: outputSchema,
+  open: openOutput,
+  check: openOutput,
+});
+
 function createEndpoints(): HttpEndpoints {
   // Two versions of a bundle overlap during its reload, so a path can be there twice.
   const added: { path: string; endpoint: Endpoint }[] = [];
@@ -53,7 +70,7 @@ function createEndpoints(): HttpEndpoints {
 
 export default defineBundle({
   name: 'http',
-  description: 'The HTTP input, and REST between agents and servers.',
+  description: 'The HTTP input and output, and REST between agents and servers.',
   start: (ctx) => ctx.provide('http.endpoints', createEndpoints()),
-  components: [input, restService, restSender],
+  components: [input, output, restService, restSender],
 });

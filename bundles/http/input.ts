@@ -1,5 +1,6 @@
 import {
   HttpError,
+  bytesIn,
   mapFieldNames,
   readJsonFile,
   useDecoder,
@@ -18,6 +19,7 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const { config } = ctx;
   const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
   const decoder = await (await useDecoder(ctx, 'json', { charset: config.charset }))();
+  const received = bytesIn(ctx);
   const logins = new Logins(config['user.*']);
 
   const takeJson: Endpoint = async ({ exchange, body, keepRaw, submit }) => {
@@ -28,9 +30,16 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const intakes = await receive(ctx, async (exchange, submit) => {
     const endpoint = exchange.path === '/' ? takeJson : endpoints.find(exchange.path);
     if (!endpoint) throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
-    exchange.allow('POST');
-    if (!logins.isEmpty) logins.check(exchange);
-    await endpoint({ exchange, body: await exchange.body(config['body.max']), keepRaw: config['keep.raw'], submit });
+    try {
+      exchange.allow('POST');
+      if (!logins.isEmpty) logins.check(exchange);
+      const body = await exchange.body(config['body.max']);
+      received.add(body.length);
+      await endpoint({ exchange, body, keepRaw: config['keep.raw'], submit });
+    } catch (error) {
+      if (!endpoint.refuse || !(error instanceof HttpError)) throw error;
+      await endpoint.refuse(exchange, error);
+    }
   });
   return (async function* () {
     for await (const intake of intakes) yield { ...intake, batch: named(intake.batch, config) };

@@ -1,13 +1,20 @@
-import { Retry, messageOf, openHttpClient, z } from 'keelson';
-import type { Batch, BatchCall, Context, HttpClient, HttpReply, Writer } from 'keelson';
-import { Outbox, jsonArrayOf, singleRows, type RequestLimits, type Slice } from './outbox.js';
+import {
+  Outbox,
+  PostingWriter,
+  Retry,
+  bytesOut,
+  lowerLimit,
+  openHttpClient,
+  singleRows,
+  writeJsonRows,
+  z,
+} from 'keelson';
+import type { Context, Counter, HttpClient, HttpReply, RequestLimits, Slice, Writer } from 'keelson';
+import { OBJECTIONS, SEPARATOR, jsonArrayOf } from './json-bodies.js';
 import type { SenderSettings } from './settings.js';
 
 /** Enough to keep the server storing while the next requests are on their way. */
 const REQUESTS_IN_FLIGHT = 4;
-/** The statuses with which a server objects to what it was sent. */
-const OBJECTIONS = new Set([400, 413, 422]);
-const SMALLEST_REQUEST_BYTES = 16 * 1024;
 
 const listedRefusal = z.object({ refused: z.array(z.int()) });
 
@@ -22,7 +29,10 @@ export async function openRestSender(ctx: Context<SenderSettings>): Promise<Writ
     events: config['sender.aggregation.eventcount'],
     bytes: config['sender.aggregation.eventsize'] * 1024,
   };
-  return new RestSender(servers, limits, ctx.problem);
+  const outbox = new Outbox((batch, out, rowEnds) => writeJsonRows(batch, out, SEPARATOR, rowEnds));
+  const sender = new RestSender(servers, outbox, limits, bytesOut(ctx));
+  const deliver = (slices: Slice[]) => sender.post(slices);
+  return new PostingWriter(outbox, { limits, inFlight: REQUESTS_IN_FLIGHT, report: ctx.problem, deliver });
 }
 
 function loginOf(config: SenderSettings): { username?: string; password?: string } {
@@ -39,43 +49,24 @@ function eventsUrl(text: string): string {
   return url.href;
 }
 
-/** Posts at once while the line is free, and gathers what comes while it is busy. */
-class RestSender implements Writer {
-  /** The buffer bounds the bytes. This only has to let many small batches gather. */
-  readonly window = 1024;
-  private readonly outbox = new Outbox();
-  private inFlight = 0;
-
+class RestSender {
   constructor(
     /** The first is the one in use. */
     private readonly servers: HttpClient[],
+    private readonly outbox: Outbox,
     private readonly limits: RequestLimits,
-    private readonly report: Context['problem'],
+    private readonly sent: Counter,
   ) {}
 
-  write(batch: Batch, call: BatchCall): Promise<void> {
-    const written = this.outbox.add(batch, call);
-    this.pump();
-    return written;
-  }
-
-  private pump(): void {
-    while (this.inFlight < REQUESTS_IN_FLIGHT && !this.outbox.isEmpty) void this.post(this.outbox.take(this.limits));
-  }
-
-  private async post(slices: Slice[]): Promise<void> {
+  /** After a failure it is the next server's turn. */
+  async post(slices: Slice[]): Promise<void> {
     const [server] = this.servers;
-    this.inFlight++;
     try {
       await this.deliver(server, slices);
-      this.report(undefined);
     } catch (error) {
       if (this.servers[0] === server) this.servers.push(this.servers.shift()!);
-      this.report(`${messageOf(error)}. The events are held`);
-      this.outbox.fail(slices, error);
+      throw error;
     }
-    this.inFlight--;
-    this.pump();
   }
 
   /** Settles every row, or throws `Retry`. Where the server objects, it narrows that down to single events. */
@@ -83,6 +74,7 @@ class RestSender implements Writer {
     if (slices.length === 0) return;
     const body = jsonArrayOf(slices);
     const reply = await server.post(body, 'application/json');
+    this.sent.add(body.length);
     if (isAcceptance(reply)) return this.outbox.accept(slices);
 
     const rows = singleRows(slices);
@@ -97,9 +89,7 @@ class RestSender implements Writer {
       throw new Retry(reply.status < 300 ? `${reply.summary} with a web page; check the URL` : reply.summary);
     }
     if (rows.length === 1) return this.outbox.refuse(rows[0], reply.summary);
-    if (reply.status === 413) {
-      this.limits.bytes = Math.min(this.limits.bytes, Math.max(body.length / 2, SMALLEST_REQUEST_BYTES));
-    }
+    if (reply.status === 413) lowerLimit(this.limits, body.length);
     await this.deliver(server, rows.splice(0, rows.length >> 1));
     await this.deliver(server, rows);
   }

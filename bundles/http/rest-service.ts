@@ -1,4 +1,4 @@
-import { HttpError, isLoopback, useDecoder, usesTls } from 'keelson';
+import { HttpError, bytesIn, isLoopback, useDecoder, usesTls } from 'keelson';
 import type { Batch, Context, HttpExchange, InputContext, Intake } from 'keelson';
 import type { Events } from '../server/service.js';
 import { Logins } from './logins.js';
@@ -22,6 +22,7 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
     throw new HttpError(403, `the login ${login.name} lacks the right to ${right}`);
   };
 
+  const received = bytesIn(ctx);
   return receive(ctx, async (exchange, submit) => {
     const [known, onEvents, uuid, signature] = PATHS.exec(exchange.path) ?? [];
     if (!known) throw new HttpError(404, `there is no ${exchange.path}; the service is at /services/eventlogging`);
@@ -30,7 +31,9 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
 
     if (exchange.request.method === 'POST') {
       const login = authorize(exchange, 'write');
-      const batches = decodeBody(decoder, await exchange.body(config['body.max']), config['keep.raw']);
+      const body = await exchange.body(config['body.max']);
+      received.add(body.length);
+      const batches = decodeBody(decoder, body, config['keep.raw']);
       await submit(login?.agentid === undefined ? batches : tieToAgent(batches, login));
       return exchange.reply(204);
     }

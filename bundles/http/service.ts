@@ -1,4 +1,4 @@
-import type { Batch, Context, HttpExchange } from 'keelson';
+import type { Batch, Context, HttpError, HttpExchange } from 'keelson';
 
 export interface EndpointCall {
   exchange: HttpExchange;
@@ -10,8 +10,12 @@ export interface EndpointCall {
   submit(this: void, batches: readonly Batch[]): Promise<void>;
 }
 
-/** Answers a POST that has passed the input's guards and login, or throws an `HttpError`. */
-export type Endpoint = (call: EndpointCall) => Promise<void>;
+export interface Endpoint {
+  /** Answers a POST that has passed the input's guards and login, or throws an `HttpError`. */
+  (call: EndpointCall): Promise<void>;
+  /** For a protocol with its own form of error: answers any refusal at this path, also of the login or the body. */
+  refuse?(this: void, exchange: HttpExchange, error: HttpError): Promise<void>;
+}
 
 /** The service `http.endpoints`: further paths, such as `/v1/logs`, on every HTTP input. */
 export interface HttpEndpoints {

@@ -1,4 +1,4 @@
-import { charsetSetting, httpKeys, setting, tlsKeys, z } from 'keelson';
+import { charsetSetting, httpKeys, postingKeys, setting, tlsKeys, z } from 'keelson';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');
 
@@ -67,6 +67,18 @@ export const senderSchema = z.object({
   ...tlsKeys.client,
 });
 
+export const outputSchema = z.object({
+  url: setting.url().describe('Where to post.'),
+  framing: z.enum(['lines', 'array']).default('lines').describe('One JSON object a line, or one JSON array.'),
+  'content.type': z
+    .string()
+    .regex(/^[\w.+-]+\/[ -~]+$/, 'expected a type such as application/json')
+    .optional()
+    .describe('Default: application/x-ndjson for lines, and application/json for an array.'),
+  ...postingKeys,
+});
+
+export type HttpOutputSettings = z.output<typeof outputSchema>;
 export type HttpInputSettings = z.output<typeof inputSchema>;
 export type ServiceSettings = z.output<typeof serviceSchema>;
 export type SenderSettings = z.output<typeof senderSchema>;

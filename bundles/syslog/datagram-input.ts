@@ -1,6 +1,6 @@
 import type { Socket } from 'node:dgram';
 import { setTimeout as delay } from 'node:timers/promises';
-import { formatAddress, type Batch, type InputContext } from 'keelson';
+import { bytesIn, formatAddress, type Batch, type Counter, type InputContext } from 'keelson';
 import { DatagramListener, type Datagram } from './datagram-listener.js';
 import type { SyslogInputSettings } from './input-settings.js';
 import { SyslogIntake } from './syslog-intake.js';
@@ -26,13 +26,16 @@ export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>):
     ctx.log.info(`listening on ${formatAddress(host, listener.port)} (udp, kernel buffer of ${granted >> 10} KB)`);
     return countDrops(ctx, listener, signal);
   });
-  return decode(arrivals, new SyslogIntake(ctx));
+  return decode(arrivals, bytesIn(ctx), new SyslogIntake(ctx));
 }
 
-async function* decode(arrivals: AsyncIterable<Datagram[][]>, syslog: SyslogIntake) {
+async function* decode(arrivals: AsyncIterable<Datagram[][]>, received: Counter, syslog: SyslogIntake) {
   for await (const turn of arrivals) {
     for (const datagrams of turn) {
-      for (const { sender, bytes } of datagrams) syslog.messages.add(bytes, 0, bytes.length, sender, false);
+      for (const { sender, bytes } of datagrams) {
+        received.add(bytes.length);
+        syslog.messages.add(bytes, 0, bytes.length, sender, false);
+      }
       if (syslog.messages.isFull) yield syslog.take();
     }
     if (!syslog.messages.isEmpty) yield syslog.take();

@@ -1,4 +1,14 @@
-import { Batch, ByteWriter, Deferred, Retry, clientTls, settlesWithin, useEncoder, whenAborted } from 'keelson';
+import {
+  Batch,
+  ByteWriter,
+  Deferred,
+  Retry,
+  bytesOut,
+  clientTls,
+  settlesWithin,
+  useEncoder,
+  whenAborted,
+} from 'keelson';
 import type { Context, Encoder, Framing, Writer } from 'keelson';
 import type { Delivery } from './delivery.js';
 import { lumberjackEncoder } from './lumberjack-encoder.js';
@@ -88,7 +98,7 @@ async function targetOf(
       sent: counter('sent_records', 'Records sent to a destination, including repeats.'),
       acknowledged: counter('acknowledged_records', 'Records that Lumberjack acknowledged, or that the kernel took.'),
       dropped: counter('dropped_records', 'Records dropped through acked or drop_if_queue_full.'),
-      plainBytes: counter('plain_bytes', 'Bytes sent to a destination, before compression.'),
+      plainBytes: bytesOut(ctx, { destination: address, proto }),
       wireBytes: counter('wire_bytes', 'Bytes sent to a destination, after compression.'),
     },
   };

@@ -1,4 +1,13 @@
-import { formatAddress, serverTls, useDecoder, whenAborted, type InputContext, type Intake } from 'keelson';
+import {
+  bytesIn,
+  formatAddress,
+  serverTls,
+  useDecoder,
+  whenAborted,
+  type Counter,
+  type InputContext,
+  type Intake,
+} from 'keelson';
 import type { StreamArrival } from './connection.js';
 import { Framer } from './framer.js';
 import type { SyslogInputSettings } from './input-settings.js';
@@ -35,6 +44,7 @@ export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): P
   return decode(
     arrivals,
     listener,
+    bytesIn(ctx),
     new SyslogIntake(ctx),
     hearsLumberjack ? await lumberjackIntake(ctx, listener) : undefined,
   );
@@ -49,12 +59,14 @@ async function lumberjackIntake(ctx: InputContext<SyslogInputSettings>, listener
 async function* decode(
   arrivals: AsyncIterable<StreamArrival[]>,
   { room }: StreamListener,
+  received: Counter,
   syslog: SyslogIntake,
   lumberjack: LumberjackIntake | undefined,
 ): AsyncIterable<Intake> {
   for await (const turn of arrivals) {
     for (const { from, bytes } of turn) {
       from.pending--;
+      received.add(bytes?.length ?? 0);
       if (from.kind.lumberjack) {
         yield* lumberjack!.feed(from, bytes, room);
         continue;

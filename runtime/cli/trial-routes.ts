@@ -1,7 +1,7 @@
 import type { Container } from '../container/container.js';
 import type { Batch } from '../records/batch.js';
 import { settlesWithin } from '../storage/promises.js';
-import { noSuchRoute } from '../shell/commands/route-rows.js';
+import { noSuchRoute } from '../shell/commands/route-choice.js';
 import { counted } from '../shell/output.js';
 import { wiredComponents } from './trial.js';
 

@@ -18,6 +18,11 @@ const LEVEL_NAMES = new Map(
   }).flatMap(([severity, names]) => names.split(' ').map((name) => [name, severity])),
 );
 
+/** The event's severity for a level's usual names, such as `warning`. */
+export function severityNamed(level: string): string | undefined {
+  return LEVEL_NAMES.get(level.toLowerCase());
+}
+
 const asItIs: Convert = (source) => source;
 const asText: Convert = (source) =>
   source.type === 'text'
@@ -26,7 +31,7 @@ const asText: Convert = (source) =>
 const asSeverity: Convert = (source) =>
   source.map((cell) => {
     if (typeof cell === 'number') return PINO_LEVELS[Math.floor(cell / 10)];
-    return typeof cell === 'string' ? LEVEL_NAMES.get(cell.toLowerCase()) : undefined;
+    return typeof cell === 'string' ? severityNamed(cell) : undefined;
   });
 const asTime: Convert = (source) => Column.times(new Float64Array(source.cells().map(microsOf)));
 

@@ -33,6 +33,8 @@ export interface HttpTarget {
   timeoutMs?: number;
   /** How many requests may be sent before the first is answered. They share one connection, and so keep their order. */
   pipelining?: number;
+  /** The statuses for which `post` throws `Retry`, where a protocol has its own list. */
+  retries?(this: void, status: number): boolean;
 }
 
 export interface HttpReply {
@@ -71,7 +73,7 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
     `http ${fingerprint(url.origin, tls, target.pipelining, target.tls?.['ssl.servername'])}`,
     () => connect(url.origin, tls, target.pipelining ?? 1),
   );
-  const { timeoutMs = 60_000 } = target;
+  const { timeoutMs = 60_000, retries = saysNothingOfBody } = target;
   const headers = { ...authorization(url, target), ...target.headers };
   const answered = untilStopped(ctx.signal);
   let notBefore = 0;
@@ -104,7 +106,7 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
       const reply = await answered(send(body, type)).catch((error: unknown) => {
         throw new Retry(`cannot reach ${shown}: ${explainConnectionError(error)}`, { cause: error });
       });
-      if (saysNothingOfBody(reply.status)) throw new Retry(reply.summary);
+      if (retries(reply.status)) throw new Retry(reply.summary);
       return reply;
     },
   };

@@ -1,13 +1,16 @@
-import { ByteWriter, Deferred, writeJsonRows, type Batch, type BatchCall } from 'keelson';
+import type { Batch } from '../records/batch.js';
+import { ByteWriter } from '../records/byte-writer.js';
+import { Deferred } from '../storage/promises.js';
+import type { RejectRow } from './format.js';
 
-/** With a line for each event, a server's error names it, and its decoder has no long line to count columns in. */
-const SEPARATOR = ',\n';
+/** Writes the rows one after the other, and notes where each ends. */
+export type RowEncoder = (batch: Batch, out: ByteWriter, rowEnds: Uint32Array) => void;
 
-/** One batch as JSON, each row followed by the separator. */
+/** One batch, encoded. */
 interface Parcel {
   readonly batch: Batch;
-  readonly call: BatchCall;
-  readonly json: Buffer;
+  readonly call: { reject: RejectRow };
+  readonly bytes: Buffer;
   /** Row `n` lies between the entries `n` and `n + 1`. */
   readonly bounds: Uint32Array;
   readonly done: Deferred;
@@ -37,18 +40,21 @@ export class Outbox {
   /** How far a batch got before a failure, so that the next attempt goes on from there. */
   private readonly progress = new WeakMap<Batch, number>();
 
+  constructor(private readonly encode: RowEncoder) {}
+
   get isEmpty(): boolean {
     return this.waiting.length === 0;
   }
 
-  add(batch: Batch, call: BatchCall): Promise<void> {
+  add(batch: Batch, call: { reject: RejectRow }): Promise<void> {
     const bounds = new Uint32Array(batch.length + 1);
-    writeJsonRows(batch, this.writer, SEPARATOR, bounds.subarray(1));
+    this.writer.clear();
+    this.encode(batch, this.writer, bounds.subarray(1));
     const accepted = this.progress.get(batch) ?? 0;
     this.progress.delete(batch);
     const done = new Deferred();
     const unsettled = batch.length - accepted;
-    this.waiting.push({ batch, call, json: this.writer.take(), bounds, done, taken: accepted, accepted, unsettled });
+    this.waiting.push({ batch, call, bytes: this.writer.take(), bounds, done, taken: accepted, accepted, unsettled });
     return done.promise;
   }
 
@@ -78,10 +84,11 @@ export class Outbox {
     }
   }
 
-  /** Makes a dead letter of a single row. */
-  refuse({ parcel, from }: Slice, reason: string): void {
-    parcel.call.reject(from, new Error(reason));
-    settle(parcel, 1);
+  /** Makes dead letters of these rows. */
+  refuse({ parcel, from, to }: Slice, reason: string): void {
+    const error = new Error(reason);
+    for (let row = from; row < to; row++) parcel.call.reject(row, error);
+    settle(parcel, to - from);
   }
 
   /** Gives these batches back for another attempt, and with them all that wait, which must not overtake. */
@@ -104,10 +111,6 @@ export function singleRows(slices: readonly Slice[]): Slice[] {
   );
 }
 
-export function jsonArrayOf(slices: readonly Slice[]): Buffer {
-  if (slices.length === 0) return Buffer.from('[]');
-  const rows = slices.map(({ parcel: { json, bounds }, from, to }) => json.subarray(bounds[from], bounds[to]));
-  const body = Buffer.concat([Buffer.from('['), ...rows]);
-  body.write(']', body.length - SEPARATOR.length);
-  return body;
+export function bytesOf({ parcel: { bytes, bounds }, from, to }: Slice): Buffer {
+  return bytes.subarray(bounds[from], bounds[to]);
 }

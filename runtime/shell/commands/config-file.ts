@@ -15,7 +15,7 @@ import { messageOf } from '../../routing/errors.js';
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
-import { noSuchRoute } from './route-rows.js';
+import { noSuchRoute } from './route-choice.js';
 import { inTurn } from './turns.js';
 
 /** A file as it would be with some changes. */

@@ -5,7 +5,7 @@ import type { LetterChoice } from '../../routing/sidings.js';
 import { counted } from '../output.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
-import { routeParameter } from './route-rows.js';
+import { routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';
 
 const TABLE_ROWS = 100;

@@ -3,7 +3,7 @@ import type { Container } from '../../container/container.js';
 import type { QueueStatus } from '../../container/queues.js';
 import { counted } from '../output.js';
 import { durationText, sizeText } from './layout.js';
-import { refuseUndeployed, routeParameter } from './route-rows.js';
+import { refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';
 
 export function queueCommands(container: Container): Command[] {

@@ -1,7 +1,8 @@
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { routeNote, routeRows } from '../../container/route-rows.js';
 import { matchingWildcard } from '../patterns.js';
-import { noSuchRoute, routeNote, routeParameter, routeRows } from './route-rows.js';
+import { noSuchRoute, routeParameter } from './route-choice.js';
 
 export function routeCommands(container: Container): Command[] {
   const switching = (stopped: boolean) => ({

@@ -1,23 +1,20 @@
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { routeNote, routeRows } from '../../container/route-rows.js';
+import { Pace } from '../../routing/pace.js';
 import { isInternal } from '../../routing/route.js';
 import { counted } from '../output.js';
 import { countFrom } from '../syntax.js';
 import { durationText, sizeText } from './layout.js';
-import { routeNote, routeRows } from './route-rows.js';
 import { pause } from './waiting.js';
 
 const LINES_AROUND_TABLE = 6;
 
 export function topCommand(container: Container): Command {
-  const sample = () => ({
-    time: performance.now(),
-    cpu: process.cpuUsage(),
-    routes: [
-      ...routeRows(container, true).filter(({ id }) => id.startsWith('input:')),
-      ...routeRows(container, false).filter(({ id }) => !isInternal(id) || !id.startsWith('input:')),
-    ],
-  });
+  const listRoutes = () => [
+    ...routeRows(container, true).filter(({ id }) => id.startsWith('input:')),
+    ...routeRows(container, false).filter(({ id }) => !isInternal(id) || !id.startsWith('input:')),
+  ];
   return {
     name: 'route:top',
     aliases: ['top'],
@@ -32,26 +29,25 @@ export function topCommand(container: Container): Command {
       const delay = Number(options.delay ?? 1);
       if (!(delay >= 0.1 && delay <= 86_400)) throw new Error('-d must be from 0.1 to 86400 seconds');
       const live = options.json ? undefined : screen;
-      let before = sample();
+      let before = new Pace(listRoutes());
       for (let round = 0; round < rounds && (await pause(delay * 1000, signal)); round++) {
-        const now = sample();
-        const seconds = (now.time - before.time) / 1000;
-        const totals = new Map(before.routes.map(({ id, total }) => [id, total]));
+        const routes = listRoutes();
+        const now = new Pace(routes);
+        const rates = now.since(before);
         const backlogs = new Map<string | undefined, number>();
         for (const { to, records } of container.kernel.queues.list()) {
           const id = to?.split(':')[0];
           backlogs.set(id, (backlogs.get(id) ?? 0) + records);
         }
-        const rows = now.routes
+        const rows = routes
           .map((route) => ({
             ...route,
-            rate: Math.max(Math.round((route.total - (totals.get(route.id) ?? 0)) / seconds), 0),
+            rate: rates.of(route.id),
             queued: backlogs.get(route.id) ?? 0,
           }))
           .sort((a, b) => b.rate - a.rate);
-        const cpu = (now.cpu.user + now.cpu.system - before.cpu.user - before.cpu.system) / 10_000 / seconds;
         live?.clear();
-        if (!options.json && options.format) print(summaryOf(container, cpu), 'strong');
+        if (!options.json && options.format) print(summaryOf(container, rates.cpuPercent), 'strong');
         table(rows.slice(0, live && Math.max(live.rows - LINES_AROUND_TABLE, 1)), {
           Route: ({ id }) => id,
           Status: ({ state }) => state,

@@ -5,15 +5,15 @@ import { decodeAll } from '../../kit/format.js';
 import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { writeJsonRows } from '../../records/json-rows.js';
+import { sampleRoute } from '../../routing/sampling.js';
 import { jsonDecoder } from '../json-records.js';
 import { counted } from '../output.js';
 import { countFrom } from '../syntax.js';
-import { noSuchRoute, refuseUndeployed, routeParameter } from './route-rows.js';
-import { explainingDelay, pause } from './waiting.js';
+import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
+import { explainingDelay } from './waiting.js';
 
 const TAP_RATE = 1000;
 const TAP_EVERY_MS = 50;
-const MAX_TAPPED_BYTES = 8 * 2 ** 20;
 
 export function trafficCommands(container: Container): Command[] {
   return [
@@ -81,32 +81,18 @@ async function tap(
   const { router } = container.kernel;
   if (!router.list().some((route) => route.id === id)) throw noSuchRoute(container, id);
   const rate = Math.max(countFrom(options.rate, '--rate', TAP_RATE), 1);
-  let left = countFrom(options.count, '-n', Infinity);
-  let [allowance, heldBytes, skipped, toldAt] = [rate, 0, 0, 0];
-  const held: Batch[] = [];
-  // This runs inside delivery, so it only keeps a reference.
-  const removeTap = router.tap(id, (batch) => {
-    const count = heldBytes < MAX_TAPPED_BYTES ? Math.min(batch.length, Math.floor(allowance), left) : 0;
-    if (left > count) skipped += batch.length - count;
-    if (count === 0) return;
-    held.push(batch.slice(0, count));
-    [allowance, left, heldBytes] = [allowance - count, left - count, heldBytes + batch.byteSize];
-  });
-  try {
-    if (screen && !options.json) print(`Tapping ${id}. Ctrl-C ends it.`, 'faint');
-    while ((left > 0 || held.length > 0) && (await pause(TAP_EVERY_MS, signal))) {
-      const out = new ByteWriter();
-      for (const batch of held.splice(0)) writeJsonRows(batch, out);
-      const lines = out.take().toString();
-      if (lines) print(lines.slice(0, -1));
-      if (skipped > 0 && !options.json && performance.now() - toldAt > 1000) {
-        print(`(${counted(skipped, 'record')} skipped)`, 'faint');
-        [skipped, toldAt] = [0, performance.now()];
-      }
-      await drained();
-      [allowance, heldBytes] = [Math.min(allowance + (rate * TAP_EVERY_MS) / 1000, rate), 0];
+  const count = countFrom(options.count, '-n', Infinity);
+  let [skipped, toldAt] = [0, 0];
+  if (screen && !options.json) print(`Tapping ${id}. Ctrl-C ends it.`, 'faint');
+  for await (const sample of sampleRoute(router, id, { rate, count, everyMs: TAP_EVERY_MS, signal })) {
+    const out = new ByteWriter();
+    for (const batch of sample.batches) writeJsonRows(batch, out);
+    const lines = out.take().toString();
+    if (lines) print(lines.slice(0, -1));
+    if ((skipped += sample.skipped) > 0 && !options.json && performance.now() - toldAt > 1000) {
+      print(`(${counted(skipped, 'record')} skipped)`, 'faint');
+      [skipped, toldAt] = [0, performance.now()];
     }
-  } finally {
-    removeTap();
+    await drained();
   }
 }

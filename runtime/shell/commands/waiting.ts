@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { routeNote, routeRows } from '../../container/route-rows.js';
 import { settlesWithin } from '../../storage/promises.js';
-import { routeNote, routeRows } from './route-rows.js';
 
 const PATIENCE_MS = 2000;
 

@@ -1,0 +1,64 @@
+import { Batch, HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
+import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
+import type { Endpoint } from '../http/service.js';
+import { CONTENT_TYPES, TooLarge, encodingOf, type Encoding, type LogsRequest } from './messages.js';
+import { decodeRequest, protobufType } from './protobuf.js';
+import { eventsOf, type Reading } from './to-events.js';
+
+const BATCH_ROWS = 2000;
+
+/** `POST /v1/logs`. Every answer is in the encoding of the request. */
+export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
+  const host = ctx as Context<Record<string, unknown>>;
+  // The input's body.max is the limit that counts.
+  const decoder = await (await useDecoder(host, 'json', { 'record.max': 2 ** 28 }))();
+
+  return async ({ exchange, body, submit }) => {
+    const encoding = encodingOf(exchange.request.headers['content-type']);
+    if (!encoding) throw new HttpError(415, `the content type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
+    const { events, faults } = read(body, encoding, decoder);
+    const batches: Batch[] = [];
+    for (let row = 0; row < events.length; row += BATCH_ROWS)
+      batches.push(Batch.from(events.slice(row, row + BATCH_ROWS)));
+    await submit(batches);
+    ctx.dropped('invalid', faults.length);
+    const rejectedLogRecords = encoding === 'json' ? String(faults.length) : faults.length;
+    const partialSuccess = faults.length > 0 ? { rejectedLogRecords, errorMessage: faults[0] } : undefined;
+    answer(exchange, encoding, 200, { partialSuccess });
+  };
+}
+
+export function refuse(exchange: HttpExchange, { status, message, extras }: HttpError): void {
+  answer(exchange, encodingOf(exchange.request.headers['content-type']) ?? 'json', status, { message }, extras.headers);
+}
+
+function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
+  try {
+    return eventsOf(encoding === 'json' ? parseRequest(body, decoder) : decodeRequest(body));
+  } catch (error) {
+    if (error instanceof TooLarge) throw new HttpError(413, error.message);
+    throw new HttpError(400, `the body is not OTLP logs in ${encoding}: ${messageOf(error)}`);
+  }
+}
+
+/** Unlike `JSON.parse`, the decoder keeps every digit of a time that was sent as a number. */
+function parseRequest(body: Buffer, decoder: Decoder): LogsRequest {
+  const batches = decodeAll(decoder, body).filter(({ length }) => length > 0);
+  if (batches.length > 1 || batches[0]?.length > 1) throw new Error('it must be one JSON object');
+  const request = batches[0]?.record(0) ?? {};
+  // Unknown fields must be ignored, but to answer 200 here would lose everything that such a client sends.
+  if (request.resourceLogs === undefined && Object.keys(request).length > 0) throw new Error('it has no resourceLogs');
+  return request;
+}
+
+function answer(
+  exchange: HttpExchange,
+  encoding: Encoding,
+  status: number,
+  message: ValueMap,
+  headers?: HttpError['extras']['headers'],
+): void {
+  const type = protobufType(status === 200 ? 'LogsResponse' : 'Status');
+  const content = encoding === 'json' ? toJson(message) : Buffer.from(type.encode(message).finish());
+  exchange.reply(status, CONTENT_TYPES[encoding], content, headers);
+}

@@ -1,0 +1,38 @@
+import { defineBundle, defineOutput, postingKeys, setting, z, type Context } from 'keelson';
+import type { Endpoint, HttpEndpoints } from '../http/service.js';
+
+const outputSchema = z.object({
+  url: setting.url().default('http://127.0.0.1:4318').describe('The receiver. Without a path, /v1/logs is added.'),
+  encoding: z.enum(['protobuf', 'json']).default('protobuf').describe('How requests are written.'),
+  ...postingKeys,
+});
+
+export type OtlpOutputSettings = z.output<typeof outputSchema>;
+
+/** It connects only at the first request. */
+const openOutput = async (ctx: Context<OtlpOutputSettings>) => (await import('./output.js')).openOutput(ctx);
+
+export default defineBundle({
+  name: 'otlp',
+  description: 'OpenTelemetry logs over HTTP, in and out.',
+  start(ctx) {
+    // Named now, since the endpoint is loaded only at its first request.
+    ctx.format('json');
+    let endpoint: Promise<Endpoint> | undefined;
+    const logs: Endpoint = async (call) => {
+      endpoint ??= import('./endpoint.js').then(({ logsEndpoint }) => logsEndpoint(ctx));
+      return (await endpoint)(call);
+    };
+    logs.refuse = async (exchange, error) => (await import('./endpoint.js')).refuse(exchange, error);
+    ctx.use<HttpEndpoints>('http.endpoints').add(ctx, '/v1/logs', logs);
+  },
+  components: [
+    defineOutput({
+      pid: 'otlp.output',
+      description: 'Sends records as OpenTelemetry logs over HTTP.',
+      schema: outputSchema,
+      open: openOutput,
+      check: openOutput,
+    }),
+  ],
+});

@@ -1,0 +1,128 @@
+// Between OTLP's AnyValue and a record's values. JSON is not checked against a schema, so the readers check each part.
+import { isValueMap, setKey, toText, type Value, type ValueMap } from 'keelson';
+import { Invalid, type AnyValue, type Bytes, type Encoding, type Int64, type KeyValue } from './messages.js';
+
+/** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
+export const MAX_NESTING = 24;
+
+const isAbsent = (field: unknown): field is null | undefined => field === undefined || field === null;
+
+export function listIn<Item>(field: Item[] | undefined, name: string): Item[] {
+  if (isAbsent(field)) return [];
+  if (!Array.isArray(field) || !field.every(isValueMap)) throw new Invalid(`${name} must be a list of objects`);
+  return field;
+}
+
+export function objectIn<Message>(field: Message | undefined, name: string): Partial<Message> {
+  if (!isAbsent(field) && !isValueMap(field)) throw new Invalid(`${name} must be an object`);
+  return field ?? {};
+}
+
+export function textIn(field: string | undefined, name: string): string {
+  if (!isAbsent(field) && typeof field !== 'string') throw new Invalid(`${name} must be text`);
+  return field ?? '';
+}
+
+/** A number where that is exact. Protobuf's own types say whether it has a sign. */
+export function integerIn(field: Int64 | undefined, name: string): number | bigint {
+  if (isAbsent(field)) return 0;
+  if (typeof field === 'number' && Number.isSafeInteger(field)) return field;
+  let exact: bigint | undefined;
+  if (typeof field === 'bigint') exact = field;
+  else if (typeof field === 'string') exact = /^-?\d{1,20}$/.test(field) ? BigInt(field) : undefined;
+  else if (typeof field === 'number') exact = Number.isInteger(field) ? BigInt(field) : undefined;
+  else if (Object.getPrototypeOf(field) !== Object.prototype && typeof field.high === 'number') {
+    if (field.high === 0) return field.low >>> 0;
+    exact = (BigInt(field.unsigned ? field.high >>> 0 : field.high) << 32n) | BigInt(field.low >>> 0);
+  }
+  if (exact === undefined || exact < -(2n ** 63n) || exact >= 2n ** 64n) {
+    throw new Invalid(`${name} must be a 64-bit integer`);
+  }
+  return Number.isSafeInteger(Number(exact)) ? Number(exact) : exact;
+}
+
+/** In lower-case hex. An ID of zeroes means none. */
+export function idIn(field: Bytes | undefined, name: string): string | undefined {
+  if (isAbsent(field) || field.length === 0) return undefined;
+  const id = field instanceof Buffer ? field.toString('hex') : textIn(field as string, name).toLowerCase();
+  return /^0*$/.test(id) ? undefined : id;
+}
+
+export function valueIn(field: AnyValue | undefined, depth = 0): Value {
+  if (depth > MAX_NESTING) throw new Invalid(`a value nests deeper than ${MAX_NESTING} levels`);
+  const any = objectIn(field, 'a value');
+  // Protobuf's defaults lie in the prototype, so only the kind that was sent is listed.
+  for (const kind of Object.keys(any) as (keyof AnyValue)[]) {
+    if (isAbsent(any[kind])) continue;
+    switch (kind) {
+      case 'stringValue':
+        return textIn(any.stringValue, kind);
+      case 'intValue':
+        return integerIn(any.intValue, kind);
+      case 'doubleValue':
+        return doubleIn(any.doubleValue);
+      case 'boolValue':
+        if (typeof any.boolValue !== 'boolean') throw new Invalid('boolValue must be true or false');
+        return any.boolValue;
+      case 'bytesValue':
+        return any.bytesValue instanceof Uint8Array
+          ? Buffer.from(any.bytesValue)
+          : Buffer.from(textIn(any.bytesValue, kind), 'base64');
+      case 'arrayValue':
+        return listIn(objectIn(any.arrayValue, kind).values, 'values').map((item) => valueIn(item, depth + 1));
+      case 'kvlistValue':
+        return mapIn(objectIn(any.kvlistValue, kind).values, depth + 1);
+    }
+  }
+  return null;
+}
+
+export function mapIn(entries: KeyValue[] | undefined, depth = 0): ValueMap {
+  const map: ValueMap = {};
+  for (const { key, value } of listIn(entries, 'attributes')) setKey(map, textIn(key, 'key'), valueIn(value, depth));
+  return map;
+}
+
+/** NaN and the infinities stay text, since JSON would lose them further on. */
+function doubleIn(field: unknown): Value {
+  const double = ['string', 'number', 'bigint'].includes(typeof field) ? Number(field) : undefined;
+  if (double === undefined || (Number.isNaN(double) && String(field) !== 'NaN')) {
+    throw new Invalid('doubleValue must be a number');
+  }
+  return Number.isFinite(double) ? double : String(double);
+}
+
+export function int64Out(value: number | bigint, encoding: Encoding): Int64 {
+  if (encoding === 'json') return String(value);
+  if (typeof value === 'number') return value;
+  return { low: Number(BigInt.asIntN(32, value)), high: Number(BigInt.asIntN(32, value >> 32n)), unsigned: false };
+}
+
+/** What OTLP has no type for, or nests too deep for its receivers, goes as text. */
+export function valueOut(value: Value, encoding: Encoding, depth = 0): AnyValue {
+  if (typeof value === 'string') return { stringValue: value.toWellFormed() };
+  if (typeof value === 'boolean') return { boolValue: value };
+  if (typeof value === 'number') {
+    if (Number.isSafeInteger(value)) return { intValue: int64Out(value, encoding) };
+    return { doubleValue: encoding === 'json' && !Number.isFinite(value) ? String(value) : value };
+  }
+  if (typeof value === 'bigint') {
+    return BigInt.asIntN(64, value) === value
+      ? { intValue: int64Out(value, encoding) }
+      : { stringValue: String(value) };
+  }
+  if (value === null) return {};
+  if (value instanceof Uint8Array) return { bytesValue: encoding === 'json' ? toText(value) : value };
+  if (depth >= MAX_NESTING) return { stringValue: toText(value) };
+  if (Array.isArray(value)) return { arrayValue: { values: value.map((item) => valueOut(item, encoding, depth + 1)) } };
+  return { kvlistValue: { values: mapOut(value, encoding, depth + 1) } };
+}
+
+export function mapOut(map: ValueMap, encoding: Encoding, depth = 0): KeyValue[] {
+  const entries: KeyValue[] = [];
+  for (const key in map) {
+    const value = map[key];
+    if (value !== undefined) entries.push({ key: key.toWellFormed(), value: valueOut(value, encoding, depth) });
+  }
+  return entries;
+}

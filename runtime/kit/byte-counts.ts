@@ -1,0 +1,14 @@
+// The hosts count records. Bytes are known only to the component that reads or writes them.
+import type { Counter, Labels } from '../routing/meters.js';
+
+interface Counting {
+  counter(this: void, name: string, help: string, labels?: Labels): Counter;
+}
+
+export function bytesIn({ counter }: Counting, labels?: Labels): Counter {
+  return counter('input_bytes_total', 'Bytes that a component has read from its sources.', labels);
+}
+
+export function bytesOut({ counter }: Counting, labels?: Labels): Counter {
+  return counter('output_bytes_total', 'Bytes that a component has sent, before compression and with repeats.', labels);
+}
