@@ -19,6 +19,8 @@ export const GREATER = 0x3e;
 export const OPEN_BRACKET = 0x5b;
 export const BACKSLASH = 0x5c;
 export const CLOSE_BRACKET = 0x5d;
+/** The bit that makes a letter lower case. */
+export const LOWER_CASE = 0x20;
 
 export function isDigit(byte: number): boolean {
   return byte >= 0x30 && byte <= 0x39;

@@ -9,6 +9,8 @@ import type { LumberjackReader } from './lumberjack-reader.js';
 /** What an arrival costs in memory besides its bytes. */
 export const ARRIVAL_OVERHEAD = 256;
 const KEEP_ALIVE_MS = 60_000;
+/** Large enough for zlib's thread to work on the next chunk while this one is decoded. */
+const INFLATE_OPTIONS = { chunkSize: 2 ** 19, writableHighWaterMark: 2 ** 18, finishFlush: constants.Z_SYNC_FLUSH };
 const FAREWELL_MS = 2000;
 /** Some senders never read their acknowledgements, which must not pile up. */
 const MAX_UNREAD_ACK_BYTES = 64 * 1024;
@@ -128,7 +130,7 @@ export class Connection {
 
   /** It inflates no faster than it is read, so a small stream cannot fill the memory. */
   private inflated(): Inflate {
-    const inflate = createInflate({ chunkSize: 64 * 1024, finishFlush: constants.Z_SYNC_FLUSH });
+    const inflate = createInflate(INFLATE_OPTIONS);
     inflate.on('error', (error) => {
       this.host.warn(`closed the connection from ${this.sender}: it is no zlib stream (${error.message})`);
       this.broken = true;

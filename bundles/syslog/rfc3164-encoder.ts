@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { ByteWriter, Column, RowTemplate, type Batch, type Encoder, type TimeZone } from 'keelson';
 import { APP, HOST, PROCESS } from './fields.js';
 import { VERBATIM, eventTimes, messageTexts, priorities, textStyle, wordStyle } from './header-encoding.js';
-import { MONTHS } from './timestamps.js';
+import { MONTHS } from './date-parts.js';
 
 const HOST_STYLE = wordStyle(255);
 const TAG_STYLE = wordStyle(128, ':[]');

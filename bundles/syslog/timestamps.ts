@@ -1,26 +1,14 @@
 import { epochDay, isTime, type TimeZone } from 'keelson';
-import { CAPITALS, COLON, COMMA, DIGITS, DOT, HYPHEN, PERCENT, PLUS, SLASH, SPACE, ZERO } from './ascii.js';
-import { isDigit, skip, skipSpaces } from './ascii.js';
+import { CAPITALS, COLON, COMMA, DIGITS, DOT, HYPHEN, PERCENT, PLUS, SPACE, ZERO } from './ascii.js';
+import { LOWER_CASE, isDigit, skip, skipSpaces } from './ascii.js';
+import { DAY, MONTH_NUMBERS, WEEKDAYS, ZONE_HOURS } from './date-parts.js';
+import { clockAt, numericMinute, threeLetters, twoDigits, yearAt } from './date-parts.js';
 
 export const NO_MATCH = -1;
-export const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
 
-const DAY = 86_400;
 const PLACE_VALUES = Int32Array.of(100_000, 10_000, 1000, 100, 10, 1);
-const LOWER_CASE = 0x20;
-const LOWER_T = 0x74;
+const USUAL_WORDED_MINUTE = 'Mar 14 09:26'.length;
 const LOWER_Z = 0x7a;
-const MONTH_NUMBERS = new Map(MONTHS.map((name, index) => [threeLetters(Buffer.from(name), 0), index + 1]));
-const WEEKDAYS = new Set('Mon Tue Wed Thu Fri Sat Sun'.split(' ').map((name) => threeLetters(Buffer.from(name), 0)));
-
-/** Hours ahead of UTC. NaN marks a name that several zones share, which leaves the choice to `time.zone`. */
-// prettier-ignore
-const ZONE_HOURS = new Map(Object.entries({
-  UTC: 0, GMT: 0, WET: 0, WEST: 1, CET: 1, CEST: 2, MET: 1, MEST: 2, MEZ: 1, MESZ: 2, EET: 2, EEST: 3, MSK: 3,
-  SAST: 2, SGT: 8, HKT: 8, AWST: 8, JST: 9, KST: 9, ACST: 9.5, AEST: 10, AEDT: 11, NZST: 12, NZDT: 13,
-  BRT: -3, EDT: -4, EST: -5, CDT: -5, MDT: -6, MST: -7, PDT: -7, PST: -8, AKDT: -8, AKST: -9, HST: -10,
-  AST: NaN, BST: NaN, CST: NaN, GST: NaN, IST: NaN,
-}));
 
 /**
  * Reads the timestamps that devices write. Each method returns where the timestamp ends, or `NO_MATCH`, and leaves its
@@ -36,7 +24,10 @@ export class Timestamps {
   private minuteHead = NaN;
   private minuteTail = NaN;
   private minute = NaN;
-  /** The same for the day of a worded date. */
+  /** The same for a worded time, whose year may still follow. A year of 0 stands for none. */
+  private wordedHead = NaN;
+  private wordedTail = 0;
+  private date = { year: 0, month: 0, day: 0, clock: 0 };
   private dateKey = -1;
   private day = NaN;
 
@@ -66,13 +57,44 @@ export class Timestamps {
 
   /** `Mar 14 09:26:53`, with a weekday, a fraction, a zone, and a year in any of its three usual places. */
   worded(start: number): number {
+    const { bytes, view } = this;
+    const head = view.getFloat64(start, true);
+    const tail = view.getInt32(start + 8, true);
+    let at = start + USUAL_WORDED_MINUTE;
+    if (head !== this.wordedHead || tail !== this.wordedTail) {
+      at = this.readWordedMinute(start);
+      if (at === NO_MATCH) return NO_MATCH;
+      this.wordedHead = at === start + USUAL_WORDED_MINUTE ? head : NaN;
+      this.wordedTail = tail;
+    }
+    at = this.readSeconds(at);
+    if (at === NO_MATCH) return NO_MATCH;
+    if (Number.isNaN(this.offset)) at = this.namedZone(at);
+    const { date } = this;
+    let { year } = date;
+    if (year === 0 && bytes[at] === SPACE && (year = yearAt(bytes, at + 1)) > 0) at += 5;
+    const key = (year * 100 + date.month) * 100 + date.day;
+    if (key !== this.dateKey)
+      this.day = year > 0 ? epochDay(year, date.month, date.day) : this.nearestDay(date.month, date.day);
+    this.dateKey = key;
+    return this.settle(this.day * DAY + date.clock, at);
+  }
+
+  /** Seconds since 1970, as `1741944413.123456789`. */
+  epoch(start: number): number {
+    if (skip(this.bytes, start, DIGITS) !== start + 10) return NO_MATCH;
+    const end = this.readFraction(start + 10);
+    this.micros = Number(this.bytes.toString('latin1', start, start + 10)) * 1e6 + this.fraction;
+    return end;
+  }
+
+  private readWordedMinute(start: number): number {
     const { bytes } = this;
     let year = yearAt(bytes, start);
     let at = year > 0 ? start + 5 : start;
-    let month = MONTH_NUMBERS.get(threeLetters(bytes, at));
-    if (month === undefined && bytes[at + 3] === SPACE && WEEKDAYS.has(threeLetters(bytes, at))) {
-      month = MONTH_NUMBERS.get(threeLetters(bytes, (at += 4)));
-    }
+    if (bytes[at + 3] !== SPACE) return NO_MATCH;
+    if (WEEKDAYS.has(threeLetters(bytes, at))) at += 4;
+    const month = MONTH_NUMBERS.get(threeLetters(bytes, at));
     if (month === undefined || bytes[at + 3] !== SPACE) return NO_MATCH;
     at = skipSpaces(bytes, at + 4);
     if (!isDigit(bytes[at])) return NO_MATCH;
@@ -83,23 +105,11 @@ export class Timestamps {
     at = skipSpaces(bytes, at);
     // An hour below ten may have one digit.
     const short = isDigit(bytes[at]) && bytes[at + 1] === COLON;
-    const clock = clockAt(bytes, short ? bytes[at] - ZERO : twoDigits(bytes, at), (at += short ? 1 : 2));
-    at = clock < 0 ? NO_MATCH : this.readSeconds(at + 3);
-    if (at === NO_MATCH) return NO_MATCH;
-    if (Number.isNaN(this.offset)) at = this.namedZone(at);
-    if (year === 0 && bytes[at] === SPACE && (year = yearAt(bytes, at + 1)) > 0) at += 5;
-    const key = (year * 100 + month) * 100 + day;
-    if (key !== this.dateKey) this.day = year > 0 ? epochDay(year, month, day) : this.nearestDay(month, day);
-    this.dateKey = key;
-    return this.settle(this.day * DAY + clock, at);
-  }
-
-  /** Seconds since 1970, as `1741944413.123456789`. */
-  epoch(start: number): number {
-    if (skip(this.bytes, start, DIGITS) !== start + 10) return NO_MATCH;
-    const end = this.readFraction(start + 10);
-    this.micros = Number(this.bytes.toString('latin1', start, start + 10)) * 1e6 + this.fraction;
-    return end;
+    const colon = short ? at + 1 : at + 2;
+    const clock = clockAt(bytes, short ? bytes[at] - ZERO : twoDigits(bytes, at), colon);
+    if (clock < 0) return NO_MATCH;
+    this.date = { year, month, day, clock };
+    return colon + 3;
   }
 
   /** `:53.007Z` */
@@ -172,43 +182,4 @@ export class Timestamps {
     }
     return nearest;
   }
-}
-
-/** `2025-03-14T09:26` in seconds since 1970, or NaN. */
-function numericMinute(bytes: Buffer, start: number): number {
-  const separator = bytes[start + 4];
-  const joint = bytes[start + 10];
-  if ((separator !== HYPHEN && separator !== SLASH && separator !== COLON) || separator !== bytes[start + 7])
-    return NaN;
-  if ((joint | LOWER_CASE) !== LOWER_T && joint !== SPACE && joint !== HYPHEN) return NaN;
-  const year = twoDigits(bytes, start) * 100 + twoDigits(bytes, start + 2);
-  const clock = clockAt(bytes, twoDigits(bytes, start + 11), start + 13);
-  if (year <= 0 || clock < 0) return NaN;
-  return epochDay(year, twoDigits(bytes, start + 5), twoDigits(bytes, start + 8)) * DAY + clock;
-}
-
-/** An hour and the `:26` after it, in seconds, or -1. */
-function clockAt(bytes: Buffer, hour: number, colon: number): number {
-  const minute = twoDigits(bytes, colon + 1);
-  return bytes[colon] === COLON && hour >= 0 && hour <= 23 && minute >= 0 && minute <= 59
-    ? hour * 3600 + minute * 60
-    : -1;
-}
-
-/** Far below zero unless both are digits. */
-function twoDigits(bytes: Buffer, at: number): number {
-  const tens = bytes[at] - ZERO;
-  const ones = bytes[at + 1] - ZERO;
-  return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : -10_000;
-}
-
-/** A likely year that ends its word, or 0. */
-function yearAt(bytes: Buffer, at: number): number {
-  const year = twoDigits(bytes, at) * 100 + twoDigits(bytes, at + 2);
-  return year >= 1970 && year < 2100 && (bytes[at + 4] === SPACE || bytes[at + 4] === COLON) ? year : 0;
-}
-
-/** Three bytes as one number, in lower case if they are letters. */
-function threeLetters(bytes: Buffer, at: number): number {
-  return (bytes[at] << 16) | (bytes[at + 1] << 8) | bytes[at + 2] | 0x202020;
 }
