@@ -61,8 +61,6 @@ export interface Dialect {
   bytes(parameter: string): string;
   /** Whether `event` is like a lower-case pattern, whatever the case of its ASCII letters. A backslash escapes. */
   eventLike(parameter: string): string;
-  /** An aggregate that joins all `event` texts. */
-  readonly joinedEvents: string;
   /** The byte at an offset, in hexadecimal. */
   hexAt(bytes: string, offset: string): string;
 }
@@ -71,6 +69,8 @@ export interface Sql {
   readonly dialect: Dialect;
   /** Parameters are `$1`, `$2` and so on. */
   query<Row extends unknown[]>(this: void, statement: string, ...parameters: Parameter[]): Promise<Row[]>;
+  /** The JSON of those rows end to end, in a buffer of its own. */
+  joinedEvents(this: void, firstId: number, lastId: number): Promise<Uint8Array>;
 }
 
 export interface Database extends Sql {

@@ -18,6 +18,16 @@ export function* copyData(parts: readonly Rows[]): Generator<Buffer> {
   yield TRAILER;
 }
 
+/** The value in the output of a binary COPY of one row with one column, in a buffer of its own. */
+export async function copiedValue(output: AsyncIterable<Buffer>): Promise<Uint8Array> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of output) chunks.push(chunk);
+  const whole = Buffer.allocUnsafeSlow(chunks.reduce((bytes, { length }) => bytes + length, 0));
+  chunks.reduce((at, chunk) => at + chunk.copy(whole, at), 0);
+  // The field count and the field's length stand between the header and the value.
+  return whole.subarray(HEADER.length + 2 + 4, -TRAILER.length);
+}
+
 function tuplesOf({ uuids, categories, events, times, audit }: Rows): Buffer {
   const textBytes = uuids.bytes.length + categories.bytes.length + events.bytes.length;
   const out = Buffer.allocUnsafe(times.length * FIXED_BYTES + textBytes);

@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import pg from 'pg';
-import { from as copyFrom } from 'pg-copy-streams';
+import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import {
   footprint,
   type Access,
@@ -13,7 +13,7 @@ import {
   type PostgresTarget,
   type Rows,
 } from './database.js';
-import { COPIED_COLUMNS, copyData } from './postgres-rows.js';
+import { COPIED_COLUMNS, copiedValue, copyData } from './postgres-rows.js';
 import { LOCK_CLASS, prepareSchema } from './postgres-schema.js';
 
 const CONNECT_MS = 10_000;
@@ -29,11 +29,15 @@ const DEADLOCK = '40P01';
 /** Data exceptions, constraints, size limits, and what a trigger raises. */
 const ROW_FAULTS = /^(22|23|54|P0001)/;
 
+/** Every read is written for an index, but a table that grows fast has no statistics that tell the planner so. */
+const BY_INDEX = ['seqscan', 'bitmapscan', 'hashjoin', 'mergejoin']
+  .map((plan) => `SET enable_${plan} = off;`)
+  .join(' ');
+
 const DIALECT: Dialect = {
   list: (parameter) => `unnest(${parameter}::bigint[]) AS list (value)`,
   bytes: (parameter) => `${parameter}::bytea`,
   eventLike: (parameter) => `lower(event) LIKE ${parameter}`,
-  joinedEvents: `string_agg(event, '')`,
   hexAt: (bytes, offset) => `to_hex(get_byte(${bytes}, (${offset})::integer))`,
 };
 
@@ -61,7 +65,7 @@ export async function openPostgres(target: PostgresTarget, access: Access): Prom
       access === 'snapshot'
         ? 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY'
         : `SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = ${ANSWER_MS / 2}`;
-    await postgres.query(`SET jit = off; ${mode};
+    await postgres.query(`SET jit = off; ${access === 'write' ? '' : BY_INDEX} ${mode};
       SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`);
     await prepareSchema(postgres, access);
     return postgres;
@@ -94,6 +98,14 @@ class Postgres implements Database {
 
   query = <Row extends unknown[]>(text: string, ...values: Parameter[]): Promise<Row[]> =>
     this.inTurn(async () => (await this.client.query<Row>({ text, values, rowMode: 'array' })).rows);
+
+  /** Through COPY, since any other answer is turned into a string, which takes longer than all else that is done to it. */
+  joinedEvents = (firstId: number, lastId: number): Promise<Uint8Array> => {
+    const select = `SELECT coalesce(string_agg(event, ''), '') FROM events WHERE id BETWEEN ${firstId} AND ${lastId}`;
+    return this.inTurn(() =>
+      pipeline(this.client.query(copyTo(`COPY (${select}) TO STDOUT (FORMAT binary)`)), copiedValue),
+    );
+  };
 
   async transaction<Result>(work: () => Promise<Result>): Promise<Result> {
     try {

@@ -59,7 +59,6 @@ const DIALECT: Dialect = {
   list: (parameter) => `json_each(${parameter})`,
   bytes: (parameter) => parameter,
   eventLike: (parameter) => `event LIKE ${parameter} ESCAPE '\\'`,
-  joinedEvents: `CAST(group_concat(event, '') AS BLOB)`,
   hexAt: (bytes, offset) => `hex(substr(${bytes}, ${offset} + 1, 1))`,
 };
 
@@ -107,7 +106,7 @@ function prepareForUse(file: DatabaseSyncInstance, access: Access): void {
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA temp_store = MEMORY;
-    PRAGMA cache_size = ${access === 'write' ? -8192 : -1024};
+    PRAGMA cache_size = ${access === 'write' ? -8192 : -4096};
     PRAGMA wal_autocheckpoint = ${WAL_BYTES / PAGE_BYTES};
     PRAGMA journal_size_limit = ${2 * WAL_BYTES};`);
   if (!isEmpty()) return;
@@ -131,6 +130,11 @@ class Sqlite implements Database {
   query = async <Row extends unknown[]>(statement: string, ...parameters: Parameter[]): Promise<Row[]> => {
     const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
     return this.prepared(statement).all(...values) as Row[];
+  };
+
+  joinedEvents = async (firstId: number, lastId: number): Promise<Uint8Array> => {
+    const statement = `SELECT CAST(group_concat(event, '') AS BLOB) FROM events WHERE id BETWEEN $1 AND $2`;
+    return (await this.query<[Uint8Array | null]>(statement, firstId, lastId))[0][0] ?? new Uint8Array();
   };
 
   async transaction<Result>(work: () => Promise<Result>): Promise<Result> {

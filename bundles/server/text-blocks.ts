@@ -51,16 +51,10 @@ async function nextStripes({ query }: Sql, indexedId: number, settledId: number)
   return stripes;
 }
 
-async function filterOf({ query, dialect }: Sql, stripes: readonly Stretch[]): Promise<Uint8Array> {
+async function filterOf({ joinedEvents }: Sql, stripes: readonly Stretch[]): Promise<Uint8Array> {
   const filter = new Uint8Array(FILTER_BYTES);
   for (const [index, [firstId, lastId]] of stripes.entries()) {
-    const [[text]] = await query<[string | Uint8Array | null]>(
-      `SELECT ${dialect.joinedEvents} FROM events WHERE id BETWEEN $1 AND $2`,
-      firstId,
-      lastId,
-    );
-    if (text === null) continue;
-    const bytes = typeof text === 'string' ? new TextEncoder().encode(text) : text;
+    const bytes = await joinedEvents(firstId, lastId);
     addStripe(filter, index, bytes);
     release(bytes);
   }

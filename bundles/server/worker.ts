@@ -66,7 +66,7 @@ function viewFor(database: Database, id: number): Sql {
     if (!running.has(id)) throw new Error('aborted');
     return database.query<Row>(statement, ...parameters);
   };
-  return { dialect: database.dialect, query };
+  return { dialect: database.dialect, joinedEvents: database.joinedEvents, query };
 }
 
 async function answer(id: number, name: keyof Operations, args: unknown[]): Promise<Reply> {
