@@ -2,9 +2,10 @@ import type { Parameter, Sql } from './database.js';
 import { fold } from './fold.js';
 import { HEAD, isBefore, newestFirst, withEvents, type Head, type Position } from './heads.js';
 import { likePattern, matcherFor, type Clue, type Matcher } from './matcher.js';
+import { Sieve } from './sieve.js';
 import { keyOf } from './stored-event.js';
-import { Sieve, type Stretch } from './text-blocks.js';
-import { ALL_STRIPES, positionsOf } from './text-filter.js';
+import type { Stretch } from './text-blocks.js';
+import { ALL_STRIPES } from './text-filter.js';
 
 /** A filter that has been checked. Times are microseconds. */
 export interface Criteria {
@@ -96,7 +97,7 @@ export class Scan {
   private async *stretchesOf(rows: readonly BlockRow[]): AsyncGenerator<Stretch> {
     const { query, dialect } = this.sql;
     const clues = [...this.matcher.clues, ...(this.criteria.audit ? [['"audit":true']] : [])];
-    const sieves = clues.map((clue) => clue.map((text) => new Sieve(positionsOf(text))));
+    const sieves = clues.map((clue) => clue.map((text) => new Sieve(text)));
     const byNewest = (a: Stretch, b: Stretch) => newestFirst([a[3], a[1]], [b[3], b[1]]);
     let left = rows
       .map(([block, isFiltered, ...stretch]) => ({ block, isFiltered, stretch }))

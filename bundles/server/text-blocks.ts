@@ -2,12 +2,8 @@
 // server gets there first. Rows past the last block are simply read, so a search never depends on them.
 import type { Sql } from './database.js';
 import { release } from './release.js';
-import { ALL_STRIPES, FILTER_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
+import { FILTER_BYTES, PARTS, PART_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
-/** A filter is stored in parts that fit a page, so that a search reads only those that it asks about. */
-const PART_BYTES = 4000;
-const PARTS = Math.ceil(FILTER_BYTES / PART_BYTES);
-const BLOCK_SPAN = PARTS * PART_BYTES;
 const BLOCKS_AT_ONCE = 8;
 
 /** Some neighbouring rows, and the times of their events. */
@@ -96,42 +92,5 @@ export async function pruneBlocks({ query }: Sql, firstId: number, lastId: numbe
     // The last block says where the next one starts.
     if (bytes === null)
       await query('DELETE FROM text_blocks WHERE block = $1 AND block < (SELECT max(block) FROM text_blocks)', block);
-  }
-}
-
-/** How many bytes one statement looks up, at least. Few blocks are asked about many positions at once. */
-const LOOKUPS = 256;
-const MAX_PROBES = 48;
-
-/** Finds the stripes that may hold one text. It learns which positions rule out the most, and asks those first. */
-export class Sieve {
-  private readonly probes: { position: number; asked: number; passed: number }[];
-
-  constructor(positions: readonly number[]) {
-    this.probes = positions.slice(0, MAX_PROBES).map((position) => ({ position, asked: 2, passed: 1 }));
-  }
-
-  /** Takes and returns a mask of stripes for each block. Blocks with none are left out. */
-  async sift({ query, dialect }: Sql, given: ReadonlyMap<number, number>): Promise<Map<number, number>> {
-    const masks = new Map(given);
-    const left = this.probes.toSorted((a, b) => a.passed / a.asked - b.passed / b.asked);
-    while (left.length > 0 && masks.size > 0) {
-      const round = new Map(left.splice(0, Math.ceil(LOOKUPS / masks.size)).map((probe) => [probe.position, probe]));
-      const bytes = await query<[address: number, hex: string]>(
-        `SELECT value, ${dialect.hexAt('bits', `value % ${PART_BYTES}`)}
-        FROM ${dialect.list('$1')} CROSS JOIN text_filters WHERE part = value / ${PART_BYTES}`,
-        [...masks.keys()].flatMap((block) => [...round.keys()].map((position) => block * BLOCK_SPAN + position)),
-      );
-      for (const [address, hex] of bytes) {
-        const [block, byte] = [Math.floor(address / BLOCK_SPAN), Number.parseInt(hex, 16)];
-        const probe = round.get(address % BLOCK_SPAN)!;
-        probe.asked++;
-        if (byte === ALL_STRIPES) probe.passed++;
-        const mask = (masks.get(block) ?? 0) & byte;
-        if (mask === 0) masks.delete(block);
-        else masks.set(block, mask);
-      }
-    }
-    return masks;
   }
 }

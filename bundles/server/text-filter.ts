@@ -9,22 +9,24 @@ export const ALL_STRIPES = 2 ** STRIPES - 1;
 /** How much JSON a stripe holds. Usual logs then set about a fifth of its bits. */
 export const STRIPE_BYTES = 2 ** 18;
 
-const POSITION_BITS = 18;
-export const FILTER_BYTES = 2 ** POSITION_BITS;
+/** A filter is stored in parts that fit a page. The runs that start alike lie in one part, so one read tests them all. */
+export const PARTS = 64;
+export const PART_BYTES = 4000;
+export const FILTER_BYTES = PARTS * PART_BYTES;
 
-const SHIFT = 32 - POSITION_BITS;
 /** Makes ASCII letters small. It also joins some other bytes, which only costs a little precision. */
 const SMALL = 0x20202020;
 
 // Stored: changing a hash needs a new schema version. Short words have few runs, so a run of 4 sets two bits.
-const firstOfFour = (four: number) => Math.imul(four, 0x9e3779b1) >>> SHIFT;
-const secondOfFour = (four: number) => Math.imul(four ^ (four >>> 13), 0x85ebca6b) >>> SHIFT;
+const partOf = (four: number) => Math.imul(four, 0x9e3779b1) >>> 26;
+const offsetFrom = (hash: number) => ((hash >>> 16) * PART_BYTES) >>> 16;
+const firstOfFour = (four: number) => offsetFrom(Math.imul(four ^ (four >>> 13), 0x85ebca6b));
+const secondOfFour = (four: number) => offsetFrom(Math.imul(four ^ (four >>> 17), 0x165667b1));
 const ofSix = (four: number, lastFour: number) =>
-  (Math.imul(four, 0xc2b2ae35) + Math.imul(lastFour, 0x27d4eb2f)) >>> SHIFT;
+  offsetFrom(Math.imul(four, 0xc2b2ae35) + Math.imul(lastFour, 0x27d4eb2f));
 
-const SEEN = 4096;
 /** Where a run of 6 with that hash was last met. */
-const seenAt = new Int32Array(SEEN);
+const seenAt = new Int32Array(PART_BYTES);
 
 /** Notes the text of one stripe. It changes `text`. */
 export function addStripe(filter: Uint8Array, stripe: number, text: Uint8Array): void {
@@ -38,17 +40,18 @@ export function addStripe(filter: Uint8Array, stripe: number, text: Uint8Array):
     if (at + 6 <= end) {
       const six = ofSix(four, view.getInt32(at + 2, true) | SMALL);
       // Most of a log repeats itself, and the runs inside a repeat are noted already.
-      const earlier = seenAt[six & (SEEN - 1)];
-      seenAt[six & (SEEN - 1)] = at;
+      const earlier = seenAt[six];
+      seenAt[six] = at;
       const repeated = earlier < at ? sameLength(view, earlier, at, end) : 0;
       if (repeated >= 8) {
         at += repeated - 6;
         continue;
       }
-      filter[six] |= bit;
+      filter[partOf(four) * PART_BYTES + six] |= bit;
     }
-    filter[firstOfFour(four)] |= bit;
-    filter[secondOfFour(four)] |= bit;
+    const part = partOf(four) * PART_BYTES;
+    filter[part + firstOfFour(four)] |= bit;
+    filter[part + secondOfFour(four)] |= bit;
   }
 }
 
@@ -63,11 +66,17 @@ function sameLength(view: DataView, earlier: number, at: number, end: number): n
   return length + first + (first >> 2) * second;
 }
 
-/** The positions that are set for every stripe that holds this text. A text of under 4 bytes has none. */
-export function positionsOf(text: string): number[] {
-  const filter = new Uint8Array(FILTER_BYTES);
-  addStripe(filter, 0, Buffer.from(text));
-  const positions: number[] = [];
-  for (let at = filter.indexOf(1); at >= 0; at = filter.indexOf(1, at + 1)) positions.push(at);
-  return positions;
+/** Three bytes of one part. */
+export type Probe = [part: number, first: number, second: number, third: number];
+
+/** The bytes that have the bit of every stripe that holds this text. A text of under 4 bytes has none. */
+export function probesOf(text: string): Probe[] {
+  const bytes = Buffer.from(text);
+  foldBeyondAscii(bytes);
+  const fourAt = (at: number) => bytes.readInt32LE(at) | SMALL;
+  return Array.from({ length: Math.max(bytes.length - 3, 0) }, (_, at) => {
+    const four = fourAt(at);
+    const third = at + 6 <= bytes.length ? ofSix(four, fourAt(at + 2)) : firstOfFour(four);
+    return [partOf(four), firstOfFour(four), secondOfFour(four), third];
+  });
 }

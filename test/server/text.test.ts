@@ -4,8 +4,11 @@ import { toJson } from 'keelson';
 import { fold } from '#bundles/server/fold.js';
 import { keyOf, parseEvent } from '#bundles/server/stored-event.js';
 import { parseUrl, resolveTarget } from '#bundles/server/target.js';
-import { FILTER_BYTES, addStripe, positionsOf } from '#bundles/server/text-filter.js';
+import { FILTER_BYTES, PART_BYTES, addStripe, probesOf } from '#bundles/server/text-filter.js';
 import { SEEDED, text } from '../records/arbitraries.ts';
+
+const positionsOf = (part) =>
+  probesOf(part).flatMap(([number, ...offsets]) => offsets.map((offset) => number * PART_BYTES + offset));
 
 describe('the text filter', () => {
   it('has every position of any part of its text, in any case', () => {
