@@ -20,7 +20,7 @@ export class Cells {
   set(row: number, cell: Cell): void {
     if (!this.list && (row === 0 || (row === this.length && cell === this.only))) this.only = cell;
     else {
-      const list = (this.list ??= Array.from({ length: this.length }, () => this.only));
+      const list = (this.list ??= Array<Cell>(this.length).fill(this.only));
       while (list.length < row) list.push(undefined);
       list[row] = cell;
     }

@@ -44,6 +44,11 @@ export class EntryWriter {
     else if (this.get(name) === undefined) this.set(name, cell);
   }
 
+  /** The cells of a field that most entries have, to set them without a look-up for each. */
+  cellsOf(name: string): Cells {
+    return this.columns.get(name) ?? this.columns.set(name, new Cells()).get(name)!;
+  }
+
   /** Extended or context data. Several values under one name become a list. */
   addData(shape: DataShape, value: string): void {
     const { name } = shape;

@@ -1,6 +1,7 @@
 // Decides, from the names of a tree's rule elements and attributes, where each of their values goes in an entry.
 import { AdapterError, type RuleAttribute, type RuleElement } from './adapter.js';
 import { FIXED_FIELDS, SITUATIONS, shapeOf, type AssociatedEvent, type DataShape } from './cbe.js';
+import type { Cells } from './cells.js';
 import type { EntryWriter } from './entry-writer.js';
 import type { RuleTree, Values } from './rule-tree.js';
 
@@ -30,6 +31,9 @@ export class Formatter {
   readonly expects = new Set<string>();
   /** Each fixed field with the slot that it comes from. Of several for one field, the first with a value wins. */
   private readonly fields: { name: string; slot: number }[] = [];
+  /** The same for the batch that is being written. */
+  private targets: { cells: Cells; slot: number }[] = [];
+  private writer: EntryWriter | undefined;
   private readonly steps: Step[] = [];
   private readonly associations: ((values: Values) => AssociatedEvent)[] = [];
 
@@ -42,7 +46,12 @@ export class Formatter {
   }
 
   write(values: Values, entry: EntryWriter): void {
-    for (const { name, slot } of this.fields) entry.fill(name, values[slot]);
+    if (this.writer !== entry) {
+      this.writer = entry;
+      this.targets = this.fields.map(({ name, slot }) => ({ cells: entry.cellsOf(name), slot }));
+    }
+    const row = entry.length - 1;
+    for (const { cells, slot } of this.targets) if (cells.get(row) === undefined) cells.set(row, values[slot]);
     for (const step of this.steps) step(values, entry, NO_PATH);
     if (this.associations.length === 0) return;
     const found = this.associations.map((read) => read(values)).filter(({ resolvedEvents }) => resolvedEvents);
