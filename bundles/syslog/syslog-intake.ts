@@ -42,7 +42,7 @@ export async function* readFile(ctx: Context<SyslogInputSettings & InputSettings
   let isFirst = true;
   for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
     const objection = isFirst && new Charset(ctx.config.charset).objectionTo(chunk);
-    if (objection) throw new Error(objection);
+    if (objection) throw new Error(objection.replace(/set charset = utf-(16|32).*/, 'save it as UTF-8'));
     isFirst = false;
     framer.feed(chunk, intake.messages);
     if (intake.messages.isFull) yield intake.take();

@@ -10,7 +10,7 @@ const NO_BYTES = Buffer.alloc(0);
 
 /** Syslog over TCP. Nothing comes back, so a record counts as confirmed once the kernel has it. */
 export class TcpTransport extends SocketTransport {
-  private readonly began = performance.now();
+  private readonly began = idleMs();
   private settling: NodeJS.Timeout | undefined;
   private deflate: Deflate | undefined;
   /** What waits for the compressor, which takes it all in one go. */
@@ -59,7 +59,7 @@ export class TcpTransport extends SocketTransport {
    * Whatever was written in between would be lost.
    */
   protected onConnect(): void {
-    const roundTrips = Math.min(2 * (performance.now() - this.began), WARY_SETTLE_MS);
+    const roundTrips = Math.min(2 * (idleMs() - this.began), WARY_SETTLE_MS);
     const onSettled = () => this.closed || this.owner.onConnected();
     this.settling = setTimeout(() => setImmediate(onSettled), this.wary ? WARY_SETTLE_MS : SETTLE_MS + roundTrips);
   }
@@ -86,6 +86,11 @@ export class TcpTransport extends SocketTransport {
       for (let bytes; (bytes = deflate.read() as Buffer | null);) this.write(bytes);
     });
   }
+}
+
+/** A clock that stands still while the process is busy, and so measures the network alone. */
+function idleMs(): number {
+  return performance.eventLoopUtilization().idle;
 }
 
 /** The digits of a length and the space after them. */
