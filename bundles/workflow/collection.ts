@@ -13,6 +13,7 @@ import type { CollectionSettings } from './collection-settings.js';
 import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
 import { decoded } from './decoding.js';
+import { Disposal } from './disposal.js';
 import { formatDigest } from './format-settings.js';
 import { Ledger } from './ledger.js';
 import { Place } from './place.js';
@@ -33,6 +34,10 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   );
   ctx.onStop(enlist(ctx.home, collector));
   return collector.run();
+}
+
+export async function checkCollection(ctx: Context<CollectionSettings>): Promise<unknown> {
+  return new Disposal(ctx, await Place.of(ctx));
 }
 
 const rejectAll: BatchHandler = (batch, { reject }) => {

@@ -1,7 +1,7 @@
-import { constants } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, constants, openSync, writev } from 'node:fs';
 import { join } from 'node:path';
-import type { CollectedFile, Encoder, Value } from 'keelson';
+import { promisify } from 'node:util';
+import { ByteWriter, gathering, type CollectedFile, type Encoder, type Value } from 'keelson';
 
 /** What is saved about a temporary file. */
 export interface DraftFacts {
@@ -25,39 +25,46 @@ export interface DraftFacts {
   trailer: string;
 }
 
+/** This much is written without waiting for a commit, so that the disk works while the next records are encoded. */
+const EAGER_BYTES = 256 * 1024;
+const writeChunks = promisify(writev);
+
 /** A temporary file. Its facts run ahead of the disk by what is still to be written. */
 export class Draft {
   /** Not there after a restart. */
   encoder: Encoder | undefined;
-  private unwritten: Buffer[] = [];
+  private readonly path: string;
+  private readonly unwritten: Buffer[] = [];
   private written: number;
 
-  constructor(readonly facts: DraftFacts) {
+  constructor(
+    folder: string,
+    readonly facts: DraftFacts,
+  ) {
+    this.path = join(folder, facts.id);
     this.written = facts.length;
   }
 
   append(bytes: Buffer): void {
     if (bytes.length > 0) this.unwritten.push(bytes);
     this.facts.length += bytes.length;
+    if (this.facts.length - this.written >= EAGER_BYTES) this.sync().catch(() => {}); // The commit tries again.
   }
 
-  /** What makes the file as long as its facts say now. If that fails, the next one has the same to do. */
-  prepareSync(folder: string): () => Promise<void> {
-    const chunks = [...this.unwritten];
-    const { id, length } = this.facts;
-    return async () => {
-      if (chunks.length === 0) return;
-      // The mode is left to the umask, since this very file is what the user gets.
-      const handle = await open(join(folder, id), constants.O_WRONLY | constants.O_CREAT);
-      try {
-        const { bytesWritten } = await handle.writev(chunks, this.written);
-        if (this.written + bytesWritten < length) throw new Error(`the disk of ${folder} is full`);
-        await handle.datasync();
-      } finally {
-        await handle.close();
-      }
-      this.written = length;
-      this.unwritten = this.unwritten.slice(chunks.length);
-    };
-  }
+  /** Resolves when all that was appended before the call is on the disk. A failure loses nothing. */
+  readonly sync = gathering(async () => {
+    const { length } = this.facts;
+    const count = this.unwritten.length;
+    if (count === 0) return;
+    // One step in the background, since each waits for a turn of a busy event loop. The umask decides the mode.
+    const descriptor = openSync(this.path, constants.O_WRONLY | constants.O_CREAT | constants.O_DSYNC);
+    try {
+      const { bytesWritten } = await writeChunks(descriptor, [...this.unwritten], this.written);
+      if (this.written + bytesWritten < length) throw new Error(`the disk has no room for ${this.path}`);
+    } finally {
+      closeSync(descriptor);
+    }
+    this.written = length;
+    for (const chunk of this.unwritten.splice(0, count)) ByteWriter.giveBack(chunk);
+  });
 }

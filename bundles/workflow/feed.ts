@@ -2,6 +2,7 @@ import {
   Batch,
   DecodeError,
   Deferred,
+  bytesIn,
   collectedOrigin,
   numberedOrigin,
   type AcknowledgedIntake,
@@ -102,6 +103,7 @@ export class Feed {
       yield { batch: letters, itinerary: { via: [], to: [this.tools.faultRoute] } };
       batch = batch.filter((row) => !bad.has(row));
     }
+    bytesIn(this.tools.ctx).add(Math.max(next.offset - (flight.sent.position?.offset ?? 0), 0));
     const progress = (flight.sent = { position: next, format: this.tools.format });
     const ack = () => {
       if (cutoff.position >= next.records) {

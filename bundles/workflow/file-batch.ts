@@ -117,7 +117,7 @@ export async function finishCurrent({ ctx, ledger }: Tools, visit: Visit, dispos
   const isThere = outcome.is !== 'left' && isSame(await visit.stat(visit.place.pathOf(current.name)), current);
   const stays = ctx.config.after === 'ignore';
   if (outcome.is === 'done' || (outcome.is === 'cancelled' && stays)) {
-    await ledger.history.add(current);
+    if (!ledger.history.has(current)) await ledger.history.add(current);
     const name = isThere ? await disposal.putAway(visit, current) : undefined;
     if (name !== undefined) await ledger.history.add({ ...current, name });
   } else if (outcome.is === 'cancelled' && isThere) await disposal.putAside(visit, current, outcome.reason);

@@ -1,5 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { ByteWriter, collectedFile, type Batch, type CollectedFile, type Encoder, type Value } from 'keelson';
+import {
+  ByteWriter,
+  collectedFile,
+  type Batch,
+  type CollectedFile,
+  type Counter,
+  type Encoder,
+  type Value,
+} from 'keelson';
 import type { Closing } from './closing.js';
 import { Draft, type DraftFacts } from './draft.js';
 import { DRAFT_PREFIX, type Rejections, type Spool } from './spool.js';
@@ -19,6 +27,7 @@ export class Filler {
     private readonly spool: Spool,
     private readonly closing: Closing,
     private readonly encoding: Encoding,
+    private readonly bytes: Counter,
   ) {}
 
   /** Returns the rows that the format cannot hold. */
@@ -53,7 +62,8 @@ export class Filler {
     if (open) spool.closeDraft(open);
     const id = DRAFT_PREFIX + randomUUID();
     const contents = { length: 0, records: 0, trailer: '' };
-    return new Draft({ id, seq: 0, opened: Date.now(), source, key, format, extension, gzip, ...contents });
+    const facts = { id, seq: 0, opened: Date.now(), source, key, format, extension, gzip, ...contents };
+    return new Draft(spool.folder, facts);
   }
 
   /** Appends rows, up to the one with which the file reaches its size. */
@@ -77,7 +87,8 @@ export class Filler {
       facts.seq = ++spool.seq;
       spool.open.set(facts.key, draft);
     }
-    draft.append(out.take());
+    this.bytes.add(out.position);
+    draft.append(out.lend());
     draft.encoder = encoder;
     facts.records += count - rejected.length;
     spool.records += count - rejected.length;

@@ -1,13 +1,23 @@
-import { Backoff, Retry, messageOf, useEncoder, type Batch, type BatchCall, type Context, type Writer } from 'keelson';
+import {
+  Backoff,
+  Retry,
+  bytesOut,
+  messageOf,
+  useEncoder,
+  type Batch,
+  type BatchCall,
+  type Context,
+  type Writer,
+} from 'keelson';
 import { Alarm } from './alarm.js';
 import { Closing } from './closing.js';
 import type { DraftFacts } from './draft.js';
-import { Filler } from './filler.js';
+import { Filler, type Encoding } from './filler.js';
 import { formatDigest } from './format-settings.js';
 import type { ForwardingSettings } from './forwarding-settings.js';
 import { Place } from './place.js';
 import { Publisher } from './publisher.js';
-import { enlist, type AgentStatus, type ForwardingAgent } from './running.js';
+import { agentsOf, enlist, type AgentStatus, type ForwardingAgent } from './running.js';
 import { Spool, type Taken } from './spool.js';
 
 /** Writes that may wait for one sync. The buffer bounds their bytes. */
@@ -27,12 +37,13 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
   const place = await Place.of(ctx);
   const spool = await ctx.keep('spool', () => Spool.open(ctx.dataFolder));
   const closing = new Closing(ctx, format, buffered);
-  const filler = new Filler(spool, closing, {
+  const encoding: Encoding = {
     format,
     extension,
     gzip: compression === 'gzip',
     newEncoder: (state) => create({ terminator: '\n', file: true, state }),
-  });
+  };
+  const filler = new Filler(spool, closing, encoding, bytesOut(ctx));
   const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place));
   ctx.source((signal) => forwarder.closeWhenDue(signal));
   ctx.source((signal) => forwarder.publishWhenClosed(signal));
@@ -129,7 +140,8 @@ class Forwarder implements Writer, ForwardingAgent {
   /** What the last records have closed need not wait for the next start, unless it has far to go. */
   async close(): Promise<void> {
     const { place } = this.publisher;
-    if (!this.hasRun || !place.isLocal || this.problems.publishing) return;
+    const isReplaced = agentsOf(this.ctx.home, this.kind).get(this.name) !== this;
+    if (!this.hasRun || isReplaced || !place.isLocal || this.problems.publishing) return;
     const signal = AbortSignal.timeout(LAST_PUBLISHING_MS);
     await this.publisher.publishAll(place.visit(signal), signal).catch(() => {}); // The next start says why.
   }

@@ -10,6 +10,7 @@ const collection = defineInput({
   formatKeys: ['decoder'],
   alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? (config['raw.to'] ?? []) : []),
   open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
+  check: async (ctx) => (await import('./collection.js')).checkCollection(ctx),
   async *read(ctx, path) {
     yield* (await import('./collection.js')).readFile(ctx, path);
   },
@@ -20,6 +21,7 @@ const forwarding = defineOutput({
   description: 'Writes records to files, and puts each in place on a disk, an SFTP server or an FTP server',
   schema: forwardingSchema,
   formatKeys: ['encoder'],
+  check: async (ctx) => (await import('./place.js')).Place.of(ctx),
   open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
 });
 

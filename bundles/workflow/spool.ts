@@ -60,7 +60,7 @@ export class Spool {
   ) {
     this.committed = checkpoint.value ?? { seq: 0, records: 0, open: [], closed: [], marks: [] };
     ({ seq: this.seq, records: this.records, closed: this.closed } = this.committed);
-    for (const facts of this.committed.open) this.open.set(facts.key, new Draft({ ...facts }));
+    for (const facts of this.committed.open) this.open.set(facts.key, new Draft(folder, { ...facts }));
     this.recentMarks = new Marks(this.committed.marks);
     this.marksAtOpen = new Marks(olderMarks.value);
     this.marksAtOpen.merge(this.committed.marks);
@@ -92,7 +92,7 @@ export class Spool {
   /** Resolves when all that was added before the call is safe. Calls that come during a commit share the next. */
   readonly commit = gathering(async () => {
     // Taken between two batches, so that the marks and the lengths agree.
-    const { state, closing, syncs } = await this.adding.take(() => ({
+    const { state, closing, drafts } = await this.adding.take(() => ({
       state: {
         seq: this.seq,
         records: this.records,
@@ -100,9 +100,9 @@ export class Spool {
         marks: this.recentMarks.toValue(),
       },
       closing: [...this.closing],
-      syncs: [...this.closing, ...this.open.values()].map((draft) => draft.prepareSync(this.folder)),
+      drafts: [...this.closing, ...this.open.values()],
     }));
-    for (const sync of syncs) await sync();
+    for (const draft of drafts) await draft.sync();
     this.closing = this.closing.slice(closing.length);
     for (const { facts } of closing) this.closed.push(facts);
     this.committed = { ...state, closed: this.closed };
@@ -116,6 +116,7 @@ export class Spool {
   }
 
   async close(): Promise<void> {
+    await Promise.allSettled([...this.open.values()].map((draft) => draft.sync()));
     await this.publishing.take(() => {});
   }
 
@@ -142,8 +143,10 @@ export class Spool {
     const strays = (await readdir(this.folder)).filter(
       (name) => name.startsWith(DRAFT_PREFIX) && !known.has(name.replace(/\.gz$/, '')),
     );
-    // Without a state nothing says that these were never acknowledged, so they are left for the operator.
+    // Without a state nothing says that these were never acknowledged, so they must not be deleted.
     if (hasState) for (const name of strays) await rm(join(this.folder, name));
+    else if (strays.length === 0) await this.save();
+    else throw new Error(`${this.folder} has files but no state.json. Restore that, or move the folder away`);
   }
 }
 

@@ -157,6 +157,7 @@ describe('workflow.forwarding', () => {
 
   it('writes a record once although its first commit failed', async () => {
     const scene = await workflow({ forwarding: { 'close.udrs': 2, buffer: 'none' } });
+    scene.home.remove(`${SPOOL}/state.json`);
     scene.home.write(`${SPOOL}/state.json/obstacle`, '');
     const sent = scene.send(1);
     await until(() => scene.running.log().includes('state.json'));
