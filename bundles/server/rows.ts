@@ -23,6 +23,9 @@ const KEY_STYLE = new CellStyle({
 /** The first of these that an event has is its time. */
 export const TIME_FIELDS = ['logTimestamp', 'agentTimestamp', 'serverTimestamp'];
 
+/** An event that is dated further ahead counts from its arrival, or it would bury all newer ones until that date. */
+const CLOCK_SLACK_MICROS = 60e6;
+
 const out = new ByteWriter();
 
 /** Every event must have its UUID. */
@@ -49,18 +52,24 @@ export function rowsOf(events: Batch): Rows {
 }
 
 function timesOf(events: Batch): Float64Array {
-  const times = new Float64Array(events.length).fill(NaN);
-  for (const column of TIME_FIELDS.flatMap((name) => events.column(name) ?? [])) {
-    if (!times.includes(NaN)) break;
-    // A time that all rows share is parsed once.
-    const micros =
-      column.type === 'time' ? undefined : column.map((cell) => (typeof cell === 'string' ? parseTime(cell) : NaN));
-    for (let row = 0; row < times.length; row++) {
-      if (Number.isNaN(times[row])) times[row] = micros ? (micros.get(row) as number) : column.time(row);
-    }
+  const [logged, enriched, received] = TIME_FIELDS.map((name) => timeReader(events.column(name)));
+  const times = new Float64Array(events.length);
+  for (let row = 0; row < times.length; row++) {
+    const arrival = received(row);
+    let time = logged(row);
+    if (Number.isNaN(time)) time = enriched(row);
+    if (Number.isNaN(time) || time > arrival + CLOCK_SLACK_MICROS) time = arrival;
+    times[row] = storableTime(time);
   }
-  for (let row = 0; row < times.length; row++) times[row] = storableTime(times[row]);
   return times;
+}
+
+/** Parses a time that all rows share only once. */
+function timeReader(column: Column | undefined): (row: number) => number {
+  if (!column) return () => NaN;
+  if (column.type === 'time') return (row) => column.time(row);
+  const micros = column.map((cell) => (typeof cell === 'string' ? parseTime(cell) : NaN));
+  return (row) => micros.get(row) as number;
 }
 
 /** Times before 1685 or after 2254 sort first or last, and the limits themselves stay free to mean "no limit". */

@@ -7,7 +7,10 @@ import type { ValueMap } from 'keelson';
  */
 export type Moment = number | string;
 
-/** Every condition must hold. The time of an event is its `logTimestamp`, else the agent's, else the server's. */
+/**
+ * Every condition must hold. The time of an event is its `logTimestamp`, else the agent's, else the server's, which
+ * also stands in for one that lay in the future.
+ */
 export interface EventFilter {
   /** Found anywhere in the message or in another value, whatever its case. It is never query syntax. */
   text?: string | undefined;

@@ -69,6 +69,13 @@ describe('event:search', () => {
     }
   });
 
+  it('does not let an event from the future bury newer ones', async () => {
+    const server = await startServer();
+    await server.receive([{ logMessage: 'wrong clock', logTimestamp: ago(-600) }]);
+    await server.receive([{ logMessage: 'just now' }]);
+    expect(await server.messages({ since: '10m' })).to.deep.equal(['just now', 'wrong clock']);
+  });
+
   it('shows 50 events, or as many as are asked for', async () => {
     const server = await startServer();
     await server.receive(numbered(10_500, () => ({ logTimestamp: at(0) })));
