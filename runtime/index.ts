@@ -29,9 +29,10 @@ export type { Container } from './container/container.js';
 export type { LifecycleEvent } from './container/kernel.js';
 export type { LogEntry, LogLevel } from './container/log-book.js';
 export type { QueueStatus } from './container/queues.js';
-export type { BundleStatus, ComponentStatus, ConfigStatus, ServiceStatus } from './container/status.js';
+export type { BundleStatus, ComponentStatus, ConfigStatus, Notice, ServiceStatus } from './container/status.js';
 export { routeNote, routeRows } from './container/route-rows.js';
 export { troublesOf, type Trouble } from './container/troubles.js';
+export { wiringsOf, type WiredComponent } from './container/wirings.js';
 export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 

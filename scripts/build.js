@@ -1,6 +1,6 @@
 // Makes a checkout runnable: installs the dependencies if they are missing or outdated, then compiles what changed.
 import { spawnSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
@@ -19,3 +19,24 @@ if (!modified(compiler) || (outdated && !installing)) {
   run('npm', 'install', '--include=dev', '--ignore-scripts', '--no-save', '--global=false', '--no-audit', '--no-fund');
 }
 run(process.execPath, compiler);
+
+// The console's pages are served as they are built here, so their libraries are needed only in a checkout.
+const [pages, assets] = [join(root, 'bundles/console/browser'), join(root, 'dist/bundles/console/assets')];
+const sources = [...readdirSync(pages), '../api.ts'].map((name) => join(pages, name));
+if (Math.max(...[...sources, join(root, 'package-lock.json')].map(modified)) > modified(join(assets, 'main.js'))) {
+  run(process.execPath, compiler, '--project', pages);
+  const { build } = await import('esbuild');
+  await build({
+    entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((name) => join(pages, name)),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: assets,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: ['chrome126', 'firefox126', 'safari17'],
+    banner: { js: '/*! Includes Preact, uPlot and dagre, each under the MIT licence: see licences.txt. */' },
+  });
+  const licenceOf = (name) => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
+  const libraries = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib'];
+  writeFileSync(join(assets, 'licences.txt'), libraries.map(licenceOf).join('\n'));
+}

@@ -1,4 +1,5 @@
 import type { LogEntry } from '../container/log-book.js';
+import type { Notice } from '../container/status.js';
 import { LEVEL_TONES } from '../shell/log-line.js';
 import { printTo, type Output } from '../shell/output.js';
 
@@ -21,4 +22,8 @@ export function printStartNews(output: Output, entries: readonly LogEntry[]): vo
     }
     if (news.length > MAX_NEWS) printTo(output, `  and ${news.length - MAX_NEWS} more; see log:display`, 'faint');
   }
+}
+
+export function printNotices(output: Output, notices: readonly Notice[]): void {
+  for (const { onScreen, elsewhere } of notices) printTo(output, process.stdout.isTTY ? onScreen : elsewhere, 'strong');
 }

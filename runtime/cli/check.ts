@@ -6,6 +6,7 @@ import type { Home } from '../container/home.js';
 import { isInput } from '../container/input.js';
 import { isOutput } from '../container/output.js';
 import { describeSetback, type Setback } from '../container/setback.js';
+import { slotsOf, wiredComponents, type Wired } from '../container/wirings.js';
 import { formatAddress } from '../kit/bind.js';
 import type { FormatService } from '../kit/format.js';
 import { messageOf } from '../routing/errors.js';
@@ -13,7 +14,7 @@ import { counted, outputTo, printTo } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
 import { describePaths } from './path-tree.js';
 import { RouteMap } from './route-map.js';
-import { slotsOf, wiredComponents, withTrial, type Wired } from './trial.js';
+import { withTrial } from './trial.js';
 
 interface Findings {
   errors: string[];

@@ -1,10 +1,10 @@
 import type { Container } from '../container/container.js';
 import type { WiredPath } from '../container/definition.js';
 import { isOutput } from '../container/output.js';
+import { slotsOf, type Wired } from '../container/wirings.js';
 import { refuseCycle } from '../routing/cycles.js';
 import { messageOf } from '../routing/errors.js';
 import { didYouMean } from '../shell/suggest.js';
-import { slotsOf, type Wired } from './trial.js';
 
 export interface OwnedPath extends WiredPath {
   owner: string;

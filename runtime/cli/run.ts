@@ -4,6 +4,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
+import { noticesOf } from '../container/status.js';
 import { Deferred } from '../storage/promises.js';
 import { messageOf } from '../routing/errors.js';
 import { ShellClient } from '../shell/client.js';
@@ -12,7 +13,7 @@ import { outputTo, printTo, type Output } from '../shell/output.js';
 import { socketPathOf } from '../shell/protocol.js';
 import { serveConnection, serveShell } from '../shell/server.js';
 import type { ShellHost } from '../shell/session.js';
-import { HINT, onTerminal, printStartNews } from './banner.js';
+import { HINT, onTerminal, printNotices, printStartNews } from './banner.js';
 import { exitWhenFlushed } from './exit.js';
 import { requireFolder } from './home-folder.js';
 import { LogFile, logPathOf } from './log-file.js';
@@ -47,6 +48,7 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
     if (!existsSync(home.etc)) log.warn(`${home.root} has no etc/ folder; keelson init writes one`);
     await Promise.race([container.start(), stopAsked.promise]);
     started.resolve();
+    if (!hasShell) printNotices(stdout, noticesOf(container.kernel));
     if (hasShell && container.state === 'running') await openShell(host, stopAsked.promise);
     await stopAsked.promise;
   } finally {
@@ -68,6 +70,7 @@ async function openShell(host: ShellHost, stopAsked: Promise<void>): Promise<voi
   const output = outputTo(process.stdout);
   printTo(output, `Keelson ${host.container.version} is running in ${home.root}`, 'strong');
   printStartNews(output, logBook.history.latest());
+  printNotices(output, client.greeting.notices);
   printTo(output, `${HINT} Ctrl-D stops Keelson.\n`);
   output.flush();
   const terminal = new Terminal(client, home);

@@ -5,7 +5,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Home } from '../container/home.js';
 import type { LogEntry } from '../container/log-book.js';
 import { outputTo, printTo } from '../shell/output.js';
-import { printStartNews } from './banner.js';
+import { printNotices, printStartNews } from './banner.js';
 import { reach } from './control.js';
 import { requireFolder } from './home-folder.js';
 import { logPathOf } from './log-file.js';
@@ -34,6 +34,7 @@ export async function start(home: Home): Promise<number> {
         output,
         log.map((line) => JSON.parse(line) as LogEntry),
       );
+      printNotices(output, client.greeting.notices);
       return 0;
     }
     client?.close();

@@ -1,10 +1,7 @@
 import { Console } from 'node:console';
 import { rmSync } from 'node:fs';
 import { Container } from '../container/container.js';
-import type { Wiring } from '../container/definition.js';
 import type { Home } from '../container/home.js';
-import type { Slot } from '../container/slot.js';
-import { messageOf } from '../routing/errors.js';
 import { requireFolder } from './home-folder.js';
 
 /** Runs `use` with the home's bundles started, but with nothing that listens, connects or stores. */
@@ -25,30 +22,4 @@ export async function withTrial<Result>(home: Home, use: (container: Container) 
   } finally {
     await container.stop();
   }
-}
-
-/** A component that a trial binds but does not start, and how it would connect. */
-export interface Wired {
-  slot: Slot;
-  config: Record<string, unknown>;
-  wiring: Wiring;
-  /** Why its wiring is unknown. */
-  error?: string;
-}
-
-export function slotsOf({ deployer }: Container): Slot[] {
-  return deployer.bundles.all().flatMap(({ slots }) => [...slots.values()]);
-}
-
-export function wiredComponents(container: Container): Wired[] {
-  return slotsOf(container).flatMap((slot) => {
-    const { wiring } = slot.wanted.component;
-    const config = slot.binding?.config;
-    if (!wiring || !config) return [];
-    try {
-      return { slot, config, wiring: wiring(config, slot.name) };
-    } catch (error) {
-      return { slot, config, wiring: {}, error: messageOf(error) };
-    }
-  });
 }

@@ -60,6 +60,17 @@ export interface ServiceStatus {
   usedBy: string[];
 }
 
+/** What a service named `notice.NAME` holds: a line for whoever starts the container, which is never logged. */
+export interface Notice {
+  onScreen: string;
+  /** For output that goes to a pipe or a file, and so may be kept. */
+  elsewhere: string;
+}
+
+export function noticesOf({ services }: Kernel): Notice[] {
+  return services.list().flatMap(({ name, item }) => (name.startsWith('notice.') ? item.resolve<Notice>(name) : []));
+}
+
 export function bundleStatus(kernel: Kernel, deployment: Deployment): BundleStatus {
   const { id, name, location, setback, stopFault } = deployment;
   const definition = (deployment.code ?? deployment.candidate)?.definition;
@@ -99,7 +110,10 @@ function stateOf({ stopped, stopFault, setback, code }: Deployment, components: 
   return worst ?? (code ? 'Active' : 'Starting');
 }
 
-function componentStatus(kernel: Kernel, { id, label, wanted, active, setback, binding }: Slot): ComponentStatus {
+export function componentStatus(
+  kernel: Kernel,
+  { id, label, wanted, active, setback, binding }: Slot,
+): ComponentStatus {
   const notActive = !setback ? 'Starting' : setback.kind === 'waiting' ? 'Waiting' : 'Failure';
   return {
     id,

@@ -23,14 +23,16 @@ export function troublesOf(container: Container): Trouble[] {
     const own = diagnostics.filter((line) => line.startsWith(`${location}: `));
     const isOfComponent = (line: string) => components.some(({ setback }) => setback && line.endsWith(setback));
     for (const line of own) note('bundle', name, !isOfComponent(line) && line, state !== 'Active');
-    for (const { label, state: componentState, setback } of components) {
+    for (const { label, state: componentState, setback, problem } of components) {
+      const [kind, subject] =
+        label === `bundle ${name}` ? (['bundle', name] as const) : (['component', label] as const);
       const runs = componentState === 'Active';
-      note('component', label, setback && (runs ? `its change was refused: ${setback}` : setback), !runs);
+      note(kind, subject, setback && (runs ? `its change was refused: ${setback}` : setback), !runs);
+      note(kind, subject, problem, false);
     }
-    for (const { label, problem } of components) note('component', label, problem, false);
   }
   for (const route of routeRows(container, false)) {
-    const isTold = troubles.some(({ subject, reason }) => subject === route.owner && reason === route.problem);
+    const isTold = troubles.some(({ reason }) => reason === route.problem);
     if (route.state === 'Stopped')
       note('route', route.id, ['stopped', routeNote(route)].filter(Boolean).join('; '), true);
     else if (route.state === 'Retrying') note('route', route.id, !isTold && routeNote(route), false);

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { noticesOf } from '../container/status.js';
 import { TextOutput, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,
@@ -57,6 +58,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
     pid: process.pid,
     state,
     startedAt: startedAt.toISOString(),
+    notices: noticesOf(kernel),
   });
   try {
     for await (const request of messagesOf<Request>(stream)) {

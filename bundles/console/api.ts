@@ -1,0 +1,125 @@
+// What the console's server answers under /api, and its pages read. It imports nothing, since both compile it.
+
+export type Health = 'ok' | 'waiting' | 'failed';
+
+export interface PipelineNode {
+  id: string;
+  kind: 'input' | 'route' | 'buffer' | 'output';
+  name: string;
+  /** The kind of input or output, or whose route or buffer it is. */
+  detail: string;
+  health: Health;
+  /** A word or two, such as `Retrying`. */
+  state: string;
+  reason?: string;
+  /** The route ID to tap. */
+  tap?: string;
+  /** A buffer has none of these. */
+  counts?: { rate: number; total: number; dropped: number; failed: number };
+  backlog: number;
+  oldestMs?: number;
+  queues?: { name: string; mode: string; records: number; bytes: number; maxBytes: number }[];
+}
+
+export type Edge = readonly [from: string, to: string];
+
+export interface Overview {
+  version: string;
+  host: string;
+  uptimeMs: number;
+  cpuPercent: number;
+  memoryBytes: number;
+  deadLetters: number;
+  troubles: { kind: string; subject: string; reason: string; blocking: boolean }[];
+  nodes: PipelineNode[];
+  edges: Edge[];
+}
+
+export interface RecordSummary {
+  id: string;
+  time: string;
+  severity: string;
+  category: string;
+  audit: boolean;
+  host: string;
+  app: string;
+  message: string;
+}
+
+/** All text, since a browser's numbers would round a 64-bit integer. */
+export interface RecordDetail extends RecordSummary {
+  /** By the names that a search takes. */
+  fields: [name: string, value: string][];
+  /** Left out where long values were cut. */
+  json?: string;
+}
+
+export interface TapSample {
+  records: RecordDetail[];
+  skipped: number;
+}
+
+export interface EventList {
+  events: RecordSummary[];
+  next?: string;
+}
+
+export interface Bars {
+  start: number;
+  step: number;
+  counts: number[];
+}
+
+export interface AuditFinding {
+  numbers: (readonly [first: number, last: number])[];
+  count: number;
+}
+
+export interface AgentTrail {
+  agentId: string;
+  ok: boolean;
+  events: number;
+  chains: { chain: string; first: number; last: number }[];
+  markers: (AuditFinding & { reason: string; detail: string })[];
+  gaps: AuditFinding[];
+  altered: (AuditFinding & { cause: string })[];
+  warnings: string[];
+}
+
+export interface Verification {
+  time: string;
+  tookMs: number;
+  agents: AgentTrail[];
+  /** Why it failed, or could not be done. */
+  fault?: string;
+}
+
+export interface DeadLetter {
+  id: number;
+  time: string;
+  route: string;
+  reason: string;
+  frames: readonly string[];
+  ahead: string[];
+  record: RecordDetail;
+}
+
+export interface DeadLetterList {
+  total: number;
+  letters: DeadLetter[];
+  next?: number;
+}
+
+export interface BundleList {
+  bundles: {
+    id: number;
+    name: string;
+    version: string;
+    description?: string;
+    location: string;
+    state: string;
+    diagnostics: string[];
+    components: { label: string; state: string; warnings: string[]; routes: string[]; provides: string[] }[];
+  }[];
+  configs: { id: string; bundle?: string; setback?: string; entries: { key: string; value: string }[] }[];
+}

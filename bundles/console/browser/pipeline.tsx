@@ -1,0 +1,189 @@
+import type { ComponentChildren } from 'preact';
+import { useMemo, useRef } from 'preact/hooks';
+import type { Health, Overview, PipelineNode } from '../api.js';
+import { Graph } from './graph.js';
+import { Badge, Empty, Link, Notice } from './parts.js';
+import { addressWith } from './place.js';
+import { Tap } from './tap.js';
+import { compact, duration, sentence, size, whole } from './words.js';
+
+const TREND_POINTS = 60;
+
+export function PipelineView({ overview, query }: { overview: Overview; query: URLSearchParams }) {
+  const { edges, troubles } = overview;
+  const chosen = overview.nodes.find(({ id }) => id === query.get('node'));
+  const linked = new Set(edges.flat());
+  const isSpare = ({ id, kind, health, counts }: PipelineNode) =>
+    kind === 'route' && health === 'ok' && counts?.total === 0 && !linked.has(id);
+  const [nodes, spare] = [overview.nodes.filter((node) => !isSpare(node)), overview.nodes.filter(isSpare)];
+  return (
+    <>
+      <Figures overview={overview} />
+      {troubles.length > 0 && (
+        <ul class="card troubles" aria-label="Problems">
+          {troubles.map(({ kind, subject, reason, blocking }) => (
+            <li>
+              <Badge tone={blocking ? 'failed' : 'waiting'}>{kind}</Badge>
+              <strong>{subject}</strong>
+              <span>{reason}</span>
+            </li>
+          ))}
+        </ul>
+      )}
+      <section class="card">
+        {nodes.length > 0 ? (
+          <Graph nodes={nodes} edges={edges} chosen={chosen?.id} />
+        ) : (
+          <Empty title="Nothing flows here yet">
+            Copy an input from <code>etc/examples/</code> to <code>etc/</code>, or drop a route into{' '}
+            <code>deploy/</code>. It appears here as soon as it runs.
+          </Empty>
+        )}
+        {!chosen && (
+          <footer class="bar faint">
+            {nodes.length > 0 && <span class="hint">Choose a box to see what passes it.</span>}
+            {spare.length > 0 && <span>Routes that nothing sends to:</span>}
+            {spare.map(({ id }) => (
+              <Link class="badge" to={addressWith({ node: id })}>
+                {id}
+              </Link>
+            ))}
+          </footer>
+        )}
+      </section>
+      {chosen && <Inspector node={chosen} key={chosen.id} />}
+    </>
+  );
+}
+
+function Figures({ overview }: { overview: Overview }) {
+  const { nodes, deadLetters, cpuPercent, memoryBytes } = overview;
+  const inputs = nodes.filter(({ kind }) => kind === 'input');
+  const buffers = nodes.filter(({ kind }) => kind === 'buffer');
+  const sum = (of: PipelineNode[], number: (node: PipelineNode) => number | undefined) =>
+    of.reduce((total, node) => total + (number(node) ?? 0), 0);
+  const rate = sum(inputs, ({ counts }) => counts?.rate);
+  const oldestMs = Math.max(0, ...buffers.map((node) => node.oldestMs ?? 0));
+  const isHeld = buffers.some(({ health }) => health !== 'ok');
+  const trend = useRef<number[]>([]);
+  trend.current = useMemo(() => [...trend.current, rate].slice(-TREND_POINTS), [overview]);
+  return (
+    <div class="figures">
+      <Figure
+        name="Records a second"
+        value={compact(rate)}
+        note={`${compact(sum(inputs, ({ counts }) => counts?.total))} taken in`}
+      >
+        <Trend points={trend.current} />
+      </Figure>
+      <Figure
+        name="In buffers"
+        value={compact(sum(buffers, ({ backlog }) => backlog))}
+        note={oldestMs > 0 ? `the oldest for ${duration(oldestMs)}` : 'nothing waits'}
+        tone={isHeld ? 'waiting' : undefined}
+      />
+      <Figure
+        name="Dead letters"
+        value={compact(deadLetters)}
+        note={deadLetters > 0 ? <Link to="dead-letters">see why</Link> : 'nothing has failed'}
+        tone={deadLetters > 0 ? 'failed' : undefined}
+      />
+      <Figure name="Processor" value={`${Math.round(cpuPercent)}%`} note={`${size(memoryBytes)} of memory`} />
+    </div>
+  );
+}
+
+interface FigureProps {
+  name: string;
+  value: string;
+  note: ComponentChildren;
+  tone?: Health;
+  children?: ComponentChildren;
+}
+
+function Figure({ name, value, note, tone, children }: FigureProps) {
+  return (
+    <div class={`card figure ${tone ?? ''}`}>
+      <span class="caption">{name}</span>
+      <strong>{value}</strong>
+      <span class="faint">{note}</span>
+      {children}
+    </div>
+  );
+}
+
+function Trend({ points }: { points: number[] }) {
+  const most = Math.max(...points, 1);
+  const line = points
+    .map((rate, index) => `${(100 * index) / (points.length - 1 || 1)},${29 - (27 * rate) / most}`)
+    .join(' ');
+  return (
+    <svg class="trend" viewBox="0 0 100 30" preserveAspectRatio="none" aria-hidden="true">
+      {points.length > 1 && <polygon points={`0,30 ${line} 100,30`} />}
+      <polyline points={line} />
+    </svg>
+  );
+}
+
+function Inspector({ node }: { node: PipelineNode }) {
+  const { name, kind, detail, health, state, reason, counts, backlog, oldestMs, queues, tap } = node;
+  const facts = {
+    ...(counts && {
+      Rate: `${whole(counts.rate)}/s`,
+      Total: whole(counts.total),
+      Dropped: whole(counts.dropped),
+      Failed: whole(counts.failed),
+    }),
+    Backlog: whole(backlog),
+    Oldest: oldestMs === undefined ? '–' : duration(oldestMs),
+  };
+  return (
+    <section class="card inspector" aria-label={`${kind} ${name}`}>
+      <header>
+        <h2>{name}</h2>
+        <span class="faint">{detail}</span>
+        <Badge tone={health}>{state}</Badge>
+        <dl class="facts">
+          {Object.entries(facts).map(([label, value]) => (
+            <div>
+              <dt class="caption">{label}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+        </dl>
+        <Link class="button" to={addressWith({ node: undefined })}>
+          Close
+        </Link>
+      </header>
+      {reason && <Notice tone={health === 'ok' ? 'waiting' : health}>{sentence(reason)}</Notice>}
+      {queues && <Queues queues={queues} />}
+      {tap && <Tap route={tap} />}
+    </section>
+  );
+}
+
+function Queues({ queues }: Required<Pick<PipelineNode, 'queues'>>) {
+  return (
+    <table>
+      <thead>
+        <tr>
+          {['Queue', 'Mode', 'Records', 'Size'].map((heading) => (
+            <th>{heading}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {queues.map(({ name, mode, records, bytes, maxBytes }) => (
+          <tr>
+            <td>{name}</td>
+            <td>{mode}</td>
+            <td>{whole(records)}</td>
+            <td>
+              <progress value={bytes} max={maxBytes} /> {size(bytes)} of {size(maxBytes)}
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

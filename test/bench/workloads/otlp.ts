@@ -1,0 +1,103 @@
+import { protobufType } from '#bundles/otlp/protobuf.js';
+import { call, fakeServer } from '../../http/support.ts';
+import { attributes, text } from '../../otlp/support.ts';
+import { connectTo, freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
+import { keelsonFiles } from '../pipelines.ts';
+import { startClock, startKeelson } from '../programs.ts';
+import { eventAt, syslogBytes } from '../syslog-lines.ts';
+import { checkEachOnce, receiver } from '../traffic.ts';
+
+/** What an SDK sends at once by default. */
+const RECORDS_EACH = 512;
+const REQUEST = protobufType('LogsRequest');
+const ENCODINGS = {
+  protobuf: {
+    type: 'application/x-protobuf',
+    encode: (request) => REQUEST.encode(REQUEST.fromObject(request)).finish(),
+  },
+  json: { type: 'application/json', encode: (request) => Buffer.from(JSON.stringify(request)) },
+};
+
+function requestsOf(records, encode) {
+  const resource = { attributes: attributes({ 'service.name': text('shop'), 'host.name': text('web-1') }) };
+  return Array.from({ length: Math.ceil(records / RECORDS_EACH) }, (_, index) => {
+    const first = index * RECORDS_EACH;
+    const logRecords = Array.from({ length: Math.min(RECORDS_EACH, records - first) }, (_, row) => {
+      const { time, message, app } = eventAt(first + row);
+      return {
+        timeUnixNano: `${time}000123`,
+        observedTimeUnixNano: `${time}000456`,
+        severityNumber: 9,
+        body: text(message),
+        attributes: attributes({ number: { intValue: String(first + row) }, module: text(app) }),
+      };
+    });
+    return encode({ resourceLogs: [{ resource, scopeLogs: [{ scope: { name: 'cart' }, logRecords }] }] });
+  });
+}
+
+/** OTLP over four connections, the agent, JSON lines out over TCP. */
+function receiving(name, { type, encode }) {
+  const keelson = async ({ records, prepared }) => {
+    const [port, out] = [await freePort(), await receiver(records)];
+    const { 'etc/syslog.input-in.cfg': _, ...files } = keelsonFiles(0, out.port, { json: true });
+    const stopClock = startClock((await startKeelson({ ...files, 'etc/http.input-in.cfg': { port } })).pid);
+    const bodies = prepared.values();
+    const client = async () => {
+      for (const body of bodies)
+        await call(`http://127.0.0.1:${port}/v1/logs`, { body, headers: { 'content-type': type } });
+    };
+    await Promise.all([...Array.from({ length: 4 }, client), out.done]);
+    const result = stopClock();
+    checkEachOnce(out.lines(), records, (line) => {
+      const { customInfo, logMessage } = JSON.parse(line);
+      if (logMessage !== eventAt(customInfo.number).message) throw new Error(`changed: ${line}`);
+      return customInfo.number;
+    });
+    return result;
+  };
+  return { name, records: 300_000, prepare: (count) => requestsOf(count, encode), programs: { keelson } };
+}
+
+/** Syslog in over TCP, and out through one of the outputs that post. `messagesIn` reads a request. */
+function sending(name, pid, messagesIn) {
+  const keelson = async ({ records, prepared }) => {
+    const last = eventAt(records - 1).message;
+    const [port, server] = [await freePort(), await fakeServer()];
+    const files = { 'etc/syslog.input-in.cfg': { port, to: 'out' }, [`etc/${pid}-out.cfg`]: { url: server.url } };
+    const stopClock = startClock((await startKeelson(files)).pid);
+    (await connectTo(port)).write(prepared);
+    await until(
+      () => server.requests.at(-1)?.body.subarray(-2000).includes(last.slice(0, 12)),
+      'the last record',
+      120_000,
+      10,
+    );
+    const result = stopClock();
+    let number = 0;
+    for (const { body } of server.requests) {
+      for (const message of messagesIn(body))
+        if (message !== eventAt(number++).message) throw new Error(`changed: ${message}`);
+    }
+    if (number !== records) throw new Error(`only ${number} records arrived`);
+    return result;
+  };
+  return { name, records: 300_000, prepare: syslogBytes, programs: { keelson } };
+}
+
+export default [
+  receiving('otlp-in', ENCODINGS.protobuf),
+  receiving('otlp-in-json', ENCODINGS.json),
+  sending('otlp-out', 'otlp.output', (body) =>
+    REQUEST.decode(body).resourceLogs.flatMap(({ scopeLogs }) =>
+      scopeLogs[0].logRecords.map((record) => record.body.stringValue),
+    ),
+  ),
+  sending('http-out', 'http.output', (body) =>
+    String(body)
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line).logMessage),
+  ),
+];
