@@ -79,6 +79,7 @@ export class Ledger {
   begin({ name, size, modified }: NamedFile, resumed: Delivered | undefined): CurrentFile {
     const { state } = this;
     this.inFlight = undefined;
+    if (state.again.includes(name)) state.unfinished = state.unfinished.filter((entry) => entry.name !== name);
     state.again = state.again.filter((other) => other !== name);
     const [batchCount, skip] = [++state.batchCount, resumed?.count ?? 0];
     return (state.current = { name, size, modified, batchCount, unique: randomUUID(), skip, safe: {} });

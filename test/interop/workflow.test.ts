@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { until } from '../support/waiting.ts';
+import { survivesKills } from '../workflow/kills.ts';
 import { csv, filesIn, range, workflow } from '../workflow/support.ts';
 import { startOpenSsh, startPyftpdlib, startVsftpd } from './workflow-servers.ts';
 
@@ -80,6 +81,14 @@ describe('workflow agents and a server that they do not trust', () => {
     const server = await startVsftpd({ 'in/a.csv': csv(1) }, 'explicit');
     const scene = await workflow({ collection: server.untrusting });
     expect((await scene.reaches({ state: 'retrying' })).problem).to.include('ssl.ca');
+  });
+});
+
+describe('forwarding by SFTP under kill -9', () => {
+  it('uploads each record exactly once, in whole files', async function () {
+    this.timeout(240_000);
+    const { killed } = await survivesKills({ files: 40, kills: 6, seed: 5, server: (await startOpenSsh()).settings });
+    expect(killed).to.be.above(0);
   });
 });
 

@@ -49,6 +49,14 @@ describe('a cancelled batch', () => {
     await scene.batches(4);
     expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
     expect(scene.running.log()).to.include('starts with only some of them');
+    await scene.command('workflow:stop', 'calls');
+    scene.home.write('in/a.csv', csv(1, 3, 4, 5));
+    await scene.command('workflow:recollect', 'calls', 'a.csv');
+    await scene.command('workflow:start', 'calls');
+    await scene.batches(5);
+    scene.home.write('in/a.csv', csv(1, 20));
+    await scene.batches(6);
+    expect(scene.ids().slice(8)).to.deep.equal([1, 3, 4, 5, 1, 20]);
   });
 
   for (const [kind, wait] of [

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, readdirSync, renameSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { bundle, makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -9,21 +10,22 @@ import { COLLECTION, QUICK, jsonLines } from './support.ts';
 /** Each gets every record, and closes its files in another way. */
 const FORWARDERS = {
   whole: { filename: '{stem}.json' },
-  counted: { 'close.udrs': 700, 'close.seconds': 1, buffer: 'disk' },
+  counted: { 'close.udrs': 700, 'close.seconds': 1, buffer: 'disk', compression: 'gzip' },
 };
 
 /**
  * Kills the container again and again while it works through the files, and checks that each record was forwarded once.
- * A reader takes the forwarded files away meanwhile, as a billing system would.
+ * A reader takes the forwarded files away meanwhile, as a billing system would. `server` holds the settings for
+ * reaching this machine's own folders by SFTP.
  */
-export async function survivesKills({ files, kills, seed }) {
+export async function survivesKills({ files, kills, seed, server = {} }) {
   const draw = (max, numRuns) => fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed, numRuns });
   const home = makeHome({
     [COLLECTION]: { ...QUICK, via: 'thin', to: Object.keys(FORWARDERS).join() },
     'deploy/thin.ts': bundle('thin', `ctx.route('thin', (udr) => (udr.note === 'test' ? drop : undefined))`),
   });
   for (const [name, settings] of Object.entries(FORWARDERS)) {
-    home.write(`etc/workflow.forwarding-${name}.cfg`, { directory: name, ...settings });
+    home.write(`etc/workflow.forwarding-${name}.cfg`, { ...server, directory: home.path(name), ...settings });
     for (const folder of [name, `taken/${name}`]) mkdirSync(home.path(folder), { recursive: true });
   }
   let records = 0;
@@ -37,9 +39,10 @@ export async function survivesKills({ files, kills, seed }) {
   const takeFiles = () => {
     for (const [folder, taken] of Object.entries(seen)) {
       for (const name of readdirSync(home.path(folder))) {
+        if ('agent' in server && name.startsWith('.')) continue;
         const path = home.path(`taken/${folder}/${taken.files++}`);
         renameSync(home.path(`${folder}/${name}`), path);
-        const text = readFileSync(path, 'utf8');
+        const text = String(name.endsWith('.gz') ? gunzipSync(readFileSync(path)) : readFileSync(path));
         if (!text.endsWith('}\n')) faults.push(`${folder}/${name} is partial`);
         else
           for (const { id } of jsonLines(text))
@@ -61,6 +64,9 @@ export async function survivesKills({ files, kills, seed }) {
   const running = await runKeelson(home);
   const isComplete = () => (takeFiles(), left() === 0 && Object.values(seen).every(({ ids }) => ids.size >= records));
   await until(isComplete, 'every record', 140_000);
+  const isIdle = async () =>
+    (await running.rows('workflow:list')).every(({ state, waiting }) => state === 'idle' && waiting === 0);
+  await until(isIdle, 'the agents to finish');
   await running.stop();
   takeFiles();
   assert.deepEqual(faults.slice(0, 5), []);
