@@ -25,7 +25,7 @@ const FLUSH_MS = 1000;
 export async function run(home: Home, wantsShell: boolean): Promise<number> {
   requireFolder(home);
   // V8 counts buffers against a limit that it derives from our small heap, and would mark that heap every few batches.
-  setFlagsFromString('--heap-growing-percent=300');
+  setFlagsFromString('--heap-growing-percent=150');
   const hasShell = wantsShell && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();
