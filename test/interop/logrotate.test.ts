@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { closeSync, openSync, readFileSync, readdirSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, readdirSync, statSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
@@ -99,13 +99,20 @@ describe('file.tail under logrotate and kill -9', function () {
 
       // With copytruncate, what is written between the copy and the truncation is in no file.
       const written = copies ? numbersOnDisk(home) : Array.from({ length: writer.count }, (_, number) => number);
+      const isRead = async () => {
+        const files = await running.rows('file:list');
+        const live = files.find(({ path }) => path === home.path('logs/app.log'));
+        return live?.done === statSync(live.path).size && files.every(({ size, done }) => size === done);
+      };
+      await until(isRead, 'every file to be read', 120_000);
       let [numbers, missing] = [[], written];
-      await until(async () => {
+      const isStored = async () => {
         numbers = await stored();
         const have = new Set(numbers);
         return (missing = written.filter((number) => !have.has(number))).length === 0;
-      }).catch(() => {});
-      expect(missing, 'lost').to.deep.equal([]);
+      };
+      await until(isStored, 'every line to be stored', 60_000).catch(() => {});
+      expect(missing.length, `lost between ${missing[0]} and ${missing.at(-1)}, of ${writer.count}`).to.equal(0);
       numbers.sort((a, b) => a - b);
       expect(
         numbers.filter((number, index) => number === numbers[index - 1]),

@@ -61,7 +61,10 @@ export class Roster {
     const { entry } = file;
     const moved = entry.path !== found.path || entry.identity !== found.identity || file.isLost;
     if (moved) this.ledger.saveSoon();
-    if (moved || file.awaitsScan || (entry.stamp !== found.stamp && entry.limit === undefined)) this.ready.add(file);
+    // One rotation may rename hundreds of finished files, which need no turn for that.
+    const hasWork = file.rest.length > 0 || file.successor !== undefined;
+    const changed = entry.stamp !== found.stamp && entry.limit === undefined;
+    if (changed || file.awaitsScan || (moved && hasWork)) this.ready.add(file);
     if (entry.stamp === undefined && !file.isSpent) this.ready.add(file);
     Object.assign(entry, { path: found.path, identity: found.identity, lostAt: undefined });
     file.modified = found.modified;
