@@ -101,6 +101,7 @@ export { Marks } from './storage/marks.js';
 export { Backoff, Retry, isPassingFailure } from './storage/passing-failure.js';
 
 // Records
+export { asBuffer, doubled } from './records/arrays.js';
 export { Batch, type ComputedFields } from './records/batch.js';
 export { BatchBuilder, type SpanCells } from './records/batch-builder.js';
 export { decodeBatch, encodeBatch } from './records/batch-codec.js';

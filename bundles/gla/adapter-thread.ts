@@ -1,4 +1,4 @@
-import { decodeBatch, type Stretch } from 'keelson';
+import { decodeBatch, type Stretch, asBuffer } from 'keelson';
 import { Piscina } from 'piscina';
 import type { AdapterContext } from './adapter.js';
 import { withCbeObjects } from './cbe-object.js';
@@ -43,6 +43,3 @@ export class AdapterThread {
 }
 
 /** A Buffer arrives from another thread as a plain Uint8Array. */
-export function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}

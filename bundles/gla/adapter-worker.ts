@@ -1,7 +1,7 @@
 // The inside of an `AdapterThread`.
-import { encodeBatch } from 'keelson';
+import { encodeBatch, asBuffer } from 'keelson';
 import { workerData } from 'piscina';
-import { asBuffer, type ThreadResult, type ThreadSetup } from './adapter-thread.js';
+import { type ThreadResult, type ThreadSetup } from './adapter-thread.js';
 import { loadClasses } from './classes.js';
 import { Engine, type EngineInput } from './engine.js';
 

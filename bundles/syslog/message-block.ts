@@ -1,5 +1,5 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { Charset, viewOf } from 'keelson';
+import { Charset, viewOf, doubled } from 'keelson';
 import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
@@ -145,10 +145,4 @@ export class BlockGatherer implements MessageSink {
     this.size += sender.length;
     this.run = undefined;
   }
-}
-
-function doubled(numbers: Int32Array): Int32Array<ArrayBuffer> {
-  const grown = new Int32Array(2 * numbers.length);
-  grown.set(numbers);
-  return grown;
 }

@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { parseConfigFile, readConfigText } from './config-file.js';
 import { endsInEscape, escapeKey, escapeValue, scanProperties, type Property } from './properties.js';
 import { looksSecret } from './secrets.js';
+import { syncFolder, unlessMissing } from '../storage/files.js';
 
 /** New values by key, in any letter case. `undefined` deletes the key. */
 export type ConfigChanges = ReadonlyMap<string, string | undefined>;
@@ -116,17 +117,4 @@ async function followLinks(path: string): Promise<string> {
   const folder = (await unlessMissing(realpath(dirname(path)))) ?? dirname(path);
   const link = await unlessMissing(readlink(path));
   return link === undefined ? join(folder, basename(path)) : followLinks(resolve(folder, link));
-}
-
-async function syncFolder(path: string): Promise<void> {
-  if (process.platform === 'win32') return;
-  const folder = await open(path, 'r');
-  await folder.sync().finally(() => folder.close());
-}
-
-function unlessMissing<T>(operation: Promise<T>): Promise<T | undefined> {
-  return operation.catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return undefined;
-    throw error;
-  });
 }

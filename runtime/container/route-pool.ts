@@ -5,6 +5,7 @@ import { messageOf } from '../routing/errors.js';
 import type { Outcome } from '../routing/route.js';
 import { Retry } from '../storage/passing-failure.js';
 import type { BundleCode } from './bundle-code.js';
+import { asBuffer } from '../records/arrays.js';
 
 export interface PoolSetup {
   module: string;
@@ -99,8 +100,4 @@ export class RoutePool {
     const { signal } = controller;
     return { signal, row: () => (signal.aborted ? row : undefined), stop: () => clearInterval(timer) };
   }
-}
-
-export function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

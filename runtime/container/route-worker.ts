@@ -7,7 +7,8 @@ import type { ValueMap } from '../records/value.js';
 import { messageOf } from '../routing/errors.js';
 import { runOnRecords } from '../routing/record-route.js';
 import type { RouteHandler } from './context.js';
-import { NO_ROW, asBuffer, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';
+import { NO_ROW, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';
+import { asBuffer } from '../records/arrays.js';
 
 const { module, exportName, config } = workerData as PoolSetup;
 process.setSourceMapsEnabled(true);

@@ -37,7 +37,10 @@ export class CellStyle {
   private readonly replacements = new DataView(new ArrayBuffer(8 * ASCII.length));
   private readonly replacementLengths = new Uint8Array(ASCII.length);
   /** What the scan stops at, repeated in each byte of a word: all below a bound, and three visible characters or 0. */
-  private readonly stops: Int32Array;
+  private readonly below: number = 0;
+  private readonly first: number = 0;
+  private readonly second: number = 0;
+  private readonly third: number = 0;
 
   constructor(options: CellStyleOptions) {
     const { specialBelow = 0, special = '', specialFirst = '', escape } = options;
@@ -60,7 +63,9 @@ export class CellStyle {
     const bound = Math.max(specialBelow, ...codes.filter((code) => code < FIRST_VISIBLE).map((code) => code + 1));
     const visible = codes.filter((code) => code >= bound);
     const [first = 0, second = first, third = first] = visible;
-    this.stops = Int32Array.from([bound, first, second, third], (code) => code * EACH_BYTE);
+    [this.below, this.first, this.second, this.third] = [bound, first, second, third].map((code) =>
+      Math.imul(code, EACH_BYTE),
+    );
   }
 
   /**
@@ -73,11 +78,7 @@ export class CellStyle {
     if (end - start < this.minBytes || end - start > this.maxBytes) return false;
     if (this.isSpecialFirst && start < end && this.isSpecialFirst[source.getUint8(start)] === 1) return false;
     if (out.position + end - start > out.limit) out.reserve(end - start);
-    const { stops } = this;
-    const below = stops[0];
-    const first = stops[1];
-    const second = stops[2];
-    const third = stops[3];
+    const { below, first, second, third } = this;
     const lastWhole = Math.min(end, sourceLength - 7) | 0;
     let { view } = out;
     let shift = (out.position - start) | 0;

@@ -2,6 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { Charset } from '../charset.js';
 import type { Stretch } from './stretch.js';
+import { doubled } from '../../records/arrays.js';
 
 /** A line that is too long comes as pieces: each is `cut`, apart from the `remainder`. */
 export type LineFlaw = 'cut' | 'remainder' | 'charset';
@@ -138,10 +139,4 @@ function wholeCharacters(bytes: Buffer, start: number, most: number, charset: Ch
   let length = most;
   while (length > most - 3 && (bytes[start + length] & 0xc0) === 0x80) length--;
   return length;
-}
-
-function doubled(numbers: Int32Array): Int32Array {
-  const grown = new Int32Array(2 * numbers.length);
-  grown.set(numbers);
-  return grown;
 }
