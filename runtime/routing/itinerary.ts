@@ -44,8 +44,13 @@ export function remainderOf(
   { route, ahead }: Position,
 ): Itinerary | undefined {
   if (ahead.to.length > 0 || ahead.via.length > 0 || original.to.length === 0) {
-    const passed = original.via.slice(0, original.via.length - ahead.via.length - 1);
-    return { via: corrected.via.filter((id) => !passed.includes(id)), to: corrected.to };
+    // By name and not by place, since an earlier correction may have skipped any of them.
+    const passed = original.via.filter((id) => id !== route && !ahead.via.includes(id));
+    const served = original.to.filter((id) => !ahead.to.includes(id));
+    return {
+      via: corrected.via.filter((id) => !passed.includes(id)),
+      to: corrected.to.filter((id) => !served.includes(id)),
+    };
   }
   if (corrected.to.includes(route)) return undefined;
   // When several destinations were replaced, the copy of the first stands for them all.

@@ -5,6 +5,10 @@ import { until } from '../support/waiting.ts';
 
 const numbered = (from, to) => Array.from({ length: to - from }, (_, index) => ({ n: from + index }));
 const through = (...via) => ({ via, to: ['out'] });
+const plan = (via, to) => `
+  ctx.route('count', (event) => { event.passes = (event.passes ?? 0) + 1; });
+  ctx.route('mask', (event) => { event.masked = true; });
+  ctx.dispatch('entry', (batch) => [[batch, { via: ${JSON.stringify(via)}, to: ${JSON.stringify(to)} }]], { sendsTo: [] });`;
 
 async function start(body, extra = '') {
   const home = makeHome({ 'deploy/routes.ts': bundle('routes', body, extra) });
@@ -102,10 +106,6 @@ describe('routing', () => {
   });
 
   it('lets a corrected name free the batches that wait, without repeating a route', async () => {
-    const plan = (via, to) => `
-      ctx.route('count', (event) => { event.passes = (event.passes ?? 0) + 1; });
-      ctx.route('mask', (event) => { event.masked = true; });
-      ctx.dispatch('entry', (batch) => [[batch, { via: ${JSON.stringify(via)}, to: ${JSON.stringify(to)} }]], { sendsTo: [] });`;
     const { send, deploy, out, collect } = await start(plan(['count', 'maks'], ['out', 'sime']));
     const siem = collect('siem');
     const sent = send('entry', [{ n: 0 }]);
@@ -113,6 +113,17 @@ describe('routing', () => {
     await deploy('routes', plan(['count', 'mask'], ['out', 'siem']));
     await sent;
     expect([out, siem]).to.deep.equal([[{ n: 0, passes: 1, masked: true }], [{ n: 0, passes: 1, masked: true }]]);
+  });
+
+  it('neither skips a missing route nor doubles a copy when a correction is applied twice', async () => {
+    const { send, deploy, out, collect } = await start(plan(['count'], ['out', 'sime']));
+    const siem = collect('siem');
+    const sent = send('entry', [{ n: 0 }]);
+    await deploy('routes', plan(['late', 'count'], ['out', 'siem']));
+    await deploy('routes', `${plan(['late', 'count'], ['out', 'siem'])} /* saved again */`);
+    await deploy('late', `ctx.route('late', (event) => { event.masked = true; });`);
+    await sent;
+    expect([out, siem]).to.deep.equal([[{ n: 0, passes: 1 }], [{ n: 0, passes: 1, masked: true }]]);
   });
 
   it('parks at a stop what waits, retries or hangs, and resumes it in order with the routes still ahead', async () => {
