@@ -25,6 +25,8 @@ function isList(destination: Destination): destination is readonly string[] {
 export interface Choice {
   readonly dispatcher: string;
   readonly itinerary: Itinerary;
+  /** The version of its plan that last looked at these records. As a function, it is left out of what is stored. */
+  readonly plan?: unknown;
 }
 
 /** Where some records stand: about to enter `route`. Dead letters and parked batches store this. */

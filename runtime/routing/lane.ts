@@ -44,8 +44,12 @@ export class Lane {
     private readonly host: LaneHost,
   ) {}
 
+  get isMissing(): boolean {
+    return !this.route && !this.stopped;
+  }
+
   get isUnused(): boolean {
-    return !this.route && !this.stopped && this.taps.size + this.waiting.length + this.begun.length === 0;
+    return this.isMissing && this.taps.size + this.waiting.length + this.begun.length === 0;
   }
 
   /** Whether the route is at work on something that may well finish by itself. */

@@ -58,7 +58,12 @@ export class Router implements LaneHost {
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from route ${position.route}`));
     if (recall) this.watchRecall(recall);
     const hop = new Hop(batch, position, sender, recall);
-    this.lane(position.route).enter(hop);
+    const lane = this.lane(position.route);
+    const { choice } = position;
+    // The correction may have come while the batch was at an earlier route, or among the dead letters.
+    const plan = choice && lane.isMissing ? this.lanes.get(choice.dispatcher)?.route?.plan : undefined;
+    if (choice && plan && plan !== choice.plan) this.correct(hop, choice.dispatcher, plan);
+    else lane.enter(hop);
     return hop.promise;
   }
 
@@ -67,7 +72,7 @@ export class Router implements LaneHost {
     const parts = [...plan(batch)];
     return all(
       parts.map(([part, itinerary]) =>
-        this.send(part, itinerary, { sender: dispatcher, choice: { dispatcher, itinerary } }),
+        this.send(part, itinerary, { sender: dispatcher, choice: { dispatcher, itinerary, plan } }),
       ),
     );
   }
@@ -175,22 +180,24 @@ export class Router implements LaneHost {
 
   /** A corrected `via` or `to` also applies to the batches that wait for the route that was named by mistake. */
   private replan(dispatcher: string, plan: Plan): void {
-    const missing = [...this.lanes.values()].filter((lane) => !lane.route && !lane.stopped);
+    const missing = [...this.lanes.values()].filter((lane) => lane.isMissing);
     const hops = missing.flatMap((lane) => lane.takeIdle((hop) => hop.position.choice?.dispatcher === dispatcher));
-    for (const hop of hops.sort((a, b) => a.since - b.since)) {
-      try {
-        hop.resolve(
-          all([...plan(hop.batch)].map(([part, itinerary]) => this.redirect(hop, part, { dispatcher, itinerary }))),
-        );
-      } catch (error) {
-        hop.resolve(this.refuse(hop.batch, hop.position, error));
-      }
+    for (const hop of hops.sort((a, b) => a.since - b.since)) this.correct(hop, dispatcher, plan);
+  }
+
+  private correct(hop: Hop, dispatcher: string, plan: Plan): void {
+    try {
+      const parts = [...plan(hop.batch)];
+      hop.resolve(all(parts.map(([part, itinerary]) => this.redirect(hop, part, { dispatcher, itinerary, plan }))));
+    } catch (error) {
+      hop.resolve(this.refuse(hop.batch, hop.position, error));
     }
   }
 
   private redirect({ position, sender }: Hop, part: Batch, choice: Choice): Promise<void> {
-    const remainder = remainderOf(choice.itinerary, position.choice!.itinerary, position);
-    if (!remainder) return this.enter(part, position, { sender });
+    const original = position.choice!;
+    const remainder = remainderOf(choice.itinerary, original.itinerary, position);
+    if (!remainder) return this.enter(part, { ...position, choice: { ...original, plan: choice.plan } }, { sender });
     if (remainder.to.length > 0) return this.send(part, remainder, { sender, choice });
     return this.refuse(
       part,

@@ -126,6 +126,16 @@ describe('routing', () => {
     expect([out, siem]).to.deep.equal([[{ n: 0, passes: 1 }], [{ n: 0, passes: 1, masked: true }]]);
   });
 
+  it('applies a correction to a batch that meets the missing route only later, such as a dead letter', async () => {
+    const { container, send, deploy, out } = await start(plan(['check'], ['old']));
+    await deploy('check', `ctx.route('check', () => { throw new Error('not yet'); });`);
+    await send('entry', [{ n: 0 }]);
+    await deploy('routes', plan(['check'], ['out']));
+    await deploy('check', `ctx.route('check', () => {});`);
+    expect(await container.sidings.replay(container.kernel.router, () => true)).to.equal(1);
+    expect(out).to.deep.equal([{ n: 0 }]);
+  });
+
   it('parks at a stop what waits, retries or hangs, and resumes it in order with the routes still ahead', async () => {
     const { home, send, stop } = await start(`
       ctx.route('retrying', () => { throw new Retry('down'); });
