@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Batch } from '../records/batch.js';
+import { settlesWithin } from '../storage/promises.js';
 import type { StorageLog } from '../storage/queue.js';
 import { Shelf } from '../storage/shelf.js';
 import { messageOf, userFramesOf } from './errors.js';
@@ -25,11 +26,13 @@ const MAX_REASON_LENGTH = 2000;
 const TRACED_RUNS = 16;
 const LOG_EVERY_MS = 5000;
 const REPLAY_WINDOW_BYTES = 4 * 2 ** 20;
+const LAST_REMOVALS_MS = 5000;
 
 /** The two stores beside the routes: dead letters, and the batches that a stop found on their way. */
 export class StoredSidings implements Sidings {
   private readonly lastLogged = new Map<string, number>();
   private readonly replaying = new Set<number>();
+  private readonly removals = new Set<Promise<void>>();
 
   private constructor(
     readonly deadLetters: Shelf<DeadLetterNote>,
@@ -77,10 +80,7 @@ export class StoredSidings implements Sidings {
   /** Puts the parked batches back in line. Call it before any source starts, so that nothing overtakes them. */
   async resumeParked(router: Router): Promise<void> {
     for await (const { ids, batch, note } of this.parked.entries()) {
-      router
-        .enter(batch, note, { sender: note.choice?.dispatcher ?? 'the previous run' })
-        .then(() => this.parked.remove(ids))
-        .catch((error: unknown) => this.log.error(`a parked batch stays parked: ${messageOf(error)}`));
+      this.unparkAfter(router.enter(batch, note, { sender: note.choice?.dispatcher ?? 'the previous run' }), ids);
     }
   }
 
@@ -107,10 +107,13 @@ export class StoredSidings implements Sidings {
       const ids = rows.map((row) => entry.ids[row]);
       const { route, ahead, choice } = entry.note;
       for (const id of ids) this.replaying.add(id);
+      const sent = router.enter(
+        entry.batch.select(rows),
+        { route, ahead, choice },
+        { sender: 'dlq:replay', recall: signal },
+      );
       window.push(
-        router
-          .enter(entry.batch.select(rows), { route, ahead, choice }, { sender: 'dlq:replay', recall: signal })
-          .then(() => this.deadLetters.remove(ids))
+        this.removeAfter(sent, this.deadLetters, ids)
           .then(
             () => void (replayed += ids.length),
             (error: unknown) => {
@@ -133,7 +136,21 @@ export class StoredSidings implements Sidings {
   }
 
   async close(): Promise<void> {
+    // A batch that was parked again may still be syncing, and its old copy must go or it would be delivered twice.
+    await settlesWithin(Promise.allSettled(this.removals), LAST_REMOVALS_MS);
     await Promise.all([this.deadLetters.close(), this.parked.close()]);
+  }
+
+  private unparkAfter(sent: Promise<void>, ids: readonly number[]): void {
+    this.removeAfter(sent, this.parked, ids).catch((error: unknown) =>
+      this.log.error(`a parked batch stays parked: ${messageOf(error)}`),
+    );
+  }
+
+  private removeAfter<Note>(sent: Promise<void>, shelf: Shelf<Note>, ids: readonly number[]): Promise<void> {
+    const removal: Promise<void> = sent.then(() => shelf.remove(ids)).finally(() => this.removals.delete(removal));
+    this.removals.add(removal);
+    return removal;
   }
 
   private logNowAndThen(route: string, count: number, error: unknown): void {
