@@ -36,10 +36,9 @@ export class Sender {
 
   private sendBatch(way: string, itinerary: Itinerary, call: Call | undefined, batch: Batch): Promise<void> {
     this.flush(way);
-    return this.router.send(batch.forked(way), itinerary, {
-      sender: call?.routeId ?? this.label,
-      recall: call?.overdue,
-    });
+    const copy = batch.forked(way);
+    const sent = this.router.send(copy, itinerary, { sender: call?.routeId ?? this.label, recall: call?.overdue });
+    return call ? call.follow(copy, itinerary, sent) : sent;
   }
 
   private gather(way: string, itinerary: Itinerary, call: Call | undefined, records: object): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Batch } from '../records/batch.js';
 import { isCancelled } from './cancel.js';
 import { Deferred } from '../storage/promises.js';
-import type { Position } from './itinerary.js';
+import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
 import { scopes, type Call, type Scope } from './scope.js';
 
@@ -20,15 +20,28 @@ export class Hop extends Deferred implements Progress {
     /** Who sent it, for the shell. */
     readonly sender: string,
     /** Once aborted, the sender wants the batch back unless a route is at work on it. */
-    readonly recall: AbortSignal | undefined,
+    public recall: AbortSignal | undefined,
   ) {
     super();
+  }
+}
+
+/** A batch that a route has sent. The route waits for this promise, which can be resolved ahead of `sent`. */
+class Errand extends Deferred {
+  constructor(
+    readonly batch: Batch,
+    readonly itinerary: Itinerary,
+    readonly sent: Promise<void>,
+  ) {
+    super();
+    sent.then(this.resolve, this.reject);
   }
 }
 
 /** One call of one version of a route. */
 export class Attempt implements Call {
   batch: Batch | undefined = undefined;
+  readonly errands = new Set<Errand>();
   private readonly scope: Scope;
   private readonly sendings = new Set<Promise<void>>();
   private sendingError: { error: unknown } | undefined;
@@ -67,6 +80,12 @@ export class Attempt implements Call {
         this.sendingError = { error };
       },
     );
+  }
+
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>): Promise<void> {
+    const errand = new Errand(batch, itinerary, sent);
+    this.errands.add(errand);
+    return errand.promise.finally(() => this.errands.delete(errand));
   }
 
   /** Takes back what the route sent and no other route has begun. */

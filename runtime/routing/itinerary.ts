@@ -36,6 +36,12 @@ export interface Position {
   readonly choice?: Choice;
 }
 
+/** Where records begin an itinerary: at its first `via`, or else at each of its `to`. */
+export function startsOf({ via, to }: Itinerary, choice?: Choice): Position[] {
+  if (via.length > 0) return [{ route: via[0], ahead: { via: via.slice(1), to }, choice }];
+  return to.map((route) => ({ route, ahead: ARRIVED, choice }));
+}
+
 /**
  * What remains of `corrected` for records that followed `original` up to a route that is not deployed. They skip the
  * routes that they have passed, and the destinations that have a copy of their own. `undefined`: go on waiting.

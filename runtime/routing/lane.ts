@@ -12,6 +12,8 @@ export interface LaneHost {
   readonly parking: boolean;
   passOn(hop: Hop, outcome: Outcome): Promise<void>;
   park(hop: Hop): Promise<void>;
+  /** Stores a copy of what the route sent and cannot take back, so that it need not wait. The batches stay in line. */
+  takeOverErrands(attempt: Attempt): void;
   onProblem(id: string, problem: string | undefined): void;
 }
 
@@ -96,6 +98,8 @@ export class Lane {
     while (this.running.has(route) && performance.now() < deadline) await delay(POLL_MS);
     if (!this.running.has(route)) return true;
     for (const hop of held()) hop.attempt?.recallSendings();
+    await delay(POLL_MS);
+    for (const hop of held()) this.host.takeOverErrands(hop.attempt!);
     // A route that waits for another is not stuck, and to run it again would send its records twice.
     while (held().some((hop) => hop.attempt?.isSending)) await delay(POLL_MS);
     await delay(POLL_MS);

@@ -3,8 +3,8 @@ import { Retry } from '../storage/passing-failure.js';
 import { withoutCancelled } from './cancel.js';
 import { refuseCycle } from './cycles.js';
 import { Conflict } from './errors.js';
-import { Hop } from './hop.js';
-import { ARRIVED, remainderOf, type Choice, type Itinerary, type Position } from './itinerary.js';
+import { Hop, type Attempt } from './hop.js';
+import { remainderOf, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Meters } from './meters.js';
 import { RouteMeters } from './route-meters.js';
@@ -15,7 +15,8 @@ import type { Owner } from './scope.js';
 /** Where records go that cannot go on. Each promise resolves when they are safe there. */
 export interface Sidings {
   deadLetter(batch: Batch, failures: readonly Failure[], position: Position): Promise<void>;
-  park(batch: Batch, position: Position): Promise<void>;
+  /** With `until`, the batch is still on its way, and this copy goes once it is safe. */
+  park(batch: Batch, position: Position, until?: Promise<void>): Promise<void>;
 }
 
 export interface Sending {
@@ -43,14 +44,13 @@ export class Router implements LaneHost {
   ) {}
 
   /** Resolves when the records are safe. Batches sent along one itinerary keep the order of the calls. */
-  send(batch: Batch, { via, to }: Itinerary, sending: Sending): Promise<void> {
+  send(batch: Batch, itinerary: Itinerary, sending: Sending): Promise<void> {
     if (batch.length === 0) return DONE;
-    const { choice } = sending;
-    if (via.length > 0) return this.enter(batch, { route: via[0], ahead: { via: via.slice(1), to }, choice }, sending);
-    if (to.length === 0) return DONE;
-    if (to.length === 1) return this.enter(batch, { route: to[0], ahead: ARRIVED, choice }, sending);
-    const { sender } = sending;
-    return all(to.map((route) => this.enter(batch.forked(route), { route, ahead: ARRIVED, choice }, { sender })));
+    const starts = startsOf(itinerary, sending.choice);
+    if (starts.length === 1) return this.enter(batch, starts[0], sending);
+    const { sender, recall } = sending;
+    if (recall?.aborted) return Promise.reject(new Retry(`taken back from routes ${itinerary.to.join(', ')}`));
+    return all(starts.map((start) => this.enter(batch.forked(start.route), start, { sender })));
   }
 
   /** Puts a batch in line at a route, which is how dead letters and parked batches resume. */
@@ -176,6 +176,15 @@ export class Router implements LaneHost {
   park({ batch, position }: Hop): Promise<void> {
     const rest = withoutCancelled(batch, { batch }).batch;
     return rest.length === 0 ? DONE : this.sidings.park(rest, position);
+  }
+
+  takeOverErrands({ errands, overdue }: Attempt): void {
+    for (const lane of this.lanes.values()) {
+      for (const hop of lane.begun) if (hop.recall === overdue) hop.recall = undefined;
+    }
+    for (const { batch, itinerary, sent, resolve, reject } of errands) {
+      all(startsOf(itinerary).map((start) => this.sidings.park(batch, start, sent))).then(resolve, reject);
+    }
   }
 
   /** A corrected `via` or `to` also applies to the batches that wait for the route that was named by mistake. */

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Batch } from '../records/batch.js';
+import type { Itinerary } from './itinerary.js';
 
 /** Whose code it is: one running version of a component. */
 export interface Owner {
@@ -20,6 +21,8 @@ export interface Call {
   readonly overdue: AbortSignal;
   /** Holds the batch's acknowledgement back until something that the route sent is safe. */
   track(sending: Promise<void>): void;
+  /** Settles as `sent` does, or earlier if the container stores the batch in order to let this version go. */
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>): Promise<void>;
 }
 
 export interface Scope {

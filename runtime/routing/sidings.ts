@@ -72,9 +72,10 @@ export class StoredSidings implements Sidings {
     );
   }
 
-  park(batch: Batch, position: Position): Promise<void> {
+  async park(batch: Batch, position: Position, until?: Promise<void>): Promise<void> {
     // On a path of its own: later batches may have passed it, and their marks would make it look like a replay.
-    return this.parked.add(batch.forked(`parked:${randomUUID()}`), position);
+    const ids = await this.parked.add(batch.forked(`parked:${randomUUID()}`), position);
+    if (until) this.unparkAfter(until, ids);
   }
 
   /** Puts the parked batches back in line. Call it before any source starts, so that nothing overtakes them. */

@@ -32,7 +32,7 @@ export class Shelf<Note> {
   readonly #folder: string;
   readonly #options: Options;
   readonly #full: Problem;
-  readonly #waiting = new Fifo<{ frame: Omit<Frame, 'row'>; stored: Deferred }>();
+  readonly #waiting = new Fifo<{ frame: Omit<Frame, 'row'>; stored: Deferred<number[]> }>();
   #journal!: Journal;
   #segments!: ShelfSegments<Note>;
   #unsyncedBytes = 0;
@@ -83,13 +83,13 @@ export class Shelf<Note> {
     return this.#journal.problem ?? this.#full.text;
   }
 
-  /** Resolves once synced, and waits while the shelf is full. Each row gets the next ID. The note must be JSON. */
-  async add(batch: Batch, note: Note): Promise<void> {
+  /** Resolves once synced, and waits while the shelf is full. Gives the IDs of the rows. The note must be JSON. */
+  async add(batch: Batch, note: Note): Promise<number[]> {
     this.#checkOpen();
     checkSize(batch);
-    if (batch.length === 0) return;
+    if (batch.length === 0) return [];
     const frame = { rows: batch.length, time: Date.now(), note: encodeLabel({ note }), body: encodeBatch(batch) };
-    const stored = new Deferred();
+    const stored = new Deferred<number[]>();
     this.#waiting.push({ frame, stored });
     this.#admit();
     return stored.promise;
@@ -147,7 +147,7 @@ export class Shelf<Note> {
         this.#unsyncedBytes -= bytes;
         this.#segments.add(segment, { records: frame.rows, bytes });
         this.#lastId = span.end.row;
-        stored.resolve();
+        stored.resolve(Array.from({ length: frame.rows }, (_, row) => span.end.row - frame.rows + row + 1));
       }, stored.reject);
     }
     this.#full.clear();

@@ -136,6 +136,26 @@ describe('routing', () => {
     expect(out).to.deep.equal([{ n: 0 }]);
   });
 
+  for (const restarts of [false, true]) {
+    it(`replaces a route whose send cannot be taken back, and delivers it once${restarts ? ' after a restart' : ''}`, async () => {
+      const running = await start(`ctx.route('copy', async (event) => { await ctx.send(['side', 'dead'], event); });`);
+      const { home, send, deploy, out } = running;
+      const side = running.collect('side');
+      const sent = [send(through('copy'), [{ n: 0 }])];
+      await deploy('routes', `ctx.route('copy', () => {});`);
+      await Promise.all([...sent, send(through('copy'), [{ n: 1 }])]);
+      expect([out, side]).to.deep.equal([numbered(0, 2), numbered(0, 1)]);
+
+      if (restarts) await running.stop();
+      const last = restarts ? await startContainer(home) : running;
+      const dead = last.collect('dead');
+      await last.stop();
+      expect(dead).to.deep.equal(numbered(0, 1));
+      const next = await startContainer(home);
+      expect([next.route('dead'), next.route('side')]).to.deep.equal([undefined, undefined]);
+    });
+  }
+
   it('parks at a stop what waits, retries or hangs, and resumes it in order with the routes still ahead', async () => {
     const { home, send, stop } = await start(`
       ctx.route('retrying', () => { throw new Retry('down'); });
