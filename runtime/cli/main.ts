@@ -4,7 +4,7 @@ import { VERSION } from '../container/version.js';
 import { messageOf } from '../routing/errors.js';
 import { outputTo, printTo } from '../shell/output.js';
 import { argumentsOf, parserFor } from '../shell/syntax.js';
-import { exitWhenFlushed } from './exit.js';
+import { exit, exitWhenFlushed } from './exit.js';
 import { VERBS, type Verb } from './verbs.js';
 
 const program = new Parser('keelson')
@@ -30,7 +30,7 @@ function add(verb: Verb): void {
 // A reader that has gone, such as `head`, ends a verb quietly. A container takes this listener off.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') process.stderr.write(`keelson: writing the output failed: ${error.message}\n`);
-  process.exit(error.code === 'EPIPE' ? process.exitCode : 1);
+  exit(error.code === 'EPIPE' ? process.exitCode : 1);
 });
 process.stderr.on('error', () => {});
 

@@ -14,7 +14,7 @@ import { socketPathOf } from '../shell/protocol.js';
 import { serveConnection, serveShell } from '../shell/server.js';
 import type { ShellHost } from '../shell/session.js';
 import { HINT, onTerminal, printNotices, printStartNews } from './banner.js';
-import { exitWhenFlushed } from './exit.js';
+import { exitWhenFlushed, refuseExit } from './exit.js';
 import { requireFolder } from './home-folder.js';
 import { LogFile, logPathOf } from './log-file.js';
 
@@ -39,6 +39,7 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   const container = await Container.open(home.root, { logBook });
   // Only now, with the home's lock, is the file ours.
   copyLog(logBook, new LogFile(logPathOf(home)));
+  refuseExit();
   process.on('uncaughtException', container.onStrayError).on('unhandledRejection', container.onStrayError);
 
   const started = new Deferred();
