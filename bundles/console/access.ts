@@ -6,7 +6,7 @@ import type { ConsoleSettings } from './index.js';
 export const TICKET_MINUTES = 15;
 const CHALLENGE = { headers: { 'www-authenticate': 'Bearer' } };
 
-const newSecret = () => randomBytes(24).toString('base64url');
+const newSecret = () => randomBytes(20).toString('hex');
 const digestOf = (secret: string) => hash('sha256', secret);
 
 /**

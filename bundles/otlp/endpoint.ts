@@ -1,11 +1,9 @@
-import { Batch, HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
+import { HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
 import type { Endpoint } from '../http/service.js';
 import { CONTENT_TYPES, TooLarge, encodingOf, type Encoding, type LogsRequest } from './messages.js';
 import { decodeRequest, protobufType } from './protobuf.js';
 import { eventsOf, type Reading } from './to-events.js';
-
-const BATCH_ROWS = 2000;
 
 /** `POST /v1/logs`. Every answer is in the encoding of the request. */
 export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
@@ -16,10 +14,7 @@ export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
   return async ({ exchange, body, submit }) => {
     const encoding = encodingOf(exchange.request.headers['content-type']);
     if (!encoding) throw new HttpError(415, `the content type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const { events, faults } = read(body, encoding, decoder);
-    const batches: Batch[] = [];
-    for (let row = 0; row < events.length; row += BATCH_ROWS)
-      batches.push(Batch.from(events.slice(row, row + BATCH_ROWS)));
+    const { batches, faults } = read(body, encoding, decoder);
     await submit(batches);
     ctx.dropped('invalid', faults.length);
     const rejectedLogRecords = encoding === 'json' ? String(faults.length) : faults.length;
@@ -45,10 +40,10 @@ function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
 function parseRequest(body: Buffer, decoder: Decoder): LogsRequest {
   const batches = decodeAll(decoder, body).filter(({ length }) => length > 0);
   if (batches.length > 1 || batches[0]?.length > 1) throw new Error('it must be one JSON object');
-  const request = batches[0]?.record(0) ?? {};
+  const resourceLogs = batches[0]?.column('resourceLogs');
   // Unknown fields must be ignored, but to answer 200 here would lose everything that such a client sends.
-  if (request.resourceLogs === undefined && Object.keys(request).length > 0) throw new Error('it has no resourceLogs');
-  return request;
+  if (!resourceLogs && batches[0]?.columns().size > 0) throw new Error('it has no resourceLogs');
+  return { resourceLogs: resourceLogs?.get(0) as LogsRequest['resourceLogs'] };
 }
 
 function answer(

@@ -35,7 +35,8 @@ function asTime(value: Value | undefined): bigint | undefined {
 
 /** What stands around the records of one `logSource`, without them. */
 export function envelopeOf(logSource: ValueMap, encoding: Encoding): [ResourceLogs, ScopeLogs] {
-  const source = { ...logSource };
+  const source: ValueMap = {};
+  for (const key in logSource) setKey(source, key, logSource[key]);
   const scope = {
     name: take(source, SOURCE.scope, asText),
     version: take(source, SOURCE.scopeVersion, asText),

@@ -26,7 +26,8 @@ const ANY_VALUE = {
 
 const root = protobuf.Root.fromJSON({
   nested: {
-    AnyValue: { fields: ANY_VALUE, oneofs: { value: { oneof: Object.keys(ANY_VALUE) } } },
+    // This edition tells an empty value from none, as a oneof would, without the library's slow bookkeeping for one.
+    AnyValue: { edition: '2023', fields: ANY_VALUE },
     ArrayValue: { fields: { values: many(1, 'AnyValue') } },
     KeyValueList: { fields: { values: many(1, 'KeyValue') } },
     KeyValue: { fields: { key: one(1, 'string'), value: one(2, 'AnyValue') } },

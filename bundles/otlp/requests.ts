@@ -1,6 +1,7 @@
 // Records wait in the outbox one by one, each behind its envelope, and a request joins neighbours that share one.
 // That keeps their order, lets a request be cut anywhere, and never makes it larger than its rows.
-import { isValueMap, toJson, type Batch, type ByteWriter, type Slice } from 'keelson';
+import { isDeepStrictEqual } from 'node:util';
+import { isValueMap, type Batch, type ByteWriter, type Slice, type ValueMap } from 'keelson';
 import protobuf from 'protobufjs/light.js';
 import { envelopeOf, recordOf } from './from-events.js';
 import type { Encoding } from './messages.js';
@@ -22,23 +23,30 @@ interface Group {
 export function encodeRows(encoding: Encoding, batch: Batch, out: ByteWriter, rowEnds: Uint32Array): void {
   const encode = (type: protobuf.Type, message: object) =>
     encoding === 'json' ? Buffer.from(JSON.stringify(message)) : type.encode(message).finish();
-  const envelopes = new Map<string, Uint8Array[]>();
+  let lastSource: ValueMap | undefined;
+  let envelope: Uint8Array[] = [];
   const now = BigInt(Date.now()) * 1_000_000n;
   for (let row = 0; row < batch.length; row++) {
     const event = batch.record(row);
     const source = isValueMap(event.logSource) ? event.logSource : {};
     if (source === event.logSource) event.logSource = undefined;
-    const key = toJson(source);
-    let envelope = envelopes.get(key);
-    if (!envelope) {
-      const [resourceLogs, scopeLogs] = envelopeOf(source, encoding);
-      envelopes.set(key, (envelope = [encode(RESOURCE_LOGS, resourceLogs), encode(SCOPE_LOGS, scopeLogs)]));
+    if (!lastSource || !isSame(source, lastSource)) {
+      const [resourceLogs, scopeLogs] = envelopeOf((lastSource = source), encoding);
+      envelope = [encode(RESOURCE_LOGS, resourceLogs), encode(SCOPE_LOGS, scopeLogs)];
     }
     for (const part of envelope) out.uint32(part.length);
     for (const part of envelope) out.append(part);
     out.append(encode(RECORD, recordOf(event, encoding, now)));
     rowEnds[row] = out.position;
   }
+}
+
+function isSame(one: ValueMap, other: ValueMap): boolean {
+  for (const key in one) {
+    const value = one[key];
+    if (value !== other[key] && (typeof value !== 'object' || !isDeepStrictEqual(value, other[key]))) return false;
+  }
+  return Object.keys(one).length === Object.keys(other).length;
 }
 
 export function requestOf(encoding: Encoding, slices: readonly Slice[]): Buffer {

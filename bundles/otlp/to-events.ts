@@ -1,4 +1,4 @@
-import { formatTime, severityNamed, toJson, type Value, type ValueMap } from 'keelson';
+import { Batch, Column, formatTime, severityNamed, toJson, type Value, type ValueMap } from 'keelson';
 import { Invalid, MAX_RECORDS, TOO_MANY_RECORDS, TooLarge } from './messages.js';
 import type { Int64, LogRecord, LogsRequest, ResourceLogs, ScopeLogs } from './messages.js';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';
@@ -6,16 +6,17 @@ import { idIn, integerIn, listIn, mapIn, objectIn, textIn, valueIn } from './val
 
 /** Each event gets its resource's attributes, so a small request could grow without end. */
 const MAX_SOURCE_BYTES = 128 * 2 ** 20;
+const BATCH_ROWS = 2000;
 
 export interface Reading {
-  events: ValueMap[];
+  batches: Batch[];
   /** Why each of the other records was left out. */
   faults: string[];
 }
 
 /** A fault in a record costs only that record. One in what surrounds the records is thrown. */
 export function eventsOf(request: LogsRequest): Reading {
-  const reading: Reading = { events: [], faults: [] };
+  const [events, faults]: [ValueMap[], string[]] = [[], []];
   let [count, sourceBytes] = [0, 0];
   for (const resourceLogs of listIn(request.resourceLogs, 'resourceLogs')) {
     const resource = resourceOf(resourceLogs);
@@ -30,15 +31,24 @@ export function eventsOf(request: LogsRequest): Reading {
       for (const record of records) {
         count++;
         try {
-          reading.events.push(eventOf(record, logSource));
+          events.push(eventOf(record, logSource));
         } catch (error) {
           if (!(error instanceof Invalid)) throw error;
-          reading.faults.push(`record ${count}: ${error.message}`);
+          faults.push(`record ${count}: ${error.message}`);
         }
       }
     }
   }
-  return reading;
+  const batches: Batch[] = [];
+  for (let row = 0; row < events.length; row += BATCH_ROWS) batches.push(batchOf(events.slice(row, row + BATCH_ROWS)));
+  return { batches, faults };
+}
+
+/** The times come as microseconds, which saves writing each as text for the next route to read. */
+function batchOf(events: readonly ValueMap[]): Batch {
+  const batch = Batch.from(events);
+  const micros = batch.column('logTimestamp')?.cells() as number[] | undefined;
+  return micros ? batch.with('logTimestamp', Column.times(new Float64Array(micros))) : batch;
 }
 
 function resourceOf({ resource, schemaUrl }: ResourceLogs): ValueMap {
@@ -84,8 +94,8 @@ function eventOf(record: LogRecord, logSource: ValueMap): ValueMap {
 
   const time = nanosIn(record.timeUnixNano, 'timeUnixNano');
   let observed = nanosIn(record.observedTimeUnixNano, 'observedTimeUnixNano');
-  if (event.agentTimestamp !== undefined && event.agentTimestamp === timeText(observed)) observed = 0n;
-  if (time || observed) event.logTimestamp = timeText(time || observed);
+  if (event.agentTimestamp !== undefined && event.agentTimestamp === formatTime(microsOf(observed))) observed = 0n;
+  if (time || observed) event.logTimestamp = microsOf(time || observed);
   // An event's time ends at the microsecond.
   add(info, EXTRA.time, (time % 1000n !== 0n || time / 1000n > Number.MAX_SAFE_INTEGER) && time);
   add(info, EXTRA.observedTime, observed);
@@ -112,8 +122,8 @@ function nanosIn(field: Int64 | undefined, name: string): bigint {
   return nanos;
 }
 
-function timeText(nanos: bigint): string {
-  return formatTime(Number(nanos / 1000n));
+function microsOf(nanos: bigint): number {
+  return Number(nanos / 1000n);
 }
 
 /** Protobuf's empty values mean "not set". An attribute that the sender gave that name wins. */

@@ -5,6 +5,8 @@ import { Invalid, type AnyValue, type Bytes, type Encoding, type Int64, type Key
 /** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
 export const MAX_NESTING = 24;
 
+const [LEAST_INT64, MOST_UINT64] = [-(2n ** 63n), 2n ** 64n - 1n];
+
 const isAbsent = (field: unknown): field is null | undefined => field === undefined || field === null;
 
 export function listIn<Item>(field: Item[] | undefined, name: string): Item[] {
@@ -35,7 +37,7 @@ export function integerIn(field: Int64 | undefined, name: string): number | bigi
     if (field.high === 0) return field.low >>> 0;
     exact = (BigInt(field.unsigned ? field.high >>> 0 : field.high) << 32n) | BigInt(field.low >>> 0);
   }
-  if (exact === undefined || exact < -(2n ** 63n) || exact >= 2n ** 64n) {
+  if (exact === undefined || exact < LEAST_INT64 || exact > MOST_UINT64) {
     throw new Invalid(`${name} must be a 64-bit integer`);
   }
   return Number.isSafeInteger(Number(exact)) ? Number(exact) : exact;

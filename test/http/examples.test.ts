@@ -7,6 +7,8 @@ import { keelson } from '../support/keelson.ts';
 
 const SHIPPED = [
   'http.input-main.cfg',
+  'console.cfg',
+  ...['metrics', 'http.output-webhook', 'otlp.output-collector'].map((name) => `examples/${name}.cfg`),
   ...['service', 'sender.rest', 'sender.jms', 'collector.jms'].map(
     (name) => `examples/org.talend.eventlogging.${name}.cfg`,
   ),
@@ -16,7 +18,7 @@ const SHIPPED = [
 function uncommented(name) {
   return readFileSync(new URL(`../../etc/${name}`, import.meta.url), 'utf8')
     .replaceAll(/^#(?=\w)/gm, '')
-    .replaceAll(/\$\{env:\w+\}/g, 'a-password')
+    .replaceAll(/\$\{env:\w+\}/g, 'a-long-enough-password')
     .replace('url = http:', 'url = https:');
 }
 

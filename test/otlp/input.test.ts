@@ -128,8 +128,8 @@ describe('POST /v1/logs', () => {
       fc.constantFrom(...kinds),
       fc.jsonValue(),
       (name, kind, junk) => {
-        const { events, faults } = eventsOf(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
-        expect(events.length + faults.length).to.equal(2);
+        const { batches, faults } = eventsOf(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
+        expect((batches[0]?.length ?? 0) + faults.length).to.equal(2);
         try {
           eventsOf({ resourceLogs: [{ resource: junk, scopeLogs: junk }] });
         } catch (error) {

@@ -1,5 +1,6 @@
+import type { ComponentChild } from 'preact';
 import type { BundleList, Health } from '../api.js';
-import { Badge, Link, Notice, Pending } from './parts.js';
+import { Badge, Headings, Link, Notice, Pending } from './parts.js';
 import { addressWith } from './place.js';
 import { useApi } from './server.js';
 
@@ -26,7 +27,7 @@ export function BundlesView({ query }: { query: URLSearchParams }) {
   const troubled = bundles.find(({ diagnostics }) => diagnostics.length > 0);
   const name = query.get('name') ?? troubled?.name ?? configs.find(({ bundle }) => bundle)?.bundle;
   const chosen = bundles.find((bundle) => bundle.name === name);
-  const entry = (label: string, badge: preact.ComponentChild) => (
+  const entry = (label: string, badge: ComponentChild) => (
     <Link to={addressWith({ name: label })} class={label === name ? 'chosen' : ''}>
       <span>{label}</span>
       {badge}
@@ -76,13 +77,7 @@ function About({ bundle }: { bundle: Bundle }) {
       )}
       {components.length > 0 && (
         <table>
-          <thead>
-            <tr>
-              {['Component', 'State', 'Routes', 'Services'].map((heading) => (
-                <th>{heading}</th>
-              ))}
-            </tr>
-          </thead>
+          <Headings names={['Component', 'State', 'Routes', 'Services']} />
           <tbody>
             {components.map(({ label, state, routes, provides }) => (
               <tr>

@@ -1,5 +1,5 @@
 import type { DeadLetter, DeadLetterList } from '../api.js';
-import { Drawer, Empty, Fields, Link, Notice, Pending } from './parts.js';
+import { Drawer, Empty, Fields, Headings, Link, Notice, Pager, Pending } from './parts.js';
 import { addressWith, go } from './place.js';
 import { useApi } from './server.js';
 import { counted, moment } from './words.js';
@@ -30,13 +30,7 @@ export function DeadLettersView({ query, total }: { query: URLSearchParams; tota
       </div>
       <section class="card">
         <table class="lines letters">
-          <thead>
-            <tr>
-              {['ID', 'Time (UTC)', 'Route', 'Reason', 'Record'].map((heading) => (
-                <th>{heading}</th>
-              ))}
-            </tr>
-          </thead>
+          <Headings names={['ID', 'Time (UTC)', 'Route', 'Reason', 'Record']} />
           <tbody>
             {data.letters.map(({ id, time, route, reason, record }) => (
               <tr
@@ -55,21 +49,7 @@ export function DeadLettersView({ query, total }: { query: URLSearchParams; tota
             ))}
           </tbody>
         </table>
-        {(pages.length > 0 || data.next) && (
-          <footer class="bar">
-            <span class="faint">Page {pages.length + 1}</span>
-            {pages.length > 0 && (
-              <Link class="button" to={addressWith({ page: pages.slice(0, -1) })}>
-                Older
-              </Link>
-            )}
-            {data.next && (
-              <Link class="button" to={addressWith({ page: [...pages, String(data.next)] })}>
-                Newer
-              </Link>
-            )}
-          </footer>
-        )}
+        <Pager pages={pages} next={data.next} back="Older" onward="Newer" />
       </section>
       {opened && <Letter letter={opened} />}
     </>

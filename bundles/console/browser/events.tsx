@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Bars, EventList, RecordDetail, RecordSummary } from '../api.js';
 import { Chart } from './chart.js';
-import { Badge, Drawer, Empty, Fields, Link, Pending, Severity } from './parts.js';
+import { Badge, Drawer, Empty, Fields, Headings, Link, Pager, Pending, Severity } from './parts.js';
 import { addressWith, go } from './place.js';
 import { SearchForm, filtersWith, searchWith } from './search-form.js';
 import { useApi } from './server.js';
@@ -12,7 +12,6 @@ const SEARCH_PARAMETERS = ['text', 'field', 'audit', 'since', 'until'];
 export function EventsView({ query }: { query: URLSearchParams }) {
   const [round, setRound] = useState(0);
   const search = new URLSearchParams([...query].filter(([name]) => SEARCH_PARAMETERS.includes(name))).toString();
-  // The cursor of every page so far, which is the way back.
   const pages = query.getAll('page');
   const list = useApi<EventList>(`events?${search}&${new URLSearchParams({ cursor: pages.at(-1) ?? '' })}`, { round });
   const { data: bars } = useApi<Bars>(`histogram?${search}`, { round });
@@ -32,21 +31,7 @@ export function EventsView({ query }: { query: URLSearchParams }) {
           ) : (
             <NoEvents isAll={!search} />
           )}
-          {(pages.length > 0 || list.data.next) && (
-            <footer class="bar">
-              <span class="faint">Page {pages.length + 1}</span>
-              {pages.length > 0 && (
-                <Link class="button" to={addressWith({ page: pages.slice(0, -1) })}>
-                  Newer
-                </Link>
-              )}
-              {list.data.next && !list.isLoading && (
-                <Link class="button" to={addressWith({ page: [...pages, list.data.next] })}>
-                  Older
-                </Link>
-              )}
-            </footer>
-          )}
+          <Pager pages={pages} next={list.isLoading ? undefined : list.data.next} back="Newer" onward="Older" />
         </section>
       ) : (
         <Pending refusal={list.refusal}>Searching…</Pending>
@@ -71,13 +56,7 @@ function NoEvents({ isAll }: { isAll: boolean }) {
 function Table({ events, opened }: { events: RecordSummary[]; opened: string | null }) {
   return (
     <table class="lines events">
-      <thead>
-        <tr>
-          {['Time (UTC)', 'Severity', 'Category', 'Host', 'App', 'Message'].map((heading) => (
-            <th>{heading}</th>
-          ))}
-        </tr>
-      </thead>
+      <Headings names={['Time (UTC)', 'Severity', 'Category', 'Host', 'App', 'Message']} />
       <tbody>
         {events.map(({ id, time, severity, category, audit, host, app, message }) => (
           <tr key={id} class={id === opened ? 'chosen' : ''} onClick={() => go(addressWith({ event: id }))}>

@@ -2,7 +2,7 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Health, RecordDetail } from '../api.js';
-import { go } from './place.js';
+import { addressWith, go } from './place.js';
 import type { Refusal } from './server.js';
 import { sentence } from './words.js';
 
@@ -65,6 +65,45 @@ export function Pending({ refusal, children = 'Loading…' }: Parent & { refusal
         <Link to="bundles?name=server">see why the server does not run</Link>.
       </Empty>
     </section>
+  );
+}
+
+export function Headings({ names }: { names: string[] }) {
+  return (
+    <thead>
+      <tr>
+        {names.map((name) => (
+          <th>{name}</th>
+        ))}
+      </tr>
+    </thead>
+  );
+}
+
+interface PagerProps {
+  /** Where each page after the first began, which is the way back. */
+  pages: string[];
+  next: string | number | undefined;
+  back: string;
+  onward: string;
+}
+
+export function Pager({ pages, next, back, onward }: PagerProps) {
+  if (pages.length === 0 && next === undefined) return null;
+  return (
+    <footer class="bar">
+      <span class="faint">Page {pages.length + 1}</span>
+      {pages.length > 0 && (
+        <Link class="button" to={addressWith({ page: pages.slice(0, -1) })}>
+          {back}
+        </Link>
+      )}
+      {next !== undefined && (
+        <Link class="button" to={addressWith({ page: [...pages, String(next)] })}>
+          {onward}
+        </Link>
+      )}
+    </footer>
   );
 }
 

@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
 import type { Health, Overview, PipelineNode } from '../api.js';
 import { Graph } from './graph.js';
-import { Badge, Empty, Link, Notice } from './parts.js';
+import { Badge, Empty, Headings, Link, Notice } from './parts.js';
 import { addressWith } from './place.js';
 import { Tap } from './tap.js';
 import { compact, duration, sentence, size, whole } from './words.js';
@@ -165,13 +165,7 @@ function Inspector({ node }: { node: PipelineNode }) {
 function Queues({ queues }: Required<Pick<PipelineNode, 'queues'>>) {
   return (
     <table>
-      <thead>
-        <tr>
-          {['Queue', 'Mode', 'Records', 'Size'].map((heading) => (
-            <th>{heading}</th>
-          ))}
-        </tr>
-      </thead>
+      <Headings names={['Queue', 'Mode', 'Records', 'Size']} />
       <tbody>
         {queues.map(({ name, mode, records, bytes, maxBytes }) => (
           <tr>
