@@ -1,7 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { Deferred, settlesWithin, type Context } from 'keelson';
-import ssh2, { type FileEntryWithStats, type ServerHostKeyAlgorithm, type SFTPWrapper, type Stats } from 'ssh2';
+import ssh2, {
+  type AnyAuthMethod,
+  type FileEntryWithStats,
+  type ParsedKey,
+  type ServerHostKeyAlgorithm,
+  type SFTPWrapper,
+  type Stats,
+} from 'ssh2';
 import { hostKeysOf } from './host-keys.js';
 import type { PlaceSettings } from './place-settings.js';
 import type { Connect, Entry, FileSystem, Stamp } from './place.js';
@@ -21,8 +28,12 @@ const KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
 type Callback<Result> = (error?: Error | null, result?: Result) => void;
 
 export async function sftpConnector(ctx: Context<PlaceSettings>): Promise<Connect> {
-  const { host, port = 22, user, password, timeout, 'key.passphrase': passphrase } = ctx.config;
-  const privateKey = await readPrivateKey(ctx);
+  const { host, port = 22, user: username = '', password, timeout } = ctx.config;
+  // Decrypted once: that blocks the event loop for a good part of a second.
+  const key = await readPrivateKey(ctx);
+  const logins: AnyAuthMethod[] = [];
+  if (key) logins.push({ type: 'publickey', username, key });
+  if (password !== undefined) logins.push({ type: 'password', username, password });
   return async (signal) => {
     const hostKeys = await hostKeysOf(ctx.config, port);
     const isKnown = (algorithm: string) => Number(hostKeys.types.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa')));
@@ -31,16 +42,14 @@ export async function sftpConnector(ctx: Context<PlaceSettings>): Promise<Connec
     await session.open({
       host,
       port,
-      username: user,
-      password,
-      privateKey,
-      passphrase,
+      username,
+      authHandler: [...logins],
       readyTimeout: timeout,
       keepaliveInterval: timeout / KEEPALIVES,
       keepaliveCountMax: KEEPALIVES,
       algorithms: { serverHostKey: KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a)) },
-      hostVerifier(key: Buffer) {
-        const objection = hostKeys.objectionTo(key);
+      hostVerifier(shown: Buffer) {
+        const objection = hostKeys.objectionTo(shown);
         if (objection) session.fail(new Error(objection));
         return objection === undefined;
       },
@@ -49,15 +58,14 @@ export async function sftpConnector(ctx: Context<PlaceSettings>): Promise<Connec
   };
 }
 
-async function readPrivateKey({ config, dependsOn }: Context<PlaceSettings>): Promise<Buffer | undefined> {
+async function readPrivateKey({ config, dependsOn }: Context<PlaceSettings>): Promise<ParsedKey | undefined> {
   const path = config['key.file'];
   if (path === undefined) return undefined;
   await dependsOn(path);
-  const bytes = await readFile(path);
-  const key = ssh2.utils.parseKey(bytes, config['key.passphrase']);
+  const key = ssh2.utils.parseKey(await readFile(path), config['key.passphrase']);
   if (key instanceof Error) throw new Error(`key.file ${path} cannot be used: ${key.message}`);
   if (!key.isPrivateKey()) throw new Error(`key.file ${path} is a public key; name the private one`);
-  return bytes;
+  return key;
 }
 
 class Sftp implements FileSystem {

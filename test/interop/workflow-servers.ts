@@ -37,7 +37,7 @@ export async function startOpenSsh(files = {}) {
     ['ec', 'ecdsa', ''],
     ['user', 'ed25519', 'open sesame'],
   ]) {
-    execFileSync('ssh-keygen', ['-q', '-t', type, '-N', passphrase, '-f', etc.path(name)]);
+    execFileSync('ssh-keygen', ['-q', '-t', type, '-N', passphrase, '-a', '1', '-f', etc.path(name)]);
   }
   if (process.getuid() === 0) mkdirSync('/run/sshd', { recursive: true });
   etc.write(
