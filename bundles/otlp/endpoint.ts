@@ -1,7 +1,15 @@
 import { HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
 import type { Endpoint } from '../http/service.js';
-import { CONTENT_TYPES, TooLarge, encodingOf, type Encoding, type LogsRequest } from './messages.js';
+import {
+  CONTENT_TYPES,
+  MAX_MESSAGES,
+  TOO_MANY_MESSAGES,
+  TooLarge,
+  encodingOf,
+  type Encoding,
+  type LogsRequest,
+} from './messages.js';
 import { decodeRequest, protobufType } from './protobuf.js';
 import { eventsOf, type Reading } from './to-events.js';
 
@@ -38,12 +46,20 @@ function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
 
 /** Unlike `JSON.parse`, the decoder keeps every digit of a time that was sent as a number. */
 function parseRequest(body: Buffer, decoder: Decoder): LogsRequest {
+  if (body.length > MAX_MESSAGES && countBraces(body) > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
   const batches = decodeAll(decoder, body).filter(({ length }) => length > 0);
   if (batches.length > 1 || batches[0]?.length > 1) throw new Error('it must be one JSON object');
   const resourceLogs = batches[0]?.column('resourceLogs');
   // Unknown fields must be ignored, but to answer 200 here would lose everything that such a client sends.
   if (!resourceLogs && batches[0]?.columns().size > 0) throw new Error('it has no resourceLogs');
   return { resourceLogs: resourceLogs?.get(0) as LogsRequest['resourceLogs'] };
+}
+
+/** At least the number of objects, without building any. */
+function countBraces(json: Buffer): number {
+  let count = 0;
+  for (let at = 0; at < json.length; at++) if (json[at] === 0x7b) count++;
+  return count;
 }
 
 function answer(

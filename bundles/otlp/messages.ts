@@ -81,3 +81,7 @@ export class TooLarge extends Error {}
 
 export const MAX_RECORDS = 100_000;
 export const TOO_MANY_RECORDS = `the body has more than ${MAX_RECORDS} records; send them in several requests`;
+
+/** An empty message takes two or three bytes to send, and many times that to hold. */
+export const MAX_MESSAGES = 2_500_000;
+export const TOO_MANY_MESSAGES = `the body has more than ${MAX_MESSAGES} parts; send less at once`;

@@ -1,8 +1,13 @@
 import protobuf, { type IField, type Reader, type Type } from 'protobufjs/light.js';
-import { MAX_RECORDS, TOO_MANY_RECORDS, TooLarge, type LogsRequest } from './messages.js';
+import {
+  MAX_MESSAGES,
+  MAX_RECORDS,
+  TOO_MANY_MESSAGES,
+  TOO_MANY_RECORDS,
+  TooLarge,
+  type LogsRequest,
+} from './messages.js';
 
-/** An empty message takes two bytes to send and fifty times that to hold. */
-const MAX_MESSAGES = 2_500_000;
 /** Where protobuf's own libraries stop. */
 const MAX_DEPTH = 100;
 const LENGTH_DELIMITED = 2;
@@ -78,8 +83,7 @@ function checkLimits(reader: Reader): void {
   const walk = (type: Type, end: number, depth: number) => {
     if (depth >= MAX_DEPTH) throw new Error(`its messages nest deeper than ${MAX_DEPTH} levels`);
     if (type === RECORD && ++records > MAX_RECORDS) throw new TooLarge(TOO_MANY_RECORDS);
-    if (++messages > MAX_MESSAGES)
-      throw new TooLarge(`the body has more than ${MAX_MESSAGES} parts; send less at once`);
+    if (++messages > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
     while (reader.pos < end) {
       const tag = reader.uint32();
       const inner = (tag & 7) === LENGTH_DELIMITED && type.fieldsById[tag >>> 3]?.resolvedType;

@@ -120,6 +120,13 @@ describe('POST /v1/logs', () => {
     expect(records).to.eql([]);
   });
 
+  it('refuses millions of empty parts before it builds them', async () => {
+    const { post } = await startReceiver();
+    const json = await post(`{"resourceLogs":[${'{},'.repeat(2_600_000)}{}]}`);
+    const protobuf = await post(Buffer.alloc(5_200_000, Buffer.from([0x0a, 0])), PROTOBUF);
+    for (const { status, text: said } of [json, protobuf]) expect([status, said.includes('parts')]).to.eql([413, true]);
+  });
+
   it('reads any JSON in any place, or says what is wrong with it', () => {
     const names = ['timeUnixNano', 'severityNumber', 'severityText', 'body', 'attributes', 'traceId', 'flags'];
     const kinds = ['stringValue', 'intValue', 'doubleValue', 'bytesValue', 'arrayValue', 'kvlistValue', 'boolValue'];
