@@ -197,21 +197,25 @@ export class Router implements LaneHost {
   private correct(hop: Hop, dispatcher: string, plan: Plan): void {
     try {
       const parts = [...plan(hop.batch)];
-      hop.resolve(all(parts.map(([part, itinerary]) => this.redirect(hop, part, { dispatcher, itinerary, plan }))));
+      // To take back only some of the parts would double the others.
+      const sending = { sender: hop.sender, recall: parts.length === 1 ? hop.recall : undefined };
+      const redirect = ([part, itinerary]: readonly [Batch, Itinerary]) =>
+        this.redirect(part, hop.position, { dispatcher, itinerary, plan }, sending);
+      hop.resolve(all(parts.map(redirect)));
     } catch (error) {
       hop.resolve(this.refuse(hop.batch, hop.position, error));
     }
   }
 
-  private redirect({ position, sender }: Hop, part: Batch, choice: Choice): Promise<void> {
+  private redirect(part: Batch, position: Position, choice: Choice, sending: Sending): Promise<void> {
     const original = position.choice!;
     const remainder = remainderOf(choice.itinerary, original.itinerary, position);
-    if (!remainder) return this.enter(part, { ...position, choice: { ...original, plan: choice.plan } }, { sender });
-    if (remainder.to.length > 0) return this.send(part, remainder, { sender, choice });
+    if (!remainder) return this.enter(part, { ...position, choice: { ...original, plan: choice.plan } }, sending);
+    if (remainder.to.length > 0) return this.send(part, remainder, { ...sending, choice });
     return this.refuse(
       part,
       position,
-      new Error(`route ${position.route} is not deployed, and ${sender} no longer sends to it`),
+      new Error(`route ${position.route} is not deployed, and ${sending.sender} no longer sends to it`),
     );
   }
 

@@ -136,6 +136,21 @@ describe('routing', () => {
     expect(out).to.deep.equal([{ n: 0 }]);
   });
 
+  it('takes back a replay that waits for a missing route', async () => {
+    const { container, home, send, deploy, route, deadLetters } = await start(plan(['check'], ['out']));
+    await deploy('check', `ctx.route('check', () => { throw new Error('not yet'); });`);
+    await send('entry', [{ n: 0 }]);
+    home.remove('deploy/check.ts');
+    await deploy('other', '');
+    await until(() => route('check') === undefined);
+    const cancel = new AbortController();
+    const replayed = container.sidings.replay(container.kernel.router, () => true, cancel.signal);
+    await until(() => route('check') !== undefined);
+    cancel.abort();
+    expect(await replayed).to.equal(0);
+    expect(await deadLetters()).to.have.length(1);
+  });
+
   for (const restarts of [false, true]) {
     it(`replaces a route whose send cannot be taken back, and delivers it once${restarts ? ' after a restart' : ''}`, async () => {
       const running = await start(`ctx.route('copy', async (event) => { await ctx.send(['side', 'dead'], event); });`);
