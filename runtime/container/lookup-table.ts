@@ -10,6 +10,16 @@ const MAX_TABLE_BYTES = 256 * 2 ** 20;
 const CHUNK_BYTES = 2 ** 20;
 const FORMAT_BY_EXTENSION: Readonly<Record<string, string>> = { jsonl: 'json', ndjson: 'json' };
 
+/** Whoever edits the file may capitalise a heading, which must not empty every look-up. */
+const ANY_CASE: ProxyHandler<ValueMap> = {
+  get: (row, name): unknown =>
+    Reflect.get(row, typeof name === 'string' && !(name in row) ? spellingIn(row, name) : name),
+};
+
+function spellingIn(row: ValueMap, name: string): string {
+  return Object.keys(row).find((key) => key.toLowerCase() === name.toLowerCase()) ?? name;
+}
+
 /** `ctx.file`. */
 export async function openTable<Row>(ctx: Context, path: string, options: TableOptions): Promise<Table<Row>> {
   const extension = extname(path).slice(1).toLowerCase();
@@ -28,7 +38,7 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
     const loaded: ValueMap[] = [];
     for (let at = 0; at < bytes.length + CHUNK_BYTES; at += CHUNK_BYTES) {
       const batches = at < bytes.length ? decoder.decode(bytes.subarray(at, at + CHUNK_BYTES)) : decoder.end();
-      for (const batch of batches) for (const record of batch.records()) loaded.push(record);
+      for (const batch of batches) for (const record of batch.records()) loaded.push(new Proxy(record, ANY_CASE));
       await new Promise(setImmediate);
     }
     if (bytes.length === 0 && table.rows.length > 0) throw new Error('the file is empty');
@@ -67,8 +77,7 @@ function indexOf(rows: readonly ValueMap[], wanted: string | undefined): Map<str
   const index = new Map<string, ValueMap>();
   if (rows.length === 0) return index;
   const names = Object.keys(rows[0]);
-  const key =
-    wanted === undefined ? names[0] : (names.find((name) => name.toLowerCase() === wanted.toLowerCase()) ?? wanted);
+  const key = wanted === undefined ? names[0] : spellingIn(rows[0], wanted);
   for (const row of rows) if (row[key] !== undefined) index.set(toText(row[key]), row);
   if (index.size === 0) throw new Error(`no row has the key field ${key}; the fields are ${names.join(', ')}`);
   return index;
