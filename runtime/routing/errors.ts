@@ -12,12 +12,13 @@ export function messageOf(error: unknown, depth = 0): string {
 }
 
 const OWN_CODE = new URL('../../', import.meta.url).href;
+const NOT_USERS = /[ (]node:|[\\/]node_modules[\\/]/;
 
 /** The frames of a stack trace that lie in users' code, innermost first. */
 export function userFramesOf(error: unknown): string[] {
   const lines = error instanceof Error ? (error.stack?.split('\n') ?? []) : [];
   return lines
-    .filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line) && !line.includes(OWN_CODE) && !/[ (]node:/.test(line))
+    .filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line) && !line.includes(OWN_CODE) && !NOT_USERS.test(line))
     .map((line) => line.trim());
 }
 

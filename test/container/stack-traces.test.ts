@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { userFramesOf } from '#runtime/routing/errors.js';
 import { bundle, makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 
@@ -8,6 +9,11 @@ const THROWER = `ctx.route('x', async () => {
 });`;
 
 describe('stack traces of a deployed bundle', () => {
+  it('leave out the frames of libraries', () => {
+    const stack = 'Error: no\n    at end (/lib/node_modules/tar/parse.js:7:1)\n    at start (/srv/deploy/x.ts:3:9)';
+    expect(userFramesOf(Object.assign(new Error('no'), { stack }))).to.deep.equal(['at start (/srv/deploy/x.ts:3:9)']);
+  });
+
   it('point at its source, also after garbage collections', async () => {
     const home = makeHome({ 'deploy/thrower.ts': bundle('thrower', THROWER) });
     const { rows, client } = await runKeelson(home, { nodeOptions: ['--expose-gc'] });
