@@ -65,7 +65,7 @@ function settingsTable(schema) {
   const rows = describeSettings(schema).map((setting) => [
     [setting.key, ...(setting.aliases ?? [])].map(code).join(' or '),
     setting.type === 'choice' ? setting.choices.map(code).join(', ') : setting.type,
-    setting.required ? 'required' : setting.default === undefined ? '' : code(setting.default),
+    defaultOf(setting),
     prose(setting.description),
   ]);
   return table(['Key', 'Type', 'Default', 'Meaning'], rows);
@@ -133,4 +133,10 @@ function code(text) {
 /** A description is plain text, apart from what it puts in backticks. */
 function prose(text = '') {
   return text.replace(/`[^`]*`|[\\*<$]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+}
+
+/** A default that the description puts into words depends on the machine, such as the host name. */
+function defaultOf(setting) {
+  if (setting.required) return 'required';
+  return setting.default === undefined || setting.description?.includes('Default: ') ? '' : code(setting.default);
 }
