@@ -23,7 +23,8 @@ export function findProgram(name) {
 export function usageOf(pid) {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13).map(Number);
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
-  const field = (name) => Number(new RegExp(`${name}:\\s+(\\d+)`).exec(status)[1]);
+  // A process that has just ended has no memory figures.
+  const field = (name) => Number(new RegExp(`${name}:\\s+(\\d+)`).exec(status)?.[1] ?? 0);
   return {
     cpuSeconds: (user + system) / CLOCK_TICKS,
     peakBytes: field('VmHWM') * 1024,
