@@ -1,8 +1,6 @@
-import { DateParser, charsetSetting, messageOf, setting, z, type InputSettings } from 'keelson';
+import { MAP_NAMES, DateParser, charsetSetting, messageOf, setting, z, type InputSettings } from 'keelson';
 
 export const TIME_FIELD = 'logTimestamp';
-
-const MAPS = ['logSource', 'customInfo'];
 
 /** A list of globs. A comma between braces separates alternatives, not globs. */
 function globs() {
@@ -79,7 +77,7 @@ export const tailSchema = keys.superRefine((config, context) => {
     if (config.decoder !== undefined && config[key]) refuse(key, 'cannot be used together with decoder');
   }
   if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+)');
-  for (const name of MAPS) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);
+  for (const name of MAP_NAMES) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);
   if (config['time.format'] === undefined) return;
   if (config.decoder === undefined && !groups.includes(TIME_FIELD)) {
     refuse('time.format', `needs a pattern with the group (?<${TIME_FIELD}>…)`);
