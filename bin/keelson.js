@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-await import('../dist/runtime/cli/main.js');
+await import('../dist/linked/runtime/cli/main.js');

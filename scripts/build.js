@@ -1,6 +1,6 @@
 // Makes a checkout runnable: installs the dependencies if they are missing or outdated, then compiles what changed.
 import { spawnSync } from 'node:child_process';
-import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
@@ -36,7 +36,10 @@ if (Math.max(...[...sources, join(root, 'package-lock.json')].map(modified)) > m
     target: ['chrome126', 'firefox126', 'safari17'],
     banner: { js: '/*! Includes Preact, uPlot and dagre, each under the MIT licence: see licences.txt. */' },
   });
-  const licenceOf = (name) => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
-  const libraries = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib'];
-  writeFileSync(join(assets, 'licences.txt'), libraries.map(licenceOf).join('\n'));
+  const { writeLicences } = await import('./link.js');
+  writeLicences(root, assets, ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']);
 }
+
+const linked = modified(join(root, 'dist/linked/licences.txt'));
+const inputs = ['dist/build.tsbuildinfo', 'dist/bundles/console/assets/main.js', 'scripts/link.js'];
+if (inputs.some((path) => modified(join(root, path)) > linked)) await (await import('./link.js')).link(root);

@@ -14,7 +14,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import type { Home } from '../container/home.js';
 import { counted } from '../shell/output.js';
 
-const PACKAGE_ROOT = resolve(import.meta.dirname, '../../..');
+const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('keelson/package.json'));
 
 const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 

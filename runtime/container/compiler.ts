@@ -81,7 +81,7 @@ function hostModule(name: string, importer: string): string | undefined {
   if (name === 'keelson') return hostFile('../index.js');
   if (name === 'keelson/timers') return hostFile('owned-timers.js');
   const inLibrary = importer.includes(`${sep}node_modules${sep}`);
-  return name === 'zod' && !inLibrary ? fileURLToPath(import.meta.resolve('zod')) : undefined;
+  return name === 'zod' && !inLibrary ? hostFile('zod.js') : undefined;
 }
 
 /** A CommonJS package is loaded where it lies, with its addons and data files. An ES module is built in, to reload. */

@@ -1,0 +1,3 @@
+// What a deployed bundle gets for `zod`: the container's own instance, which is linked into the command.
+export * from 'zod';
+export { default } from 'zod';
