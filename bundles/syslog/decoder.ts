@@ -1,5 +1,5 @@
 import { BatchBuilder, Column, type Batch, type Field, type TimeZone } from 'keelson';
-import { GREATER, LESS, ZERO, isDigit } from './ascii.js';
+import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
 import { readBsdHeader } from './bsd-header.js';
 import { APP, ESCAPED, FACILITY, HOST, MAX_PRIORITY, MESSAGE_ID, PROCESS, SEQUENCE } from './fields.js';
 import { SEVERITY, SEVERITY_WORDS, TRUNCATED } from './fields.js';
@@ -15,6 +15,9 @@ const PRIORITIES = Array.from({ length: MAX_PRIORITY + 1 }, (_, priority) => pri
 const FACILITY_BY_PRIORITY = PRIORITIES.map((priority) => priority >> 3);
 const SEVERITY_BY_PRIORITY = PRIORITIES.map((priority) => priority & 7);
 const WORD_BY_PRIORITY = SEVERITY_BY_PRIORITY.map((severity) => SEVERITY_WORDS[severity]);
+/** A space or a control ends a word of the header, in every dialect. */
+const BLANKS = String.fromCharCode(...Array(SPACE + 1).keys());
+const LINE_BREAKS = '\n\r\0';
 
 export interface DecoderOptions {
   /** Of timestamps that name none. */
@@ -54,10 +57,10 @@ export class SyslogDecoder {
   ) {
     const { bytes, length, bounds, senders } = block;
     const { header } = this;
-    const texts = builder.spans('logMessage');
-    const hosts = builder.spans(HOST);
-    const apps = builder.spans(APP);
-    const processes = builder.spans(PROCESS);
+    const texts = builder.spans('logMessage', block.oneLineEach ? LINE_BREAKS : '');
+    const hosts = builder.spans(HOST, BLANKS);
+    const apps = builder.spans(APP, BLANKS);
+    const processes = builder.spans(PROCESS, BLANKS);
     for (let row = 0; row < length; row++) {
       const start = afterByteOrderMark(bytes, bounds[2 * row]);
       const end = bounds[2 * row + 1];

@@ -1,4 +1,4 @@
-import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
+import { GREATER, LESS, NUL, SPACE, ZERO, isDigit } from './ascii.js';
 import { HeldBytes, HoldingRoom } from './held-bytes.js';
 
 /** `auto` takes byte counts, and messages that end in LF, CRLF or NUL, in any mix. */
@@ -8,8 +8,11 @@ export interface MessageSink {
   readonly framing: FramingMode;
   /** How much of one message is worth holding. */
   readonly holdBytes: number;
-  /** A message with its line end, if it has one. `cut` says that some of it is missing. */
-  add(source: Buffer, start: number, end: number, sender: string, cut: boolean): void;
+  /**
+   * A message with its line end, if it has one. `cut` says that some of it is missing, and `isLine` that no line feed
+   * or NUL comes before its end.
+   */
+  add(source: Buffer, start: number, end: number, sender: string, cut: boolean, isLine?: boolean): void;
 }
 
 const MAX_COUNT_DIGITS = 9;
@@ -60,10 +63,11 @@ export class Framer {
         if (this.remaining !== IN_LINE) this.remaining = end - chunk.length;
         return this.hold(chunk, at, chunk.length, sink);
       }
-      if (this.held.length === 0) sink.add(chunk, at, end, this.sender, false);
+      const isLine = this.remaining === IN_LINE && framing === 'auto';
+      if (this.held.length === 0) sink.add(chunk, at, end, this.sender, false, isLine);
       else {
         this.hold(chunk, at, end, sink);
-        this.release(sink);
+        this.release(sink, isLine && !this.held.bytes.includes(NUL));
       }
       this.remaining = BETWEEN_MESSAGES;
       at = end;
@@ -97,8 +101,8 @@ export class Framer {
     this.cut ||= !this.held.append(chunk, start, end, sink.holdBytes);
   }
 
-  private release(sink: MessageSink): void {
-    sink.add(this.held.bytes, 0, this.held.length, this.sender, this.cut);
+  private release(sink: MessageSink, isLine = false): void {
+    sink.add(this.held.bytes, 0, this.held.length, this.sender, this.cut, isLine);
     this.held.clear();
     this.cut = false;
   }

@@ -26,6 +26,8 @@ export interface MessageBlock {
   senders: Int32Array;
   truncated: number[];
   escaped: number[];
+  /** No message holds a line feed, a carriage return or a NUL. */
+  oneLineEach: boolean;
 }
 
 /** Neighbouring messages of one chunk, which are copied in one go. */
@@ -51,6 +53,7 @@ export class BlockGatherer implements MessageSink {
   private sender: string | undefined;
   private senderAt = 0;
   private size = NIL_END;
+  private allAreLines = true;
 
   constructor(
     readonly framing: FramingMode,
@@ -68,7 +71,8 @@ export class BlockGatherer implements MessageSink {
     return this.size >= FULL_BYTES || this.length >= FULL_ROWS;
   }
 
-  add(source: Buffer, start: number, end: number, sender: string, cut: boolean): void {
+  add(source: Buffer, start: number, end: number, sender: string, cut: boolean, isLine = false): void {
+    this.allAreLines &&= isLine;
     if (end > start && source[end - 1] === NUL) end--;
     if (end > start && source[end - 1] === LF) end--;
     if (end > start && source[end - 1] === CR) end--;
@@ -110,10 +114,11 @@ export class BlockGatherer implements MessageSink {
     for (const [address, at] of this.addresses) bytes.write(address, at, 'latin1');
     for (const { source, start, end, shift } of this.runs) source.copy(bytes, start + shift, start, end);
     for (let row = 0; row < length; row++) bytes[bounds[2 * row + 1]] = LF;
-    [this.runs, this.truncated, this.length, this.size] = [[], [], 0, NIL_END];
+    const oneLineEach = this.allAreLines && !bytes.includes(CR);
+    [this.runs, this.truncated, this.length, this.size, this.allAreLines] = [[], [], 0, NIL_END, true];
     this.run = this.sender = undefined;
     this.addresses.clear();
-    return { bytes, view: viewOf(bytes), length, bounds, senders, truncated, escaped: [] };
+    return { bytes, view: viewOf(bytes), length, bounds, senders, truncated, escaped: [], oneLineEach };
   }
 
   private needsConverting(bytes: Buffer): boolean {
@@ -134,7 +139,7 @@ export class BlockGatherer implements MessageSink {
       }
       this.place(message, 0, message.length, bytes.toString('latin1', senders[2 * row], senders[2 * row + 1]));
     }
-    return { ...this.assemble(), truncated, escaped };
+    return { ...this.assemble(), truncated, escaped, oneLineEach: false };
   }
 
   private changeSender(sender: string): void {

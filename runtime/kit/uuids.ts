@@ -10,6 +10,8 @@ const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
   Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16LE(),
 );
 
+const NOT_IN_UUIDS = String.fromCharCode(...Array(128).keys()).replace(/[\da-f-]/g, '');
+
 const randomness = Buffer.alloc(4096);
 let randomnessUsed = randomness.length;
 
@@ -41,7 +43,7 @@ export function uuidsFor(batch: Batch): Column {
     offsets[2 * row] = at;
     offsets[2 * row + 1] = at + UUID_LENGTH;
   }
-  return Column.spans(bytes, offsets);
+  return Column.spans(bytes, offsets, NOT_IN_UUIDS);
 }
 
 function putHex(view: DataView, upperAt: number, lowerAt: number, word: number): void {

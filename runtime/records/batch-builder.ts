@@ -7,7 +7,10 @@ import { locate, perLevel, type Field } from './field.js';
 export class SpanCells {
   private offsets: Int32Array;
 
-  constructor(capacity: number) {
+  constructor(
+    capacity: number,
+    private readonly lacking: string,
+  ) {
     this.offsets = new Int32Array(2 * capacity).fill(-1);
   }
 
@@ -27,7 +30,7 @@ export class SpanCells {
 
   toColumn(bytes: Buffer, length: number): Column {
     if (2 * length > this.offsets.length) this.grow(length);
-    return Column.spans(bytes, this.offsets.subarray(0, 2 * length));
+    return Column.spans(bytes, this.offsets.subarray(0, 2 * length), this.lacking);
   }
 
   private grow(capacity: number): void {
@@ -50,12 +53,12 @@ export class BatchBuilder {
     private readonly expectedRows: number,
   ) {}
 
-  /** A text field that the format always has. */
-  spans(field: Field): SpanCells {
+  /** A text field that the format always has. `lacking` is as for `Column.spans`. */
+  spans(field: Field, lacking = ''): SpanCells {
     const [level, name] = locate(field);
     const known = this.fields[level].get(name);
     if (known instanceof SpanCells) return known;
-    const cells = new SpanCells(this.expectedRows);
+    const cells = new SpanCells(this.expectedRows, lacking);
     this.fields[level].set(name, cells);
     return cells;
   }

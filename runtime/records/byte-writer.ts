@@ -2,8 +2,8 @@ import { fractionOf } from './time.js';
 
 const INITIAL_BYTES = 16 * 1024;
 const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
-/** Room past every reservation, so that a copy may finish its last word. */
-const SLACK = 8;
+/** Room past every reservation, so that a copy may finish its last words. */
+export const SLACK = 16;
 /** Below this, a loop over words is faster than the call into `Buffer.copy`. */
 const NATIVE_COPY_BYTES = 256;
 
@@ -34,6 +34,12 @@ export class ByteWriter {
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {
     if (this.position + count > this.limit) this.resize(2 * (this.position + count + SLACK));
+  }
+
+  /** The same for a caller that has written up to `position` itself. */
+  reserveAt(position: number, count: number): void {
+    this.position = position;
+    this.reserve(count);
   }
 
   /** Hands over a copy of what was written, and starts again. */

@@ -8,7 +8,7 @@ export interface CellStyleOptions {
   quote?: string;
   /** Characters below this code are special. At most 0x80. */
   specialBelow?: number;
-  /** Up to three more special ASCII characters. */
+  /** More special ASCII characters. The fewer, the faster. */
   special?: string;
   /** The replacement for a special character, of 1 to 8 bytes. Without this, text that holds one goes through `render`. */
   escape?(this: void, character: string): string;
@@ -22,7 +22,8 @@ export interface CellStyleOptions {
 const EACH_BYTE = 0x01010101;
 const HIGH_BITS = 0x80808080 | 0;
 const ASCII = Array.from({ length: 128 }, (_, code) => String.fromCharCode(code));
-const FIRST_VISIBLE = 0x21;
+const SPACE = 0x20;
+const QUOTE = 0x22;
 
 /** How a format writes one cell. It lets text go from the received bytes to the output without becoming a string. */
 export class CellStyle {
@@ -30,24 +31,24 @@ export class CellStyle {
   readonly quote: string;
   /** Whether numbers and times need no escaping. */
   readonly passesDigits: boolean;
-  private readonly isSpecialFirst: Uint8Array | undefined;
   private readonly minBytes: number;
   private readonly maxBytes: number;
+  private readonly isSpecialFirst: Uint8Array | undefined;
+  private readonly specials: readonly string[];
   /** For each ASCII character, eight bytes to write in its place, and how many of them count. 0 asks for `render`. */
   private readonly replacements = new DataView(new ArrayBuffer(8 * ASCII.length));
   private readonly replacementLengths = new Uint8Array(ASCII.length);
-  /** What the scan stops at, repeated in each byte of a word: all below a bound, and three visible characters or 0. */
-  private readonly below: number = 0;
-  private readonly first: number = 0;
-  private readonly second: number = 0;
-  private readonly third: number = 0;
+  /** The scan stops at each byte for which `(byte ^ flip) < bound` or `(byte | mask) === match`, four at a time. */
+  private readonly flip: number = 0;
+  private readonly bound: number = 0;
+  private readonly mask: number = 0;
+  private readonly match: number = 0;
 
   constructor(options: CellStyleOptions) {
     const { specialBelow = 0, special = '', specialFirst = '', escape } = options;
-    const codes = [...Buffer.from(special)];
-    if (codes.length > 3 || codes.some((code) => code > 0x7f))
-      throw new RangeError('special: up to 3 ASCII characters');
+    if (Buffer.byteLength(special) > special.length) throw new RangeError('special: only ASCII characters');
     const isSpecial = (character: string) => character.charCodeAt(0) < specialBelow || special.includes(character);
+    this.specials = ASCII.filter(isSpecial);
     this.render = options.render;
     this.quote = options.quote ?? '';
     this.minBytes = options.minBytes ?? 0;
@@ -55,69 +56,78 @@ export class CellStyle {
     this.passesDigits = this.maxBytes >= 27 && !'0123456789+-.:eTZ'.split('').some(isSpecial);
     this.isSpecialFirst = specialFirst ? new Uint8Array(256) : undefined;
     for (const first of specialFirst) this.isSpecialFirst![Buffer.from(first)[0]] = 1;
+    const replacements = Buffer.from(this.replacements.buffer);
     ASCII.forEach((character, code) => {
-      const replacement = Buffer.from(isSpecial(character) ? (escape?.(character) ?? '') : character);
-      if (replacement.length > 8) return;
-      this.replacementLengths[code] = replacement.copy(new Uint8Array(this.replacements.buffer), 8 * code);
+      const replacement = isSpecial(character) ? (escape?.(character) ?? '') : character;
+      if (Buffer.byteLength(replacement) <= 8)
+        this.replacementLengths[code] = replacements.write(replacement, 8 * code);
     });
-    const bound = Math.max(specialBelow, ...codes.filter((code) => code < FIRST_VISIBLE).map((code) => code + 1));
-    const visible = codes.filter((code) => code >= bound);
-    const [first = 0, second = first, third = first] = visible;
-    [this.below, this.first, this.second, this.third] = [bound, first, second, third].map((code) =>
-      Math.imul(code, EACH_BYTE),
-    );
+    const tests = testsFor(this.specials.map((character) => character.charCodeAt(0)));
+    [this.flip, this.bound, this.mask, this.match] = tests.map((byte) => Math.imul(byte, EACH_BYTE));
+  }
+
+  /** Whether text without any of these characters needs no scan. */
+  passesTextWithout(lacking: string): boolean {
+    return this.specials.every((character) => lacking.includes(character));
+  }
+
+  /** False if the length or the first byte of a span calls for `render`. */
+  admits(source: DataView, start: number, end: number): boolean {
+    const { isSpecialFirst } = this;
+    if (end - start < this.minBytes || end - start > this.maxBytes) return false;
+    return isSpecialFirst === undefined || start === end || isSpecialFirst[source.getUint8(start)] === 0;
   }
 
   /**
-   * Copies a span, without its quotes. False means that it needs `render`, and that `out` must be wound back.
-   *
-   * Every encoder spends most of its time here, so this calls nothing that V8 might fail to inline. It copies eight
-   * bytes at a time, also past the span's end, and then looks whether one of them was special.
+   * Copies the bytes from `at` to `at + shift`, eight at a time, and so up to seven past `end`. Returns the position of
+   * the first that may be special, or else one that is not before `end`.
    */
-  copy(out: ByteWriter, source: DataView, sourceLength: number, start: number, end: number): boolean {
-    if (end - start < this.minBytes || end - start > this.maxBytes) return false;
-    if (this.isSpecialFirst && start < end && this.isSpecialFirst[source.getUint8(start)] === 1) return false;
-    if (out.position + end - start > out.limit) out.reserve(end - start);
-    const { below, first, second, third } = this;
-    const lastWhole = Math.min(end, sourceLength - 7) | 0;
-    let { view } = out;
-    let shift = (out.position - start) | 0;
-    for (let at = start | 0; at < end; at = (at + 1) | 0) {
-      for (; at < lastWhole; at = (at + 8) | 0) {
-        const low = source.getInt32(at, true);
-        const high = source.getInt32((at + 4) | 0, true);
-        view.setInt32((at + shift) | 0, low, true);
-        view.setInt32((at + shift + 4) | 0, high, true);
-        // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
-        let lowHits = (low - below) | 0;
-        let highHits = (high - below) | 0;
-        if (first !== 0) {
-          lowHits |= ((low ^ first) - EACH_BYTE) | ((low ^ second) - EACH_BYTE) | ((low ^ third) - EACH_BYTE);
-          highHits |= ((high ^ first) - EACH_BYTE) | ((high ^ second) - EACH_BYTE) | ((high ^ third) - EACH_BYTE);
-        }
-        lowHits &= ~low & HIGH_BITS;
-        highHits &= ~high & HIGH_BITS;
-        if ((lowHits | highHits) === 0) continue;
-        const hits = lowHits === 0 ? highHits : lowHits;
-        at = (at + (lowHits === 0 ? 7 : 3) - (Math.clz32(hits & (0 - hits)) >> 3)) | 0;
-        break;
-      }
-      if (at >= end) break;
-      // One byte: a hit, or one of the last few in the source.
-      const byte = source.getUint8(at);
-      if (byte > 0x7f) {
-        view.setUint8(at + shift, byte);
-        continue;
-      }
-      const length = this.replacementLengths[byte];
-      if (length === 0) return false;
-      out.position = at + shift;
-      if (end + shift + length > out.limit) out.reserve(end - at + length);
-      view = out.view;
-      view.setFloat64(at + shift, this.replacements.getFloat64(8 * byte, true), true);
-      shift = (shift + length - 1) | 0;
+  copyOrdinary(source: DataView, target: DataView, shift: number, at: number, end: number): number {
+    const { flip, bound, mask, match } = this;
+    for (; at < end; at = (at + 8) | 0) {
+      const low = source.getInt32(at, true);
+      const high = source.getInt32((at + 4) | 0, true);
+      target.setInt32((at + shift) | 0, low, true);
+      target.setInt32((at + shift + 4) | 0, high, true);
+      // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
+      const lowHits = (((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low & HIGH_BITS;
+      const highHits = (((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high & HIGH_BITS;
+      if ((lowHits | highHits) === 0) continue;
+      const hits = lowHits === 0 ? highHits : lowHits;
+      return (at + (lowHits === 0 ? 7 : 3) - (Math.clz32(hits & (0 - hits)) >> 3)) | 0;
     }
-    out.position = end + shift;
+    return at;
+  }
+
+  /** Appends text with its special characters replaced. False means that it needs `render`. */
+  copyEscaping(out: ByteWriter, source: DataView, sourceLength: number, at: number, end: number): boolean {
+    const lastWhole = Math.min(end, sourceLength - 7) | 0;
+    while (at < end) {
+      if (out.position + end - at + 8 > out.limit) out.reserve(end - at + 8);
+      const byte = source.getUint8(at++);
+      if (byte > 0x7f) out.view.setUint8(out.position++, byte);
+      else if (this.replacementLengths[byte] === 0) return false;
+      else {
+        out.view.setFloat64(out.position, this.replacements.getFloat64(8 * byte, true), true);
+        out.position += this.replacementLengths[byte];
+      }
+      const shift = (out.position - at) | 0;
+      at = Math.min(this.copyOrdinary(source, out.view, shift, at, lastWhole), end);
+      out.position = at + shift;
+    }
     return true;
   }
+}
+
+/**
+ * Two tests that together catch all of these codes, and a few others, which are then copied one by one. The first takes
+ * the controls and the double quote, which a flipped bit moves next to them.
+ */
+function testsFor(codes: readonly number[]): [flip: number, bound: number, mask: number, match: number] {
+  const flip = codes.includes(QUOTE) && !codes.includes(SPACE) ? QUOTE ^ SPACE : 0;
+  const isLow = (code: number) => (code ^ flip) <= (flip ? SPACE : QUOTE);
+  const bound = Math.max(0, ...codes.filter(isLow).map((code) => (code ^ flip) + 1));
+  const [first = 0, ...others] = codes.filter((code) => !isLow(code));
+  const mask = others.reduce((differing, code) => differing | (code ^ first), 0);
+  return [flip, bound, mask, first | mask];
 }

@@ -1,5 +1,5 @@
 import { formatTime } from './byte-writer.js';
-import { fitsSpan, groupAlike, replaceTexts, spansOf } from './spans.js';
+import { countAbsent, fitsSpan, groupAlike, replaceTexts, spansOf } from './spans.js';
 import { parseTime, readFormattedTime } from './time.js';
 import { sizeOfValue, type Value } from './value.js';
 
@@ -28,9 +28,12 @@ export abstract class Column {
     return new ConstantColumn(length, cell);
   }
 
-  /** Text that lies in `bytes`: a start and an end for each row, or -1 and -1. The text must be valid UTF-8. */
-  static spans(bytes: Buffer, offsets: Int32Array): Column {
-    return new SpanColumn(bytes, offsets);
+  /**
+   * Text that lies in `bytes`: a start and an end for each row, or -1 and -1. The text must be valid UTF-8. `lacking`
+   * names ASCII characters that are certain not to occur in it, which spares an encoder the search for them.
+   */
+  static spans(bytes: Buffer, offsets: Int32Array, lacking = ''): Column {
+    return new SpanColumn(bytes, offsets, lacking);
   }
 
   /** For each row, an index into `entries`. */
@@ -209,9 +212,12 @@ export class DictionaryColumn extends Column {
 const seenCodes = new Uint8Array(256);
 
 export class SpanColumn extends Column {
+  private present = -1;
+
   constructor(
     readonly bytes: Buffer,
     readonly offsets: Int32Array,
+    readonly lacking = '',
   ) {
     super(offsets.length / 2);
   }
@@ -227,7 +233,7 @@ export class SpanColumn extends Column {
       offsets[2 * i] = this.offsets[2 * rows[i]];
       offsets[2 * i + 1] = this.offsets[2 * rows[i] + 1];
     }
-    return new SpanColumn(this.bytes, offsets);
+    return new SpanColumn(this.bytes, offsets, this.lacking);
   }
 
   get byteSize(): number {
@@ -261,10 +267,8 @@ export class SpanColumn extends Column {
   }
 
   override countPresent(): number {
-    const { offsets } = this;
-    let absent = 0;
-    for (let i = 0; i < offsets.length; i += 2) absent += offsets[i] >>> 31;
-    return this.length - absent;
+    if (this.present < 0) this.present = this.length - countAbsent(this.offsets);
+    return this.present;
   }
 
   /** Text stays bytes: the untouched cells are copied, not turned into strings. */

@@ -10,7 +10,7 @@ import {
   type Cell,
   type Column,
 } from './column.js';
-import { Step, writeRows, type Kind } from './row-steps.js';
+import { Kind, Step, writeRows } from './row-steps.js';
 
 /** What stands around a cell, and in place of all three where the row has none. */
 export interface CellFrame {
@@ -43,22 +43,24 @@ export class RowTemplate {
     if (column instanceof DictionaryColumn) return this.dictionary(column, (cell) => lead + framed(cell));
     const step = this.addStep(kindOf(column, style));
     const cells = column;
+    if (step.kind === Kind.Value) {
+      step.render = (row) => lead + framed(cells.get(row));
+      return this;
+    }
+    const quote = step.kind === Kind.Number ? '' : style.quote;
     step.style = style;
-    step.render = (row) => lead + framed(cells.get(row));
-    if (step.kind === 'value') return this;
+    step.texts = [lead + before + quote, lead + absent];
+    step.render = (row) => lead + before + style.render(cells.get(row) ?? null).slice(0, -quote.length || undefined);
     if (column instanceof SpanColumn) {
       step.source = viewOf(column.bytes);
       step.sourceLength = column.bytes.length;
       step.offsets = column.offsets;
     }
     if (column instanceof NumberColumn) step.numbers = column.numbers;
-    const quote = step.kind === 'number' ? '' : style.quote;
-    step.texts = [lead + before + quote, lead + absent, quote + after];
     // What follows a cell that is always there joins the next step's lead, which saves a copy.
-    if (column.countPresent() === column.length) {
-      this.pending = step.texts.pop()!;
-      step.render = (row) => lead + before + style.render(cells.get(row) ?? null).slice(0, -quote.length || undefined);
-    }
+    if (quote + after === '' || column.countPresent() === column.length) return this.text(quote + after);
+    const closing = this.addStep(column instanceof SpanColumn ? Kind.AfterSpan : Kind.AfterNumber);
+    [closing.texts, closing.offsets, closing.numbers] = [[quote + after], step.offsets, step.numbers];
     return this;
   }
 
@@ -69,7 +71,7 @@ export class RowTemplate {
       return this;
     }
     this.flush();
-    this.addStep('retract').texts = [text];
+    this.addStep(Kind.Retract).texts = [text];
     return this;
   }
 
@@ -82,7 +84,7 @@ export class RowTemplate {
   /** Neighbours that share their codes, such as syslog's facility and severity, make one step. */
   private dictionary(column: DictionaryColumn, render: (cell: Cell) => string): this {
     const last = this.steps.at(-1);
-    const step = last?.codes === column.codes ? last : this.addStep('dictionary');
+    const step = last?.codes === column.codes ? last : this.addStep(Kind.Dictionary);
     step.codes = column.codes;
     for (const code of column.usedCodes()) step.texts[code] = (step.texts[code] ?? '') + render(column.entries[code]);
     this.pending = '';
@@ -91,7 +93,7 @@ export class RowTemplate {
 
   private flush(): void {
     const text = this.pending;
-    if (text !== '') this.addStep('text').texts = [text];
+    if (text !== '') this.addStep(Kind.Text).texts = [text];
   }
 
   private addStep(kind: Kind): Step {
@@ -103,7 +105,7 @@ export class RowTemplate {
 }
 
 function kindOf(column: Column, style: CellStyle): Kind {
-  if (column instanceof SpanColumn) return 'span';
-  if (!(column instanceof NumberColumn) || !style.passesDigits) return 'value';
-  return column instanceof TimeColumn ? 'time' : 'number';
+  if (column instanceof SpanColumn) return style.passesTextWithout(column.lacking) ? Kind.Plain : Kind.Scanned;
+  if (!(column instanceof NumberColumn) || !style.passesDigits) return Kind.Value;
+  return column instanceof TimeColumn ? Kind.Time : Kind.Number;
 }

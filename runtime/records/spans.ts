@@ -14,6 +14,12 @@ export function fitsSpan(cell: unknown): cell is string | undefined {
   return cell === undefined || (typeof cell === 'string' && cell.isWellFormed());
 }
 
+export function countAbsent(offsets: Int32Array): number {
+  let absent = 0;
+  for (let i = 0; i < offsets.length; i += 2) absent += offsets[i] >>> 31;
+  return absent;
+}
+
 export function spansOf(texts: readonly (string | undefined)[]): Spans {
   const joined = texts.join('');
   const bytes = Buffer.from(joined);
