@@ -1,5 +1,7 @@
 import type { Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
+import { isUnitsRow, mayBeUnits, objectionToHeader, standsOut } from './csv-heading.js';
+import { isValueOrAmount } from './csv-looks.js';
 import { OpeningError, findOpening, type SampleRow } from './csv-opening.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
 import { looseName, type DeclaredField } from './declared-type.js';
@@ -16,6 +18,8 @@ export type Layout = {
   trims: boolean;
   /** The header as it was written, to know it again where files were joined. */
   header: string | null;
+  /** The same of the row of units under it. */
+  units?: string;
 };
 
 export interface CsvRules {
@@ -25,7 +29,6 @@ export interface CsvRules {
 }
 
 const SEPARATOR_LINE = /^"?sep=([^\r\n"]{1,4}?)"?[,;\t]*(?:\r\n?|\n)/i;
-const LIKE_A_VALUE = /^[+-]?\d[\d.,:/ -]*(T[\d:.+Z-]+|Z)?$|^[^@\s]+@[^@\s]+\.\w+$/;
 
 /** The layout, and where the records start. Undefined until the file has shown enough. Throws an `OpeningError`. */
 export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | undefined {
@@ -36,13 +39,15 @@ export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | unde
   const hasHeader = settings['csv.header'] !== false;
   const opening = findOpening(scan, start, dialect, hasHeader && settings['csv.skip'] === undefined);
   if (!opening?.first) return undefined;
-  const { delimiter, first } = opening;
+  const { delimiter, first, below } = opening;
   checkText(scan, first, new RowSplitter(delimiter, dialect.quote, dialect.lineBreak));
-  const cells = first.cells.map((cell) => cell.trim());
+  const cells = cellsOf(first);
   const declared = fields?.map(({ name }) => name);
   const isHeader =
     hasHeader || (declared?.every((name, index) => looseName(name) === looseName(cells[index] ?? '')) ?? false);
-  if (hasHeader && settings['csv.header'] === undefined && !fields) checkHeader(first, cells, dialect);
+  const units = isHeader ? unitsRow(scan, below, rules) : null;
+  if (units === undefined) return undefined;
+  if (hasHeader && settings['csv.header'] === undefined && !fields) checkHeader(scan, first, below, dialect);
   const names = hasHeader
     ? namesFrom(cells, first, rules)
     : (declared ?? cells.map((_, index) => `column${index + 1}`));
@@ -56,8 +61,9 @@ export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | unde
     required: settings['csv.short.rows'] ? 1 : names.findLastIndex((name, index) => !mayLack(name, index)) + 1,
     trims: settings['csv.trim'] ?? (isHeader && isPadded && first.filled > 1),
     header: isHeader && first.filled > 1 ? scan.bytes.toString('utf8', first.start, first.end) : null,
+    ...(units && { units: scan.bytes.toString('utf8', units.start, units.end) }),
   };
-  return [layout, isHeader ? first.next : first.start];
+  return [layout, isHeader ? (units ?? first).next : first.start];
 }
 
 function afterLines({ bytes, isLast }: Scan, lines: number, { lineBreak }: Dialect): number {
@@ -86,19 +92,29 @@ function checkText(scan: Scan, row: SampleRow, splitter: RowSplitter): void {
 }
 
 /** With no declared fields to compare them to, only their looks can show that these are not the names of columns. */
-function checkHeader(row: SampleRow, names: string[], { quote }: Dialect): void {
-  const refuse = (doubt: string) => new OpeningError(`${doubt}, or csv.header = true if this is the header`, row.start);
-  const value = names.find((name) => name.length < 100 && LIKE_A_VALUE.test(name));
-  if (value !== undefined)
-    throw refuse(`${excerpt(value)} looks like a value, not a column's name; set csv.header = false`);
-  const separator = row.filled === 1 ? /[,;\t|~^:¦\x01\x1f]| {2}/.exec(names.join('')) : null;
-  if (separator)
-    throw refuse(
-      `the header is one field, yet it holds ${excerpt(separator[0])}; check the quotes and set csv.delimiter`,
-    );
-  const wrapper = names.length > 1 ? /^(['"]).*\1$/.exec(names.find((name) => /^['"]/.test(name)) ?? '') : null;
-  if (wrapper && wrapper[1] !== quote) throw refuse(`the names stand in ${wrapper[1]} quotes; set csv.quote`);
+function checkHeader(scan: Scan, row: SampleRow, below: SampleRow[], { quote }: Dialect): void {
+  const names = cellsOf(row);
+  const records = below.map(cellsOf).filter((cells) => cells.join().replace(/^\ufeff/, '') !== names.join());
+  const objection = objectionToHeader(names, records, quote);
+  if (objection) throw new OpeningError(`${objection}, or csv.header = true if this is the header`, row.start);
+  if (standsOut(names, records)) return;
+  const advice = 'set csv.header = true, or false if it is a record';
+  scan.warn(`${excerpt(names.join(', '))} was taken as the header, though it looks like a record; ${advice}`);
 }
+
+/** The row under the header, if it is to be left out. Null if not, and undefined until the file has shown enough. */
+function unitsRow(scan: Scan, below: SampleRow[], { settings }: CsvRules): SampleRow | null | undefined {
+  const units = settings['csv.units'];
+  const [row, ...records] = below.map(cellsOf);
+  if (units === 'keep') return null;
+  if (!row) return units === 'skip' && !scan.isLast ? undefined : null;
+  if (units === 'skip') return row.some(isValueOrAmount) ? null : below[0];
+  if (records.length === 0 && mayBeUnits(row) && !scan.isLast) return undefined;
+  if (!isUnitsRow(row, records)) return null;
+  throw new OpeningError('this looks like a row of units, not a record; set csv.units = skip or keep', below[0].start);
+}
+
+const cellsOf = ({ cells }: SampleRow) => cells.map((cell) => cell.trim());
 
 function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRules): string[] {
   const isVouchedFor = settings['csv.header'] === true || settings['csv.skip'] !== undefined;

@@ -43,6 +43,8 @@ export interface Opening {
   delimiter: string;
   /** The header, or the first record. None if the file is blank. */
   first: SampleRow | undefined;
+  /** The rows after it, as far as they were sampled. */
+  below: SampleRow[];
 }
 
 /** Undefined until there are enough rows to tell. */
@@ -59,7 +61,8 @@ export function findOpening(scan: Scan, start: number, dialect: Dialect, allowsT
     row !== undefined && row.next === scan.bytes.length && isFull(row) && !COMMENT.test(row.cells[0]);
   if (!scan.isLast && !samples.some(isEnough) && samples.filter(isLoneHeader).length !== 1) return undefined;
   const { delimiter, rows } = chooseDelimiter(allowsTitles ? samples : samples.filter(splitsFirstRow), samples[0]);
-  return { delimiter, first: allowsTitles ? rowAfterTitles(rows, scan) : rows[0] };
+  const first = allowsTitles ? rowAfterTitles(rows, scan) : rows.at(0);
+  return { delimiter, first, below: first ? rows.slice(rows.indexOf(first) + 1) : [] };
 }
 
 const isFull = ({ filled, cells }: SampleRow) => filled >= Math.max(2, cells.length - 1);

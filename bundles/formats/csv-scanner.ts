@@ -25,6 +25,7 @@ export class CsvScanner implements Scanner {
   }
 
   scan(scan: Scan): Batch {
+    const isFirst = !this.table;
     try {
       if (this.hasMissedHeader && scan.bytes.length > 0)
         throw new OpeningError('the header of this file could not be read', 0);
@@ -34,6 +35,6 @@ export class CsvScanner implements Scanner {
       if (!(error instanceof OpeningError)) throw error;
       scan.fail(error.message, 0, error.at);
     }
-    return this.table?.read(scan) ?? Batch.blank(scan.rows);
+    return this.table?.read(scan, isFirst) ?? Batch.blank(scan.rows);
   }
 }

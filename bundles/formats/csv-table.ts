@@ -2,6 +2,7 @@ import { Batch, BatchBuilder, Column, parseField, type Scan } from 'keelson';
 import { isNewline } from './csv-dialect.js';
 import type { CsvRules, Layout } from './csv-layout.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
+import { SplitRows, endsInTotals, joined, type Rows } from './csv-totals.js';
 import { typedColumn } from './csv-typing.js';
 import { FieldReader, type DeclaredType } from './declared-type.js';
 import type { Spelling } from './field-types.js';
@@ -10,16 +11,20 @@ import { TYPE_FIELD, type CsvSettings } from './settings.js';
 /** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
 const MAX_BATCH_CELLS = 1 << 17;
 const TOTAL_LABEL = /^((grand |sub)?totals?|sum|summe|summa|gesamt|totale|totaal):?$/i;
+const TOTALS_DOUBT = 'this looks like a row of totals, not a record; set csv.totals = skip or keep';
 const BOM = Buffer.from('\ufeff');
 
 /** Reads the rows under one header. */
 export class Table {
   private readonly splitter: RowSplitter;
   private readonly header: Buffer | undefined;
+  private readonly units: Buffer | undefined;
   private readonly readers: (FieldReader | undefined)[];
   private readonly spelling: Spelling;
   private readonly endsWithNewline: boolean;
   private readonly totals: CsvSettings['csv.totals'];
+  /** The rows of the latest scan, if it left some bytes: a last row without its line end comes alone. */
+  private beforeRest: SplitRows | undefined;
 
   constructor(
     readonly layout: Layout,
@@ -30,6 +35,7 @@ export class Table {
     this.totals = settings['csv.totals'];
     this.endsWithNewline = isNewline(dialect.lineBreak);
     this.header = layout.header === null ? undefined : Buffer.from(layout.header);
+    this.units = layout.units === undefined ? undefined : Buffer.from(layout.units);
     // Where the comma is the decimal mark, it seldom separates fields too.
     const decimal = settings['csv.decimal'] ?? (layout.delimiter === ',' ? 'likely point' : 'either');
     this.spelling = { decimal, decimalHint: '; set csv.decimal = point or comma', readTime: type.readTime };
@@ -42,10 +48,13 @@ export class Table {
     });
   }
 
-  read(scan: Scan): Batch {
+  read(scan: Scan, isFirst: boolean): Batch {
     const { bytes } = scan;
     this.splitter.load(bytes, scan.isLast);
+    const above = scan.isLast ? this.beforeRest?.copy() : undefined;
+    this.beforeRest = undefined;
     scan.position = this.splitRows(scan);
+    if (this.totals !== 'keep' && scan.faults.length === 0 && !scan.hasMore) this.checkLastRow(scan, isFirst, above);
     const mayBeCrLf = scan.position === bytes.length && bytes.at(-1) === 0x0d && !scan.isLast;
     if (mayBeCrLf && this.endsWithNewline) scan.position--;
     return scan.rows === 0 ? Batch.blank(0) : this.build(scan);
@@ -91,6 +100,7 @@ export class Table {
   private isHeader(bytes: Buffer, start: number): boolean {
     const { header } = this;
     const { rowEnd } = this.splitter;
+    if (this.units?.equals(bytes.subarray(start, rowEnd))) return true;
     const at =
       bytes[start] === BOM[0] && BOM.equals(bytes.subarray(start, start + BOM.length)) ? start + BOM.length : start;
     return header?.length === rowEnd - at && bytes[at] === header[0] && header.compare(bytes, at, rowEnd) === 0;
@@ -111,8 +121,20 @@ export class Table {
     this.splitter.discard(first);
     if (this.totals === 'skip') return;
     scan.addRow(start, this.splitter.rowEnd);
-    scan.reject(scan.rows - 1, 'this looks like a row of totals, not a record; set csv.totals = skip or keep');
+    scan.reject(scan.rows - 1, TOTALS_DOUBT);
     this.clearCells(first, 0);
+  }
+
+  /** Totals that have no usual label show only beside the rows above them, so only the last row is looked at. */
+  private checkLastRow(scan: Scan, isFirst: boolean, above: Rows | undefined): void {
+    const { bytes, rows } = scan;
+    const width = this.layout.names.length;
+    const own = new SplitRows(bytes, this.splitter.cells, width, rows, isFirst);
+    this.beforeRest = scan.position < bytes.length ? own : undefined;
+    if (this.beforeRest || rows === 0 || !endsInTotals(above ? joined(above, own) : own, width)) return;
+    if (this.totals === 'refuse') return scan.reject(rows - 1, TOTALS_DOUBT);
+    scan.bounds.length -= 2;
+    this.splitter.discard(2 * width * (rows - 1));
   }
 
   /** Deals with a row that is not as wide as the header, or that may have a value where the header has no name. */

@@ -29,6 +29,8 @@ export class Key {
   constructor(
     readonly level: Level,
     name: string,
+    /** Its numbers stay text, so that no digit is lost. */
+    readonly isDecimal = false,
   ) {
     this.field = level === 'top' ? name : [level, name];
     this.map = level === 'top' ? MAP_NAMES.find((map) => map === name) : undefined;
@@ -49,7 +51,10 @@ export class KeyTable {
   end = 0;
   private readonly keys = new Map<string, Key>();
 
-  constructor(private readonly level: Level) {
+  constructor(
+    private readonly level: Level,
+    private readonly isDecimal: (field: string) => boolean,
+  ) {
     this.start = new Key(level, '');
   }
 
@@ -81,7 +86,7 @@ export class KeyTable {
     const name = valueAt(syntax.bytes, syntax.kind, start, end) as string;
     let key = this.keys.get(name);
     if (!key) {
-      key = new Key(this.level, name);
+      key = new Key(this.level, name, this.isDecimal(this.level === 'top' ? name : `${this.level}.${name}`));
       this.keys.set(name, key);
     } else if (!key.words && end - start <= LONGEST_PREDICTED_BYTES) {
       // A name of one letter fills its word with what follows it, which is nearly always the colon.

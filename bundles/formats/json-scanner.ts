@@ -1,7 +1,17 @@
 import type { Batch, MapName, Scan, Scanner, Value } from 'keelson';
 import { KeyTable, type Key } from './json-keys.js';
 import { MemberList } from './json-members.js';
-import { CLOSE_LIST, CLOSE_MAP, COMMA, JsonSyntax, OPEN_LIST, OPEN_MAP, STOPPED } from './json-syntax.js';
+import {
+  CLOSE_LIST,
+  CLOSE_MAP,
+  COMMA,
+  JsonSyntax,
+  Kind,
+  OPEN_LIST,
+  OPEN_MAP,
+  STOPPED,
+  isDigit,
+} from './json-syntax.js';
 import { MAX_FIELDS } from './settings.js';
 
 /** Bounds the columns of one batch, which tiny records beside a wide one could make far larger than their text. */
@@ -20,12 +30,18 @@ export class JsonScanner implements Scanner {
   private place: Place = 'outside';
   private readonly syntax = new JsonSyntax();
   private readonly members = new MemberList();
-  private readonly top = new KeyTable('top');
-  private readonly maps = { logSource: new KeyTable('logSource'), customInfo: new KeyTable('customInfo') };
+  private readonly top: KeyTable;
+  private readonly maps: Record<MapName, KeyTable>;
   /** Where the current record's members start in the list. */
   private firstMember = 0;
 
-  constructor(private readonly refinements: readonly Refinement[] = []) {}
+  constructor(
+    private readonly refinements: readonly Refinement[],
+    isDecimal: (field: string) => boolean,
+  ) {
+    this.top = new KeyTable('top', isDecimal);
+    this.maps = { logSource: new KeyTable('logSource', isDecimal), customInfo: new KeyTable('customInfo', isDecimal) };
+  }
 
   get state(): Value | undefined {
     return this.place === 'outside' ? undefined : this.place;
@@ -140,7 +156,8 @@ export class JsonScanner implements Scanner {
         at = this.readObject(row, valueStart, this.maps[key.map], depth + 1);
       } else {
         at = syntax.value(valueStart, depth);
-        members.add(row, key, syntax.kind, valueStart, at);
+        const isDecimal = key.isDecimal && isDigit(syntax.bytes[at - 1]);
+        members.add(row, key, isDecimal ? Kind.Decimal : syntax.kind, valueStart, at);
       }
       at = syntax.space(at);
       const byte = syntax.peek(at);

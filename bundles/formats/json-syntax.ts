@@ -20,8 +20,10 @@ export enum Kind {
   /** true, false or null. */
   Literal = 8,
   Nested = 16,
-  /** An integer that a double might round, or a list or map that holds one. */
-  LongInteger = 32,
+  /** A number whose whole part a double might round, or a list or map that holds one. */
+  LongNumber = 32,
+  /** A number that is to stay as it was written. */
+  Decimal = 64,
 }
 
 /** Made once: input that is cut in mid-record is no rare event, and a stack trace costs more than a record. */
@@ -161,15 +163,11 @@ export class JsonSyntax {
       const sign = this.peek(at + 1);
       at = this.digits(sign === 0x2b || sign === 0x2d ? at + 2 : at + 1);
     }
-    const isLong = whole - first > EXACT_DIGITS;
-    if (
-      (hasExponent || isLong) &&
-      at < this.length &&
-      !Number.isFinite(Number(this.bytes.toString('latin1', start, at)))
-    ) {
-      throw this.refuse(start, 'the number is too large to be held');
-    }
-    this.kind = isLong && at === whole ? Kind.LongInteger : Kind.Number;
+    this.kind = Kind.Number;
+    if (!hasExponent && whole - first <= EXACT_DIGITS) return at;
+    const size = Math.abs(Number(this.bytes.toString('latin1', start, at)));
+    if (size === Infinity && at < this.length) throw this.refuse(start, 'the number is too large to be held');
+    if (size >= 10 ** EXACT_DIGITS && size < Infinity) this.kind = Kind.LongNumber;
     return at;
   }
 
@@ -196,7 +194,7 @@ export class JsonSyntax {
     for (let hasNext = this.peek(at) !== close; hasNext;) {
       if (close === CLOSE_MAP) at = this.colon(this.name(at));
       at = this.space(this.value(at, depth));
-      if (this.kind === Kind.LongInteger) kind = Kind.LongInteger;
+      if (this.kind === Kind.LongNumber) kind = Kind.LongNumber;
       hasNext = this.peek(at) === COMMA;
       if (hasNext) at = this.space(at + 1);
     }

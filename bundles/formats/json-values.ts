@@ -2,14 +2,14 @@
 import { randomUUID } from 'node:crypto';
 import type { Value } from 'keelson';
 import { BACKSLASH, Kind, QUOTE, hexDigit, isDigit } from './json-syntax.js';
-import { EXACT_DIGITS, narrowed, plainNumber } from './numbers.js';
+import { EXACT_DIGITS, exactNumber, plainNumber } from './numbers.js';
 
 const UNESCAPED = new Uint8Array(128);
 for (const [index, letter] of Buffer.from('"\\/bfnrt').entries())
   UNESCAPED[letter] = '"\\/\b\f\n\r\t'.charCodeAt(index);
 
-/** Starts the strings that stand in for long integers. No input can know it. */
-const INTEGER_MARK = randomUUID();
+/** Starts the strings that stand in for long numbers. No input can know it. */
+const NUMBER_MARK = randomUUID();
 
 export function valueAt(bytes: Buffer, kind: Kind, start: number, end: number): Value {
   switch (kind) {
@@ -17,14 +17,16 @@ export function valueAt(bytes: Buffer, kind: Kind, start: number, end: number): 
       return bytes.toString('utf8', start + 1, end - 1);
     case Kind.Number:
       return numberAt(bytes, start, end);
+    case Kind.Decimal:
+      return bytes.toString('latin1', start, end);
     case Kind.Literal:
       return bytes[start] === 0x6e ? null : bytes[start] === 0x74;
     case Kind.EscapedText:
     case Kind.Nested:
       return JSON.parse(bytes.toString('utf8', start, end)) as Value;
-    case Kind.LongInteger:
+    case Kind.LongNumber:
       return isDigit(bytes[end - 1])
-        ? narrowed(BigInt(bytes.toString('latin1', start, end)))
+        ? exactNumber(bytes.toString('latin1', start, end))
         : parseExactly(bytes, start, end);
   }
 }
@@ -34,7 +36,7 @@ export function numberAt(bytes: Buffer, start: number, end: number): number {
   return Number.isNaN(number) ? Number(bytes.toString('latin1', start, end)) : number;
 }
 
-/** `JSON.parse` would round long integers, and Node 20 shows a reviver no source text, so they travel as strings. */
+/** `JSON.parse` would round long numbers, and Node 20 shows a reviver no source text, so they travel as strings. */
 function parseExactly(bytes: Buffer, start: number, end: number): Value {
   let text = '';
   let copied = start;
@@ -43,17 +45,14 @@ function parseExactly(bytes: Buffer, start: number, end: number): Value {
       for (at++; bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
     } else if (isDigit(bytes[at]) || bytes[at] === 0x2d) {
       const first = at;
-      let isInteger = true;
-      while (isInNumber(bytes[at + 1])) isInteger = isDigit(bytes[++at]) && isInteger;
-      if (!isInteger || at - first < EXACT_DIGITS) continue;
-      text += `${bytes.toString('utf8', copied, first)}"${INTEGER_MARK}${bytes.toString('latin1', first, at + 1)}"`;
+      while (isInNumber(bytes[at + 1])) at++;
+      if (at - first < EXACT_DIGITS) continue;
+      text += `${bytes.toString('utf8', copied, first)}"${NUMBER_MARK}${bytes.toString('latin1', first, at + 1)}"`;
       copied = at + 1;
     }
   }
   const revive = (_: string, value: unknown) =>
-    typeof value === 'string' && value.startsWith(INTEGER_MARK)
-      ? narrowed(BigInt(value.slice(INTEGER_MARK.length)))
-      : value;
+    typeof value === 'string' && value.startsWith(NUMBER_MARK) ? exactNumber(value.slice(NUMBER_MARK.length)) : value;
   return JSON.parse(text + bytes.toString('utf8', copied, end), revive) as Value;
 }
 

@@ -9,7 +9,7 @@ import {
   type Framing,
 } from 'keelson';
 import type { Codec } from './codec.js';
-import { loadDeclaredType } from './declared-type.js';
+import { loadDeclaredType, looseName } from './declared-type.js';
 import { JsonScanner, type Refinement } from './json-scanner.js';
 import { typing } from './json-typing.js';
 import { inCharset, rewriting, type WriteRows } from './rows.js';
@@ -21,8 +21,10 @@ export async function loadJson(settings: JsonSettings): Promise<Codec> {
   const refinements: Refinement[] = [];
   if (schemaPath) refinements.push(await (await import('./json-schema.js')).loadSchemaCheck(schemaPath));
   if (type.name || type.fields || unmapped) refinements.push(typing(type, unmapped));
+  const decimals = new Set(type.fields?.flatMap((field) => (field.type === 'decimal' ? looseName(field.name) : [])));
+  const isDecimal = (field: string) => decimals.size > 0 && decimals.has(looseName(field));
   return {
-    decoder: (options) => new StreamDecoder(new JsonScanner(refinements), settings, options),
+    decoder: (options) => new StreamDecoder(new JsonScanner(refinements, isDecimal), settings, options),
     encoder: (framing) => jsonEncoder(settings, framing),
   };
 }

@@ -77,7 +77,11 @@ export const csvSchema = z.object({
   'csv.totals': z
     .enum(['refuse', 'skip', 'keep'])
     .default('refuse')
-    .describe('What becomes of a row that starts with a label such as Total and has empty fields.'),
+    .describe('What becomes of a row that looks like the totals of those above it.'),
+  'csv.units': z
+    .enum(['refuse', 'skip', 'keep'])
+    .default('refuse')
+    .describe('What becomes of a row under the header that looks like the units of the columns.'),
   'csv.decimal': z
     .enum(['point', 'comma'])
     .optional()

@@ -85,7 +85,8 @@ export class Feed {
     // With other settings, only the count of records still means anything.
     const from = flight.sent.format === format ? position : undefined;
     const keepRaw = ctx.config['keep.raw'];
-    for await (const whole of decoded(this.content, newDecoder, { from, keepRaw, signal, beforeEnd })) {
+    const warn = (doubt: string) => ctx.log.warn(`${this.file.name}: ${doubt}`);
+    for await (const whole of decoded(this.content, newDecoder, { from, keepRaw, warn, signal, beforeEnd })) {
       if (flight.cutoff.position < Infinity) return;
       if (whole.next.records > skip) yield* this.intakesOf(whole, Math.max(skip - whole.first, 0));
       signal.throwIfAborted();

@@ -76,6 +76,8 @@ export interface DecodeOptions {
    * the error (Ultra without Full Decode), `all` for each one that the decoder can step over. Default: none.
    */
   keepBad?: 'lazy' | 'all';
+  /** Hears of a doubt that is no error, such as a header that may be a record. It lasts until another is given. */
+  warn?(this: void, doubt: string): void;
 }
 
 /**
@@ -148,6 +150,7 @@ export function describeFault(reason: string, { offset, records, line, column }:
 /** The part of a component's context that is needed to use a format. */
 export interface FormatHost {
   readonly config: Record<string, unknown>;
+  readonly log: { warn(message: string): void };
   format(name: string): Format;
   dependsOn(path: string): Promise<void>;
 }
@@ -164,7 +167,7 @@ export async function useDecoder(
   const [format, settings] = await watchedFormat(host, name, config);
   const create = async (options?: DecodeOptions) => {
     if (!format.decoder) throw new Error(`the format ${format.name} can be written, but not read`);
-    return format.decoder(settings, options);
+    return format.decoder(settings, { warn: (doubt) => host.log.warn(doubt), ...options });
   };
   await create();
   return create;

@@ -43,6 +43,8 @@ export class Scan {
     readonly keepsBad: boolean,
     /** Whether some of these bytes are valid in their charset. Rows are checked anyway. */
     readonly isText: (bytes: Buffer) => boolean,
+    /** Says that the bytes were read in the likelier of two ways. */
+    readonly warn: (doubt: string) => void,
   ) {}
 
   get rows(): number {

@@ -35,6 +35,7 @@ export class StreamDecoder implements Decoder {
   private readonly charset: Charset | undefined;
   private readonly maxRecordBytes: number;
   private options: DecodeOptions = {};
+  private warn: (doubt: string) => void = () => {};
   private utf8: Utf8Stream | undefined;
   /** The bytes after `position`. */
   private pending: Buffer[] = [];
@@ -58,6 +59,7 @@ export class StreamDecoder implements Decoder {
 
   restart(options: DecodeOptions = {}): void {
     this.options = options;
+    this.warn = options.warn ?? this.warn;
     this.position = options.from ?? START;
     this.utf8 = this.charset?.isUtf8 === false ? this.charset.toUtf8() : undefined;
     this.signature = this.charset && this.position.offset === 0 ? NO_BYTES : undefined;
@@ -104,7 +106,7 @@ export class StreamDecoder implements Decoder {
   private *scanPending(isLast: boolean): Generator<DecodedBatch> {
     for (let hasMore = true; hasMore;) {
       const bytes = this.takePending();
-      const scan = new Scan(bytes, isLast, this.options.keepBad === 'all', this.isText);
+      const scan = new Scan(bytes, isLast, this.options.keepBad === 'all', this.isText, this.warn);
       const batch = this.conclude(scan, this.runScanner(scan));
       this.keep(scan.position === bytes.length ? NO_BYTES : bytes.subarray(scan.position));
       if (batch) yield batch;

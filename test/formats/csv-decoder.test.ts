@@ -75,6 +75,78 @@ describe('CSV as people save it', () => {
   }
 });
 
+describe('rows of an untyped CSV file that are no records', () => {
+  const SALES = 'region,orders,amount\nNorth,12,120.50\nSouth,7,340.25\nWest,30,95.10\n';
+  const DATED = 'day,shop,amount\n2026-01-01,Oslo,10\n2026-01-02,Rome,20\n';
+  const recordsOf = async (input, settings = {}) => {
+    const { records, error } = await decode('csv', input, settings);
+    expect(error?.message).to.equal(undefined);
+    return records;
+  };
+
+  for (const units of [',,$', ',pcs,EUR', '[-],[1],[kr]', 'name,Stück,Euro', 'string,int,double', 'area,,°C']) {
+    it(`knows the units ${units}`, async () => {
+      const input = SALES.replace('\n', `\n${units}\n`);
+      expect(await refusal('csv', input)).to.match(/line 2, column 1: .*row of units.*csv.units/);
+      expect(await read('csv', input + input, { 'csv.units': 'skip' })).to.deep.equal(await recordsOf(SALES + SALES));
+      expect(await recordsOf(input, { 'csv.units': 'keep' })).to.have.length(4);
+    });
+  }
+
+  const long = `day,shop,amount\n${'2026-01-01,Oslo,10\n'.repeat(20_000)}`;
+  for (const [table, totals] of [
+    [SALES, 'All regions,49,555.85'],
+    [SALES, ',,555.85'],
+    [SALES, 'Gesamtsumme,49,'],
+    [SALES, 'Q1,,$555.85'],
+    [SALES.replaceAll(',', ';').replaceAll('.', ','), 'Alle;49;555,85'],
+    [DATED, 'January,,30'],
+    [DATED, ',合計,30'],
+    [DATED, 'Average,,15'],
+    [long, 'Everything,,200000'],
+  ]) {
+    it(`knows the totals ${totals}`, async () => {
+      for (const input of [table + totals, `${table + totals}\r\n\r\n`]) {
+        expect(await refusal('csv', input)).to.contain('row of totals');
+        expect(await recordsOf(input, { 'csv.totals': 'skip' })).to.have.length((await recordsOf(table)).length);
+      }
+    });
+  }
+
+  it('asks about a header that is like its column', async () => {
+    for (const input of ['Ann,Oslo\nBo,Rome\nCy,Oslo\n', 'web1,up\nweb2,down\n'])
+      expect(await refusal('csv', input)).to.contain('set csv.header = false');
+  });
+
+  it('warns where nothing shows whether the first row is a header', async () => {
+    const doubtsOn = async (input, settings = {}) => {
+      const doubts = [];
+      await decode('csv', input, settings, { warn: (doubt) => doubts.push(doubt) });
+      return doubts.join();
+    };
+    expect(await doubtsOn('Ann,Oslo\nBo,Rome\n')).to.contain('"Ann, Oslo" was taken as the header');
+    expect(await doubtsOn('Ann,Oslo\nBo,Rome\n', { 'csv.header': true })).to.equal('');
+    for (const input of ['Name,Ort\nBo,Rome\n', 'species,habitat\nLion,Savanna\n', 'Art,Zahl\nLion,5\n'])
+      expect(await doubtsOn(input)).to.equal('');
+  });
+
+  for (const input of [
+    'item,size\nshirt,XL\nshoe,42\nhat,58\n',
+    'item,size\nshirt,m\nshoe,42\nhat,58\n',
+    'sensor,heat,damp\nA,N/A,-\nB,20,40\n',
+    'sensor,heat,damp\nA,offline,offline\nB,20,40\n',
+    'name,note,count\na,x,1\nb,y,2\nc,,3\n',
+    'name,count\na,100\nb,200\nc,300\nd,600\n',
+    'company,sales\nShell,310\nEni,95\nTotal,218\n',
+    'name,type\nname,string\nage,int\n',
+    'symbol,meaning\nkg,mass\nm,length\n',
+    'id,amount\n1,5\n2,6\n,7\n',
+  ]) {
+    it(`takes every row of ${JSON.stringify(input)}`, async () =>
+      expect(await read('csv', input)).to.have.length(input.split('\n').length - 2));
+  }
+});
+
 describe('reading CSV', () => {
   it('gives every column a name of its own', async () =>
     expect(await read('csv', ',a,a,logSource.host.name,__proto__\n0,1,2,h,p\n')).to.deep.equal([

@@ -199,3 +199,26 @@ describe('writing JSON', () => {
     expect(rowEnds).to.deep.equal([10, 10, 20]);
   });
 });
+
+describe('JSON numbers that a double would change', () => {
+  for (const [text, expected] of [
+    ['9007199254740993.0', 9007199254740993n],
+    ['-9.007199254740993E15', -9007199254740993n],
+    ['0.09007199254740993e17', 9007199254740993n],
+    ['12345678901234567.89', '12345678901234567.89'],
+    ['1.2345678901234566e+25', 1.2345678901234566e25],
+    ['1e30', 1e30],
+    ['1234567890123456.5', 1234567890123456.5],
+    ['0.10000000000000001', 0.1],
+  ]) {
+    it(`reads ${text as string}`, async () =>
+      expect(await read('json', `{"a":${text as string},"b":[${text as string}]}`)).to.deep.equal([
+        { a: expected, b: [expected] },
+      ]));
+  }
+
+  it('keeps every digit of a declared decimal', async () =>
+    expect(
+      await read('json', '{"Price":0.12345678901234567890}{"price":10.50}', { 'json.fields': ['price:decimal'] }),
+    ).to.deep.equal([{ price: '0.12345678901234567890' }, { price: '10.50' }]));
+});

@@ -164,6 +164,8 @@ describe('CSV, against csv-parse', () => {
     'csv.quote': quote,
     'csv.line.break': lineBreak,
     'csv.formula.guard': false,
+    'csv.units': 'keep',
+    'csv.totals': 'keep',
   });
   const oracle = (input, { delimiter, quote, lineBreak }) =>
     parse(input, { delimiter, quote, escape: quote, record_delimiter: lineBreak, columns: true });
