@@ -50,6 +50,8 @@ export interface Insertion {
   added: number;
   /** The rows whose UUID is stored with another text, and that text. */
   clashes: [row: number, stored: string][];
+  /** The ID of the first row, if all rows are known to have been added with IDs that follow each other. */
+  firstId?: number | undefined;
 }
 
 export type Parameter = string | number | Uint8Array | readonly number[];
@@ -98,6 +100,10 @@ export function footprint(rows: number, jsonBytes: number): number {
 
 export function startOf({ ends }: Cells, row: number): number {
   return row === 0 ? 0 : ends[row - 1];
+}
+
+export function textOf(cells: Cells, row: number): string {
+  return Buffer.from(cells.bytes.subarray(startOf(cells, row), cells.ends[row])).toString();
 }
 
 export function checkVersion(version: number): void {

@@ -17,7 +17,6 @@ const NOT_SEARCHED = new Set([
   'audit',
   'auditSequenceNo',
 ]);
-const MAPS = ['logSource', 'customInfo'];
 const BARE_VALUE = /^(-?\d[\d.e+-]*|true|false|null)$/;
 const MAX_PATTERN_CHARACTERS = 100;
 
@@ -29,14 +28,23 @@ export interface Matcher {
   matches(json: string): boolean;
 }
 
-export function matcherFor(text: string | undefined, fields: readonly (readonly [string, string])[]): Matcher {
+export interface Wanted {
+  text: string | undefined;
+  fields: [name: string, value: string][];
+  /** Where a name that is not at the top of an event is looked for. */
+  maps: readonly string[];
+}
+
+export function matcherFor({ text, fields, maps }: Wanted): Matcher {
   const needle = text === undefined ? undefined : fold(text);
   const wanted = fields.map(([name, value]) => [fold(name), fold(value)] as const);
   return {
     clues: [...(text === undefined ? [] : [[escaped(text)]]), ...fields.map(([name, value]) => clueFor(name, value))],
     matches(json) {
       const event = parseEvent(json);
-      return (needle === undefined || hasText(event, needle)) && wanted.every((field) => hasField(event, ...field));
+      return (
+        (needle === undefined || hasText(event, needle)) && wanted.every((field) => hasField(event, maps, ...field))
+      );
     },
   };
 }
@@ -73,10 +81,9 @@ function hasText(event: ValueMap, needle: string): boolean {
   );
 }
 
-/** A name that is not at the top of the event is also looked for in its two maps. */
-function hasField(event: ValueMap, name: string, wanted: string): boolean {
+function hasField(event: ValueMap, maps: readonly string[], name: string, wanted: string): boolean {
   const isOwn = Object.keys(event).some((key) => fold(key) === name);
-  return holdsAt(event, name, wanted) || (!isOwn && MAPS.some((map) => holdsAt(event[map], name, wanted)));
+  return holdsAt(event, name, wanted) || (!isOwn && maps.some((map) => holdsAt(event[map], name, wanted)));
 }
 
 function holdsAt(holder: Value | undefined, path: string, wanted: string): boolean {

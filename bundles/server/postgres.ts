@@ -5,6 +5,7 @@ import pg from 'pg';
 import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import {
   footprint,
+  textOf,
   type Access,
   type Database,
   type Dialect,
@@ -13,8 +14,10 @@ import {
   type PostgresTarget,
   type Rows,
 } from './database.js';
+import { isWorthKeeping } from './fresh-rows.js';
 import { COPIED_COLUMNS, copiedValue, copyData } from './postgres-rows.js';
 import { LOCK_CLASS, prepareSchema } from './postgres-schema.js';
+import { release } from './release.js';
 
 const CONNECT_MS = 10_000;
 const ANSWER_MS = 60_000;
@@ -127,7 +130,12 @@ class Postgres implements Database {
     );
     try {
       await this.copy('events', parts);
-      return parts.map(({ times }) => ({ added: times.length, clashes: [] }));
+      let next = parts.some(isWorthKeeping) ? await this.firstIdOf(parts) : undefined;
+      return parts.map(({ times: { length } }) => ({
+        added: length,
+        clashes: [],
+        firstId: next && (next += length) - length,
+      }));
     } catch (error) {
       const { code, constraint } = error as pg.DatabaseError;
       if (constraint !== 'events_uuid' && code !== LOCK_NOT_AVAILABLE && code !== DEADLOCK) throw error;
@@ -167,6 +175,17 @@ class Postgres implements Database {
     await this.client.end().catch(() => {});
   }
 
+  /** Nothing, if another server drew IDs while these rows were copied. */
+  private async firstIdOf(parts: readonly Rows[]): Promise<number | undefined> {
+    const [first, last] = [parts[0].uuids, parts.at(-1)!.uuids];
+    const [[firstId, lastId]] = await this.query<[number, number]>(
+      'SELECT (SELECT id FROM events WHERE uuid = $1), (SELECT id FROM events WHERE uuid = $2)',
+      textOf(first, 0),
+      textOf(last, last.ends.length - 1),
+    );
+    return lastId + 1 - firstId === parts.reduce((rows, { times }) => rows + times.length, 0) ? firstId : undefined;
+  }
+
   /** With no other insert under way, UUIDs that overlap between servers cannot deadlock. */
   private async insertAlone(parts: readonly Rows[]): Promise<Insertion[]> {
     await this.query(`CREATE TEMPORARY TABLE IF NOT EXISTS incoming (
@@ -196,9 +215,11 @@ class Postgres implements Database {
     });
   }
 
-  private copy(table: string, parts: readonly Rows[]): Promise<void> {
+  private async copy(table: string, parts: readonly Rows[]): Promise<void> {
     const statement = `COPY ${table} (${COPIED_COLUMNS}) FROM STDIN (FORMAT binary)`;
-    return this.inTurn(() => pipeline(copyData(parts), this.client.query(copyFrom(statement))));
+    const made: Uint8Array[] = [];
+    await this.inTurn(() => pipeline(copyData(parts, made), this.client.query(copyFrom(statement))));
+    made.forEach(release);
   }
 
   /** Runs one exchange at a time, and gives the connection up if the server falls silent. */

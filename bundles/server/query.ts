@@ -1,5 +1,5 @@
 // Checks what a caller asks, and puts it as the store's threads want it.
-import { parseTime, setting } from 'keelson';
+import { MAP_NAMES, parseTime, setting } from 'keelson';
 import type { Position } from './heads.js';
 import { storableTime } from './rows.js';
 import type { Criteria } from './scan.js';
@@ -21,6 +21,7 @@ export function criteriaOf({ text, fields = {}, audit, since, until }: EventFilt
   const criteria: Criteria = {
     text: text || undefined,
     fields: Object.entries(fields),
+    maps: MAP_NAMES,
     audit,
     since: since === undefined ? Number.MIN_SAFE_INTEGER : microsOf('since', since, now),
     until: until === undefined ? Number.MAX_SAFE_INTEGER : microsOf('until', until, now),

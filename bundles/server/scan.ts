@@ -1,16 +1,14 @@
 import type { Parameter, Sql } from './database.js';
 import { fold } from './fold.js';
 import { HEAD, isBefore, newestFirst, withEvents, type Head, type Position } from './heads.js';
-import { likePattern, matcherFor, type Clue, type Matcher } from './matcher.js';
+import { likePattern, matcherFor, type Clue, type Matcher, type Wanted } from './matcher.js';
 import { Sieve } from './sieve.js';
 import { keyOf } from './stored-event.js';
 import type { Stretch } from './text-blocks.js';
 import { ALL_STRIPES } from './text-filter.js';
 
 /** A filter that has been checked. Times are microseconds. */
-export interface Criteria {
-  text: string | undefined;
-  fields: [name: string, value: string][];
+export interface Criteria extends Wanted {
   audit: boolean | undefined;
   since: number;
   until: number;
@@ -38,9 +36,9 @@ export class Scan {
     /** Only what is before this is wanted. */
     private readonly ceiling: Position = [criteria.until, 0],
   ) {
-    const { text, fields, audit, since } = criteria;
+    const { audit, since } = criteria;
     this.floor = [since, 0];
-    this.matcher = matcherFor(text, fields);
+    this.matcher = matcherFor(criteria);
     // $1 to $4 are the floor and the ceiling. The sum keeps the planner from the time index.
     const parameter = (value: Parameter) => `$${this.values.push(value) + 4}`;
     const like = (clue: Clue) => clue.map((one) => sql.dialect.eventLike(parameter(likePattern(one)))).join(' OR ');

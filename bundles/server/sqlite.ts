@@ -151,9 +151,10 @@ class Sqlite implements Database {
   async insert(parts: readonly Rows[]): Promise<Insertion[]> {
     return parts.map((rows) => {
       const parameters = incomingParameters(rows);
-      const added = Number(this.prepared(INSERT).run(...parameters).changes);
-      const clashes = added === rows.times.length ? [] : this.prepared(CLASHES).all(...parameters);
-      return { added, clashes: clashes as Insertion['clashes'] };
+      const { changes, lastInsertRowid } = this.prepared(INSERT).run(...parameters);
+      const added = Number(changes);
+      if (added === rows.times.length) return { added, clashes: [], firstId: Number(lastInsertRowid) - added + 1 };
+      return { added, clashes: this.prepared(CLASHES).all(...parameters) as Insertion['clashes'] };
     });
   }
 

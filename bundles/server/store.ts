@@ -1,19 +1,24 @@
 import { existsSync } from 'node:fs';
-import { setTimeout as delay } from 'node:timers/promises';
+import { Deferred, settlesWithin } from 'keelson';
 import type { Insertion, Target } from './database.js';
+import { FreshRows } from './fresh-rows.js';
+import { BLOCKS_AT_ONCE } from './text-blocks.js';
 import { STRIPES, STRIPE_BYTES } from './text-filter.js';
-import { Thread } from './thread.js';
+import { Thread, type CallOptions } from './thread.js';
 import { bulkOf, type Change } from './writer.js';
 
 const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
-/** Asking which rows are settled makes the servers of one PostgreSQL wait for each other, so it is not done often. */
-const INDEX_PAUSE_MS = 100;
+/** Writes that are this far ahead of the filters are held back a moment, which costs less than reading them back. */
+const AHEAD_BYTES = 3 * BLOCK_BYTES;
+const AHEAD_MS = 200;
 
 /** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
 export class Store {
   private readonly writer: Thread;
   private readonly reader: Thread;
   private readonly indexer: Thread;
+  private readonly fresh = new FreshRows();
+  private freshTaken = new Deferred<void>();
   private opening: Promise<void> | undefined;
   private isIndexing = false;
   /** Since the filters were last looked at. */
@@ -39,11 +44,13 @@ export class Store {
 
   /** Resolves when the change is synced. It takes the change's buffers over. */
   async commit(change: Change): Promise<Insertion> {
-    this.writtenBytes += change.rows?.events.bytes.length ?? 0;
+    const bytes = change.rows?.events.bytes.length ?? 0;
     await this.openOn(this.writer);
-    return this.writer.call('commit', [change], {
-      transfer: bulkOf(change).map(({ buffer }) => buffer as ArrayBuffer),
-    });
+    const { run, ...insertion } = await this.writer.call('commit', [change], transferring(bulkOf(change)));
+    this.writtenBytes += bytes;
+    if (run) this.fresh.add(run);
+    if (this.isIndexing && this.fresh.bytes > AHEAD_BYTES) await settlesWithin(this.freshTaken.promise, AHEAD_MS);
+    return insertion;
   }
 
   read: Thread['call'] = (name, args, options) =>
@@ -58,9 +65,9 @@ export class Store {
     if (this.isIndexing) return;
     this.isIndexing = true;
     try {
-      while (this.writtenBytes >= BLOCK_BYTES / 2) {
+      for (let isDue = false; isDue || this.writtenBytes >= BLOCK_BYTES / 2;) {
         this.writtenBytes = 0;
-        await Promise.all([this.indexSettled(), delay(INDEX_PAUSE_MS)]);
+        isDue = await this.buildBlocks();
       }
     } finally {
       this.isIndexing = false;
@@ -78,9 +85,16 @@ export class Store {
     await this.writer.close();
   }
 
-  private async indexSettled(): Promise<void> {
-    const settledId = await this.tend('settledId', []);
-    for (let blocks; (blocks = await this.tend('buildBlocks', [settledId])).length > 0;) await this.commit({ blocks });
+  /** Resolves with whether there may be more to build. */
+  private async buildBlocks(): Promise<boolean> {
+    const runs = this.fresh.takeAll();
+    this.freshTaken.resolve();
+    this.freshTaken = new Deferred();
+    const blocks = await this.tend('buildBlocks', [runs], transferring(runs.map(({ events }) => events.bytes)));
+    // SQLite has room for one writer only.
+    const thread = this.target.kind === 'sqlite' ? this.writer : this.indexer;
+    if (blocks.length > 0) await thread.call('commit', [{ blocks }], transferring(bulkOf({ blocks })));
+    return blocks.length === BLOCKS_AT_ONCE;
   }
 
   /** The first use creates the tables, and the others wait for it. */
@@ -92,4 +106,8 @@ export class Store {
       throw error;
     }));
   }
+}
+
+function transferring(bulk: readonly Uint8Array[]): CallOptions {
+  return { transfer: bulk.map(({ buffer }) => buffer as ArrayBuffer) };
 }

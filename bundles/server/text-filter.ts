@@ -11,59 +11,66 @@ export const STRIPE_BYTES = 2 ** 18;
 
 /** A filter is stored in parts that fit a page. The runs that start alike lie in one part, so one read tests them all. */
 export const PARTS = 64;
-export const PART_BYTES = 4000;
+const WIDTH = 4000;
+/** V8 folds no exported constant into the code that uses it, so the hashes take the other name. */
+export const PART_BYTES = WIDTH;
 export const FILTER_BYTES = PARTS * PART_BYTES;
 
 /** Makes ASCII letters small. It also joins some other bytes, which only costs a little precision. */
 const SMALL = 0x20202020;
 
 // Stored: changing a hash needs a new schema version. Short words have few runs, so a run of 4 sets two bits.
-const partOf = (four: number) => Math.imul(four, 0x9e3779b1) >>> 26;
-const offsetFrom = (hash: number) => ((hash >>> 16) * PART_BYTES) >>> 16;
-const firstOfFour = (four: number) => offsetFrom(Math.imul(four ^ (four >>> 13), 0x85ebca6b));
-const secondOfFour = (four: number) => offsetFrom(Math.imul(four ^ (four >>> 17), 0x165667b1));
-const ofSix = (four: number, lastFour: number) =>
-  offsetFrom(Math.imul(four, 0xc2b2ae35) + Math.imul(lastFour, 0x27d4eb2f));
+const hashOfFour = (four: number) => Math.imul(four | SMALL, 0x9e3779b1);
+const hashOfSix = (ofFour: number, lastFour: number) => (ofFour + Math.imul(lastFour | SMALL, 0x27d4eb2f)) | 0;
+const mixed = (hash: number) => Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
+const partOf = (ofFour: number) => ofFour >>> 26;
+const upperOffset = (hash: number) => Math.imul(hash >>> 16, WIDTH) >>> 16;
+const lowerOffset = (hash: number) => Math.imul(hash & 0xffff, WIDTH) >>> 16;
 
-/** Where a run of 6 with that hash was last met. */
-const seenAt = new Int32Array(PART_BYTES);
+/** Where 8 bytes with that hash were last met. */
+const SEEN_AT = new Int32Array(2 ** 12);
+/** No repeat is followed into this many bytes at the end, so that words can be read past it. */
+const TAIL_BYTES = 32;
 
-/** Notes the text of one stripe. It changes `text`. */
+/** Notes some text of one stripe. It changes `text`. */
 export function addStripe(filter: Uint8Array, stripe: number, text: Uint8Array): void {
   foldBeyondAscii(text);
   const view = new DataView(text.buffer, text.byteOffset, text.length);
   const bit = 1 << stripe;
-  const end = text.length | 0;
-  seenAt.fill(0);
-  for (let at = 0; at + 4 <= end; at++) {
-    const four = view.getInt32(at, true) | SMALL;
-    if (at + 6 <= end) {
-      const six = ofSix(four, view.getInt32(at + 2, true) | SMALL);
-      // Most of a log repeats itself, and the runs inside a repeat are noted already.
-      const earlier = seenAt[six];
-      seenAt[six] = at;
-      const repeated = earlier < at ? sameLength(view, earlier, at, end) : 0;
-      if (repeated >= 8) {
-        at += repeated - 6;
-        continue;
+  const lastAt = (text.length - 4) | 0;
+  const tailAt = (text.length - TAIL_BYTES) | 0;
+  const seenAt = SEEN_AT.fill(0);
+  for (let at = 0; at <= lastAt;) {
+    let count = 1;
+    if (at < tailAt) {
+      const slot = hashOfSix(hashOfFour(view.getInt32(at, true)), view.getInt32(at + 4, true)) >>> 20;
+      const earlier = seenAt[slot];
+      seenAt[slot] = at;
+      // Eight bytes of UTF-8 are never a NaN.
+      if (view.getFloat64(earlier, true) === view.getFloat64(at, true) && at > 0) {
+        // Most of a log repeats itself. The runs inside a repeat are noted already, and those across its end are new.
+        at = endOfRepeat(view, at, (earlier - at) | 0, tailAt) - 5;
+        count = 6;
       }
-      filter[partOf(four) * PART_BYTES + six] |= bit;
     }
-    const part = partOf(four) * PART_BYTES;
-    filter[part + firstOfFour(four)] |= bit;
-    filter[part + secondOfFour(four)] |= bit;
+    for (const stop = at + count; at < stop; at++) {
+      const ofFour = hashOfFour(view.getInt32(at, true));
+      const ofSix = hashOfSix(ofFour, view.getInt32(Math.min(at + 2, lastAt), true));
+      const part = Math.imul(partOf(ofFour), WIDTH);
+      filter[(part + upperOffset(ofSix)) | 0] |= bit;
+      filter[(part + upperOffset(mixed(ofFour))) | 0] |= bit;
+      filter[(part + lowerOffset(mixed(ofFour))) | 0] |= bit;
+    }
   }
 }
 
-/** How many bytes are alike from two places on, or 0 if fewer than 8 are. Eight bytes of UTF-8 are never a NaN. */
-function sameLength(view: DataView, earlier: number, at: number, end: number): number {
-  let length = 0;
-  while (at + length + 16 <= end && view.getFloat64(earlier + length, true) === view.getFloat64(at + length, true))
-    length += 8;
-  if (length === 0) return 0;
-  const first = Math.clz32(view.getInt32(earlier + length) ^ view.getInt32(at + length)) >> 3;
-  const second = Math.clz32(view.getInt32(earlier + length + 4) ^ view.getInt32(at + length + 4)) >> 3;
-  return length + first + (first >> 2) * second;
+/** Where the text stops being what it was at that distance, given that 8 bytes are. */
+function endOfRepeat(view: DataView, start: number, distance: number, tailAt: number): number {
+  let at = (start + 8) | 0;
+  while (at < tailAt && view.getFloat64((at + distance) | 0, true) === view.getFloat64(at, true)) at = (at + 8) | 0;
+  const first = Math.clz32(view.getInt32((at + distance) | 0) ^ view.getInt32(at)) >> 3;
+  const second = Math.clz32(view.getInt32((at + distance + 4) | 0) ^ view.getInt32((at + 4) | 0)) >> 3;
+  return (at + first + (second & -(first >> 2))) | 0;
 }
 
 /** Three bytes of one part. */
@@ -73,10 +80,9 @@ export type Probe = [part: number, first: number, second: number, third: number]
 export function probesOf(text: string): Probe[] {
   const bytes = Buffer.from(text);
   foldBeyondAscii(bytes);
-  const fourAt = (at: number) => bytes.readInt32LE(at) | SMALL;
   return Array.from({ length: Math.max(bytes.length - 3, 0) }, (_, at) => {
-    const four = fourAt(at);
-    const third = at + 6 <= bytes.length ? ofSix(four, fourAt(at + 2)) : firstOfFour(four);
-    return [partOf(four), firstOfFour(four), secondOfFour(four), third];
+    const ofFour = hashOfFour(bytes.readInt32LE(at));
+    const third = at + 6 <= bytes.length ? hashOfSix(ofFour, bytes.readInt32LE(at + 2)) : mixed(ofFour);
+    return [partOf(ofFour), upperOffset(mixed(ofFour)), lowerOffset(mixed(ofFour)), upperOffset(third)];
   });
 }

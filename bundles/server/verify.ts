@@ -1,5 +1,5 @@
 import { Batch, verifyAudit, type AuditTrail, type CommandCall, type ValueMap, type VerifyingContainer } from 'keelson';
-import { startOf, type Cells, type Target } from './database.js';
+import { textOf, type Target } from './database.js';
 import { rowsOf } from './rows.js';
 import { parseEvent } from './stored-event.js';
 import type { TrailRow } from './sweep.js';
@@ -58,8 +58,6 @@ function auditEventsOf(rows: readonly TrailRow[]): ValueMap[] {
     }),
   );
   const due = rowsOf(Batch.from(keyFields));
-  const textOf = (cells: Cells, row: number) =>
-    Buffer.from(cells.bytes.subarray(startOf(cells, row), cells.ends[row])).toString();
   return audited.map(({ row: [uuid, time, category, audit], event }, row) => {
     const agrees =
       uuid === textOf(due.uuids, row) &&

@@ -1,12 +1,14 @@
 // A thread of the store, with one connection. See thread.ts for the other end.
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Access, Database, Parameter, Sql, Target } from './database.js';
+import { Connection } from './connection.js';
+import type { Access, Database, Insertion, Parameter, Sql, Target } from './database.js';
+import { isWorthKeeping, type Run } from './fresh-rows.js';
 import { release } from './release.js';
 import { countEvents, getEvent, searchEvents } from './search.js';
 import { eventsOf } from './heads.js';
 import { markersAfter, rowsAfter, trailAfter } from './sweep.js';
-import { buildBlocks, type Block } from './text-blocks.js';
+import { BlockBuilder, type Block } from './text-blocks.js';
 import { Writer, bulkOf, type Change } from './writer.js';
 
 export type Request = { id: number; name: keyof Operations; args: unknown[] } | { abort: number } | 'close';
@@ -14,9 +16,8 @@ export type Reply = { id: number; result?: unknown; error?: { name: string; mess
 
 const operations = {
   open: () => undefined,
-  commit: (_: Sql, change: Change) => writer.commit(change).finally(() => bulkOf(change).forEach(release)),
-  settledId: async () => (await connect()).settledId(),
-  usedBytes: async () => (await connect()).usedBytes(),
+  commit,
+  usedBytes: async () => (await connection.open()).usedBytes(),
   buildBlocks,
   getEvent,
   searchEvents,
@@ -33,26 +34,32 @@ const TURN_MS = 5;
 
 const { target, access } = workerData as { target: Target; access: Access };
 const port = parentPort!;
-const writer = new Writer(connect);
+const connection = new Connection(target, access);
+/** SQLite lets one connection write at a time. */
+const connections = target.kind === 'sqlite' ? [connection] : [connection, new Connection(target, access)];
+const writer = new Writer(connections);
+/** What a builder holds may not be true of the database that a later connection reaches. */
+const builders = new WeakMap<Database, BlockBuilder>();
 const running = new Set<number>();
-let connection: Promise<Database> | undefined;
 
-async function open(): Promise<Database> {
-  if (target.kind === 'sqlite') return (await import('./sqlite.js')).openSqlite(target, access);
-  return (await import('./postgres.js')).openPostgres(target, access);
+async function buildBlocks(sql: Sql, runs: readonly Run[]): Promise<Block[]> {
+  const database = await connection.open();
+  if (!builders.has(database)) builders.set(database, new BlockBuilder(() => database.settledId()));
+  return builders.get(database)!.build(sql, runs);
 }
 
-/** A snapshot is never opened again: it would be another one. */
-async function connect(): Promise<Database> {
-  const attempt = (connection ??= open());
-  const forget = () => connection === attempt && (connection = undefined);
-  const database = await attempt.catch((error: unknown) => {
-    forget();
-    throw error;
-  });
-  if (!database.isBroken || access === 'snapshot') return database;
-  forget();
-  return connect();
+/** Hands the events back if their text filters can be built from them. */
+async function commit(_: Sql, change: Change): Promise<Insertion & { run: Run | undefined }> {
+  let run: Run | undefined;
+  try {
+    const insertion = await writer.commit(change);
+    const [{ firstId }, { rows }] = [insertion, change];
+    if (firstId !== undefined && rows && isWorthKeeping(rows))
+      run = { firstId, events: rows.events, times: rows.times };
+    return { ...insertion, run };
+  } finally {
+    for (const bytes of bulkOf(change)) if (bytes !== run?.events.bytes) release(bytes);
+  }
 }
 
 /** The database as one call sees it: its statements take turns with those of others, and end with an abort. */
@@ -73,7 +80,7 @@ async function answer(id: number, name: keyof Operations, args: unknown[]): Prom
   running.add(id);
   try {
     const operation = operations[name] as (sql: Sql, ...args: unknown[]) => unknown;
-    return { id, result: await operation(viewFor(await connect(), id), ...args) };
+    return { id, result: await operation(viewFor(await connection.open(), id), ...args) };
   } catch (error) {
     const { name, message, code } = error as NodeJS.ErrnoException;
     return { id, error: { name, message, code } };
@@ -82,16 +89,15 @@ async function answer(id: number, name: keyof Operations, args: unknown[]): Prom
   }
 }
 
+/** The large buffers among the results: the filters of blocks, and the events of a run. */
 function transferOf({ result }: Reply): ArrayBuffer[] {
-  return Array.isArray(result)
-    ? result.flatMap((item: Partial<Block>) =>
-        item.filter instanceof Uint8Array ? [item.filter.buffer as ArrayBuffer] : [],
-      )
-    : [];
+  return ([result].flat() as ((Partial<Block> & { run?: Run }) | undefined)[])
+    .map((item) => item?.run?.events.bytes ?? item?.filter)
+    .flatMap((bytes) => (bytes instanceof Uint8Array ? [bytes.buffer as ArrayBuffer] : []));
 }
 
 async function close(): Promise<void> {
-  await connection?.then((database) => database.close()).catch(() => {});
+  await Promise.all(connections.map((one) => one.close()));
   port.close();
 }
 

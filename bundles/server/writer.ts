@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
+import type { Connection } from './connection.js';
 import type { Database, Insertion, Rows } from './database.js';
 import { pruneBlocks, storeBlock, type Block } from './text-blocks.js';
 
@@ -33,33 +34,50 @@ interface Waiting {
 const TRANSACTION_BYTES = 3 * 2 ** 20;
 const NOTHING: Insertion = { added: 0, clashes: [] };
 
-/** Commits a lone change at once, and all that arrived meanwhile in the next transaction. */
+/**
+ * Commits a lone change at once, and all that arrived meanwhile in the next transaction. Given two connections, it
+ * fills that transaction while the last one waits for the disk. They still commit in order.
+ */
 export class Writer {
   private readonly waiting: Waiting[] = [];
-  private isBusy = false;
+  /** The last to be used comes first, so a second connection is opened only under load. */
+  private readonly idle: Connection[];
+  private isFilling = false;
+  private committing: Promise<unknown> | undefined;
 
-  constructor(private readonly connect: () => Promise<Database>) {}
+  constructor(connections: readonly Connection[]) {
+    this.idle = [...connections];
+  }
 
   commit(change: Change): Promise<Insertion> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({ change, resolve, reject });
-      if (!this.isBusy) void this.drain();
+      // Blocks go first: the next ones are not begun until these are stored.
+      this.waiting[change.blocks ? 'unshift' : 'push']({ change, resolve, reject });
+      this.advance();
     });
   }
 
-  private async drain(): Promise<void> {
-    this.isBusy = true;
-    while (this.waiting.length > 0) {
+  private advance(): void {
+    if (this.isFilling || this.waiting.length === 0 || this.idle.length === 0) return;
+    this.isFilling = true;
+    void this.writeNextGroup(this.idle.shift()!);
+  }
+
+  private async writeNextGroup(connection: Connection): Promise<void> {
+    let isFilling = true;
+    const letNextBegin = () => {
+      if (isFilling) this.isFilling = isFilling = false;
+      this.advance();
+    };
+    try {
       // Lets in the messages that came during the last transaction.
       await setImmediate();
-      try {
-        const database = await this.connect();
-        await this.write(database, this.nextGroup());
-      } catch (error) {
-        for (const { reject } of this.waiting.splice(0)) reject(error);
-      }
+      await this.write(await connection.open(), this.nextGroup(), letNextBegin);
+    } catch (error) {
+      for (const { reject } of this.waiting.splice(0)) reject(error);
     }
-    this.isBusy = false;
+    this.idle.unshift(connection);
+    letNextBegin();
   }
 
   private nextGroup(): Waiting[] {
@@ -70,9 +88,19 @@ export class Writer {
     return this.waiting.splice(0, count);
   }
 
-  private async write(database: Database, group: readonly Waiting[]): Promise<void> {
+  private async write(database: Database, group: readonly Waiting[], onFilled?: () => void): Promise<void> {
+    const earlier = this.committing;
+    const transaction: Promise<Insertion[]> = database.transaction(async () => {
+      const insertions = await apply(database, group);
+      await earlier;
+      this.committing = transaction;
+      onFilled?.();
+      return insertions;
+    });
     try {
-      const insertions = await database.transaction(() => apply(database, group));
+      const insertions = await transaction.finally(
+        () => this.committing === transaction && (this.committing = undefined),
+      );
       for (const { change, resolve } of group) resolve(change.rows ? insertions.shift()! : NOTHING);
     } catch (error) {
       if (!database.blamesRows(error)) {

@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import pg from 'pg';
+import { LOCK_CLASS } from '#bundles/server/postgres-schema.js';
 import { authority } from '../kit/certificates.ts';
 import { describeStore } from '../server/store-suite.ts';
 import { numbered, startServer } from '../server/support.ts';
@@ -48,6 +50,33 @@ describe('the PostgreSQL store', () => {
       expect(server.log()).not.to.match(/^(warn|error)/im);
     }
     expect(postgres.log()).not.to.contain('deadlock');
+  });
+
+  it('builds no text filter over an ID whose row is yet to be committed', async () => {
+    const { url, sql } = await create();
+    const server = await startServer({ [URL_KEY]: url });
+    await server.receive(numbered(1));
+    const slow = new pg.Client(url);
+    await slow.connect();
+    afterTest(() => slow.end());
+    await slow.query(`BEGIN; SELECT pg_advisory_xact_lock_shared(${LOCK_CLASS}, 'events'::regclass::oid::integer);
+      INSERT INTO events (time, audit, uuid, category, event) VALUES (0, 0, 'late', 'system', '{"logMessage":"latecomer"}')`);
+    await server.receive(numbered(8000, (index) => ({ eventUUID: `e${index}`, subject: 'x'.repeat(400) })));
+    await until(async () => (await sql('SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0, 'the filters to wait');
+    await slow.query('COMMIT');
+    await until(async () => (await sql('SELECT block FROM text_blocks')).length > 0, 'text filters');
+    expect(await server.messages({ text: 'latecomer' })).to.deep.equal(['latecomer']);
+  });
+
+  it('keeps the order of events that are written on two connections', async () => {
+    const { url, sql } = await create();
+    const server = await startServer({ [URL_KEY]: url });
+    const events = numbered(20_000, () => ({ subject: 'x'.repeat(600) }));
+    await Promise.all(
+      Array.from({ length: 40 }, (_, part) => server.receive(events.slice(500 * part, 500 * part + 500))),
+    );
+    const stored = await sql('SELECT uuid FROM events ORDER BY id');
+    expect(stored.map(({ uuid }) => uuid)).to.deep.equal(events.map(({ eventUUID }) => eventUUID));
   });
 
   it('holds events while the database is down, and goes on by itself', async () => {

@@ -28,6 +28,17 @@ describe('the text filter', () => {
     fc.assert(property, { ...SEEDED, numRuns: 500 });
   });
 
+  it('misses nothing where it skips a repeat', () => {
+    const lines = fc.array(fc.stringMatching(/^[ab]{1,12}$/), { minLength: 20, maxLength: 80 });
+    const property = fc.property(lines, (list) => {
+      const whole = [...list, ...list].join('');
+      const filter = new Uint8Array(FILTER_BYTES);
+      addStripe(filter, 0, Buffer.from(whole));
+      expect(positionsOf(whole).every((position) => filter[position] === 1)).to.equal(true);
+    });
+    fc.assert(property, SEEDED);
+  });
+
   it('rules out a text that is not there', () => {
     const filter = new Uint8Array(FILTER_BYTES);
     addStripe(filter, 0, Buffer.from('connection from 10.0.0.12 and 110.0.1.1'));
