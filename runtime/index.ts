@@ -113,6 +113,7 @@ export { Column, type Cell } from './records/column.js';
 export { MAX_COLUMNS } from './records/column-set.js';
 export { MAP_NAMES, parseField, type Field, type Level, type MapName } from './records/field.js';
 export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.js';
+export { decodeFields, lazyBatch, type CorruptRecord } from './records/lazy-column.js';
 export { numberedOrigin, originKey, type Cutoff, type Origin } from './records/origin.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
 export { epochDay, isTime, parseTime } from './records/time.js';

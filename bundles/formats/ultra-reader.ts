@@ -11,6 +11,8 @@ import { Limit, hasOwnSize, type Walker } from './ultra-walker.js';
 export class LinkReader {
   /** It is one text that needs no conversion, and so need never become a string. */
   readonly isPlainText: boolean;
+  /** It is a list or a nested record. */
+  readonly isCompound: boolean;
   private readonly convert: Converter;
   private readonly isNumber: boolean;
   /** A number below this needs no conversion. */
@@ -25,6 +27,7 @@ export class LinkReader {
     const { field, type, nested } = link;
     const isText = (field.kind === 'text' || field.kind === 'bcd') && !field.radix;
     this.isPlainText = isText && !field.isList && (type === 'string' || type === 'any');
+    this.isCompound = field.isList || nested !== undefined;
     this.convert = converterFor(type, spelling);
     this.isNumber = isIntegerType(type) || type === 'float' || type === 'double';
     // Binary integers are unsigned, so four bytes may hold more than an int. The value counts, not the type.
@@ -46,17 +49,19 @@ export class LinkReader {
   }
 
   private readAt(start: number, end: number): Cell {
-    const { field, type } = this.link;
-    if (this.nested) {
-      walkAgain(this.walker, field, start, end);
-      const record: ValueMap = {};
-      for (const reader of this.nested) {
-        const cell = reader.read();
-        if (cell !== undefined) setKey(record, reader.link.name, cell);
-      }
-      return record;
+    if (!this.nested) return this.readSingle(this.walker.bytes, start, end);
+    walkAgain(this.walker, this.link.field, start, end);
+    const record: ValueMap = {};
+    for (const reader of this.nested) {
+      const cell = reader.read();
+      if (cell !== undefined) setKey(record, reader.link.name, cell);
     }
-    const { bytes } = this.walker;
+    return record;
+  }
+
+  /** One value that is no nested record. It needs no walker. */
+  readSingle(bytes: Buffer, start: number, end: number): Cell {
+    const { field, type } = this.link;
     if (type === 'ipaddress' && field.kind !== 'text') return addressOf(field, bytes.subarray(start, end));
     const value = readValue(
       field,

@@ -1,22 +1,26 @@
-import { BatchBuilder, ByteWriter, Column, type Batch, type Cell, type Scan, type Scanner, type Value } from 'keelson';
+import {
+  BatchBuilder,
+  Column,
+  lazyBatch,
+  lineEnd,
+  type Batch,
+  type CorruptRecord,
+  type Scan,
+  type Scanner,
+  type Value,
+} from 'keelson';
 import type { Spelling } from './field-types.js';
 import { TYPE_FIELD } from './settings.js';
+import { LocatedRecords, type Kind } from './ultra-columns.js';
 import type { Mapping } from './ultra-mapping.js';
 import type { CoderDefinition } from './ultra-model.js';
-import { checkAllFields, readersFor, type LinkReader } from './ultra-reader.js';
-import { CorruptField, putText } from './ultra-values.js';
+import { checkAllFields, readersFor } from './ultra-reader.js';
+import { CorruptField } from './ultra-values.js';
 import { BrokenRecord, Limit, NEEDS_MORE, OTHER_RECORD, Walker } from './ultra-walker.js';
 
 const MAX_BATCH_ROWS = 4096;
 const MAX_BATCH_CELLS = 1 << 17;
 const BOM = Buffer.from('\ufeff');
-
-/** One kind of record that the decoder tries. */
-interface Candidate {
-  mapping: Mapping;
-  walker: Walker;
-  outputs: { reader: LinkReader; cells: FieldCells }[];
-}
 
 export interface UltraDecoding {
   decoder: CoderDefinition;
@@ -27,27 +31,21 @@ export interface UltraDecoding {
 
 export class UltraScanner implements Scanner {
   readonly binary = true;
-  private readonly candidates: Candidate[];
-  private readonly fields = new Map<string, FieldCells>();
-  private readonly text = new ByteWriter();
+  private readonly kinds: Kind[];
+  private readonly names: Set<string>;
   private readonly maxRows: number;
   private readonly isLines: boolean;
-  private types: Cell[] = [];
   /** How far into its block the next record starts. */
   private inBlock = 0;
 
   constructor(private readonly decoding: UltraDecoding) {
     const { mappings, spelling } = decoding;
-    const names = new Set(mappings.flatMap(({ links }) => links.map(({ name }) => name)));
-    this.maxRows = Math.min(MAX_BATCH_ROWS, Math.ceil(MAX_BATCH_CELLS / names.size));
-    for (const name of names) this.fields.set(name, new FieldCells(this.maxRows));
-    this.candidates = mappings.map((mapping) => {
+    this.names = new Set(mappings.flatMap(({ links }) => links.map(({ name }) => name)));
+    this.maxRows = Math.min(MAX_BATCH_ROWS, Math.ceil(MAX_BATCH_CELLS / this.names.size));
+    this.kinds = mappings.map((mapping) => {
       const walker = new Walker(mapping.external);
-      const outputs = readersFor(mapping, walker, spelling).map((reader) => ({
-        reader,
-        cells: this.fields.get(reader.link.name)!,
-      }));
-      return { mapping, walker, outputs };
+      const places = new Map(mapping.links.map(({ name }, place) => [name, place]));
+      return { mapping, walker, readers: readersFor(mapping, walker, spelling), places };
     });
     this.isLines = mappings.every(({ external }) => external.isLine);
   }
@@ -62,17 +60,18 @@ export class UltraScanner implements Scanner {
 
   scan(scan: Scan): Batch {
     const { block } = this.decoding.decoder;
+    const records = new LocatedRecords(scan.bytes, limitOf(scan));
     try {
       while (scan.position < scan.bytes.length && !(scan.hasMore = scan.rows === this.maxRows)) {
         const start = scan.position;
-        scan.position = this.afterFiller(scan) ?? this.readOrStepOver(scan);
+        scan.position = this.afterFiller(scan) ?? this.readOrStepOver(scan, records);
         if (block) this.inBlock = (this.inBlock + scan.position - start) % block.size;
       }
     } catch (error) {
       if (error instanceof BrokenRecord) scan.fail(error.message, scan.position);
       else if (error !== NEEDS_MORE) throw error;
     }
-    return this.build(scan.rows);
+    return this.build(scan, records);
   }
 
   /** Skips the unused rest of a block, and in a file of lines what editors add. */
@@ -89,96 +88,71 @@ export class UltraScanner implements Scanner {
   }
 
   /** Only in a file of lines can the record after a broken one be found. */
-  private readOrStepOver(scan: Scan): number {
+  private readOrStepOver(scan: Scan, records: LocatedRecords): number {
     try {
-      return this.readRecord(scan);
+      return this.readRecord(scan, records);
     } catch (error) {
-      if (!(error instanceof BrokenRecord && this.isLines && scan.keepsBad)) throw error;
-      const end = scan.rejectLine(error.message, scan.position, scan.position);
+      if (!(error instanceof BrokenRecord && this.isLines)) throw error;
+      const { bytes, position } = scan;
+      const line = bytes.subarray(position, lineEnd(bytes, position));
+      if (line.every((byte) => byte === 0x20 || byte === 0x09)) return position + line.length;
+      if (!scan.keepsBad) throw error;
+      const end = scan.rejectLine(error.message, position, position);
       if (end < 0) throw NEEDS_MORE;
       return end;
     }
   }
 
-  private readRecord(scan: Scan): number {
+  private readRecord(scan: Scan, records: LocatedRecords): number {
     const { bytes, position: start } = scan;
-    for (const candidate of this.candidates) {
-      const end = candidate.walker.walk(bytes, start, bytes.length, scan.isLast ? Limit.Closed : Limit.Open);
+    for (const kind of this.kinds) {
+      const end = kind.walker.walk(bytes, start, bytes.length, limitOf(scan));
       if (end === OTHER_RECORD) continue;
-      if (end === start) throw new BrokenRecord(`the ${candidate.mapping.external.name.text} here has no bytes`);
-      if (!candidate.mapping.discardsOutput) this.addRow(scan, candidate, start, end);
+      if (end === start) throw new BrokenRecord(`the ${kind.mapping.external.name.text} here has no bytes`);
+      if (kind.mapping.discardsOutput) return end;
+      records.add(scan.rows, kind, start);
+      scan.addRow(start, end);
+      if (this.decoding.isFullDecode) this.checkLastRow(scan, kind.walker);
       return end;
     }
-    const kinds = this.candidates.map(({ mapping }) => mapping.external.name.text).join(', ');
-    throw new BrokenRecord(`the bytes ${bytes.toString('hex', start, start + 8)}… are identified as none of ${kinds}`);
+    const names = this.kinds.map(({ mapping }) => mapping.external.name.text).join(', ');
+    throw new BrokenRecord(`the bytes ${bytes.toString('hex', start, start + 8)}… are identified as none of ${names}`);
   }
 
-  private addRow(scan: Scan, { mapping, walker, outputs }: Candidate, start: number, end: number): void {
-    const { text } = this;
-    const { isFullDecode } = this.decoding;
-    const row = scan.rows;
-    scan.addRow(start, end);
-    this.types[row] = mapping.typeName;
+  private checkLastRow(scan: Scan, walker: Walker): void {
     try {
-      if (isFullDecode) checkAllFields(walker);
-      for (const { reader, cells } of outputs) {
-        const { field } = reader.link;
-        if (!reader.isPlainText) cells.set(row, reader.read());
-        else if (walker.has(field)) {
-          const textStart = text.position;
-          putText(field, scan.bytes, walker.bounds[2 * field.index], walker.bounds[2 * field.index + 1], text, false);
-          cells.setSpan(row, textStart, text.position);
-        }
-      }
+      checkAllFields(walker);
     } catch (error) {
       if (!(error instanceof CorruptField)) throw error;
-      scan.reject(row, `in ${mapping.external.name.text}, ${error.message}`, start, isFullDecode ? 'record' : 'lazy');
+      scan.reject(scan.rows - 1, `in ${walker.external.name.text}, ${error.message}`);
     }
   }
 
-  private build(rows: number): Batch {
-    const text = this.text.take();
-    const builder = new BatchBuilder(text, rows);
+  private build(scan: Scan, records: LocatedRecords): Batch {
+    const { rows, bytes, corruptRecord } = scan;
+    const builder = new BatchBuilder(bytes, rows);
     if (rows === 0) return builder.build(0);
-    this.types.length = rows;
-    builder.column(TYPE_FIELD, Column.of(this.types));
-    this.types = [];
-    for (const [name, cells] of this.fields) builder.column(name, cells.take(text, rows));
+    records.kinds.length = rows;
+    const types = Column.of(Array.from(records.kinds, (kind) => kind?.mapping.typeName));
+    if (corruptRecord && !this.decoding.isFullDecode) {
+      const decode = (name: string) => {
+        const corrupt = new Map<number, CorruptRecord>();
+        return { column: records.decode(name, (row, reason) => corrupt.set(row, corruptRecord(row, reason))), corrupt };
+      };
+      const fields = new Map([[TYPE_FIELD, () => ({ column: types, corrupt: new Map<number, CorruptRecord>() })]]);
+      for (const name of this.names) fields.set(name, () => decode(name));
+      return lazyBatch(rows, fields, records.byteSize);
+    }
+    builder.column(TYPE_FIELD, types);
+    for (const name of this.names)
+      builder.column(
+        name,
+        records.decode(name, (row, reason) => scan.reject(row, reason)),
+      );
     return builder.build(rows);
   }
 }
 
-/** The cells of one internal field. Records of different kinds may give it text, numbers or anything else. */
-class FieldCells {
-  private offsets: Int32Array | undefined;
-  private numbers: Float64Array | undefined;
-  private others = { rows: [] as number[], cells: [] as Cell[] };
-
-  constructor(private readonly maxRows: number) {}
-
-  setSpan(row: number, start: number, end: number): void {
-    const offsets = (this.offsets ??= new Int32Array(2 * this.maxRows).fill(-1));
-    offsets[2 * row] = start;
-    offsets[2 * row + 1] = end;
-  }
-
-  set(row: number, cell: Cell): void {
-    if (typeof cell === 'number') (this.numbers ??= new Float64Array(this.maxRows).fill(NaN))[row] = cell;
-    else if (cell !== undefined) {
-      this.others.rows.push(row);
-      this.others.cells.push(cell);
-    }
-  }
-
-  take(text: Buffer, rows: number): Column {
-    const spans = this.offsets && Column.spans(text, this.offsets.slice(0, 2 * rows));
-    const numbers = this.numbers && Column.numbers(this.numbers.slice(0, rows));
-    const { others } = this;
-    this.offsets?.fill(-1, 0, 2 * rows);
-    this.numbers?.fill(NaN, 0, rows);
-    this.others = { rows: [], cells: [] };
-    const both = spans && numbers && Column.of(spans.cells().map((cell, row) => cell ?? numbers.get(row)));
-    const column = both ?? spans ?? numbers ?? Column.constant(rows, undefined);
-    return others.rows.length > 0 ? column.patch(others) : column;
-  }
+function limitOf({ isLast }: Scan): Limit {
+  return isLast ? Limit.Closed : Limit.Open;
 }

@@ -123,6 +123,8 @@ export class Walker implements Scope {
       if (found < 0 && this.limitKind === Limit.Open) throw NEEDS_MORE;
       // Editors leave the last line without its end.
       if (found < 0 && !isLine) this.misfit = `the terminator ${hex(terminator!)} is missing`;
+      else if (found < 0 && this.find(CR, this.limit - 1) >= 0)
+        this.misfit = 'the lines end in CR alone; save the file with LF or CRLF';
       this.setSize(found < 0 ? this.limit - this.start : found + 1 - this.start);
       if (found >= 0) this.limit = found;
       if (isLine && this.limit > this.start && this.bytes[this.limit - 1] === CR) this.limit--;

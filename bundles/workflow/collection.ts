@@ -1,14 +1,5 @@
 import { basename } from 'node:path';
-import {
-  collectedOrigin,
-  numberedOrigin,
-  toText,
-  useDecoder,
-  type Batch,
-  type BatchHandler,
-  type Context,
-  type Intake,
-} from 'keelson';
+import { collectedOrigin, numberedOrigin, useDecoder, type Batch, type Context, type Intake } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
@@ -24,9 +15,7 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   const newDecoder = await useDecoder(ctx, decoder);
   const place = await Place.of(ctx);
   const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
-  const faultRoute = `${ctx.id}:decode`;
-  ctx.batchRoute(faultRoute, rejectAll);
-  const collector = new Collector({ ctx, ledger, newDecoder, faultRoute, format: formatDigest(ctx, decoder) }, place);
+  const collector = new Collector({ ctx, ledger, newDecoder, format: formatDigest(ctx, decoder) }, place);
   ctx.gauge(
     'workflow_waiting_files',
     'Files that wait to be collected or put in place.',
@@ -40,12 +29,6 @@ export async function checkCollection(ctx: Context<CollectionSettings>): Promise
   return new Disposal(ctx, await Place.of(ctx));
 }
 
-const rejectAll: BatchHandler = (batch, { reject }) => {
-  batch.records().forEach(({ fileName = '', decodingError = '' }, row) => {
-    reject(row, new Error(`${toText(fileName)}, ${toText(decodingError)}`));
-  });
-};
-
 export async function* readFile(ctx: Context<CollectionSettings>, path: string): AsyncGenerator<Batch> {
   const newDecoder = await useDecoder(ctx, ctx.config.decoder);
   const content = await decompressed(await Content.open(path), ctx, ctx.signal);
@@ -54,7 +37,7 @@ export async function* readFile(ctx: Context<CollectionSettings>, path: string):
     'try',
   );
   try {
-    for await (const batch of decoded(content, newDecoder, { keepRaw: ctx.config['keep.raw'] })) {
+    for await (const batch of decoded(content, newDecoder, { keepRaw: ctx.config['keep.raw'], name: basename(path) })) {
       yield batch.withOrigin(numberedOrigin(source, generation, batch.first, batch.length));
     }
   } finally {

@@ -15,7 +15,7 @@ export async function* decoded(
   newDecoder: NewDecoder,
   { signal, beforeEnd, ...options }: Reading,
 ): AsyncGenerator<DecodedBatch> {
-  const decoder = await newDecoder({ ...options, keepBad: 'lazy' });
+  const decoder = await newDecoder({ ...options, lazy: true });
   for await (const chunk of content.chunks(options.from?.offset)) {
     signal?.throwIfAborted();
     yield* decoder.decode(chunk);

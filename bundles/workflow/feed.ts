@@ -23,8 +23,6 @@ export interface Tools {
   newDecoder: NewDecoder;
   /** The digest of the decoder's settings. */
   format: string;
-  /** The route that makes dead letters of records with a corrupt field. */
-  faultRoute: string;
 }
 
 /** The file is no longer what was listed. */
@@ -85,8 +83,8 @@ export class Feed {
     // With other settings, only the count of records still means anything.
     const from = flight.sent.format === format ? position : undefined;
     const keepRaw = ctx.config['keep.raw'];
-    const warn = (doubt: string) => ctx.log.warn(`${this.file.name}: ${doubt}`);
-    for await (const whole of decoded(this.content, newDecoder, { from, keepRaw, warn, signal, beforeEnd })) {
+    const { name } = this.file;
+    for await (const whole of decoded(this.content, newDecoder, { from, keepRaw, name, signal, beforeEnd })) {
       if (flight.cutoff.position < Infinity) return;
       if (whole.next.records > skip) yield* this.intakesOf(whole, Math.max(skip - whole.first, 0));
       signal.throwIfAborted();
@@ -96,14 +94,8 @@ export class Feed {
   private *intakesOf(whole: DecodedBatch, skipped: number): Generator<AcknowledgedIntake> {
     const { flight } = this;
     const { cutoff } = flight;
-    const { first, next, faults } = whole;
-    let batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(skipped);
-    if (faults.length > 0) {
-      const bad = new Set(faults.map(({ row }) => row - skipped));
-      const letters = batch.filter((row) => bad.has(row)).with('fileName', this.file.name);
-      yield { batch: letters, itinerary: { via: [], to: [this.tools.faultRoute] } };
-      batch = batch.filter((row) => !bad.has(row));
-    }
+    const { first, next } = whole;
+    const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(skipped);
     bytesIn(this.tools.ctx).add(Math.max(next.offset - (flight.sent.position?.offset ?? 0), 0));
     const progress = (flight.sent = { position: next, format: this.tools.format });
     const ack = () => {

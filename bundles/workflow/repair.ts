@@ -1,7 +1,7 @@
 // A file that comes back under the name of a cancelled one may be its repair, or just the next file of that name.
 // Skipping records of the wrong one would lose them, so the records themselves decide.
 import { createHash } from 'node:crypto';
-import { Batch, ByteWriter, DecodeError, writeJsonRows } from 'keelson';
+import { Batch, ByteWriter, DecodeError, decodeFields, writeJsonRows } from 'keelson';
 import { BadFile, type Content } from './content.js';
 import { decoded, type NewDecoder } from './decoding.js';
 import { digestOf } from './format-settings.js';
@@ -32,7 +32,7 @@ export async function describeStart(name: string, count: number, from: Compariso
   let hasText = true;
   try {
     for await (const whole of decoded(from.content, from.newDecoder, { keepRaw: true, signal: from.signal })) {
-      const batch = whole.slice(0, count - whole.first);
+      const { batch } = decodeFields(whole.slice(0, count - whole.first));
       const [raw, rest] = [batch.column('raw'), batch.with('raw', undefined)];
       hasText &&= raw?.countPresent() === batch.length;
       fields.update(json(rest));

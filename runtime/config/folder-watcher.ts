@@ -1,8 +1,9 @@
 import { lstat, stat } from 'node:fs/promises';
-import { basename, dirname, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watch, type FSWatcher } from 'chokidar';
 import { isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
+import { writerOf } from './writers.js';
 
 export { scanFolder } from './folder-scan.js';
 
@@ -14,6 +15,10 @@ const VANISH_MS = 180;
 const POLL_MS = 2000;
 /** One save raises several notifications. */
 const GATHER_MS = 10;
+/** How often to look whether a writer has finished, since closing a file raises no notification. */
+const WRITER_POLL_MS = 200;
+/** How long a writer may be silent before that is worth a word. */
+const WRITER_NEWS_MS = 2000;
 /** How long `rescan` waits for an entry that keeps changing. */
 const PATIENCE_MS = 600;
 
@@ -22,6 +27,14 @@ export interface FolderWatcherOptions {
   onChange(snapshot: ReadonlyMap<string, string>): void;
   /** A failure to look. The last snapshot stands, and watching goes on. */
   onError(error: Error): void;
+  /** With this, a file does not count while another process has it open for writing. It is told if that lasts. */
+  onSlowWriter?(name: string, pid: number): void;
+}
+
+interface Unsettled {
+  fingerprint: string | undefined;
+  since: number;
+  writer?: 'unreported' | 'reported';
 }
 
 /** Reports a folder's entries whenever they have changed and come to rest. Notifications only say when to look. */
@@ -30,7 +43,7 @@ export class FolderWatcher {
   readonly #options: FolderWatcherOptions;
   #settled: Snapshot = new Map();
   /** Entries that differ from the snapshot, and since when they have looked as they do now. */
-  readonly #unsettled = new Map<string, { fingerprint: string | undefined; since: number }>();
+  readonly #unsettled = new Map<string, Unsettled>();
   #state: 'starting' | 'running' | 'closed' = 'starting';
   #scans: Promise<void> = Promise.resolve();
   #next: { timer: NodeJS.Timeout; due: number } | undefined;
@@ -78,18 +91,19 @@ export class FolderWatcher {
       try {
         await this.#keepNotifier();
         const began = performance.now();
-        this.#compare(await scanFolder(this.#folder, (...entry) => this.#options.accept(...entry)), began);
+        await this.#compare(await scanFolder(this.#folder, (...entry) => this.#options.accept(...entry)), began);
         this.#lastFailure = undefined;
       } catch (error) {
         this.#unsettled.clear();
         this.#fail(error as Error);
       }
-      this.#scanWithin(this.#unsettled.size > 0 ? SETTLE_MS + 2 : POLL_MS);
+      const pauses = [...this.#unsettled.values()].map(({ writer }) => (writer ? WRITER_POLL_MS : SETTLE_MS + 2));
+      this.#scanWithin(Math.min(POLL_MS, ...new Set(pauses)));
     });
     return this.#scans;
   }
 
-  #compare(seen: Snapshot, began: number): void {
+  async #compare(seen: Snapshot, began: number): Promise<void> {
     const next = new Map(this.#settled);
     const now = performance.now();
     // A new name waits with a vanished one, so that a renamed file is never there twice.
@@ -103,7 +117,7 @@ export class FolderWatcher {
         this.#unsettled.delete(name);
       } else if (!earlier || earlier.fingerprint !== fingerprint) {
         this.#unsettled.set(name, { fingerprint, since: now });
-      } else if (began - earlier.since >= wait) {
+      } else if (began - earlier.since >= wait && !(await this.#isBeingWritten(name, earlier))) {
         if (fingerprint === undefined) next.delete(name);
         else next.set(name, fingerprint);
         this.#unsettled.delete(name);
@@ -113,6 +127,16 @@ export class FolderWatcher {
     if (!changed) return;
     this.#settled = new Map([...next].sort(([a], [b]) => (a < b ? -1 : 1)));
     if (this.#state === 'running') this.#options.onChange(this.#settled);
+  }
+
+  async #isBeingWritten(name: string, entry: Unsettled): Promise<boolean> {
+    const pid = this.#options.onSlowWriter && (await writerOf(join(this.#folder, name)));
+    if (pid === undefined) return false;
+    entry.writer ??= 'unreported';
+    if (entry.writer === 'reported' || performance.now() - entry.since < WRITER_NEWS_MS) return true;
+    entry.writer = 'reported';
+    this.#options.onSlowWriter?.(name, pid);
+    return true;
   }
 
   #scanWithin(delay: number): void {

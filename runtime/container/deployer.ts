@@ -44,6 +44,8 @@ export class Deployer {
         accept,
         onChange: (snapshot) => this.take({ [folder]: snapshot }),
         onError: (error) => this.logFault(`watching ${folder}/`, error),
+        onSlowWriter: (name, pid) =>
+          kernel.logBook.logger('keelson').warn(`${folder}/${name} waits until process ${pid} has finished writing it`),
       });
     this.watchers = { etc: watch('etc', acceptsConfig), deploy: watch('deploy', acceptsDeployed) };
   }
@@ -155,6 +157,7 @@ export class Deployer {
     const hasFormats = ({ code, candidate }: Deployment) => Number(Boolean((candidate ?? code)?.definition.formats));
     idle.sort((a, b) => hasFormats(b) - hasFormats(a));
     for (const deployment of idle) if (!deployment.removed && !this.closing) await this.startWanted(deployment);
+    if (!this.closing) await transitions.untanglePorts(bundles.all().filter(({ busy }) => !busy));
     if (deploy) bundles.save().catch((error: unknown) => this.logFault('saving the bundle IDs', error));
     this.due ||= transitions.epoch !== epoch && !this.closing;
     this.retryLater();

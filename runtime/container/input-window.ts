@@ -1,5 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
+/** What an input keeps its window under. */
+export const WINDOW_KEY = 'window';
+
 /** How much of one input may be on its way and not yet safe. */
 const WINDOW_BYTES = 4 * 2 ** 20;
 /** An input that never waits for I/O still lets the rest of the container run this often. */

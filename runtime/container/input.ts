@@ -7,8 +7,9 @@ import type { Context } from './context.js';
 import { activationOf } from './create-context.js';
 import type { Component } from './definition.js';
 import type { Inbox } from './inbox.js';
-import { InputWindow } from './input-window.js';
+import { InputWindow, WINDOW_KEY } from './input-window.js';
 import { listen, type Listener, type Listening } from './listening.js';
+import { dispatcher } from './route-kinds.js';
 
 const inputSettings = z.object({
   via: setting.routes().optional().describe('Routes that are applied to each record, in order.'),
@@ -113,9 +114,10 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   const itinerary = itineraryOf(input, config);
   const entry: Itinerary = { via: [], to: [`input:${ctx.id}`] };
   const sendsTo = [...itinerary.via, ...itinerary.to, ...(input.alsoSendsTo?.(config) ?? [])];
-  ctx.dispatch(entry.to[0], (batch) => [[batch, itinerary]], { sendsTo });
+  const gate = dispatcher(activation, entry.to[0], (batch) => [[batch, itinerary]], sendsTo);
+  activation.routes.push({ ...gate, takesLazy: true });
   const records = ctx.counter('input_records_total', 'Records that an input has taken in.');
-  const window = ctx.keep('window', () => new InputWindow());
+  const window = ctx.keep(WINDOW_KEY, () => new InputWindow());
   const intakes = await input.open({
     ...ctx,
     signal: activation.sourceSignal,

@@ -1,7 +1,7 @@
 interface Kept {
-  readonly key: string;
   readonly value: unknown;
-  readonly holders: Set<object>;
+  /** With the key under which each holds it. They differ after `lend`. */
+  readonly holders: Map<object, string>;
 }
 
 /** What outlives a reload. Each thing lives as long as some holder asks for its key. */
@@ -14,30 +14,42 @@ export class Keeper {
   hold<Value>(key: string, holder: object, create: () => Value): Value {
     let kept = this.kept.get(key);
     if (!kept) {
-      const made = (kept = { key, value: create(), holders: new Set<object>() });
+      const made = (kept = { value: create(), holders: new Map<object, string>() });
       this.kept.set(key, made);
-      if (made.value instanceof Promise) made.value.catch(() => this.forget(made));
+      if (made.value instanceof Promise) made.value.catch(() => this.forget(key, made));
     }
-    this.addHolder(kept, holder);
+    this.addHolder(kept, holder, key);
     return kept.value as Value;
   }
 
   holdersOf(key: string): object[] {
-    return [...(this.kept.get(key)?.holders ?? [])];
+    return [...(this.kept.get(key)?.holders.keys() ?? [])];
   }
 
   /** Lets `heir` hold what `holder` holds, as far as `inherits` allows. */
   share(holder: object, heir: object, inherits: (key: string) => boolean): void {
-    for (const kept of this.held.get(holder) ?? []) if (inherits(kept.key)) this.addHolder(kept, heir);
+    for (const [key, kept] of this.heldBy(holder)) if (inherits(key)) this.addHolder(kept, heir, key);
+  }
+
+  /** The same under other keys, for an heir with another name. What `rekey` gives no key for is not lent. */
+  lend(holder: object, heir: object, rekey: (key: string) => string | undefined): void {
+    for (const [key, kept] of this.heldBy(holder)) {
+      const heirsKey = rekey(key);
+      if (heirsKey === undefined || this.kept.has(heirsKey)) continue;
+      this.kept.set(heirsKey, kept);
+      this.addHolder(kept, heir, heirsKey);
+    }
   }
 
   /** Closes what nobody else holds, last taken first. */
   async release(holder: object): Promise<void> {
-    const held = [...(this.held.get(holder) ?? [])].reverse();
+    const held = this.heldBy(holder).reverse();
     this.held.delete(holder);
-    const unwanted = held.filter((kept) => kept.holders.delete(holder) && kept.holders.size === 0);
-    for (const kept of unwanted) this.forget(kept);
-    for (const { key, value } of unwanted) {
+    for (const [key, kept] of held) {
+      kept.holders.delete(holder);
+      if (![...kept.holders.values()].includes(key)) this.forget(key, kept);
+    }
+    for (const [key, { value }] of held.filter(([, { holders }]) => holders.size === 0)) {
       const made: unknown = await Promise.resolve(value).catch(() => undefined);
       await dispose(made).catch((error: unknown) => this.onError(key, error));
     }
@@ -48,13 +60,17 @@ export class Keeper {
     this.kept.delete(key);
   }
 
-  private addHolder(kept: Kept, holder: object): void {
-    kept.holders.add(holder);
+  private heldBy(holder: object): [string, Kept][] {
+    return [...(this.held.get(holder) ?? [])].map((kept) => [kept.holders.get(holder)!, kept]);
+  }
+
+  private addHolder(kept: Kept, holder: object, key: string): void {
+    kept.holders.set(holder, key);
     this.held.set(holder, (this.held.get(holder) ?? new Set<Kept>()).add(kept));
   }
 
-  private forget(kept: Kept): void {
-    if (this.kept.get(kept.key) === kept) this.kept.delete(kept.key);
+  private forget(key: string, kept: Kept): void {
+    if (this.kept.get(key) === kept) this.kept.delete(key);
   }
 }
 

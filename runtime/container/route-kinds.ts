@@ -28,7 +28,12 @@ export function recordRoute<Config>(
     concurrency,
     signal: owner.signal,
   };
-  return { ...route, unit: 'records', handle: (batch, progress) => runOnRecords(batch, code, progress) };
+  return {
+    ...route,
+    unit: 'records',
+    takesLazy: true,
+    handle: (batch, progress) => runOnRecords(batch, code, progress),
+  };
 }
 
 export function batchRoute(owner: Activation, id: string, handler: BatchHandler, options: BatchRouteOptions): Route {

@@ -1,13 +1,18 @@
 import { Batch } from '../records/batch.js';
 import { isValueMap, toValue } from '../records/value.js';
+import { Retry } from '../storage/passing-failure.js';
 import { Deferred } from '../storage/promises.js';
 import { toItinerary, type Destination, type Itinerary } from '../routing/itinerary.js';
 import type { Router } from '../routing/router.js';
-import { scopes, type Call } from '../routing/scope.js';
+import { scopes, type Call, type Turn } from '../routing/scope.js';
 
-interface Gathering {
+interface Sending {
   itinerary: Itinerary;
   call: Call | undefined;
+  turns: Set<Turn>;
+}
+
+interface Gathering extends Sending {
   records: object[];
   sent: Deferred;
 }
@@ -23,33 +28,45 @@ export class Sender {
 
   send(destination: Destination, records: Batch | object | readonly object[]): Promise<void> {
     const itinerary = toItinerary(destination);
-    const call = scopes.getStore()?.call;
+    const { call, turn = { sends: 0 } } = scopes.getStore() ?? {};
     if (call) this.router.noteSending(call.routeId, itinerary);
     const way = `${itinerary.via.join()}>${itinerary.to.join()}`;
-    const sent =
-      records instanceof Batch
-        ? this.sendBatch(way, itinerary, call, records)
-        : this.gather(way, itinerary, call, records);
+    let sent: Promise<void>;
+    // A handler that has begun to send may finish. Any other is left to the next version.
+    if (call?.overdue.aborted && turn.sends === 0) sent = Promise.reject(new Retry('the route has been replaced'));
+    else if (records instanceof Batch) {
+      turn.sends++;
+      sent = this.sendBatch(way, { itinerary, call, turns: new Set([turn]) }, records);
+    } else sent = this.gather(way, itinerary, call, turn, records);
     call?.track(sent);
     return sent;
   }
 
-  private sendBatch(way: string, itinerary: Itinerary, call: Call | undefined, batch: Batch): Promise<void> {
+  private sendBatch(way: string, { itinerary, call, turns }: Sending, batch: Batch): Promise<void> {
     this.flush(way);
     const copy = batch.forked(way);
-    const sent = this.router.send(copy, itinerary, { sender: call?.routeId ?? this.label, recall: call?.overdue });
-    return call ? call.follow(copy, itinerary, sent) : sent;
+    const recall = call?.overdue.aborted === false ? call.overdue : undefined;
+    const sent = this.router.send(copy, itinerary, { sender: call?.routeId ?? this.label, recall });
+    return call ? call.follow(copy, itinerary, sent, turns) : sent;
   }
 
-  private gather(way: string, itinerary: Itinerary, call: Call | undefined, records: object): Promise<void> {
+  private gather(
+    way: string,
+    itinerary: Itinerary,
+    call: Call | undefined,
+    turn: Turn,
+    records: object,
+  ): Promise<void> {
     const copies = (Array.isArray(records) ? records : [records]).map((record) => toValue(record));
     if (!copies.every(isValueMap)) throw new TypeError('ctx.send takes a record, a list of records or a batch');
     if (this.gatherings.get(way)?.call !== call) this.flush(way);
     let gathering = this.gatherings.get(way);
     if (!gathering) {
-      this.gatherings.set(way, (gathering = { itinerary, call, records: [], sent: new Deferred() }));
+      this.gatherings.set(way, (gathering = { itinerary, call, turns: new Set(), records: [], sent: new Deferred() }));
       queueMicrotask(() => this.flush(way));
     }
+    if (!gathering.turns.has(turn)) turn.sends++;
+    gathering.turns.add(turn);
     for (const copy of copies) gathering.records.push(copy);
     return gathering.sent.promise;
   }
@@ -58,7 +75,6 @@ export class Sender {
     const gathering = this.gatherings.get(way);
     if (!gathering) return;
     this.gatherings.delete(way);
-    const { itinerary, call, records, sent } = gathering;
-    sent.resolve(this.sendBatch(way, itinerary, call, Batch.from(records)));
+    gathering.sent.resolve(this.sendBatch(way, gathering, Batch.from(gathering.records)));
   }
 }

@@ -12,11 +12,17 @@ export interface Setback {
   reason: string;
   /** Where in the user's code it was thrown. */
   frames: readonly string[];
+  isAddressBusy?: boolean;
 }
 
 export function setbackOf(error: unknown): Setback {
   const kind = kindOf(error);
-  return { kind, reason: messageOf(error), frames: kind === 'failed' ? userFramesOf(error) : [] };
+  return {
+    kind,
+    reason: messageOf(error),
+    frames: kind === 'failed' ? userFramesOf(error) : [],
+    isAddressBusy: isAddressBusy(error),
+  };
 }
 
 export function dependsOnOthers(setback: Setback | undefined): boolean {

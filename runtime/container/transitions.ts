@@ -7,7 +7,9 @@ import type { Announcer } from './announcer.js';
 import type { BundleCode } from './bundle-code.js';
 import type { Deployment } from './bundle-catalog.js';
 import type { ConfigCatalog } from './config-catalog.js';
+import { WINDOW_KEY } from './input-window.js';
 import type { Kernel } from './kernel.js';
+import { portCycleAmong, renamesAmong } from './ports.js';
 import { dependsOnOthers, setbackOf, type Setback } from './setback.js';
 import { Slot, type Prepared, type Unprepared } from './slot.js';
 import { switchOver } from './switchover.js';
@@ -33,8 +35,11 @@ export class Transitions {
   /** Stops the components that have crashed, or whose file or bundle is gone. */
   stopUnwanted(deployment: Deployment): void {
     const { code, stopped, removed } = deployment;
-    const wanted = new Set(code && !stopped && !removed ? wantedOf(code, this.configs).map(({ key }) => key) : []);
+    const instances = code && !stopped && !removed ? wantedOf(code, this.configs) : [];
+    const wanted = new Set(instances.map(({ key }) => key));
+    const renamed = deployment.candidate ? [] : [...renamesAmong(deployment.slots, instances).values()];
     for (const [key, slot] of deployment.slots) {
+      if (renamed.includes(slot)) continue;
       const { crashed } = slot;
       slot.crashed = undefined;
       if (!wanted.has(key)) {
@@ -54,7 +59,18 @@ export class Transitions {
   async startWanted(deployment: Deployment, others: readonly Deployment[]): Promise<void> {
     if (deployment.candidate) await this.update(deployment, deployment.candidate, others);
     if (!deployment.code || deployment.stopped) return;
-    for (const wanted of wantedOf(deployment.code, this.configs)) await this.refresh(deployment, wanted);
+    const instances = wantedOf(deployment.code, this.configs);
+    for (const [wanted, former] of renamesAmong(deployment.slots, instances))
+      await this.rename(deployment, former, wanted);
+    for (const wanted of instances) await this.refresh(deployment, wanted);
+  }
+
+  /** Components that swap their ports would wait for each other for ever, so all of them let go first. */
+  async untanglePorts(deployments: readonly Deployment[]): Promise<void> {
+    const cycle = portCycleAmong(deployments.flatMap(({ slots }) => [...slots.values()]));
+    for (const deployment of deployments)
+      for (const slot of deployment.slots.values()) if (cycle.includes(slot)) this.suspend(deployment, slot);
+    await Promise.all(cycle.map(({ id }) => this.retired(id)));
   }
 
   removeSlot(deployment: Deployment, slot: Slot): void {
@@ -108,6 +124,26 @@ export class Transitions {
     for (const slot of slots) if (slot.active && outgoing.includes(slot.active)) slot.active = undefined;
     this.stopUnwanted(deployment);
     if (!deployment.isShipped) this.announcer.bundle(deployment, action);
+  }
+
+  /** An update under another name. The listener goes along, and the window that keeps its acknowledgements in order. */
+  private async rename(deployment: Deployment, former: Slot, wanted: Wanted): Promise<void> {
+    const { keeper } = this.kernel;
+    const outgoing = former.active ? [former.active] : [];
+    const slot = Object.assign(this.newSlot(wanted), { sourcesEnded: former.sourcesEnded });
+    keeper.lend(former.active ?? former, slot, (key) => {
+      const name = key.slice(`${former.label}: `.length);
+      return name.startsWith(LISTENER_KEY) || name === WINDOW_KEY ? `${slot.label}: ${name}` : undefined;
+    });
+    this.announcer.settings(former, 'removed', former.binding, undefined);
+    const result = await this.prepare(deployment, slot, wanted, [], false);
+    if ('setback' in result) this.removeSlot(deployment, slot);
+    else if (!this.goLive(deployment, [result], outgoing)) former.active = undefined;
+    else {
+      this.retire(deployment, result.activation);
+      this.removeSlot(deployment, slot);
+    }
+    this.removeSlot(deployment, former);
   }
 
   /** Restarts one component if its settings, its files or its services have changed. */

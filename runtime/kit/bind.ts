@@ -25,7 +25,7 @@ export function formatAddress(host: string, port: number): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-/** Words a failure to bind, over TCP or UDP. The system's error stays as its `cause`. */
+/** Words a failure to bind, over TCP or UDP. The system's `code` stays. */
 export function bindError(error: unknown, host: string, port: number): Error {
   const reasons: Record<string, string> = {
     EADDRINUSE: 'the port is already in use',
@@ -33,8 +33,9 @@ export function bindError(error: unknown, host: string, port: number): Error {
     EADDRNOTAVAIL: 'this machine has no such address',
     ENOTFOUND: 'that host name is unknown',
   };
-  const reason = reasons[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
-  return new Error(`cannot listen on ${formatAddress(host, port)}: ${reason}`, { cause: error });
+  const { code = '' } = error as NodeJS.ErrnoException;
+  const reason = reasons[code] ?? messageOf(error);
+  return Object.assign(new Error(`cannot listen on ${formatAddress(host, port)}: ${reason}`), { code });
 }
 
 /** The part of a component's context that a port needs in order to follow its versions. */
@@ -115,7 +116,7 @@ export class ServerPort {
       await this.listen(host);
       previous?.close();
     } catch (error) {
-      if (!previous || ((error as Error).cause as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+      if (!previous || (error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
       // A wildcard address overlaps all others, so what is in the way may be our own socket.
       previous.close();
       await this.listen(host).catch(async (failure: unknown) => {

@@ -71,11 +71,12 @@ export interface DecodeOptions {
   from?: StreamPosition;
   /** Adds each record's original text, or its bytes in a binary format, as the field `raw`. */
   keepRaw?: boolean;
-  /**
-   * Which bad records become rows, listed in `faults`, rather than end the stream: `lazy` for those whose format defers
-   * the error (Ultra without Full Decode), `all` for each one that the decoder can step over. Default: none.
-   */
-  keepBad?: 'lazy' | 'all';
+  /** Each bad record that the decoder can step over becomes a row, listed in `faults`, rather than end the stream. */
+  keepBad?: 'all';
+  /** Lets a format decode a field when it is first read, as Ultra does. Such batches are only fit to be sent to routes. */
+  lazy?: boolean;
+  /** The file's name, for doubts and for faults that are found after the decoding. */
+  name?: string;
   /** Hears of a doubt that is no error, such as a header that may be a record. It lasts until another is given. */
   warn?(this: void, doubt: string): void;
 }

@@ -1,4 +1,5 @@
 import type { Batch } from '../records/batch.js';
+import type { CorruptRecord } from '../records/lazy-column.js';
 import type { Value } from '../records/value.js';
 
 /** The part of a decoder that knows a format. A `StreamDecoder` does the buffering, charsets, places and errors. */
@@ -21,8 +22,8 @@ export interface Fault {
   /** The byte that is wrong. */
   at: number;
   reason: string;
-  /** `lazy` is one that the format defers. Nothing can be read after a `fatal` one. */
-  severity: 'lazy' | 'record' | 'fatal';
+  /** Nothing can be read after a `fatal` one. */
+  severity: 'record' | 'fatal';
 }
 
 /** One stretch of a stream, and what a scanner finds in it. Text is UTF-8, without a byte order mark. */
@@ -34,6 +35,8 @@ export class Scan {
   readonly faults: Fault[] = [];
   /** The start and the end of each row. */
   readonly bounds: number[] = [];
+  /** Set if fields may be decoded after the scan. It words what is then found wrong with a row. */
+  corruptRecord: ((row: number, reason: string) => CorruptRecord) | undefined;
 
   constructor(
     readonly bytes: Buffer,

@@ -1,4 +1,5 @@
 import { Batch } from '../records/batch.js';
+import { CorruptRecord } from '../records/lazy-column.js';
 import { Charset, type Utf8Stream } from './charset.js';
 import {
   DecodeError,
@@ -106,13 +107,30 @@ export class StreamDecoder implements Decoder {
   private *scanPending(isLast: boolean): Generator<DecodedBatch> {
     for (let hasMore = true; hasMore;) {
       const bytes = this.takePending();
-      const scan = new Scan(bytes, isLast, this.options.keepBad === 'all', this.isText, this.warn);
+      const scan = this.newScan(bytes, isLast);
       const batch = this.conclude(scan, this.runScanner(scan));
       this.keep(scan.position === bytes.length ? NO_BYTES : bytes.subarray(scan.position));
       if (batch) yield batch;
       if (this.failure) throw this.failure;
       hasMore = scan.hasMore || this.pendingBytes > this.maxRecordBytes + 2;
     }
+  }
+
+  private newScan(bytes: Buffer, isLast: boolean): Scan {
+    const { position: start, charset } = this;
+    const { keepBad, lazy, name } = this.options;
+    const named = (message: string) => (name === undefined ? message : `${name}, ${message}`);
+    const scan = new Scan(bytes, isLast, keepBad === 'all', this.isText, (doubt) => this.warn(named(doubt)));
+    if (!lazy) return scan;
+    let cursor = new StreamCursor(bytes, start, charset);
+    let reached = 0;
+    scan.corruptRecord = (row, reason) => {
+      const [from, to] = scan.bounds.slice(2 * row, 2 * row + 2);
+      if (from < reached) cursor = new StreamCursor(bytes, start, charset);
+      const place = cursor.moveTo((reached = from)).placeOf(from, start.records + row);
+      return new CorruptRecord(named(describeFault(reason, place)), bytes.subarray(from, to));
+    };
+    return scan;
   }
 
   private runScanner(scan: Scan): Batch {
@@ -147,7 +165,7 @@ export class StreamDecoder implements Decoder {
     for (const { row, at, reason, severity } of this.faultsOf(scan)) {
       if (kept.at(-1)?.row === row) continue;
       const place = cursor.moveTo(bounds[2 * row]).placeOf(at, start.records + row);
-      if (severity === 'fatal' || !(scan.keepsBad || severity === this.options.keepBad)) {
+      if (severity === 'fatal' || !scan.keepsBad) {
         this.failure = new DecodeError(reason, place);
         scan.position = bounds[2 * row];
         length = row;

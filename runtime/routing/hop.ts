@@ -3,7 +3,7 @@ import { isCancelled } from './cancel.js';
 import { Deferred } from '../storage/promises.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
-import { scopes, type Call, type Scope } from './scope.js';
+import { scopes, type Call, type Scope, type Turn } from './scope.js';
 
 /** One batch at one route. Its promise resolves when the records are safe, here and on every route ahead. */
 export class Hop extends Deferred implements Progress {
@@ -28,10 +28,13 @@ export class Hop extends Deferred implements Progress {
 
 /** A batch that a route has sent. The route waits for this promise, which can be resolved ahead of `sent`. */
 class Errand extends Deferred {
+  isHandedOver = false;
+
   constructor(
     readonly batch: Batch,
     readonly itinerary: Itinerary,
     readonly sent: Promise<void>,
+    readonly turns: readonly Turn[],
   ) {
     super();
     sent.then(this.resolve, this.reject);
@@ -41,14 +44,14 @@ class Errand extends Deferred {
 /** One call of one version of a route. */
 export class Attempt implements Call {
   batch: Batch | undefined = undefined;
-  readonly errands = new Set<Errand>();
+  private readonly errands = new Set<Errand>();
   private readonly scope: Scope;
   private readonly sendings = new Set<Promise<void>>();
   private sendingError: { error: unknown } | undefined;
   private controller: AbortController | undefined;
 
   constructor(readonly route: Route) {
-    this.scope = { owner: route.owner, call: this };
+    this.scope = { owner: route.owner, call: this, turn: { sends: 0 } };
   }
 
   get routeId(): string {
@@ -82,10 +85,22 @@ export class Attempt implements Call {
     );
   }
 
-  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>): Promise<void> {
-    const errand = new Errand(batch, itinerary, sent);
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, turns: Iterable<Turn>): Promise<void> {
+    const errand = new Errand(batch, itinerary, sent, [...turns]);
     this.errands.add(errand);
     return errand.promise.finally(() => this.errands.delete(errand));
+  }
+
+  /** False if a handler would be run again that has also sent something else, and would send that twice. */
+  get canRecall(): boolean {
+    return [...this.errands].every(({ turns }) => turns.every(({ sends }) => sends === 1));
+  }
+
+  /** Those that are under way, each once. */
+  handOverErrands(): Errand[] {
+    const errands = [...this.errands].filter(({ isHandedOver }) => !isHandedOver);
+    for (const errand of errands) errand.isHandedOver = true;
+    return errands;
   }
 
   /** Takes back what the route sent and no other route has begun. */

@@ -27,6 +27,8 @@ export interface Choice {
   readonly itinerary: Itinerary;
   /** The version of its plan that last looked at these records. As a function, it is left out of what is stored. */
   readonly plan?: unknown;
+  /** In a dead letter: the `via` routes that the plan would have named for the record as it failed. */
+  readonly known?: readonly string[];
 }
 
 /** Where some records stand: about to enter `route`. Dead letters and parked batches store this. */
@@ -42,16 +44,18 @@ export function startsOf({ via, to }: Itinerary, choice?: Choice): Position[] {
   return to.map((route) => ({ route, ahead: ARRIVED, choice }));
 }
 
+/** Whether the route is one of a `via`, rather than a destination. */
+export function isAtVia({ ahead }: Position): boolean {
+  return ahead.to.length > 0 || ahead.via.length > 0;
+}
+
 /**
  * What remains of `corrected` for records that followed `original` up to a route that is not deployed. They skip the
  * routes that they have passed, and the destinations that have a copy of their own. `undefined`: go on waiting.
  */
-export function remainderOf(
-  corrected: Itinerary,
-  original: Itinerary,
-  { route, ahead }: Position,
-): Itinerary | undefined {
-  if (ahead.to.length > 0 || ahead.via.length > 0 || original.to.length === 0) {
+export function remainderOf(corrected: Itinerary, original: Itinerary, position: Position): Itinerary | undefined {
+  const { route, ahead } = position;
+  if (isAtVia(position) || original.to.length === 0) {
     // By name and not by place, since an earlier correction may have skipped any of them.
     const passed = original.via.filter((id) => id !== route && !ahead.via.includes(id));
     const served = original.to.filter((id) => !ahead.to.includes(id));

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Batch } from '../records/batch.js';
+import { decodeFields } from '../records/lazy-column.js';
 import { Backoff, Retry } from '../storage/passing-failure.js';
 import { messageOf } from './errors.js';
 import { Attempt, type Hop } from './hop.js';
@@ -97,12 +98,16 @@ export class Lane {
     const deadline = performance.now() + milliseconds;
     while (this.running.has(route) && performance.now() < deadline) await delay(POLL_MS);
     if (!this.running.has(route)) return true;
-    for (const hop of held()) hop.attempt?.recallSendings();
-    await delay(POLL_MS);
-    for (const hop of held()) this.host.takeOverErrands(hop.attempt!);
+    for (const attempt of held().map((hop) => hop.attempt!)) {
+      if (!attempt.canRecall) this.host.takeOverErrands(attempt);
+      attempt.recallSendings();
+    }
     // A route that waits for another is not stuck, and to run it again would send its records twice.
-    while (held().some((hop) => hop.attempt?.isSending)) await delay(POLL_MS);
-    await delay(POLL_MS);
+    for (let quietPolls = 0; quietPolls < 2;) {
+      await delay(POLL_MS);
+      for (const hop of held()) this.host.takeOverErrands(hop.attempt!);
+      quietPolls = held().some((hop) => hop.attempt?.isSending) ? 0 : quietPolls + 1;
+    }
     const stuck = held();
     for (const hop of stuck) this.endAttempt(hop);
     this.retryDue ||= stuck.length > 0;
@@ -222,7 +227,7 @@ export class Lane {
   }
 
   private showTaps(batch: Batch): void {
-    if (batch.length > 0) for (const tap of this.taps) tap(batch);
+    if (batch.length > 0) for (const tap of this.taps) tap(decodeFields(batch).batch);
   }
 }
 

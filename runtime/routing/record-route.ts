@@ -5,6 +5,7 @@ import type { ValueMap } from '../records/value.js';
 import { Retry } from '../storage/passing-failure.js';
 import { isCancelled, noteCancel } from './cancel.js';
 import type { Failure, Outcome, Progress } from './route.js';
+import { inOwnTurn } from './scope.js';
 
 export interface RecordCode {
   handle(this: void, record: ValueMap, row: number): unknown;
@@ -71,7 +72,10 @@ class RecordRun {
         const view = row === begun?.view.row ? begun.view : new RecordView(this.batch, row);
         let settled: Settled;
         try {
-          settled = { view, result: await (view === begun?.view ? begun.result : code.handle(view.record, row)) };
+          settled = {
+            view,
+            result: await (view === begun?.view ? begun.result : inOwnTurn(() => code.handle(view.record, row))),
+          };
         } catch (error) {
           if (asksForRetry(error, code.signal)) return void retries.push(error);
           noteCancel(this.batch, row, error);

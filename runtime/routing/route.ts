@@ -38,6 +38,8 @@ export interface Route {
    */
   readonly relay: boolean;
   readonly plan?: Plan;
+  /** It reads fields one record at a time or not at all, so they need not be decoded beforehand. */
+  readonly takesLazy?: boolean;
   /** Throwing `Retry` asks for another try. Any other throw makes dead letters of the whole batch. */
   handle(batch: Batch, progress: Progress): Outcome | Promise<Outcome>;
 }

@@ -1,12 +1,15 @@
 import type { Batch } from '../records/batch.js';
+import { hasLazyFields } from '../records/lazy-column.js';
 import { Retry } from '../storage/passing-failure.js';
 import { withoutCancelled } from './cancel.js';
+import { UNDECODABLE, deadLetterLazy, withoutCorrupt } from './corrupt-records.js';
 import { refuseCycle } from './cycles.js';
 import { Conflict } from './errors.js';
 import { Hop, type Attempt } from './hop.js';
 import { remainderOf, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Meters } from './meters.js';
+import { resumptionsOf, withKnownRoutes } from './replay.js';
 import { RouteMeters } from './route-meters.js';
 import { statusOf, type RouteStatus } from './route-status.js';
 import type { Failure, Outcome, Plan, Route } from './route.js';
@@ -48,23 +51,53 @@ export class Router implements LaneHost {
     if (batch.length === 0) return DONE;
     const starts = startsOf(itinerary, sending.choice);
     if (starts.length === 1) return this.enter(batch, starts[0], sending);
+    if (starts.length > 1 && hasLazyFields(batch))
+      return this.decoded(batch, (rest) => this.send(rest, itinerary, sending));
     const { sender, recall } = sending;
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from routes ${itinerary.to.join(', ')}`));
     return all(starts.map((start) => this.enter(batch.forked(start.route), start, { sender })));
   }
 
-  /** Puts a batch in line at a route, which is how dead letters and parked batches resume. */
+  /** Puts a batch in line at a route, which is how parked batches resume. */
   enter(batch: Batch, position: Position, { sender, recall }: Sending): Promise<void> {
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from route ${position.route}`));
     if (recall) this.watchRecall(recall);
-    const hop = new Hop(batch, position, sender, recall);
     const lane = this.lane(position.route);
+    if (!lane.route?.takesLazy && hasLazyFields(batch))
+      return this.decoded(batch, (rest) => this.enter(rest, position, { sender, recall }));
+    const hop = new Hop(batch, position, sender, recall);
     const { choice } = position;
     // The correction may have come while the batch was at an earlier route, or among the dead letters.
     const plan = choice && lane.isMissing ? this.lanes.get(choice.dispatcher)?.route?.plan : undefined;
     if (choice && plan && plan !== choice.plan) this.correct(hop, choice.dispatcher, plan);
     else lane.enter(hop);
     return hop.promise;
+  }
+
+  /** Lets dead letters go on from where they failed, after the routes in `first`. */
+  replay(batch: Batch, position: Position, reason: string, first: readonly string[], sending: Sending): Promise<void> {
+    if (position.route === UNDECODABLE.route) return this.refuse(batch, UNDECODABLE, new Error(reason));
+    const plan = position.choice && this.lanes.get(position.choice.dispatcher)?.route?.plan;
+    const parts = resumptionsOf(batch, position, plan);
+    // To take back only some of the parts would double the others.
+    const recall = parts.length === 1 ? sending.recall : undefined;
+    return all(
+      parts.map(({ batch: part, itinerary: { via, to }, choice }) => {
+        const itinerary = { via: [...first.filter((id) => !via.includes(id)), ...via], to };
+        return this.send(part, itinerary, { ...sending, recall, choice });
+      }),
+    );
+  }
+
+  /** Sends the batches that wait for a route that is not deployed to another. Resolves with the count of records. */
+  async divert(missing: string, route: string): Promise<number> {
+    const lane = this.lanes.get(missing);
+    // A route that waits for its own send would never come to it.
+    const hops = lane?.isMissing ? lane.takeIdle(({ sender }) => sender !== route) : [];
+    for (const { batch, position, sender, recall, resolve } of hops)
+      resolve(this.enter(batch, { ...position, route }, { sender, recall }));
+    await Promise.all(hops.map(({ promise }) => promise));
+    return hops.reduce((count, { batch }) => count + batch.length, 0);
   }
 
   /** Sends each part of a batch where a dispatcher's plan says. */
@@ -170,17 +203,19 @@ export class Router implements LaneHost {
   passOn({ batch, position, sender }: Hop, result: Outcome): Promise<void> {
     const outcome = withoutCancelled(batch, result);
     const sent = this.send(outcome.batch, position.ahead, { sender, choice: position.choice });
-    return outcome.failures?.length ? all([sent, this.sidings.deadLetter(batch, outcome.failures, position)]) : sent;
+    return outcome.failures?.length ? all([sent, this.deadLetter(batch, outcome.failures, position)]) : sent;
   }
 
   park({ batch, position }: Hop): Promise<void> {
     const rest = withoutCancelled(batch, { batch }).batch;
-    return rest.length === 0 ? DONE : this.sidings.park(rest, position);
+    return this.decoded(rest, (sound) => this.sidings.park(sound, position));
   }
 
-  takeOverErrands({ errands, overdue }: Attempt): void {
-    for (const lane of this.lanes.values()) {
-      for (const hop of lane.begun) if (hop.recall === overdue) hop.recall = undefined;
+  takeOverErrands(attempt: Attempt): void {
+    const errands = attempt.handOverErrands();
+    if (errands.length === 0) return;
+    for (const { begun, waiting } of this.lanes.values()) {
+      for (const hop of [...begun, ...waiting]) if (hop.recall === attempt.overdue) hop.recall = undefined;
     }
     for (const { batch, itinerary, sent, resolve, reject } of errands) {
       all(startsOf(itinerary).map((start) => this.sidings.park(batch, start, sent))).then(resolve, reject);
@@ -220,11 +255,21 @@ export class Router implements LaneHost {
   }
 
   private refuse(batch: Batch, position: Position, error: unknown): Promise<void> {
-    return this.sidings.deadLetter(
+    return this.deadLetter(
       batch,
       Array.from({ length: batch.length }, (_, row) => ({ row, error })),
       position,
     );
+  }
+
+  private deadLetter(batch: Batch, failures: readonly Failure[], position: Position): Promise<void> {
+    const failed = batch.select(failures.map(({ row }) => row));
+    return deadLetterLazy(batch, failures, withKnownRoutes(position, failed), this.sidings);
+  }
+
+  private decoded(batch: Batch, goOn: (sound: Batch) => Promise<void>): Promise<void> {
+    const [sound, setAside] = withoutCorrupt(batch, this.sidings);
+    return sound.length === 0 ? setAside : all([goOn(sound), setAside]);
   }
 
   private targetsOf(route: Route | undefined): Iterable<string> {

@@ -22,17 +22,48 @@ export interface Call {
   /** Holds the batch's acknowledgement back until something that the route sent is safe. */
   track(sending: Promise<void>): void;
   /** Settles as `sent` does, or earlier if the container stores the batch in order to let this version go. */
-  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>): Promise<void>;
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, turns: Iterable<Turn>): Promise<void>;
+}
+
+/** One call of a handler, which is run again as a whole if one of its sends is taken back. */
+export interface Turn {
+  /** How many batches hold something that it sent. */
+  sends: number;
 }
 
 export interface Scope {
   readonly owner: Owner;
   /** Cleared when the call ends, since timers and sockets that it made keep the scope alive. */
   call?: Call | undefined;
+  readonly turn?: Turn;
 }
 
 /** Follows code through timers and promises, to tell whose a stray error is, and from which route a send comes. */
 export const scopes = new AsyncLocalStorage<Scope>();
+
+/** Runs a handler in a turn of its own, within the route's call. */
+export function inOwnTurn<Result>(handle: () => Result): Result {
+  const outer = scopes.getStore();
+  return outer ? scopes.run(new TurnScope(outer), handle) : handle();
+}
+
+class TurnScope implements Scope, Turn {
+  sends = 0;
+
+  constructor(private readonly outer: Scope) {}
+
+  get owner(): Owner {
+    return this.outer.owner;
+  }
+
+  get call(): Call | undefined {
+    return this.outer.call;
+  }
+
+  get turn(): Turn {
+    return this;
+  }
+}
 
 /** The batch that the running code was called for, if it runs in a route. */
 export function batchAtWork(): Batch | undefined {

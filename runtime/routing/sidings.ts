@@ -86,16 +86,26 @@ export class StoredSidings implements Sidings {
   }
 
   /**
-   * Sends the chosen dead letters into the route at which each failed, and tells how many. One that fails again
+   * Sends the chosen dead letters into the route at which each failed, through `via`, and tells how many. One that fails again
    * becomes a new dead letter. Aborting takes back those that still wait.
    */
-  async replay(router: Router, chosen: LetterChoice, signal?: AbortSignal): Promise<number> {
+  async replay(
+    router: Router,
+    chosen: LetterChoice,
+    signal?: AbortSignal,
+    via: readonly string[] = [],
+  ): Promise<number> {
     // In a full store, a record that fails again would wait for its own removal.
     const restoreLimit = this.deadLetters.liftLimit();
-    return this.replayChosen(router, chosen, signal).finally(restoreLimit);
+    return this.replayChosen(router, chosen, signal, via).finally(restoreLimit);
   }
 
-  private async replayChosen(router: Router, chosen: LetterChoice, signal: AbortSignal | undefined): Promise<number> {
+  private async replayChosen(
+    router: Router,
+    chosen: LetterChoice,
+    signal: AbortSignal | undefined,
+    via: readonly string[],
+  ): Promise<number> {
     let replayed = 0;
     let window: Promise<void>[] = [];
     let windowBytes = 0;
@@ -106,13 +116,12 @@ export class StoredSidings implements Sidings {
       if (signal?.aborted) break;
       if (rows.length === 0) continue;
       const ids = rows.map((row) => entry.ids[row]);
-      const { route, ahead, choice } = entry.note;
+      const { route, ahead, choice, reason } = entry.note;
       for (const id of ids) this.replaying.add(id);
-      const sent = router.enter(
-        entry.batch.select(rows),
-        { route, ahead, choice },
-        { sender: 'dlq:replay', recall: signal },
-      );
+      const sent = router.replay(entry.batch.select(rows), { route, ahead, choice }, reason, via, {
+        sender: 'dlq:replay',
+        recall: signal,
+      });
       window.push(
         this.removeAfter(sent, this.deadLetters, ids)
           .then(

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { makeHome } from '../support/home.ts';
-import { SEEDED, decode, read, refusal, startError, write } from './support.ts';
+import { editRecords } from 'keelson';
+import { SEEDED, decode, formatNamed, read, refusal, startError, write } from './support.ts';
 
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
 const defined = (text, settings = {}) => ({ 'ultra.file': makeHome({ 'f.ufdl': text }).path('f.ufdl'), ...settings });
@@ -192,8 +193,17 @@ describe('a bad Ultra record', () => {
   const corrupt = latin1(LINE + LINE.replace('12', 'xx') + LINE);
   const corruptButUnused = latin1(LINE.replace(',\n', ',zz\n'));
 
-  it('with a corrupt field is set aside, and the file goes on', async () => {
-    const { records, batches } = await decode('ultra', corrupt, lines(), { keepBad: 'lazy' });
+  it('with a corrupt field fails where that field is read, and nowhere else', async () => {
+    const [lazy] = (await formatNamed('ultra').decoder(lines(), { lazy: true })).decode(corrupt);
+    expect(lazy.with('secs', undefined).record(1)).to.have.keys(Object.keys(CALL).filter((key) => key !== 'secs'));
+    expect(lazy.select([0, 2]).records()).to.deep.equal([CALL, CALL]);
+    expect(() => lazy.slice(1).record(0)).to.throw('record 2, at byte 24: in Line, secs is "xx"');
+    const mended = editRecords(lazy, (call, row) => void (row === 1 && (call.secs = CALL.secs)));
+    expect(mended.records()).to.deep.equal([CALL, CALL, CALL]);
+  });
+
+  it('with a corrupt field is stepped over when asked to', async () => {
+    const { records, batches } = await decode('ultra', corrupt, lines(), { keepBad: 'all' });
     const message = 'record 2, at byte 24: in Line, secs is "xx", which is not a number';
     expect(records).to.deep.equal([CALL, { raw: corrupt.subarray(24, 48), decodingError: message }, CALL]);
     expect(batches[0].faults).to.deep.equal([{ row: 1, message }]);
@@ -202,16 +212,21 @@ describe('a bad Ultra record', () => {
 
   it('is a decoding error with Full Decode, even if no map uses the field', async () => {
     const settings = lines({ 'ultra.full.decode': true });
-    const { records, error } = await decode('ultra', corrupt, settings, { keepBad: 'lazy' });
+    const { records, error } = await decode('ultra', corrupt, settings, { lazy: true });
     expect([records, error.offset]).to.deep.equal([[CALL], 24]);
     expect(await refusal('ultra', corruptButUnused, settings)).to.contain(
       'spare is "zz", which is not a whole number in base 16',
     );
   });
 
+  it('is named if the lines end in CR alone, and a line of blanks is none', async () => {
+    expect(await refusal('ultra', latin1((LINE + LINE).replaceAll('\n', '\r')), lines())).to.contain('CR alone');
+    expect(await read('ultra', latin1(`${LINE}  \n${LINE}`), lines())).to.deep.equal([CALL, CALL]);
+  });
+
   it('that lacks a field does not swallow the next line', async () => {
     const input = latin1(`070,12\n${LINE}`);
-    expect((await decode('ultra', input, lines(), { keepBad: 'lazy' })).error.message).to.contain(
+    expect((await decode('ultra', input, lines(), { lazy: true })).error.message).to.contain(
       'the terminator 0x2C of secs is missing',
     );
     expect((await read('ultra', input, lines(), { keepBad: 'all' }))[1]).to.deep.equal(CALL);

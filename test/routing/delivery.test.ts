@@ -136,6 +136,39 @@ describe('routing', () => {
     expect(out).to.deep.equal([{ n: 0 }]);
   });
 
+  for (const [where, before, after] of [
+    ['a via route', plan(['count', 'picky'], ['out']), plan(['mask', 'count', 'picky'], ['out'])],
+    ['a destination', plan(['count'], ['picky']), plan(['count', 'mask'], ['picky'])],
+  ]) {
+    it(`replays a failure at ${where} through a mask that was added since`, async () => {
+      const { send, out, deploy, container } = await start(`${before} ctx.route('picky', () => { throw 1; });`);
+      await send('entry', numbered(0, 1));
+      const passOn = where === 'a via route' ? '' : `await ctx.send('out', event);`;
+      await deploy('routes', `${after} ctx.route('picky', async (event) => { ${passOn} });`);
+      await container.sidings.replay(container.kernel.router, () => true);
+      expect(out).to.deep.equal([{ n: 0, passes: 1, masked: true }]);
+    });
+  }
+
+  for (const sends of [
+    `await ctx.send('out', event); await ctx.send('later', event);`,
+    `await Promise.all([ctx.send('later', event), ctx.send('out', event)]);`,
+    `await ctx.send('out', event); await ctx.send('later', event); await ctx.send('last', event);`,
+  ]) {
+    it(`repeats no send at a reload of: ${sends}`, async () => {
+      const body = `ctx.route('both', async (event) => { ${sends} }, { concurrency: 2 });`;
+      const { send, out, deploy, route, collect } = await start(body);
+      const sent = send('both', numbered(0, 5));
+      await until(() => route('later')?.waiting === 2);
+      await deploy('routes', `${body} ctx.log.info('next');`);
+      await until(() => out.length >= 4);
+      const [later, last] = [collect('later'), collect('last')];
+      await sent;
+      for (const records of sends.includes('last') ? [out, later, last] : [out, later])
+        expect(records).to.have.deep.members(numbered(0, 5));
+    });
+  }
+
   it('takes back a replay that waits for a missing route', async () => {
     const { container, home, send, deploy, route, deadLetters } = await start(plan(['check'], ['out']));
     await deploy('check', `ctx.route('check', () => { throw new Error('not yet'); });`);

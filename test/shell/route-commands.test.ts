@@ -30,6 +30,32 @@ describe('the route:, queue: and dlq: commands', () => {
     expect((await rows('top -d 0.1')).find(({ id }) => id === 'dead')).to.include({ queued: 1, total: 1 });
   });
 
+  it('drain what waits for a mistyped route', async () => {
+    const { run, errorOf, collect, send, route } = await openShell({
+      'deploy/s.ts': bundle('s', `ctx.route('copy', (event) => ctx.send('uot', event));`),
+    });
+    const records = collect('out');
+    const sent = send('copy', numbered(3));
+    await until(() => route('uot')?.waiting === 3);
+    expect(await errorOf('route:drain out copy')).to.include('nothing waits for a missing route out');
+    expect(await run('route:drain uot out')).to.include('Sent 3 records');
+    await sent;
+    expect(records).to.deep.equal(numbered(3));
+  });
+
+  it('replay dead letters through a route of your choice', async () => {
+    const { run, collect, send, home, refresh } = await openShell({
+      'deploy/m.ts': marking('a'),
+      'deploy/p.ts': picky(true),
+    });
+    const records = collect('out');
+    await send({ via: ['picky'], to: ['out'] }, numbered(1));
+    home.write('deploy/p.ts', picky(false));
+    await refresh();
+    await run('dlq:replay --all --via mark');
+    expect(records).to.deep.equal([{ n: 0, mark: 'a' }]);
+  });
+
   it('stop and start routes, and send to them', async () => {
     const { run, begin, errorOf, collect, route } = await openShell({ 'deploy/m.ts': marking('a') });
     const records = collect('out');

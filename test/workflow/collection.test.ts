@@ -216,6 +216,30 @@ describe('workflow.collection, with each decoder', () => {
     expect(Buffer.from(letter.record.raw).toString()).to.equal('xx');
   });
 
+  it('decodes an Ultra field only when it is read', async () => {
+    const files = {
+      'call.ufdl': definitions['call.ufdl'].replace('};', 'ascii secs : int(base10), static_size(2); };'),
+      'deploy/r.ts': bundle(
+        'r',
+        `ctx.route('r', (call) => {
+          if (call.id === 1) return drop;
+          if (call.id === 2) delete call.secs;
+          if (call.id === 3) call.secs++;
+        });`,
+      ),
+    };
+    const scene = await collect({ ...ultra, via: 'r' }, '01xx02xx03xx04xx0507', files);
+    expect(scene.records().map(({ id, secs }) => [id, secs])).to.deep.equal([
+      [2, undefined],
+      [5, 7],
+    ]);
+    const { container } = scene.running;
+    await container.sidings.replay(container.kernel.router, () => true);
+    const letters = await scene.running.deadLetters();
+    expect(letters.map(({ record }) => String(record.raw))).to.have.members(['03xx', '04xx']);
+    expect(letters[0].reason).to.contain('secs is "xx"');
+  });
+
   it('cancels the batch for that record with Full Decode', async () => {
     const scene = await collect({ ...ultra, 'ultra.full.decode': true }, '01xx03', definitions);
     expect([scene.ids(), scene.files('in/failed')]).to.deep.equal([[1], ['a', 'a.reason.txt']]);

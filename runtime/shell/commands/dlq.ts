@@ -5,7 +5,7 @@ import type { LetterChoice } from '../../routing/sidings.js';
 import { counted } from '../output.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
-import { routeParameter } from './route-choice.js';
+import { refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';
 
 const TABLE_ROWS = 100;
@@ -80,12 +80,18 @@ export function deadLetterCommands(container: Container): Command[] {
       name: 'dlq:replay',
       description: 'Sends dead letters into the route at which each failed. One that fails again gets a new ID.',
       ...choosing,
+      options: [
+        ...choosing.options,
+        routeParameter(container, '--via <routes>', 'Routes to pass first, such as a mask, with commas between them.'),
+      ],
       async run(call) {
         refuseNoChoice(call);
+        const via = String(call.options.via ?? '').match(/[^\s,]+/g) ?? [];
+        for (const id of via) refuseUndeployed(container, id);
         const before = deadLetters.records;
         const count = await explainingDelay(
           container,
-          sidings.replay(kernel.router, choiceOf(call), call.signal),
+          sidings.replay(kernel.router, choiceOf(call), call.signal, via),
           call,
         );
         refuseNoMatch(count, call);

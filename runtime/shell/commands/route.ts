@@ -1,8 +1,10 @@
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/route-rows.js';
+import { counted } from '../output.js';
 import { matchingWildcard } from '../patterns.js';
-import { noSuchRoute, routeParameter } from './route-choice.js';
+import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
+import { explainingDelay } from './waiting.js';
 
 export function routeCommands(container: Container): Command[] {
   const switching = (stopped: boolean) => ({
@@ -45,6 +47,25 @@ export function routeCommands(container: Container): Command[] {
       aliases: ['camel:route-start', 'camel:route-resume'],
       description: 'Lets the records that wait at stopped routes go on.',
       ...switching(false),
+    },
+    {
+      name: 'route:drain',
+      description: 'Sends the records that wait for a route that is not deployed, parked ones too, to another route.',
+      arguments: [
+        routeParameter(container, '<missing>', 'The route that they wait for.'),
+        routeParameter(container, '<route>', 'The route that takes its place for them.'),
+      ],
+      async run(call) {
+        const [missing, route] = call.args;
+        const { router, logBook } = container.kernel;
+        if (!router.list().some(({ id, state }) => id === missing && state === 'Missing'))
+          throw new Error(`nothing waits for a missing route ${missing}; see route:list`);
+        refuseUndeployed(container, route);
+        const count = await explainingDelay(container, router.divert(missing, route), call);
+        const news = `Sent ${counted(count, 'record')} that waited for ${missing} to ${route}`;
+        logBook.logger('keelson.shell').info(news);
+        return news;
+      },
     },
   ];
 }
