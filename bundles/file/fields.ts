@@ -1,10 +1,12 @@
-import { BatchBuilder, Column, DateParser, forEachWithin, type Batch, type SpanCells } from 'keelson';
+import { BatchBuilder, Column, DateParser, type Batch, type SpanCells } from 'keelson';
 import { tookTooLong, type Framed } from './framing.js';
 import { LineTexts } from './line-texts.js';
 import { RecordPattern } from './pattern.js';
 import { TIME_FIELD, type TailSettings } from './settings.js';
+import { SlowMatches } from './slow-matches.js';
 
 const MESSAGE_FIELD = 'logMessage';
+const NO_MATCH = 'the record does not match pattern';
 
 export function dateParserOf(config: TailSettings): DateParser {
   return new DateParser(config['time.format'] ?? 'ISO8601', { zone: config['time.zone'] });
@@ -17,13 +19,17 @@ export function timeFault(config: TailSettings): string {
 /** Turns records into rows whose fields are spans over the bytes that were read. It adds to their `faults`. */
 export class FieldFinder {
   private readonly pattern: RecordPattern | undefined;
+  private readonly slow: SlowMatches | undefined;
   private readonly dates: DateParser;
 
   constructor(
     private readonly config: TailSettings,
-    private readonly signal: AbortSignal,
+    signal: AbortSignal,
   ) {
-    this.pattern = config.pattern && new RecordPattern(config.pattern, config['multiline.start'] !== undefined);
+    const { pattern, 'pattern.timeout': milliseconds } = config;
+    const multiline = config['multiline.start'] !== undefined;
+    this.pattern = pattern && new RecordPattern(pattern, multiline);
+    this.slow = pattern && new SlowMatches({ pattern, multiline, milliseconds }, signal);
     this.dates = dateParserOf(config);
   }
 
@@ -58,11 +64,12 @@ export class FieldFinder {
     const messageAt = 2 * pattern.groups.findIndex(({ name }) => name === MESSAGE_FIELD);
     const flag = (row: number, fault: string) => faults.has(row) || faults.set(row, fault);
 
-    const matchRow = (row: number) => {
+    const messages = new Map<number, string>();
+    const textOf = (row: number) => texts.text(starts[firsts[row]], ends[lasts[row]]);
+
+    const fillRow = (row: number, record: string, beyond: string) => {
       const start = starts[firsts[row]];
       const end = ends[lasts[row]];
-      const record = texts.text(start, end);
-      if (!pattern.locate(record, places)) return flag(row, 'the record does not match pattern');
       if (record.length !== end - start) toByteOffsets(record, places);
       for (let group = 0; group < columns.length; group++) {
         if (places[2 * group] < 0) continue;
@@ -72,16 +79,23 @@ export class FieldFinder {
         if (cells) cells.set(row, from, to);
         else if (Number.isNaN((times[row] = dates.parseBytes(bytes, from, to)))) flag(row, timeFault(config));
       }
-      if (pattern.beyond === '' || messageAt < 0 || faults.has(row)) return;
+      if (beyond === '' || messageAt < 0 || faults.has(row)) return;
       // A stack trace below a line that ends in another field still belongs to the message.
       const message = bytes.toString('utf8', start + places[messageAt], start + places[messageAt + 1]);
-      builder.set(row, MESSAGE_FIELD, Buffer.from(message + pattern.beyond).toString());
+      messages.set(row, Buffer.from(message + beyond).toString());
     };
-    await forEachWithin(firsts.length, matchRow, {
-      milliseconds: config['pattern.timeout'],
-      signal: this.signal,
-      onOverrun: (row) => flag(row, tookTooLong('pattern', config)),
-    });
+    const matchRow = (row: number) => {
+      const record = textOf(row);
+      if (pattern.locate(record, places)) fillRow(row, record, pattern.beyond);
+      else flag(row, NO_MATCH);
+    };
+    for (const [row, found] of await this.slow!.after(firsts.length, matchRow, textOf)) {
+      if (typeof found === 'object') {
+        places.set(found.places);
+        fillRow(row, textOf(row), found.beyond);
+      } else flag(row, found === undefined ? tookTooLong('pattern', config) : NO_MATCH);
+    }
+    for (const [row, message] of [...messages].sort(([a], [b]) => a - b)) builder.set(row, MESSAGE_FIELD, message);
   }
 }
 

@@ -1,6 +1,7 @@
-import { LineSplitter, forEachWithin, type LineFlaw, type Lines, type Stretch } from 'keelson';
+import { LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson';
 import { LineTexts } from './line-texts.js';
 import type { TailSettings } from './settings.js';
+import { SlowMatches } from './slow-matches.js';
 
 /** The complete records at the start of a stretch. Blank lines between and after them belong to none. */
 export interface Framed {
@@ -25,14 +26,16 @@ const enum Role {
 export class Framer {
   private readonly splitter: LineSplitter;
   private readonly start: RegExp | undefined;
+  private readonly slow: SlowMatches | undefined;
   private readonly flawTexts: Record<LineFlaw, string>;
 
   constructor(
     private readonly config: TailSettings,
-    private readonly signal: AbortSignal,
+    signal: AbortSignal,
   ) {
     const { charset, 'record.max': maxBytes } = config;
     this.start = config['multiline.start'];
+    this.slow = this.start && new SlowMatches({ pattern: this.start, milliseconds: config['pattern.timeout'] }, signal);
     this.splitter = new LineSplitter({ charset, maxBytes, joinable: this.start !== undefined });
     this.flawTexts = {
       cut: tooLong(config),
@@ -105,15 +108,14 @@ export class Framer {
     const start = this.start!;
     const texts = new LineTexts(lines);
     const roles = new Uint8Array(lines.count - from);
-    const classify = (index: number) => {
-      const begins = start.test(texts.text(starts[from + index], ends[from + index]));
-      roles[index] = begins && flaws.get(from + index) !== 'remainder' ? Role.Begins : Role.Continues;
-    };
-    await forEachWithin(roles.length, classify, {
-      milliseconds: this.config['pattern.timeout'],
-      signal: this.signal,
-      onOverrun: (index) => (roles[index] = Role.Unknown),
-    });
+    const textOf = (index: number) => texts.text(starts[from + index], ends[from + index]);
+    const note = (index: number, begins: boolean) =>
+      (roles[index] = begins && flaws.get(from + index) !== 'remainder' ? Role.Begins : Role.Continues);
+    const classify = (index: number) => note(index, start.test(textOf(index)));
+    for (const [index, begins] of await this.slow!.after(roles.length, classify, textOf)) {
+      if (begins === undefined) roles[index] = Role.Unknown;
+      else note(index, begins === true);
+    }
     return roles;
   }
 }

@@ -31,7 +31,7 @@ export class AdapterThread {
   }
 
   async read(stretch: Stretch, signal?: AbortSignal): Promise<Reading> {
-    const task = { ...stretch, take: undefined, sequel: undefined };
+    const task = { ...stretch, take: undefined, sequel: stretch.sequel?.bytes };
     const { entries: parts, ...reading } = await this.pool.run(task, { signal });
     const entries = decodeBatch(parts.length === 1 ? asBuffer(parts[0]) : Buffer.concat(parts));
     return { ...reading, entries: withCbeObjects(entries, reading.shapes) };

@@ -8,9 +8,15 @@ import { Engine, type EngineInput } from './engine.js';
 const { context, classes, ...options } = workerData as ThreadSetup;
 let engine: Engine | undefined;
 
-export default function read({ bytes, opening, before, ...rest }: EngineInput): ThreadResult {
+export default function read({ bytes, opening, before, sequel, ...rest }: EngineInput): ThreadResult {
   if (!engine) loadClasses(classes);
   engine ??= new Engine(context, options);
-  const { entries, ...reading } = engine.read({ ...rest, bytes: asBuffer(bytes), opening, before: asBuffer(before) });
+  const { entries, ...reading } = engine.read({
+    ...rest,
+    bytes: asBuffer(bytes),
+    opening,
+    before: asBuffer(before),
+    sequel: sequel && asBuffer(sequel),
+  });
   return { ...reading, entries: encodeBatch(entries) };
 }

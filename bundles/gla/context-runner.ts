@@ -53,7 +53,10 @@ export async function runnerOf(
         const reading = await work;
         if (reading.entries.length > 0) for (const write of outputters) await write(reading);
         // What is taken is not offered again, so nothing that can fail may come between this and the queue.
-        const ack = stretch.take(reading.bytesRead, reading.state);
+        const { ofSequel } = reading;
+        const acks = [stretch.take(reading.bytesRead, reading.state)];
+        if (ofSequel) acks.push(stretch.sequel!.take(ofSequel.bytesRead, ofSequel.state));
+        const ack = () => acks.forEach((each) => each());
         received.add(reading.bytesRead);
         flaggedRecords.add(reading.flagged);
         ctx.dropped('skipped by the adapter', reading.skipped);

@@ -24,7 +24,10 @@ type ReadingState = {
 
 const FILE_START: ReadingState = { position: 0, column: 0, continued: false, previous: {} };
 
-export type EngineInput = Omit<Stretch, 'take' | 'sequel'>;
+export type EngineInput = Omit<Stretch, 'take' | 'sequel'> & {
+  /** The start of the file that took this one's place. */
+  sequel?: Buffer;
+};
 
 export interface EngineOptions {
   /** For the origin of the entries. */
@@ -38,6 +41,8 @@ export interface Reading {
   /** What to take of the stretch, with `state`. */
   bytesRead: number;
   state: ReadingState;
+  /** What to take of the sequel, if the last record went on in it. */
+  ofSequel?: { bytesRead: number; state: ReadingState };
   skipped: number;
   flagged: number;
 }
@@ -64,10 +69,41 @@ export class Engine {
   }
 
   read(stretch: EngineInput): Reading {
+    const carried = this.continuation(stretch);
+    if (!carried) return this.readAlone(stretch);
+    const reading = this.readAlone({ ...stretch, bytes: Buffer.concat([stretch.bytes, carried.bytes]) });
+    const { characters, end } = carried;
+    const state = { ...reading.state, position: reading.state.position - characters };
+    const ofSequel = { bytesRead: end, state: { ...FILE_START, position: characters } };
+    return { ...reading, bytesRead: stretch.bytes.length, state, ofSequel };
+  }
+
+  /** The lines at the start of the next file that belong to a record which this one leaves open. */
+  private continuation(stretch: EngineInput) {
+    const { sequel } = stretch;
+    if (!sequel || !this.extractor.spansLines) return undefined;
+    const { column, continued } = (stretch.state as ReadingState | undefined) ?? FILE_START;
+    const own = this.textOf(stretch).text;
+    const open = this.extractor.extract(own, { offset: column, continued }, 'more');
+    if (own.whole.slice(open.offset).trim() === '') return undefined;
+    const start = { bytes: sequel, offset: 0, opening: sequel.subarray(0, 2), before: Buffer.alloc(0), ended: false };
+    const { lines, text } = this.textOf(start);
+    const count = this.extractor.linesContinuing(text.whole);
+    if (count === 0) return undefined;
+    const end = lines.offsets[count];
+    const characters = this.textOf({ ...start, bytes: sequel.subarray(0, end) }).text.whole.length;
+    return { bytes: sequel.subarray(lines.offsets[0], end), end, characters };
+  }
+
+  private textOf(stretch: Parameters<LineSplitter['split']>[0]) {
+    const lines = this.splitter.split(stretch);
+    return { lines, text: new StretchText(lines, lines.bytes === stretch.bytes) };
+  }
+
+  private readAlone(stretch: EngineInput): Reading {
     const { generation, path, idle, ended } = stretch;
     const state = (stretch.state as ReadingState | undefined) ?? FILE_START;
-    const lines = this.splitter.split(stretch);
-    const text = new StretchText(lines, lines.bytes === stretch.bytes);
+    const { lines, text } = this.textOf(stretch);
     const outlook = ended ? 'end' : idle ? 'idle' : 'more';
     const cut = this.extractor.extract(text, { offset: state.column, continued: state.continued }, outlook);
     const previous = { ...state.previous };

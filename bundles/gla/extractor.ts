@@ -48,7 +48,7 @@ export class RecordExtractor {
   private readonly start: LinePattern | undefined;
   /** Without one, a record ends with its line, or where the next one starts. */
   private readonly end: LinePattern | undefined;
-  private readonly spansLines: boolean;
+  readonly spansLines: boolean;
 
   constructor(private readonly settings = EACH_LINE) {
     const { line, startPattern, endPattern, includeEndPattern } = settings;
@@ -89,6 +89,15 @@ export class RecordExtractor {
       excludedEnd = end ? last : result.offset;
     }
     return result;
+  }
+
+  /** How many lines at the start of a text belong to a record that began before it. */
+  linesContinuing(text: string): number {
+    const { starts, ends } = this.matchesIn(text);
+    const [start, end] = [starts.from(0), ends.from(0)];
+    const linesBefore = (offset: number) => text.slice(0, offset).split('\n').length - 1;
+    if (!this.end) return linesBefore(start?.from ?? text.length);
+    return end && !(start && start.from < end.to) ? linesBefore(Math.max(end.to - 1, end.from)) + 1 : 0;
   }
 
   /** Moves the cut to the start of the next record, and gives that start. */

@@ -91,6 +91,21 @@ describe('file.tail', () => {
     ]);
   });
 
+  it('lets a slow pattern finish in another thread', async () => {
+    const slow = 'a'.repeat(24);
+    const settings = {
+      pattern: '^(?:(a+)+b|(?<word>a+))',
+      'multiline.start': '^(?:(a+)+b|a)',
+      'multiline.timeout': '20ms',
+    };
+    const app = await tail({ ...settings, 'pattern.timeout': '50s' }, { 'logs/app.log': `aa\n${slow}\n more\na\n` });
+    expect(await app.records(3)).to.deep.equal([
+      { word: 'aa', logMessage: 'aa' },
+      { word: slow, logMessage: `${slow}\n more` },
+      { word: 'a', logMessage: 'a' },
+    ]);
+  });
+
   it('sends a line without an end only if partial.timeout says so', async () => {
     const app = await tail({}, { 'logs/app.log': 'one\ntwo' });
     expect(await app.messages(1)).to.deep.equal(['one']);

@@ -198,7 +198,9 @@ describe('a bad Ultra record', () => {
     expect(lazy.with('secs', undefined).record(1)).to.have.keys(Object.keys(CALL).filter((key) => key !== 'secs'));
     expect(lazy.select([0, 2]).records()).to.deep.equal([CALL, CALL]);
     expect(() => lazy.slice(1).record(0)).to.throw('record 2, at byte 24: in Line, secs is "xx"');
-    const mended = editRecords(lazy, (call, row) => void (row === 1 && (call.secs = CALL.secs)));
+    const mended = editRecords(lazy, (call, row) => {
+      if (row === 1) call.secs = CALL.secs;
+    });
     expect(mended.records()).to.deep.equal([CALL, CALL, CALL]);
   });
 

@@ -54,6 +54,20 @@ describe('gla.connector', () => {
     expect(messagesOf(entries)).to.eql(['1\n more', '2', '3', '4', '5']);
   });
 
+  for (const extractor of [{ startPattern: '^\\d' }, { endPattern: 'end$', includeEndPattern: true }]) {
+    it(`joins a record that a rotation splits, with ${Object.keys(extractor)[0]}`, async () => {
+      const files = { 'logs/app.log': '1 end\n2\n before\n' };
+      const { home, entries, count, append } = await start({ instance: FOLLOWING, extractor }, files, {
+        'multiline.timeout': '2s',
+      });
+      await count(1);
+      renameSync(home.path('logs/app.log'), home.path('logs/app.log.1'));
+      append(' after end\n3 end\n4\n');
+      await count(3);
+      expect(messagesOf(entries).slice(0, 3)).to.eql(['1 end', '2\n before\n after end', '3 end']);
+    });
+  }
+
   it('reads the files that a pattern names, oldest first', async () => {
     const { home, running, entries, count } = await start({ sensor: { fileName: 'app\\.log.*' } });
     await until(() => running.diagnostics().includes('there is no file app\\.log.* in'));
