@@ -17,6 +17,8 @@ export interface Seat extends Owner {
   readonly name: string;
   /** Settles when the sources of every version so far have ended. */
   sourcesEnded: Promise<void>;
+  /** The holder of what is kept until the component is removed. */
+  readonly lasting: object;
   onCrash(activation: Activation, error: unknown): void;
   dependOn(path: string): Promise<void>;
 }

@@ -82,8 +82,14 @@ export function createContext<Config>(activation: Activation, config: Config): C
       else activation.undos.push(undo);
     },
 
-    counter: (name, help, labels = {}): Counter =>
-      ctx.keep(meterKey(name, labels), () => kernel.meters.counter(name, help, { component: seat.id, ...labels })),
+    counter(name, help, labels = {}): Counter {
+      const create = () => kernel.meters.counter(name, help, { component: seat.id, ...labels });
+      const key = meterKey(name, labels);
+      const counter = ctx.keep(key, create);
+      // The next version may ask for it long after this one has gone, so it lasts as long as the component does.
+      if (activation.phase !== 'starting') kernel.keeper.hold(keptKey(activation, key), seat.lasting, create);
+      return counter;
+    },
     gauge(name, help, read, labels = {}) {
       const gauge = ctx.keep(meterKey(name, labels), () =>
         kernel.meters.gauge(name, help, { component: seat.id, ...labels }),

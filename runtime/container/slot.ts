@@ -46,6 +46,7 @@ export class Slot implements Seat {
   crashed: { activation: Activation; error: unknown } | undefined;
   restingUntil = 0;
   sourcesEnded = Promise.resolve();
+  readonly lasting = {};
   private readonly watchers = new Map<string, Promise<FolderWatcher>>();
 
   constructor(

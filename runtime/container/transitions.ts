@@ -77,7 +77,10 @@ export class Transitions {
     deployment.slots.delete(slot.wanted.key);
     if (slot.active) this.retire(deployment, slot.active);
     slot.active = undefined;
-    this.finishLater(slot.id, Promise.all([slot.close(), this.kernel.keeper.release(slot)]));
+    const { keeper } = this.kernel;
+    // A version that is still ending may count once more.
+    const uncounted = this.retired(slot.id).then(() => keeper.release(slot.lasting));
+    this.finishLater(slot.id, Promise.all([slot.close(), keeper.release(slot), uncounted]));
   }
 
   async retired(id?: string): Promise<void> {
