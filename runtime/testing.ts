@@ -1,4 +1,4 @@
-// Published as 'keelson/testing': runs a bundle's routes in a unit test, with no container, files or sockets.
+// Published as 'keelson/testing': runs a bundle's routes with no container, and inputs and outputs through conformance.
 import { tmpdir } from 'node:os';
 import { z } from 'zod';
 import { Activation, type Seat } from './container/activation.js';
@@ -15,6 +15,10 @@ import { Batch } from './records/batch.js';
 import type { ValueMap } from './records/value.js';
 import { messageOf } from './routing/errors.js';
 import { toItinerary } from './routing/itinerary.js';
+
+export { checkInput } from './conformance/input.js';
+export { checkOutput } from './conformance/output.js';
+export type * from './conformance/subject.js';
 
 export interface BundleTestOptions {
   /** Values for the bundle's schema, already typed. The rest take their defaults. */
@@ -61,6 +65,7 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
     name,
     label: `bundle ${name}`,
     sourcesEnded: unused(),
+    lasting: {},
     crash() {},
     onCrash() {},
     dependOn: unused,

@@ -3,10 +3,17 @@ import { connect, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { afterTest } from './cleanup.ts';
 
-/** A loopback port that is free now. It lies below the range that outgoing connections draw from, so it stays free. */
+const PORTS_PER_WORKER = 2750;
+const FIRST_PORT = 10_000 + (Number(process.env.MOCHA_WORKER_ID ?? process.pid) % 8) * PORTS_PER_WORKER;
+let portsTried = Math.floor(Math.random() * PORTS_PER_WORKER);
+
+/**
+ * A loopback port that is free now, and stays free: each of mocha's workers has its own range, and all lie below the
+ * one that outgoing connections draw from.
+ */
 export async function freePort() {
   for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    const port = FIRST_PORT + (portsTried++ % PORTS_PER_WORKER);
     const server = createServer().listen(port, '127.0.0.1');
     const free = await once(server, 'listening').then(
       () => true,

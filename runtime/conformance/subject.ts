@@ -1,0 +1,64 @@
+// What a test tells the conformance suite about an input or output.
+
+export type Settings = Record<string, string | number | boolean>;
+
+export type Check = 'reload' | 'back-pressure' | 'outage' | 'acknowledgement' | 'stop';
+
+export interface Bench {
+  /** The scratch home of the container. The subject may keep its files there. */
+  home: string;
+  /** A free loopback port, for an input to listen on or an output to connect to. */
+  port: number;
+  /** Aborted when whatever you opened is to be closed. */
+  signal: AbortSignal;
+}
+
+export interface Subject {
+  /** The files or folders to deploy. A shipped component needs none. */
+  bundles?: readonly string[];
+  /** The name of its cfg file without `.cfg`, such as `syslog.input-test`. */
+  cfg: string;
+  /** The keys of that file. The suite sets `to`, `category` and `buffer` itself. */
+  settings(bench: Bench): Settings | Promise<Settings>;
+  /** False for a protocol without acknowledgements, such as plain TCP: a crash or a lost connection may lose messages. */
+  acknowledges?: boolean;
+  /** Runs only these checks. */
+  only?: readonly Check[];
+  /** The port to use instead of a random one. */
+  port?: number;
+  /** How long to wait for a message or an answer before a check fails. Default: 30 seconds. */
+  patienceMs?: number;
+}
+
+/**
+ * Hands messages to the input, each as a record of its own in any field. It resolves when a real sender would let go
+ * of them: at the acknowledgement, or once they are in a file or broker from which the input can read them again. It
+ * may be called while earlier calls are under way, and must neither reconnect nor send anything twice.
+ */
+export type Send = (messages: string[]) => Promise<unknown>;
+
+export interface InputSubject extends Subject {
+  /** Called after each start of the container. The signal is aborted when that container has ended. */
+  connect(bench: Bench): Send | Promise<Send>;
+  /** False where senders cannot be slowed, as with UDP. The input must then count what it drops. */
+  slowsSenders?: boolean;
+}
+
+export interface OutputSubject extends Subject {
+  /**
+   * Sets up the destination, which calls `arrived` with the text of whatever it takes. A TCP server returns the port
+   * of its own choice: the suite listens on `bench.port`, and stalls and cuts what passes between the two.
+   */
+  destination(
+    bench: Bench,
+    arrived: (text: string) => void,
+  ): number | Destination | void | Promise<number | Destination | void>;
+}
+
+export interface Destination {
+  /** Takes nothing more until `resume`. */
+  stall(): unknown;
+  resume(): unknown;
+  /** While stalled: breaks its connections, forgets what it has not taken, and is down until `resume`. */
+  cut?(): unknown;
+}
