@@ -107,7 +107,7 @@ export { BatchBuilder, type SpanCells } from './records/batch-builder.js';
 export { decodeBatch, encodeBatch } from './records/batch-codec.js';
 export { drop, editRecords, type RouteResult } from './records/batch-editor.js';
 export { ByteReader } from './records/byte-reader.js';
-export { ByteWriter, formatTime, viewOf } from './records/byte-writer.js';
+export { ByteWriter, viewOf } from './records/byte-writer.js';
 export { CellStyle, type CellStyleOptions } from './records/cell-style.js';
 export { Column, type Cell } from './records/column.js';
 export { MAX_COLUMNS } from './records/column-set.js';
@@ -116,6 +116,7 @@ export { JSON_STYLE, addJsonMembers, writeJsonRows } from './records/json-rows.j
 export { decodeFields, lazyBatch, type CorruptRecord } from './records/lazy-column.js';
 export { numberedOrigin, originKey, type Cutoff, type Origin } from './records/origin.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
+export { formatTime } from './records/time-text.js';
 export { epochDay, isTime, parseTime } from './records/time.js';
 export {
   MAX_DEPTH,

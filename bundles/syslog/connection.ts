@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { constants, createInflate, type Inflate } from 'node:zlib';
 import type { Inbox } from 'keelson';
+import { readDirectly } from './direct-reads.js';
 import type { Framer } from './framer.js';
 import { ACK, VERSION_2, shortFrame } from './lumberjack-frames.js';
 import type { LumberjackReader } from './lumberjack-reader.js';
@@ -45,6 +46,7 @@ export function plainAddress(address = '-'): string {
 
 /** One accepted connection. It outlives reloads, and so does the unfinished message in its framer. */
 export class Connection {
+  readonly socket: Socket;
   readonly sender: string;
   framer: Framer | undefined;
   lumberjack: LumberjackReader | undefined;
@@ -61,11 +63,13 @@ export class Connection {
   private version: number | undefined;
 
   constructor(
-    readonly socket: Socket,
+    accepted: Socket,
     readonly kind: StreamKind,
     private readonly host: ConnectionHost,
   ) {
-    this.sender = plainAddress(socket.remoteAddress);
+    this.sender = plainAddress(accepted.remoteAddress);
+    const isPlain = !kind.secure && !kind.compressed;
+    const socket = (this.socket = isPlain ? readDirectly(accepted, (bytes) => this.take(bytes)) : accepted);
     socket.setKeepAlive(true, KEEP_ALIVE_MS).on('error', () => this.salvage());
     this.inflate = kind.compressed ? this.inflated() : undefined;
     this.stream = this.inflate ?? socket;

@@ -1,4 +1,4 @@
-import { GREATER, LESS, NUL, SPACE, ZERO, isDigit } from './ascii.js';
+import { GREATER, LESS, LF, NUL, SPACE, ZERO, isDigit } from './ascii.js';
 import { HeldBytes, HoldingRoom } from './held-bytes.js';
 
 /** `auto` takes byte counts, and messages that end in LF, CRLF or NUL, in any mix. */
@@ -42,8 +42,6 @@ export class Framer {
     const chunk = this.undecided.length > 0 ? Buffer.concat([this.undecided, received]) : received;
     this.undecided = NO_BYTES;
     const { framing } = sink;
-    // A string's indexOf is several times faster than a Buffer's.
-    let text: string | undefined;
     let nextLf = -1;
     let nextNul = framing === 'auto' ? -1 : chunk.length;
     for (let at = 0; at < chunk.length;) {
@@ -54,9 +52,8 @@ export class Framer {
       }
       let end = at + this.remaining;
       if (this.remaining === IN_LINE) {
-        text ??= chunk.toString('latin1');
-        if (nextLf < at) nextLf = find(text, '\n', at);
-        if (nextNul < at) nextNul = find(text, '\0', at);
+        if (nextLf < at) nextLf = find(chunk, LF, at);
+        if (nextNul < at) nextNul = find(chunk, NUL, at);
         end = Math.min(nextLf, nextNul) + 1;
       }
       if (end > chunk.length) {
@@ -108,9 +105,9 @@ export class Framer {
   }
 }
 
-function find(text: string, character: string, from: number): number {
-  const at = text.indexOf(character, from);
-  return at < 0 ? text.length : at;
+function find(chunk: Buffer, byte: number, from: number): number {
+  const at = chunk.indexOf(byte, from);
+  return at < 0 ? chunk.length : at;
 }
 
 /** Undefined if the chunk ends before that is known. */

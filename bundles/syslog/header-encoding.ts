@@ -1,13 +1,11 @@
 // What the RFC 5424 and RFC 3164 encoders share.
-import { ByteWriter, CellStyle, Column, toText, writeJsonRows, type Batch, type Cell } from 'keelson';
-import { FACILITY, MAX_PRIORITY, SEVERITY, SEVERITY_WORDS, severityNumber } from './fields.js';
+import { ByteWriter, CellStyle, Column, toText, writeJsonRows, type Batch, type Cell, type Field } from 'keelson';
+import { FACILITY, SEVERITY, SEVERITY_WORDS, severityNumber } from './fields.js';
 import { lastWholeCharacter } from './utf8.js';
 
-const NONE = 255;
 const INFO = 6;
 const USER = 1;
 const LOG_AUDIT = 13;
-const PRIORITY_TEXTS = Array.from({ length: MAX_PRIORITY + 1 }, (_, priority) => `<${priority}>`);
 
 export const VERBATIM = new CellStyle({ render: toText });
 
@@ -42,25 +40,22 @@ export function wordStyle(maxBytes: number, forbidden = ''): CellStyle {
   });
 }
 
-/** `<PRI>`. Syslog's own severity stays as long as `severity` still stands for it. */
+/** The number in `<PRI>`. Syslog's own severity stays as long as `severity` still stands for it. */
 export function priorities(batch: Batch): Column {
-  const coded = (column: Column | undefined, code: (cell: Cell) => number | undefined) =>
-    column?.map((cell) => code(cell) ?? NONE) ?? Column.constant(batch.length, NONE);
-  const facilities = coded(batch.column(FACILITY), (cell) => numberUpTo(cell, 23));
-  const originals = coded(batch.column(SEVERITY), (cell) => numberUpTo(cell, 7));
-  const named = coded(batch.column('severity'), severityNumber);
-  const audit = batch.column('audit');
-  const codes = new Uint8Array(batch.length);
-  for (let row = 0; row < codes.length; row++) {
-    let facility = facilities.get(row) as number;
-    if (facility === NONE) facility = audit?.get(row) === true ? LOG_AUDIT : USER;
-    const original = originals.get(row) as number;
-    let severity = named.get(row) as number;
-    if (severity === NONE) severity = original === NONE ? INFO : original;
-    else if (original !== NONE && severity === USUAL_SEVERITY[original]) severity = original;
-    codes[row] = facility * 8 + severity;
-  }
-  return Column.dictionary(PRIORITY_TEXTS, codes);
+  const coded = (field: Field, code: (cell: Cell) => Cell) =>
+    batch.column(field)?.map(code) ?? Column.constant(batch.length, undefined);
+  const parts = [
+    coded(FACILITY, (cell) => numberUpTo(cell, 23)),
+    coded(SEVERITY, (cell) => numberUpTo(cell, 7)),
+    coded('severity', severityNumber),
+    coded('audit', (cell) => (cell === true ? LOG_AUDIT : undefined)),
+  ];
+  return Column.combine(parts, (cells) => {
+    const [facility, original, named, auditFacility] = cells as (number | undefined)[];
+    const standsForOriginal = original !== undefined && named === USUAL_SEVERITY[original];
+    const severity = standsForOriginal ? original : (named ?? original ?? INFO);
+    return (facility ?? auditFacility ?? USER) * 8 + severity;
+  });
 }
 
 /** For each of syslog's severities, the number that its word reads back as. */
@@ -72,15 +67,16 @@ function numberUpTo(cell: Cell, most: number): number | undefined {
 }
 
 /** When each event happened, or else when the agent saw it, or else `otherwise`. */
-export function eventTimes(batch: Batch, otherwise: number): Float64Array {
+export function eventTimes(batch: Batch, otherwise: number): Column {
   const [logged, seen] = [batch.column('logTimestamp'), batch.column('agentTimestamp')];
+  if (logged?.type === 'time' && logged.countPresent() === batch.length) return logged;
   const micros = new Float64Array(batch.length);
   for (let row = 0; row < micros.length; row++) {
     let time = logged ? logged.time(row) : NaN;
     if (Number.isNaN(time) && seen) time = seen.time(row);
     micros[row] = Number.isNaN(time) ? otherwise : time;
   }
-  return micros;
+  return Column.times(micros);
 }
 
 const scratch = new ByteWriter();

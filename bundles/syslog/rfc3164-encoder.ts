@@ -16,7 +16,7 @@ export function rfc3164Encoder(zone: TimeZone, terminator: string): Encoder {
   return {
     encode(batch, out, rowEnds) {
       new RowTemplate(batch.length)
-        .cell(priorities(batch), VERBATIM)
+        .cell(priorities(batch), VERBATIM, { before: '<', after: '>' })
         .cell(stamps(batch, zone), VERBATIM, { after: ' ' })
         // A host cannot be left out, or a receiver would take the next word for it. A tag can.
         .cell(batch.column(HOST), HOST_STYLE, { absent: ownName })
@@ -36,10 +36,10 @@ export function rfc3164Encoder(zone: TimeZone, terminator: string): Encoder {
 
 /** Rows of the same second share their text. */
 function stamps(batch: Batch, zone: TimeZone): Column {
-  const micros = eventTimes(batch, Date.now() * 1000);
+  const times = eventTimes(batch, Date.now() * 1000);
   const offsets = new Int32Array(2 * batch.length);
-  for (let row = 0, last = NaN; row < micros.length; row++) {
-    const second = Math.floor(micros[row] / 1e6);
+  for (let row = 0, last = NaN; row < times.length; row++) {
+    const second = Math.floor(times.time(row) / 1e6);
     if (second !== last) scratch.text(stamp(new Date(zone.toLocal((last = second)) * 1000)));
     offsets[2 * row] = scratch.position - STAMP_BYTES;
     offsets[2 * row + 1] = scratch.position;

@@ -1,4 +1,4 @@
-import { Column, RowTemplate, type Encoder } from 'keelson';
+import { RowTemplate, type Encoder } from 'keelson';
 import { APP, HOST, MESSAGE_ID, PROCESS } from './fields.js';
 import { VERBATIM, eventTimes, messageTexts, priorities, textStyle, wordStyle } from './header-encoding.js';
 import { StructuredDataWriter } from './structured-data-writer.js';
@@ -17,8 +17,8 @@ export function rfc5424Encoder(otherId: string, terminator: string): Encoder {
   return {
     encode(batch, out, rowEnds) {
       const template = new RowTemplate(batch.length)
-        .cell(priorities(batch), VERBATIM, { after: '1 ' })
-        .cell(Column.times(eventTimes(batch, NaN)), VERBATIM, { absent: '-' });
+        .cell(priorities(batch), VERBATIM, { before: '<', after: '>1 ' })
+        .cell(eventTimes(batch, NaN), VERBATIM, { absent: '-' });
       for (const [field, style] of WORDS) template.text(' ').cell(batch.column(field), style, { absent: '-' });
       structuredData.add(template.text(' '), batch);
       template.text(' ').cell(messageTexts(batch), text).text(terminator).write(out, rowEnds);

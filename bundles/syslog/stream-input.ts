@@ -1,4 +1,5 @@
 import {
+  ByteWriter,
   bytesIn,
   formatAddress,
   serverTls,
@@ -78,5 +79,6 @@ async function* decode(
     }
     if (!syslog.messages.isEmpty) yield syslog.take();
     if (lumberjack) yield* lumberjack.take();
+    for (const { from, bytes } of turn) if (bytes && !from.kind.lumberjack) ByteWriter.giveBack(bytes);
   }
 }

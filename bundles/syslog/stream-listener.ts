@@ -71,6 +71,7 @@ export class StreamListener implements Listener, ConnectionHost {
 
   close(): void {
     this.port.close();
+    for (const { socket } of this.connections) socket.destroy();
   }
 
   private accept(socket: Socket): void {

@@ -1,6 +1,5 @@
 import { existsSync, rmSync } from 'node:fs';
 import { duplexPair } from 'node:stream';
-import { setFlagsFromString } from 'node:v8';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
@@ -15,6 +14,7 @@ import { serveConnection, serveShell } from '../shell/server.js';
 import type { ShellHost } from '../shell/session.js';
 import { HINT, onTerminal, printNotices, printStartNews } from './banner.js';
 import { exitWhenFlushed, refuseExit } from './exit.js';
+import { keepHeapRoomSteady } from './heap-room.js';
 import { requireFolder } from './home-folder.js';
 import { LogFile, logPathOf } from './log-file.js';
 
@@ -24,8 +24,7 @@ const FLUSH_MS = 1000;
 
 export async function run(home: Home, wantsShell: boolean): Promise<number> {
   requireFolder(home);
-  // V8 counts buffers against a limit that it derives from our small heap, and would mark that heap every few batches.
-  setFlagsFromString('--heap-growing-percent=150');
+  keepHeapRoomSteady();
   const hasShell = wantsShell && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();

@@ -1,7 +1,7 @@
 import { hash, randomUUID } from 'node:crypto';
 import { editRecords } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
-import { formatTime } from '../records/byte-writer.js';
+import { formatTime } from '../records/time-text.js';
 import { Column, type Cell } from '../records/column.js';
 import { isMapName } from '../records/field.js';
 import { numberedOrigin } from '../records/origin.js';

@@ -8,6 +8,7 @@ import { isUtf8 } from 'node:buffer';
 import { Batch } from './batch.js';
 import { ByteReader } from './byte-reader.js';
 import { ByteWriter, viewOf } from './byte-writer.js';
+import { sharedCodes } from './codes.js';
 import { ColumnSet } from './column-set.js';
 import {
   Column,
@@ -21,6 +22,7 @@ import {
 } from './column.js';
 import { LEVELS, perLevel } from './field.js';
 import type { Origin } from './origin.js';
+import { appendSpans } from './spans.js';
 import { readCell, readText, writeCell } from './value-codec.js';
 
 const VERSION = 1;
@@ -90,19 +92,29 @@ function writeColumn(column: Column): void {
 }
 
 /** The length of each cell, or -1, and then the cells end to end. */
-function writeSpans({ bytes, offsets }: SpanColumn): void {
-  out.reserve(2 * offsets.length);
-  const { view, position } = out;
+function writeSpans(spans: SpanColumn): void {
+  out.reserve(4 * spans.length);
+  const total = putLengths(spans.offsets, out.view, out.position);
+  out.position += 4 * spans.length;
+  appendSpans(out, spans, total);
+}
+
+/** Returns their sum. */
+function putLengths(offsets: Int32Array, view: DataView, at: number): number {
+  let total = 0;
   for (let i = 0; i < offsets.length; i += 2) {
-    view.setInt32(position + 2 * i, offsets[i] < 0 ? -1 : offsets[i + 1] - offsets[i], true);
+    const length = offsets[i + 1] - offsets[i];
+    view.setInt32(at + 2 * i, offsets[i] < 0 ? -1 : length, true);
+    total += length;
   }
-  out.position += 2 * offsets.length;
-  const source = viewOf(bytes);
-  for (let i = 0; i < offsets.length; i += 2) out.copyText(source, offsets[i], offsets[i + 1]);
+  return total;
 }
 
 function writeNumbers(numbers: Float64Array): void {
-  for (let row = 0; row < numbers.length; row++) out.float64(numbers[row]);
+  out.reserve(8 * numbers.length);
+  const { view, position } = out;
+  for (let row = 0; row < numbers.length; row++) view.setFloat64(position + 8 * row, numbers[row], true);
+  out.position += 8 * numbers.length;
 }
 
 /** The batch points into `bytes`, which must not change afterwards. Throws a RangeError if they are no batch. */
@@ -134,7 +146,7 @@ function readColumn(input: ByteReader, length: number): Column {
       return Column.constant(length, readCell(input));
     case Layout.Dictionary:
       for (let left = input.uint32(); left > 0; left--) cells[input.byte()] = readCell(input);
-      return Column.dictionary(cells, new Uint8Array(input.slice(length)));
+      return Column.dictionary(cells, sharedCodes(new Uint8Array(input.slice(length))));
     case Layout.Spans:
       return readSpans(input, length);
     case Layout.Numbers:

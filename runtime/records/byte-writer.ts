@@ -1,4 +1,4 @@
-import { fractionOf } from './time.js';
+import { TIME_BYTES, putTime } from './time-text.js';
 
 const INITIAL_BYTES = 16 * 1024;
 const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
@@ -16,12 +16,18 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** Dates as text, each in the slot of its day. The times of one record can lie on different days. */
-const DATE_SLOTS = 256;
-const DATE_BYTES = 12;
-const cachedDays = new Float64Array(DATE_SLOTS).fill(NaN);
-const cachedDates = Buffer.alloc(DATE_SLOTS * DATE_BYTES);
-const cachedDatesView = viewOf(cachedDates);
+/**
+ * Fills the target from `to` until `end`, and up to `SLACK` bytes further, which both views must have. UTF-8 never makes
+ * a NaN, the one double whose bits may change. The loads come first because V8 checks a view again after each store.
+ */
+export function copyWords(source: DataView, from: number, target: DataView, to: number, end: number): void {
+  for (; to < end; to = (to + 16) | 0, from = (from + 16) | 0) {
+    const first = source.getFloat64(from, true);
+    const second = source.getFloat64((from + 8) | 0, true);
+    target.setFloat64(to, first, true);
+    target.setFloat64((to + 8) | 0, second, true);
+  }
+}
 
 /** A growing buffer that is filled, emptied by `take`, and filled again. Numbers are little-endian. */
 export class ByteWriter {
@@ -132,27 +138,8 @@ export class ByteWriter {
 
   /** Writes ISO 8601 in UTC, with three fraction digits, or six where they are needed. */
   time(micros: number): void {
-    this.reserve(27);
-    const second = Math.floor(micros / 1e6);
-    const day = Math.floor(second / 86_400);
-    const slot = day & (DATE_SLOTS - 1);
-    const dateAt = slot * DATE_BYTES;
-    if (day !== cachedDays[slot]) {
-      cachedDays[slot] = day;
-      cachedDates.write(new Date(day * 86_400_000).toISOString(), dateAt, DATE_BYTES, 'latin1');
-    }
-    const { view, position } = this;
-    view.setFloat64(position, cachedDatesView.getFloat64(dateAt, true), true);
-    view.setInt32(position + 8, cachedDatesView.getInt32(dateAt + 8, true), true);
-    const ofDay = (second - day * 86_400) | 0;
-    view.setInt32(position + 11, twoDigitsThen((ofDay / 3600) | 0, 0x3a), true);
-    view.setInt32(position + 14, twoDigitsThen(((ofDay / 60) | 0) % 60, 0x3a), true);
-    view.setInt32(position + 17, twoDigitsThen(ofDay % 60, 0x2e), true);
-    this.position = position + 20;
-    const fraction = fractionOf(micros, second) | 0;
-    if (fraction % 1000 === 0) this.digits((fraction / 1000) | 0, 3);
-    else this.digits(fraction, 6);
-    this.bytes[this.position++] = 0x5a;
+    if (this.position + TIME_BYTES > this.limit) this.reserve(TIME_BYTES);
+    this.position = putTime(this.view, this.position, micros);
   }
 
   private digits(value: number, length: number): void {
@@ -187,18 +174,4 @@ export class ByteWriter {
     this.view = viewOf(bytes);
     this.limit = bytes.length - SLACK;
   }
-}
-
-function twoDigitsThen(value: number, separator: number): number {
-  const tens = (value / 10) | 0;
-  return 0x3030 + tens + ((value - tens * 10) << 8) + (separator << 16);
-}
-
-const timeText = new ByteWriter();
-
-/** What `ByteWriter.time` writes. */
-export function formatTime(micros: number): string {
-  timeText.clear();
-  timeText.time(micros);
-  return timeText.bytes.toString('latin1', 0, timeText.position);
 }

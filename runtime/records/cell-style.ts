@@ -74,34 +74,35 @@ export class CellStyle {
   /** False if the length or the first byte of a span calls for `render`. */
   admits(source: DataView, start: number, end: number): boolean {
     const { isSpecialFirst } = this;
-    if (end - start < this.minBytes || end - start > this.maxBytes) return false;
+    const length = (end - start) | 0;
+    if (length < this.minBytes || length > this.maxBytes) return false;
     return isSpecialFirst === undefined || start === end || isSpecialFirst[source.getUint8(start)] === 0;
   }
 
   /**
-   * Copies the bytes from `at` to `at + shift`, eight at a time, and so up to seven past `end`. Returns the position of
-   * the first that may be special, or else one that is not before `end`.
+   * Copies the bytes from `at` to `at + shift` as `copyWords` does. Returns the position of the first that may be
+   * special, or else one that is not before `end`.
    */
   copyOrdinary(source: DataView, target: DataView, shift: number, at: number, end: number): number {
     const { flip, bound, mask, match } = this;
     for (; at < end; at = (at + 8) | 0) {
       const low = source.getInt32(at, true);
       const high = source.getInt32((at + 4) | 0, true);
-      target.setInt32((at + shift) | 0, low, true);
-      target.setInt32((at + shift + 4) | 0, high, true);
+      target.setFloat64((at + shift) | 0, source.getFloat64(at, true), true);
       // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
-      const lowHits = (((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low & HIGH_BITS;
-      const highHits = (((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high & HIGH_BITS;
-      if ((lowHits | highHits) === 0) continue;
-      const hits = lowHits === 0 ? highHits : lowHits;
-      return (at + (lowHits === 0 ? 7 : 3) - (Math.clz32(hits & (0 - hits)) >> 3)) | 0;
+      const lowHits = (((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low;
+      const highHits = (((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high;
+      if (((lowHits | highHits) & HIGH_BITS) === 0) continue;
+      const inLow = (lowHits & HIGH_BITS) !== 0;
+      const hits = (inLow ? lowHits : highHits) & HIGH_BITS;
+      return (at + (inLow ? 3 : 7) - (Math.clz32(hits & (0 - hits)) >> 3)) | 0;
     }
     return at;
   }
 
   /** Appends text with its special characters replaced. False means that it needs `render`. */
-  copyEscaping(out: ByteWriter, source: DataView, sourceLength: number, at: number, end: number): boolean {
-    const lastWhole = Math.min(end, sourceLength - 7) | 0;
+  copyEscaping(out: ByteWriter, source: DataView, lastSafeEnd: number, at: number, end: number): boolean {
+    const lastWhole = Math.min(end, lastSafeEnd) | 0;
     while (at < end) {
       if (out.position + end - at + 8 > out.limit) out.reserve(end - at + 8);
       const byte = source.getUint8(at++);

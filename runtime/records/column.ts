@@ -1,6 +1,7 @@
-import { formatTime } from './byte-writer.js';
-import { countAbsent, fitsSpan, groupAlike, replaceTexts, spansOf } from './spans.js';
+import { firstRowsOf, selectCodes } from './codes.js';
+import { countAbsent, fitsSpan, groupAlike, hasEmpty, replaceTexts, spansOf } from './spans.js';
 import { parseTime, readFormattedTime } from './time.js';
+import { formatTime } from './time-text.js';
 import { sizeOfValue, type Value } from './value.js';
 
 /** A cell's content. `undefined` means that the row has no such field. */
@@ -62,6 +63,22 @@ export abstract class Column {
       codes[row] = code;
     }
     return entries.length > 1 ? new DictionaryColumn(entries, codes) : new ConstantColumn(cells.length, entries[0]);
+  }
+
+  /** One cell from those of several columns in each row. `combine` must be pure, as for `map`. */
+  static combine(columns: readonly Column[], combine: (cells: readonly Cell[]) => Cell): Column {
+    const cells: Cell[] = [];
+    const combined = (row: number) => {
+      for (let index = 0; index < columns.length; index++) cells[index] = columns[index].get(row);
+      return combine(cells);
+    };
+    const varying = columns.filter((column) => !(column instanceof ConstantColumn));
+    const [first = columns[0]] = varying;
+    if (varying.length === 0) return new ConstantColumn(first.length, combined(0));
+    if (first instanceof DictionaryColumn && varying.every((column) => first.sharesCodesWith(column))) {
+      return first.mapRows(combined);
+    }
+    return Column.of(Array.from({ length: first.length }, (_, row) => combined(row)));
   }
 
   private static ofManyDistinct(cells: Cell[]): Column {
@@ -181,9 +198,7 @@ export class DictionaryColumn extends Column {
   }
 
   select(rows: ArrayLike<number>): Column {
-    const codes = new Uint8Array(rows.length);
-    for (let i = 0; i < codes.length; i++) codes[i] = this.codes[rows[i]];
-    return new DictionaryColumn(this.entries, codes);
+    return new DictionaryColumn(this.entries, selectCodes(this.codes, rows));
   }
 
   get byteSize(): number {
@@ -191,25 +206,25 @@ export class DictionaryColumn extends Column {
   }
 
   override map(convert: (cell: Cell) => Cell): Column {
+    return this.mapRows((row) => convert(this.get(row)));
+  }
+
+  /** Asks one row of each entry for the entry's new content. */
+  mapRows(contentAt: (row: number) => Cell): Column {
     const entries: Cell[] = [];
-    for (const code of this.usedCodes()) entries[code] = convert(this.entries[code]);
+    for (const row of firstRowsOf(this.codes)) entries[this.codes[row]] = contentAt(row);
     return new DictionaryColumn(entries, this.codes);
+  }
+
+  sharesCodesWith(other: Column): boolean {
+    return other instanceof DictionaryColumn && other.codes === this.codes;
   }
 
   /** The entries that some row refers to. The others may be text that a route has dropped. */
   usedCodes(): number[] {
-    const used: number[] = [];
-    const { codes } = this;
-    seenCodes.fill(0);
-    for (let row = 0; row < codes.length; row++) {
-      if (seenCodes[codes[row]] === 0) used.push(codes[row]);
-      seenCodes[codes[row]] = 1;
-    }
-    return used;
+    return firstRowsOf(this.codes).map((row) => this.codes[row]);
   }
 }
-
-const seenCodes = new Uint8Array(256);
 
 export class SpanColumn extends Column {
   private present = -1;
@@ -271,6 +286,10 @@ export class SpanColumn extends Column {
     return this.present;
   }
 
+  override orElse(makeFallback: () => Column): Column {
+    return hasEmpty(this.offsets) ? super.orElse(makeFallback) : this;
+  }
+
   /** Text stays bytes: the untouched cells are copied, not turned into strings. */
   override patch(patch: Patch): Column {
     const { rows, cells } = patch;
@@ -309,6 +328,13 @@ export class NumberColumn extends Column {
 
   override isEmpty(row: number): boolean {
     return !this.has(row);
+  }
+
+  override countPresent(): number {
+    const { numbers } = this;
+    let count = 0;
+    for (let row = 0; row < numbers.length; row++) if (!Number.isNaN(numbers[row])) count++;
+    return count;
   }
 }
 

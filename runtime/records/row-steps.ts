@@ -1,8 +1,8 @@
 // The loop that writes the rows of a `RowTemplate`.
-import { ByteWriter, SLACK, viewOf } from './byte-writer.js';
+import { ByteWriter, copyWords, viewOf } from './byte-writer.js';
 import { CellStyle } from './cell-style.js';
 
-/** What follows the fixed text of a step. The first three depend on whether the row has a span. */
+/** What follows the fixed text of a step. The loop relies on this order. */
 export enum Kind {
   /** A span that is known to need no escaping. */
   Plain,
@@ -33,8 +33,8 @@ export class Step {
   render: (row: number) => string = String;
   style = NO_STYLE;
   source = NO_BYTES;
-  /** A view's `byteLength` is a call. */
-  sourceLength = 0;
+  /** A copy of whole words that ends here stays inside the source. */
+  lastSafeEnd = 0;
   offsets: Int32Array = NO_OFFSETS;
   codes: Uint8Array = NO_CODES;
   numbers: Float64Array = NO_NUMBERS;
@@ -82,81 +82,63 @@ function writeEachRow(steps: readonly Step[], length: number, fixed: DataView, o
   }
 }
 
-/**
- * Every encoder spends most of its time here. The position stays in a variable, and bytes are copied sixteen at a time,
- * also past their end, into the writer's slack. UTF-8 never makes a NaN, the one double whose bits may change.
- */
+/** Every encoder spends most of its time here, so the position stays in a variable, and the usual cases call nothing. */
 function writeRow(steps: readonly Step[], row: number, fixed: DataView, out: ByteWriter): void {
   const rowStart = out.position | 0;
   let to = rowStart;
   for (let index = 0; index < steps.length; index++) {
     const step = steps[index];
-    const { kind } = step;
+    const { kind, source, style } = step;
     let text = step.lead;
     let start = -1;
     let end = -1;
-    if (kind <= Kind.AfterSpan) {
-      start = step.offsets[2 * row];
-      end = step.offsets[2 * row + 1];
+    let fits = false;
+    if (kind <= Kind.Scanned) {
+      start = step.offsets[row << 1];
+      end = step.offsets[(row << 1) | 1];
       if (start < 0) text = step.absent;
+      else fits = end <= step.lastSafeEnd && style.admits(source, start, end);
     } else if (kind === Kind.Dictionary) text = step.places[step.codes[row]];
+    else if (kind === Kind.AfterSpan) text = step.offsets[row << 1] < 0 ? step.absent : text;
     else if (kind >= Kind.Time && kind <= Kind.AfterNumber && Number.isNaN(step.numbers[row])) text = step.absent;
 
     const stepStart = to;
-    const textEnd = (to + fixed.getInt32(text, true)) | 0;
-    const stepEnd = (textEnd + end - start) | 0;
-    if (stepEnd > out.limit) out.reserveAt(to, stepEnd - to);
+    const textLength = fixed.getInt32(text, true);
+    const textEnd = (to + textLength) | 0;
+    to = (textEnd + end - start) | 0;
+    if (to > out.limit) out.reserveAt(stepStart, to - stepStart);
     const { view } = out;
-    for (let from = (text + 4) | 0; to < textEnd; to = (to + 16) | 0, from = (from + 16) | 0) {
-      view.setFloat64(to, fixed.getFloat64(from, true), true);
-      view.setFloat64((to + 8) | 0, fixed.getFloat64((from + 8) | 0, true), true);
-    }
-    to = textEnd;
+    copyWords(fixed, (text + 4) | 0, view, stepStart, textEnd);
 
-    if (kind <= Kind.Scanned) {
-      if (start < 0) continue;
-      const { source, style } = step;
-      const shift = (to - start) | 0;
-      const fits = style.admits(source, start, end);
-      let at = start;
-      if (fits && end + SLACK <= step.sourceLength) {
-        if (kind === Kind.Scanned) at = style.copyOrdinary(source, view, shift, at, end);
-        else {
-          for (; at < end; at = (at + 16) | 0) {
-            view.setFloat64((at + shift) | 0, source.getFloat64(at, true), true);
-            view.setFloat64((at + shift + 8) | 0, source.getFloat64((at + 8) | 0, true), true);
-          }
-        }
-      }
-      to = stepEnd;
-      if (fits && at >= end) continue;
-      out.position = at + shift;
-      finishSpan(out, step, row, stepStart, fits, at);
-    } else if (kind >= Kind.Time && kind !== Kind.AfterNumber) {
+    if (kind === Kind.Plain && fits) copyWords(source, start, view, textEnd, to);
+    else if (kind <= Kind.Scanned && start >= 0) {
+      const at = fits ? style.copyOrdinary(source, view, (textEnd - start) | 0, start, end) : start;
+      if (!fits || at < end) to = finishSpan(out, step, row, stepStart, textEnd + at - start, at);
+    } else if (kind >= Kind.Time && kind !== Kind.AfterNumber && text === step.lead) {
       out.position = to;
-      if (kind === Kind.Time) {
-        if (text === step.lead) out.time(step.numbers[row]);
-      } else finishOther(out, step, row, stepStart, rowStart);
-    } else continue;
-    to = out.position | 0;
+      if (kind === Kind.Time) out.time(step.numbers[row]);
+      else finishOther(out, step, row, stepStart, rowStart);
+      to = out.position | 0;
+    }
   }
   out.position = to;
 }
 
-/** The rest of a span that holds a special character, or lies at the very end of its bytes. */
-function finishSpan(out: ByteWriter, step: Step, row: number, stepStart: number, fits: boolean, at: number): void {
-  if (fits && step.style.copyEscaping(out, step.source, step.sourceLength, at, step.offsets[2 * row + 1])) return;
-  out.position = stepStart;
-  out.text(step.render(row));
+/** The rest of a span that holds a special character, or lies at the very end of its bytes. Returns its end. */
+function finishSpan(out: ByteWriter, step: Step, row: number, stepStart: number, to: number, at: number): number {
+  const { style, source, offsets } = step;
+  const end = offsets[2 * row + 1];
+  out.position = to;
+  if (!style.admits(source, offsets[2 * row], end) || !style.copyEscaping(out, source, step.lastSafeEnd, at, end)) {
+    out.position = stepStart;
+    out.text(step.render(row));
+  }
+  return out.position | 0;
 }
 
 function finishOther(out: ByteWriter, step: Step, row: number, stepStart: number, rowStart: number): void {
   if (step.kind === Kind.Retract) return retract(out, step.texts[0], rowStart);
-  if (step.kind === Kind.Number) {
-    const value = step.numbers[row];
-    if (Number.isNaN(value)) return;
-    if (Number.isFinite(value)) return out.decimal(value);
-  }
+  if (step.kind === Kind.Number && Number.isFinite(step.numbers[row])) return out.decimal(step.numbers[row]);
   out.position = stepStart;
   out.text(step.render(row));
 }

@@ -1,4 +1,4 @@
-import { viewOf, type ByteWriter } from './byte-writer.js';
+import { SLACK, viewOf, type ByteWriter } from './byte-writer.js';
 import type { CellStyle } from './cell-style.js';
 import {
   ConstantColumn,
@@ -53,7 +53,7 @@ export class RowTemplate {
     step.render = (row) => lead + before + style.render(cells.get(row) ?? null).slice(0, -quote.length || undefined);
     if (column instanceof SpanColumn) {
       step.source = viewOf(column.bytes);
-      step.sourceLength = column.bytes.length;
+      step.lastSafeEnd = column.bytes.length - SLACK;
       step.offsets = column.offsets;
     }
     if (column instanceof NumberColumn) step.numbers = column.numbers;

@@ -1,5 +1,5 @@
 // Work on texts that lie in bytes, without turning them into strings.
-import { ByteWriter, viewOf } from './byte-writer.js';
+import { ByteWriter, SLACK, copyWords, viewOf } from './byte-writer.js';
 
 /** For each row a start and an end in `bytes`, or -1 and -1. */
 export interface Spans {
@@ -18,6 +18,29 @@ export function countAbsent(offsets: Int32Array): number {
   let absent = 0;
   for (let i = 0; i < offsets.length; i += 2) absent += offsets[i] >>> 31;
   return absent;
+}
+
+export function hasEmpty(offsets: Int32Array): boolean {
+  for (let i = 0; i < offsets.length; i += 2) if (offsets[i] === offsets[i + 1]) return true;
+  return false;
+}
+
+/** Writes the cells end to end, which are `total` bytes. */
+export function appendSpans(out: ByteWriter, { bytes, offsets }: Spans, total: number): void {
+  out.reserve(total);
+  out.position = copySpans(viewOf(bytes), bytes.length - SLACK, offsets, out.view, out.position);
+}
+
+function copySpans(source: DataView, lastSafeEnd: number, offsets: Int32Array, target: DataView, to: number): number {
+  for (let i = 0; i < offsets.length; i += 2) {
+    const start = offsets[i];
+    const end = offsets[i + 1];
+    const next = (to + end - start) | 0;
+    if (end <= lastSafeEnd) copyWords(source, start, target, to, next);
+    else for (let at = start; at < end; at++) target.setUint8(to + at - start, source.getUint8(at));
+    to = next;
+  }
+  return to;
 }
 
 export function spansOf(texts: readonly (string | undefined)[]): Spans {

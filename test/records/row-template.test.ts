@@ -17,6 +17,7 @@ const styles = [
     escape: escaped,
   }),
   new CellStyle({ render: word, specialBelow: 0x21, special: 'b', minBytes: 1, maxBytes: 9 }),
+  new CellStyle({ render: (value) => toText(value).replace(/[ "=\\a]/g, escaped), special: ' "=\\a', escape: escaped }),
   new CellStyle({ render: toText }),
 ];
 

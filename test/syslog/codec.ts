@@ -25,12 +25,16 @@ export function decodeMessages(texts, options = {}) {
 
 /** The chunks are all that one connection brought. */
 export function decodeStream(chunks, options = {}) {
+  return streamBatch(chunks, options).records();
+}
+
+export function streamBatch(chunks, options = {}) {
   const gather = (messages) => {
     const framer = new Framer(SENDER);
     for (const chunk of chunks) framer.feed(Buffer.from(chunk), messages);
     framer.end(messages);
   };
-  return decoded(gather, options).records();
+  return decoded(gather, options);
 }
 
 /** The text of each row. */

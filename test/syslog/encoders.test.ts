@@ -4,7 +4,7 @@ import { TimeZone, formatTime } from 'keelson';
 import { fieldsEncoder } from '#bundles/syslog/fields-encoder.js';
 import { rfc3164Encoder } from '#bundles/syslog/rfc3164-encoder.js';
 import { rfc5424Encoder } from '#bundles/syslog/rfc5424-encoder.js';
-import { SEEDED, decodeMessages, encodeRows, textOf } from './codec.ts';
+import { SEEDED, cutAt, cuts, streamBatch, decodeMessages, encodeRows, textOf } from './codec.ts';
 
 const counted = rfc5424Encoder('info@1', '');
 const word = fc.stringMatching(/^[a-z][a-z\d.:_]{0,10}$/);
@@ -41,6 +41,20 @@ describe('the format rfc5424', () => {
     fc.assert(fc.property(fc.array(line, { minLength: 1, maxLength: 60, size: 'max' }), holds), {
       ...SEEDED,
       numRuns: 30,
+    });
+  });
+
+  it('writes what was decoded as it writes the same records from strings, whatever controls they hold', () => {
+    const piece = fc.constantFrom('<13>1 - ', '<13>Mar 14 09:26:53 ', '9 <13>', 'ab ', 'c[1]: ', '- ', ...'\n\r\0\té');
+    const holds = (pieces, places, framing) => {
+      const batch = streamBatch(cutAt(Buffer.from(pieces.join('')), places), { framing });
+      const encoder = rfc5424Encoder('x@1', '\n');
+      expect(encodeRows(encoder, batch)).to.eql(encodeRows(encoder, batch.records()));
+    };
+    const framing = fc.constantFrom('auto', 'newline', 'octet');
+    fc.assert(fc.property(fc.array(piece, { maxLength: 40, size: 'max' }), cuts, framing, holds), {
+      ...SEEDED,
+      numRuns: 1000,
     });
   });
 

@@ -82,8 +82,7 @@ describe('the syslog input over TCP', () => {
     const inKernel = () => write(socket, 'line\n').then(() => input.refresh());
     await until(() => input.metric('input_records_total') > 300);
     for (let round = 0; round < 3; round++) await inKernel();
-    socket.resetAndDestroy();
-    await until(() => input.metric('syslog_connections') === 1);
+    await new Promise((resolve) => socket.resetAndDestroy().once('close', resolve));
     const records = input.collect('sink');
     await until(() => records.length >= 2001 && records.filter(({ logMessage }) => logMessage === 'line').length === 3);
   });

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Batch } from '../../records/batch.js';
-import { ByteWriter, formatTime } from '../../records/byte-writer.js';
+import { ByteWriter } from '../../records/byte-writer.js';
+import { formatTime } from '../../records/time-text.js';
 import { CellStyle } from '../../records/cell-style.js';
 import { Column, type Cell } from '../../records/column.js';
 import { MAP_NAMES, type MapName } from '../../records/field.js';
