@@ -5,7 +5,7 @@ import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
 
 /** Large enough to spread the cost of a batch, and small enough to stay in the processor's cache. */
-const FULL_BYTES = 512 * 1024;
+const FULL_BYTES = 448 * 1024;
 const FULL_ROWS = 8192;
 /** Zeros after the last message, so that a scanner may look ahead without leaving the buffer. */
 const PADDING = 32;

@@ -8,9 +8,8 @@ export const SLACK = 16;
 const NATIVE_COPY_BYTES = 256;
 
 const SMALLEST_LENT_BYTES = 64 * 1024;
-const MOST_SPARES = 12;
-const lent = new WeakMap<Buffer, Buffer>();
-const spares: Buffer[] = [];
+const MOST_SPARES = 8;
+const lent = new WeakMap<Buffer, { whole: Buffer; spares: Buffer[] }>();
 
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -36,6 +35,8 @@ export class ByteWriter {
   position = 0;
   /** How far `position` may go without another `reserve`. */
   limit = INITIAL_BYTES - SLACK;
+  /** What was lent and has come back. Each writer keeps its own, which are of the size that it needs. */
+  private readonly spares: Buffer[] = [];
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {
@@ -63,16 +64,16 @@ export class ByteWriter {
   lend(): Buffer {
     if (this.position < SMALLEST_LENT_BYTES || this.bytes.length > LARGEST_KEPT_BYTES) return this.take();
     const written = this.bytes.subarray(0, this.position);
-    lent.set(written, this.bytes);
+    lent.set(written, { whole: this.bytes, spares: this.spares });
     this.position = 0;
-    this.adopt(spares.pop() ?? Buffer.allocUnsafeSlow(this.bytes.length));
+    this.adopt(this.spares.pop() ?? Buffer.allocUnsafeSlow(this.bytes.length));
     return written;
   }
 
   /** Nobody may look at the bytes afterwards. Any that `lend` did not hand out are left alone. */
   static giveBack(written: Buffer): void {
-    const whole = lent.get(written);
-    if (whole && lent.delete(written) && spares.length < MOST_SPARES) spares.push(whole);
+    const loan = lent.get(written);
+    if (loan && lent.delete(written) && loan.spares.length < MOST_SPARES) loan.spares.push(loan.whole);
   }
 
   clear(): void {

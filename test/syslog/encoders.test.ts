@@ -45,7 +45,15 @@ describe('the format rfc5424', () => {
   });
 
   it('writes what was decoded as it writes the same records from strings, whatever controls they hold', () => {
-    const piece = fc.constantFrom('<13>1 - ', '<13>Mar 14 09:26:53 ', '9 <13>', 'ab ', 'c[1]: ', '- ', ...'\n\r\0\té');
+    const piece = fc.constantFrom(
+      '<13>1 - ',
+      '<13>Mar 14 09:26:53 ',
+      '9 <13>',
+      'ab ',
+      'c[1]: ',
+      '- ',
+      ...'\n\r\0\té'.split(''),
+    );
     const holds = (pieces, places, framing) => {
       const batch = streamBatch(cutAt(Buffer.from(pieces.join('')), places), { framing });
       const encoder = rfc5424Encoder('x@1', '\n');
