@@ -5,19 +5,25 @@ import { expect } from 'chai';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { keelson } from '../support/keelson.ts';
+import { PAGES, blocksOf } from '../support/manual.ts';
+import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 
-const page = readFileSync(new URL('../../docs/bundles.md', import.meta.url), 'utf8');
+/** Every whole bundle and test of the manual. */
 const examples = Object.fromEntries(
-  [...page.matchAll(/```ts\n(\/\/ (deploy\/[\w.]+).*?)```/gs)].map(([, text, name]) => [name, text]),
+  PAGES.flatMap(blocksOf)
+    .filter(({ file, text }) => file?.startsWith('deploy/') || text.includes('export default defineBundle'))
+    .map(({ file, text }, index) => [file ?? `deploy/example-${index}.ts`, text]),
 );
 
-describe('the examples of docs/bundles.md', () => {
+describe('the bundles of the manual', () => {
   it('run as written', async () => {
     const home = makeHome({
       ...examples,
       'etc/owners.csv': 'host,owner\r\nweb1,shop\r\n',
-      'etc/heartbeat-a.cfg': { every: '10ms', to: 'beats' },
+      'etc/notes.cfg': { port: await freePort() },
+      'in/1': 'beat 1\nbeat 2\n',
+      'etc/spool-a.cfg': { folder: 'in', to: 'beats' },
       'etc/append-beats.cfg': { path: 'beats.txt', format: 'shout' },
     });
     const { send, collect, diagnostics } = await startContainer(home);
