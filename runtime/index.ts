@@ -61,7 +61,8 @@ export * from './kit/follower/index.js';
 export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-limit.js';
 
 // Networks
-export { LISTENER_KEY, ServerPort, bindError, formatAddress, isLoopback } from './kit/bind.js';
+export { LISTENER_KEY, ServerPort } from './kit/server-port.js';
+export { bindError, formatAddress, isLoopback } from './kit/addresses.js';
 export { bytesIn, bytesOut } from './kit/byte-counts.js';
 export { openHttpClient, type HttpClient, type HttpReply, type HttpTarget } from './kit/http-client.js';
 export { HttpError, type HttpExchange } from './kit/http-exchange.js';
@@ -82,8 +83,6 @@ export {
 
 // Routing
 export { CancelBatch } from './routing/cancel.js';
-export { Deferred, settlesWithin, whenAborted } from './storage/promises.js';
-export { messageOf } from './routing/errors.js';
 export type { Destination, Itinerary } from './routing/itinerary.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';
 export { Pace, type Rates } from './routing/pace.js';
@@ -95,10 +94,8 @@ export type { DeadLetterNote } from './routing/sidings.js';
 
 // Storage
 export { Checkpoint } from './storage/checkpoint.js';
-export { codeOf, makeFolder, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
-export { gathering } from './storage/promises.js';
+export { makeFolder, syncFile, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
 export { Marks } from './storage/marks.js';
-export { Backoff, Retry, isPassingFailure } from './storage/passing-failure.js';
 
 // Records
 export { asBuffer, doubled } from './records/arrays.js';
@@ -129,3 +126,9 @@ export {
   type Value,
   type ValueMap,
 } from './records/value.js';
+
+// Errors, promises and words
+export { codeOf, messageOf } from './common/errors.js';
+export { Backoff, Retry, isPassingFailure } from './common/passing-failure.js';
+export { Deferred, gathering, oneAtATime, settlesWithin, whenAborted } from './common/promises.js';
+export { counted } from './common/words.js';

@@ -1,6 +1,7 @@
 // Published as 'keelson/testing': runs a bundle's routes with no container, and inputs and outputs through conformance.
 import { tmpdir } from 'node:os';
 import { z } from 'zod';
+import { messageOf } from './common/errors.js';
 import { Activation, type Seat } from './container/activation.js';
 import { BundleCode } from './container/bundle-code.js';
 import type { Context, Table } from './container/context.js';
@@ -13,7 +14,6 @@ import { tableOf } from './container/lookup-table.js';
 import { switchOver } from './container/switchover.js';
 import { Batch } from './records/batch.js';
 import type { ValueMap } from './records/value.js';
-import { messageOf } from './routing/errors.js';
 import { toItinerary } from './routing/itinerary.js';
 
 export { checkInput } from './conformance/input.js';

@@ -1,5 +1,5 @@
 import { defineInput, setting, z, type Container, type LifecycleEvent } from 'keelson';
-import { Follower } from './follower.js';
+import { HistoryFollower } from './history-follower.js';
 
 const TOPICS = ['container', 'bundle', 'config'] as const;
 
@@ -17,7 +17,7 @@ export const lifecycleListener = defineInput({
   }),
   open(ctx) {
     const { lifecycle } = ctx.use<Container>('keelson.container').kernel;
-    const follower = ctx.keep('follower', () => new Follower<LifecycleEvent>(lifecycle));
+    const follower = ctx.keep('follower', () => new HistoryFollower<LifecycleEvent>(lifecycle));
     // Whoever narrows the topics is on record too.
     const isWanted = ({ topic, name }: LifecycleEvent) => ctx.config.topics.includes(topic) || name === ctx.id;
     return follower.batches(ctx, (change) => (isWanted(change) ? eventOf(change) : undefined));

@@ -1,5 +1,5 @@
 import { batchAtWork, defineInput, setting, z, type Container, type LogEntry } from 'keelson';
-import { Follower } from './follower.js';
+import { HistoryFollower } from './history-follower.js';
 
 const PID = 'org.talend.eventlogging.listener.log';
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
@@ -23,7 +23,7 @@ export const logListener = defineInput({
   open(ctx) {
     const { config } = ctx;
     const { history } = ctx.use<Container>('keelson.container').kernel.logBook;
-    const follower = ctx.keep('follower', () => new Follower<LogEntry>(history, () => !isAboutOwnEvents()));
+    const follower = ctx.keep('follower', () => new HistoryFollower<LogEntry>(history, () => !isAboutOwnEvents()));
     const lowest = LEVELS.indexOf(config.level);
     let [second, count] = ['never', 0];
     return follower.batches(ctx, (entry) => {

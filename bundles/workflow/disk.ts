@@ -1,12 +1,7 @@
-import { copyFile, lstat, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { copyFile, lstat, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { syncFolder, unlessMissing } from 'keelson';
+import { syncFile, syncFolder, unlessMissing } from 'keelson';
 import type { FileSystem } from './place.js';
-
-export async function syncFile(path: string): Promise<void> {
-  const handle = await open(path, 'r');
-  await handle.datasync().finally(() => handle.close());
-}
 
 export const disk: FileSystem = {
   isClosed: false,

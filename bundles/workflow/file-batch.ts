@@ -1,3 +1,4 @@
+import { counted } from 'keelson';
 import { allowedCancels } from './collection-settings.js';
 import { BadFile, Content, decompressed } from './content.js';
 import type { Disposal } from './disposal.js';
@@ -84,7 +85,7 @@ export class FileBatch {
     const { ctx, ledger } = this.tools;
     const { state } = ledger;
     const where = this.visit.place.describe(this.path);
-    const count = `${ending.delivered} ${ending.delivered === 1 ? 'record' : 'records'}`;
+    const count = counted(ending.delivered, 'record');
     ledger.noteUnfinished(earlier, delivered);
     state.records += Math.max(ending.delivered - current.skip, 0);
     if (ending.hasChanged) {

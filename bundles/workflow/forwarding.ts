@@ -79,7 +79,7 @@ class Forwarder implements Writer, ForwardingAgent {
 
   private async store(batch: Batch, { reject }: BatchCall): Promise<void> {
     const { spool } = this;
-    const taken = await spool.adding.take(async () => {
+    const taken = await spool.adding(async () => {
       // One that this version is still at work on was really sent twice.
       const earlier = spool.taken.get(batch);
       const rejections = earlier && earlier.writer !== this ? earlier.rejections : await this.filler.add(batch);
@@ -177,7 +177,7 @@ class Forwarder implements Writer, ForwardingAgent {
 
   private async closeWhere(isDue: (file: DraftFacts) => boolean): Promise<void> {
     const { spool } = this;
-    const hasClosed = await spool.adding.take(() => {
+    const hasClosed = await spool.adding(() => {
       const due = [...spool.open.values()].filter(({ facts }) => isDue(facts));
       for (const draft of due) spool.closeDraft(draft);
       return due.length > 0;

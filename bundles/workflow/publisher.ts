@@ -3,8 +3,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { codeOf, type Context } from 'keelson';
-import { disk, syncFile } from './disk.js';
+import { codeOf, counted, syncFile, type Context } from 'keelson';
+import { disk } from './disk.js';
 import { fileNamer } from './file-name.js';
 import type { ForwardingSettings } from './forwarding-settings.js';
 import type { Place, Visit } from './place.js';
@@ -34,7 +34,7 @@ export class Publisher {
 
   publishAll(visit: Visit, signal: AbortSignal): Promise<void> {
     const { spool } = this;
-    return spool.publishing.take(async () => {
+    return spool.publishing(async () => {
       while (spool.closed.length > 0 && !signal.aborted) {
         const files = [...spool.closed];
         // The commit that closed them may not be stored yet, and a crash must not find them open.
@@ -78,7 +78,7 @@ export class Publisher {
     path ??= await this.upload(visit, file, local, target);
     await rm(local, { force: true });
     this.ctx.counter('workflow_forwarded_files_total', 'Files that were put in place.').add(1);
-    const records = `${file.records} ${file.records === 1 ? 'record' : 'records'}`;
+    const records = counted(file.records, 'record');
     this.ctx.log.info(`forwarded ${this.place.describe(path)}: ${records}`);
   }
 

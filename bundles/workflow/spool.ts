@@ -1,6 +1,6 @@
 import { readdir, rm, stat, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Checkpoint, Marks, gathering, makeFolder, unlessMissing, type Batch, type Value } from 'keelson';
+import { Checkpoint, Marks, gathering, makeFolder, oneAtATime, unlessMissing, type Batch, type Value } from 'keelson';
 import { Draft, type DraftFacts } from './draft.js';
 
 /** A file that is complete, on its way to the directory. */
@@ -45,8 +45,8 @@ export class Spool {
   /** Batches that are in the drafts, so that another try after a failed commit does not add them again. */
   readonly taken = new WeakMap<Batch, Taken>();
   /** Versions of the agent take turns at adding records, and at putting files in place. */
-  readonly adding = new Turns();
-  readonly publishing = new Turns();
+  readonly adding = oneAtATime();
+  readonly publishing = oneAtATime();
   seq: number;
   records: number;
   private closing: Draft[] = [];
@@ -92,7 +92,7 @@ export class Spool {
   /** Resolves when all that was added before the call is safe. Calls that come during a commit share the next. */
   readonly commit = gathering(async () => {
     // Taken between two batches, so that the marks and the lengths agree.
-    const { state, closing, drafts } = await this.adding.take(() => ({
+    const { state, closing, drafts } = await this.adding(() => ({
       state: {
         seq: this.seq,
         records: this.records,
@@ -117,7 +117,7 @@ export class Spool {
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.open.values()].map((draft) => draft.sync()));
-    await this.publishing.take(() => {});
+    await this.publishing(() => {});
   }
 
   private async retireMarks(marks: Value[]): Promise<void> {
@@ -147,16 +147,5 @@ export class Spool {
     if (hasState) for (const name of strays) await rm(join(this.folder, name));
     else if (strays.length === 0) await this.save();
     else throw new Error(`${this.folder} has files but no state.json. Restore that, or move the folder away`);
-  }
-}
-
-/** Runs one piece of work at a time, in the order of the calls. */
-class Turns {
-  private last: Promise<unknown> = Promise.resolve();
-
-  take<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    const result = this.last.then(work);
-    this.last = result.catch(() => {});
-    return result;
   }
 }

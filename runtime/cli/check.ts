@@ -1,16 +1,17 @@
 import { existsSync, readdirSync } from 'node:fs';
+import { messageOf } from '../common/errors.js';
+import { counted } from '../common/words.js';
 import { describeSettings } from '../config/describe.js';
 import { formatDiagnostic } from '../config/diagnostic.js';
 import type { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { isInput } from '../container/input.js';
+import { formatNamed } from '../container/kernel.js';
 import { isOutput } from '../container/output.js';
 import { describeSetback, type Setback } from '../container/setback.js';
-import { slotsOf, wiredComponents, type Wired } from '../container/wirings.js';
-import { formatAddress } from '../kit/bind.js';
-import type { FormatService } from '../kit/format.js';
-import { messageOf } from '../routing/errors.js';
-import { counted, outputTo, printTo } from '../shell/output.js';
+import { wiredComponents, type Wired } from '../container/wirings.js';
+import { formatAddress } from '../kit/addresses.js';
+import { outputTo, printTo } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
 import { describePaths } from './path-tree.js';
 import { RouteMap } from './route-map.js';
@@ -73,7 +74,7 @@ function checkComponents(container: Container, wired: readonly Wired[], { errors
 }
 
 function checkFileNames(container: Container, { errors, warnings }: Findings): void {
-  const read = new Set(slotsOf(container).map(({ wanted }) => wanted.entry));
+  const read = new Set(container.deployer.bundles.slots().map(({ wanted }) => wanted.entry));
   for (const entry of container.deployer.configs.all()) {
     if (read.has(entry)) continue;
     const hint = readerOf(container, entry.id) ? '' : meantFile(container, entry.id);
@@ -92,8 +93,7 @@ async function checkWired({ kernel }: Container, { slot, config, error }: Wired,
   const fail = (reason: string) => errors.push(`etc/${entry?.id}.cfg: ${reason}`);
   if (error !== undefined) fail(error);
   for (const key of component.formatKeys ?? []) {
-    const service = `format.${String(config[key]).toLowerCase()}`;
-    const format = kernel.services.get(service)?.item.resolve<FormatService>(service);
+    const format = formatNamed(kernel, String(config[key]));
     try {
       if (isInput(component)) await format?.decoder?.(config);
       if (isOutput(component)) await format?.encoder?.(config, { terminator: '\n', file: true });

@@ -1,5 +1,5 @@
+import { settlesWithin } from '../common/promises.js';
 import type { Home } from '../container/home.js';
-import { settlesWithin } from '../storage/promises.js';
 import { ShellClient } from '../shell/client.js';
 
 const ANSWER_WITHIN_MS = 10_000;

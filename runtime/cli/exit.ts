@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { settlesWithin } from '../storage/promises.js';
+import { settlesWithin } from '../common/promises.js';
 
 /** The real one, which `refuseExit` leaves to us. */
 export const exit = process.exit.bind(process);

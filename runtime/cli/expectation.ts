@@ -1,11 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../common/errors.js';
+import { counted } from '../common/words.js';
 import type { Container } from '../container/container.js';
 import { decodeAll, type Decoder } from '../kit/format.js';
 import { getKey, isValueMap, toJson, type Value, type ValueMap } from '../records/value.js';
-import { messageOf } from '../routing/errors.js';
 import { jsonDecoder } from '../shell/json-records.js';
-import { counted, printTo, type Output } from '../shell/output.js';
+import { printTo, type Output } from '../shell/output.js';
 
 const MAX_SHOWN_RECORDS = 10;
 const MAX_QUOTED = 300;

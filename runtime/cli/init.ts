@@ -11,8 +11,8 @@ import {
 } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
+import { counted } from '../common/words.js';
 import type { Home } from '../container/home.js';
-import { counted } from '../shell/output.js';
 
 const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('keelson/package.json'));
 

@@ -1,7 +1,7 @@
 import { Command as Parser } from 'commander';
+import { messageOf } from '../common/errors.js';
 import { homeAt } from '../container/home.js';
 import { VERSION } from '../container/version.js';
-import { messageOf } from '../routing/errors.js';
 import { outputTo, printTo } from '../shell/output.js';
 import { argumentsOf, parserFor } from '../shell/syntax.js';
 import { exit, exitWhenFlushed } from './exit.js';

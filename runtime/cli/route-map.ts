@@ -1,9 +1,9 @@
+import { messageOf } from '../common/errors.js';
 import type { Container } from '../container/container.js';
 import type { WiredPath } from '../container/definition.js';
 import { isOutput } from '../container/output.js';
-import { slotsOf, type Wired } from '../container/wirings.js';
+import { type Wired } from '../container/wirings.js';
 import { refuseCycle } from '../routing/cycles.js';
-import { messageOf } from '../routing/errors.js';
 import { didYouMean } from '../shell/suggest.js';
 
 export interface OwnedPath extends WiredPath {
@@ -32,7 +32,7 @@ export class RouteMap {
       for (const path of wiring.paths ?? []) this.paths.push({ ...path, owner });
     }
     // An output's route is known even when its file has an error.
-    for (const { wanted, name, binding } of slotsOf(container)) {
+    for (const { wanted, name, binding } of container.deployer.bundles.slots()) {
       if (!isOutput(wanted.component)) continue;
       const id = wanted.component.output.routeId ?? name;
       this.outputs.add(id);

@@ -1,11 +1,11 @@
 import { existsSync, rmSync } from 'node:fs';
 import { duplexPair } from 'node:stream';
+import { messageOf } from '../common/errors.js';
+import { Deferred } from '../common/promises.js';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
 import { noticesOf } from '../container/status.js';
-import { Deferred } from '../storage/promises.js';
-import { messageOf } from '../routing/errors.js';
 import { ShellClient } from '../shell/client.js';
 import { printLogEntry } from '../shell/log-line.js';
 import { outputTo, printTo, type Output } from '../shell/output.js';

@@ -1,8 +1,9 @@
+import { messageOf } from '../common/errors.js';
+import { counted } from '../common/words.js';
 import type { Container } from '../container/container.js';
 import { Batch } from '../records/batch.js';
 import { toJson, toText } from '../records/value.js';
-import { messageOf } from '../routing/errors.js';
-import { counted, printTo, type Output } from '../shell/output.js';
+import { printTo, type Output } from '../shell/output.js';
 
 const MAX_REPORTED_FAULTS = 20;
 const MAX_QUOTED_RECORD = 1000;

@@ -1,9 +1,9 @@
+import { settlesWithin } from '../common/promises.js';
+import { counted } from '../common/words.js';
 import type { Container } from '../container/container.js';
 import { wiredComponents } from '../container/wirings.js';
 import type { Batch } from '../records/batch.js';
-import { settlesWithin } from '../storage/promises.js';
 import { noSuchRoute } from '../shell/commands/route-choice.js';
-import { counted } from '../shell/output.js';
 
 const END = 'try:end';
 const LOOK_EVERY_MS = 50;

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { oneAtATime } from '../common/promises.js';
 import { parseConfigFile, readConfigText } from './config-file.js';
 import { endsInEscape, escapeKey, escapeValue, scanProperties, type Property } from './properties.js';
 import { looksSecret } from './secrets.js';
@@ -67,16 +68,14 @@ function append(text: string, lines: string[], lineEnd: string): string {
 }
 
 /** Edits wait for one another. They are rare, and two paths may lead to one file. */
-let lastEdit: Promise<unknown> = Promise.resolve();
+const inTurn = oneAtATime();
 
 /** Edits a file, or creates it. A reader sees the old text or the new, also after a crash. */
 export function editConfigFile(path: string, changes: ConfigChanges): Promise<void> {
-  const edit = lastEdit.then(async () => {
+  return inTurn(async () => {
     const target = await followLinks(resolve(path));
     while (!(await tryEdit(target, changes)));
   });
-  lastEdit = edit.catch(() => {});
-  return edit;
 }
 
 /** Returns false if another program saved the file meanwhile, so that the edit must start again from its text. */

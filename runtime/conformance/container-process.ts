@@ -2,7 +2,7 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import { Deferred } from '../storage/promises.js';
+import { Deferred } from '../common/promises.js';
 import type { Order, Orders, Report } from './probe.js';
 
 const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('keelson/package.json'));

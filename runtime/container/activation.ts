@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { DependencyContainer } from 'tsyringe';
-import { Deferred, settlesWithin, whenAborted } from '../storage/promises.js';
-import { Conflict, messageOf } from '../routing/errors.js';
+import { Conflict, messageOf } from '../common/errors.js';
+import { Deferred, settlesWithin, whenAborted } from '../common/promises.js';
 import type { Route } from '../routing/route.js';
 import { scopes, type Owner } from '../routing/scope.js';
 import type { Command } from './command.js';

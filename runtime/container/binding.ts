@@ -4,9 +4,8 @@ import type { ConfigFile } from '../config/config-file.js';
 import { describeSettings, maskedEntries } from '../config/describe.js';
 import type { Diagnostic } from '../config/diagnostic.js';
 import { MASK, maskUrls } from '../config/secrets.js';
-import type { FormatService } from '../kit/format.js';
 import type { Component } from './definition.js';
-import type { Kernel } from './kernel.js';
+import { formatNamed, type Kernel } from './kernel.js';
 
 export interface Binding {
   file: ConfigFile;
@@ -22,8 +21,7 @@ export function schemaFor(kernel: Kernel, component: Component, file: ConfigFile
     const chosen =
       lookUp(file, key, { home: kernel.home.root }) ??
       describeSettings(schema).find((known) => known.key === key)?.default;
-    const service = `format.${chosen?.toLowerCase()}`;
-    const formatSchema = kernel.services.get(service)?.item.resolve<FormatService>(service).schema;
+    const formatSchema = chosen === undefined ? undefined : formatNamed(kernel, chosen)?.schema;
     const added = Object.entries(formatSchema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
     if (added.length > 0) schema = schema.safeExtend(Object.fromEntries(added));
   }

@@ -91,6 +91,10 @@ export class BundleCatalog {
     return [...this.deployments.values()];
   }
 
+  slots(): Slot[] {
+    return this.all().flatMap(({ slots }) => [...slots.values()]);
+  }
+
   /** Builds each bundle whose files changed, and marks those whose entry is gone. */
   async update(snapshot: ReadonlyMap<string, string>): Promise<void> {
     const names = [...snapshot.keys()].filter((name) => isBundleEntry(this.home, name)).sort();

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf } from '../routing/errors.js';
+import { messageOf } from '../common/errors.js';
 import { scopes } from '../routing/scope.js';
 import { StoredSidings } from '../routing/sidings.js';
 import { Announcer } from './announcer.js';
@@ -34,7 +34,7 @@ export interface ContainerOptions {
 }
 
 /** The name under which bundles can `use` the running container. */
-export const CONTAINER_SERVICE = 'keelson.container';
+const CONTAINER_SERVICE = 'keelson.container';
 const POLL_MS = 10;
 
 /** One home at work. */

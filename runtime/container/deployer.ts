@@ -1,7 +1,7 @@
+import { messageOf } from '../common/errors.js';
+import { Deferred, settlesWithin } from '../common/promises.js';
 import { isConfigFileName } from '../config/config-file.js';
 import { FolderWatcher, scanFolder } from '../config/folder-watcher.js';
-import { Deferred, settlesWithin } from '../storage/promises.js';
-import { messageOf } from '../routing/errors.js';
 import { scopes } from '../routing/scope.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';
@@ -100,7 +100,7 @@ export class Deployer {
   }
 
   activations(): Activation[] {
-    return this.bundles.all().flatMap(({ slots }) => [...slots.values()].flatMap((slot) => slot.active ?? []));
+    return this.bundles.slots().flatMap((slot) => slot.active ?? []);
   }
 
   /** Takes no more changes. */

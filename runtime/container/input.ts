@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
 import { Batch } from '../records/batch.js';
-import { settlesWithin } from '../storage/promises.js';
 import type { Itinerary } from '../routing/itinerary.js';
 import type { Context } from './context.js';
 import { activationOf } from './create-context.js';

@@ -1,7 +1,8 @@
 import 'reflect-metadata';
 import { join } from 'node:path';
 import { container as rootScope, instanceCachingFactory, type DependencyContainer } from 'tsyringe';
-import { messageOf } from '../routing/errors.js';
+import { messageOf } from '../common/errors.js';
+import type { FormatService } from '../kit/format.js';
 import { Meters } from '../routing/meters.js';
 import { Router, type Sidings } from '../routing/router.js';
 import type { Activation } from './activation.js';
@@ -89,4 +90,10 @@ export function createKernel(base: KernelBase): Kernel {
     commands: new Registry('command'),
     lifecycle: new History(500),
   };
+}
+
+/** For the container's own use, without the dependency that `ctx.format` makes. */
+export function formatNamed({ services }: Kernel, name: string): FormatService | undefined {
+  const service = `format.${name.toLowerCase()}`;
+  return services.get(service)?.item.resolve<FormatService>(service);
 }

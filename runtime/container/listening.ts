@@ -1,4 +1,4 @@
-import { LISTENER_KEY } from '../kit/bind.js';
+import { LISTENER_KEY } from '../kit/server-port.js';
 import type { Context } from './context.js';
 import { activationOf, keptKey } from './create-context.js';
 import { Activation } from './activation.js';

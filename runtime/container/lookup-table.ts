@@ -1,8 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { extname, resolve } from 'node:path';
+import { messageOf } from '../common/errors.js';
 import { bindConfig } from '../config/bind.js';
 import { toText, type Value, type ValueMap } from '../records/value.js';
-import { messageOf } from '../routing/errors.js';
 import type { Context, Table, TableOptions } from './context.js';
 import { watchFile } from './watch-file.js';
 

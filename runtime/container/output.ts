@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { messageOf } from '../common/errors.js';
+import { Retry, isPassingFailure } from '../common/passing-failure.js';
 import { setting } from '../config/settings.js';
 import type { Batch } from '../records/batch.js';
-import { messageOf } from '../routing/errors.js';
-import { Retry, isPassingFailure } from '../storage/passing-failure.js';
 import type { BatchCall, Context, QueueHandle } from './context.js';
 import type { Component } from './definition.js';
 

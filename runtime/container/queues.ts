@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { whenAborted } from '../storage/promises.js';
+import { whenAborted } from '../common/promises.js';
 import type { Meters } from '../routing/meters.js';
 import type { Router } from '../routing/router.js';
 import { scopes } from '../routing/scope.js';

@@ -1,4 +1,4 @@
-import { Conflict } from '../routing/errors.js';
+import { Conflict } from '../common/errors.js';
 import type { Owner } from '../routing/scope.js';
 
 export interface Registration<Item, By extends Owner = Owner> {

@@ -1,9 +1,9 @@
 import type { Piscina } from 'piscina';
+import { messageOf } from '../common/errors.js';
+import { Retry } from '../common/passing-failure.js';
 import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
-import { messageOf } from '../routing/errors.js';
 import type { Outcome } from '../routing/route.js';
-import { Retry } from '../storage/passing-failure.js';
 import type { BundleCode } from './bundle-code.js';
 import { asBuffer } from '../records/arrays.js';
 

@@ -1,3 +1,4 @@
+import { counted } from '../common/words.js';
 import type { RouteStatus } from '../routing/route-status.js';
 import { isInternal } from '../routing/route.js';
 import type { Kernel } from './kernel.js';
@@ -41,7 +42,7 @@ export function routeNote({ state, problem, waiting, waitingSenders, namedBy }: 
   return [
     state === 'Missing' && `not deployed${namedBy.length > 0 ? `, named by ${namedBy.join(', ')}` : ''}`,
     problem,
-    held && `${waiting} ${waiting === 1 ? 'record' : 'records'} waiting from ${waitingSenders.join(', ')}`,
+    held && `${counted(waiting, 'record')} waiting from ${waitingSenders.join(', ')}`,
   ]
     .filter(Boolean)
     .join('; ');

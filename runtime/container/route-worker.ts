@@ -1,10 +1,10 @@
 // The inside of a `RoutePool` thread. It loads the bundle's module, but never calls its `start`.
 import { createRequire } from 'node:module';
 import { workerData } from 'piscina';
+import { messageOf } from '../common/errors.js';
 import type { LogEvent } from '../kit/event.js';
 import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
 import type { ValueMap } from '../records/value.js';
-import { messageOf } from '../routing/errors.js';
 import { runOnRecords } from '../routing/record-route.js';
 import type { RouteHandler } from './context.js';
 import { NO_ROW, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';

@@ -1,7 +1,7 @@
+import { Retry } from '../common/passing-failure.js';
+import { Deferred } from '../common/promises.js';
 import { Batch } from '../records/batch.js';
 import { isValueMap, toValue } from '../records/value.js';
-import { Retry } from '../storage/passing-failure.js';
-import { Deferred } from '../storage/promises.js';
 import { toItinerary, type Destination, type Itinerary } from '../routing/itinerary.js';
 import type { Router } from '../routing/router.js';
 import { scopes, type Call, type Turn } from '../routing/scope.js';

@@ -1,5 +1,5 @@
-import { Conflict, messageOf, userFramesOf } from '../routing/errors.js';
-import { isPassingFailure } from '../storage/passing-failure.js';
+import { Conflict, messageOf, userFramesOf } from '../common/errors.js';
+import { isPassingFailure } from '../common/passing-failure.js';
 import { MissingService } from './activation.js';
 
 /** Why a bundle or a component does not run as its files say. The kind tells when to try again. */

@@ -1,7 +1,7 @@
+import { messageOf } from '../common/errors.js';
 import { emptyConfigFile, type ConfigFile } from '../config/config-file.js';
 import { ConfigError } from '../config/diagnostic.js';
 import type { FolderWatcher } from '../config/folder-watcher.js';
-import { messageOf } from '../routing/errors.js';
 import { scopes } from '../routing/scope.js';
 import { Activation, type Seat } from './activation.js';
 import { bindComponent, type Binding } from './binding.js';

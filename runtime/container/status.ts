@@ -131,7 +131,7 @@ export function componentStatus(
 }
 
 export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): ConfigStatus[] {
-  const slots = bundles.all().flatMap((deployment) => [...deployment.slots.values()]);
+  const slots = bundles.slots();
   return configs.all().map(({ id, path, content }) => {
     const slot = slots.find(({ wanted }) => wanted.entry?.id === id);
     const schema = slot?.binding?.schema ?? slot?.wanted.component.schema;

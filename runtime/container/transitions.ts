@@ -1,7 +1,7 @@
-import { LISTENER_KEY } from '../kit/bind.js';
 import { isDeepStrictEqual } from 'node:util';
-import { settlesWithin } from '../storage/promises.js';
-import { Conflict } from '../routing/errors.js';
+import { Conflict } from '../common/errors.js';
+import { settlesWithin } from '../common/promises.js';
+import { LISTENER_KEY } from '../kit/server-port.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';
 import type { BundleCode } from './bundle-code.js';

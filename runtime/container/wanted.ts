@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { FormatService } from '../kit/format.js';
 import type { BundleCode } from './bundle-code.js';
-import type { ConfigCatalog, ConfigEntry } from './config-catalog.js';
+import type { ConfigCatalog, EtcEntry } from './config-catalog.js';
 import type { Component } from './definition.js';
 
 /** A component instance that should be running, given one version of a bundle and what is in `etc/`. */
@@ -16,7 +16,7 @@ export interface Wanted {
   component: Component;
   /** It is one of the bundle's `components`, rather than its `start` or its formats. */
   listed: boolean;
-  entry: ConfigEntry | undefined;
+  entry: EtcEntry | undefined;
 }
 
 const NO_SETTINGS = z.object({});

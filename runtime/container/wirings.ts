@@ -1,5 +1,5 @@
 // How the components connect, as far as they say so themselves. `keelson check` and the console draw on it.
-import { messageOf } from '../routing/errors.js';
+import { messageOf } from '../common/errors.js';
 import type { Container } from './container.js';
 import type { Wiring } from './definition.js';
 import { isInput } from './input.js';
@@ -16,12 +16,8 @@ export interface Wired {
   error?: string;
 }
 
-export function slotsOf({ deployer }: Container): Slot[] {
-  return deployer.bundles.all().flatMap(({ slots }) => [...slots.values()]);
-}
-
 export function wiredComponents(container: Container): Wired[] {
-  return slotsOf(container).flatMap((slot) => {
+  return container.deployer.bundles.slots().flatMap((slot) => {
     const { wiring } = slot.wanted.component;
     const config = slot.binding?.config;
     if (!wiring || !config) return [];
@@ -46,7 +42,7 @@ export interface WiredComponent {
 /** Every component, also those that have failed or say nothing of their wiring. */
 export function wiringsOf(container: Container): WiredComponent[] {
   const wired = new Map(wiredComponents(container).map(({ slot, wiring }) => [slot, wiring]));
-  return slotsOf(container).map((slot) => {
+  return container.deployer.bundles.slots().map((slot) => {
     const { name, wanted, binding } = slot;
     const { component } = wanted;
     const routes = isOutput(component) ? [component.output.routeId ?? name] : [];

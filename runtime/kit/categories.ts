@@ -63,11 +63,6 @@ export class CategorySplit<Choice> {
     this.forks = distinct.map((_, way) => `${way}${layout.slice(0, 6)}`);
   }
 
-  /** The choice for one event. */
-  choiceFor(category: Cell, audit: Cell): Choice {
-    return this.ways[this.wayOfKind[2 * this.codeOf(category) + Number(isAuditFlag(audit))]].choice;
-  }
-
   /** Costs nothing per row when the batch has one category and one flag, and builds no string when it has a few. */
   split(batch: Batch): [Batch, Choice][] {
     const { ways, wayOfKind, forks } = this;

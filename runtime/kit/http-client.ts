@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
-import { Retry } from '../storage/passing-failure.js';
+import { Retry } from '../common/passing-failure.js';
 import { fingerprint, untilStopped } from './peer.js';
 import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
 

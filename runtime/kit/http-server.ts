@@ -3,13 +3,14 @@ import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { hostname } from 'node:os';
 import type { TLSSocket } from 'node:tls';
 import { z } from 'zod';
+import { messageOf } from '../common/errors.js';
+import { Deferred, settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
-import { Deferred, settlesWithin } from '../storage/promises.js';
-import { messageOf } from '../routing/errors.js';
-import { LISTENER_KEY, ServerPort, formatAddress, isLoopback, type PortContext } from './bind.js';
+import { formatAddress, isLoopback } from './addresses.js';
 import { BodyBudget, readBody } from './http-body.js';
 import { HttpError, HttpExchange } from './http-exchange.js';
 import { refuseOtherSites } from './http-guard.js';
+import { LISTENER_KEY, ServerPort, type PortContext } from './server-port.js';
 import { serverTls, tlsKeys, type TlsContext } from './tls.js';
 
 const TIMEOUTS = {

@@ -1,6 +1,6 @@
+import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { ByteWriter } from '../records/byte-writer.js';
-import { Deferred } from '../storage/promises.js';
 import type { RejectRow } from './format.js';
 
 /** Writes the rows one after the other, and notes where each ends. */

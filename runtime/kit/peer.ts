@@ -1,6 +1,6 @@
 // What clients of any protocol share.
 import { createHash } from 'node:crypto';
-import { Retry } from '../storage/passing-failure.js';
+import { Retry } from '../common/passing-failure.js';
 
 /** Long enough for a healthy peer to answer what is under way, so that a reload sends nothing twice. */
 const GRACE_MS = 1500;

@@ -1,8 +1,8 @@
 // What the outputs that post to a URL share.
 import { z } from 'zod';
+import { messageOf } from '../common/errors.js';
 import { setting } from '../config/settings.js';
 import type { Batch } from '../records/batch.js';
-import { messageOf } from '../routing/errors.js';
 import type { RejectRow } from './format.js';
 import type { HttpTarget } from './http-client.js';
 import type { Outbox, RequestLimits, Slice } from './outbox.js';

@@ -1,4 +1,4 @@
-import { Conflict } from './errors.js';
+import { Conflict } from '../common/errors.js';
 
 /** Throws if records that leave `start` could come back to it. */
 export function refuseCycle(start: string, targetsOf: (id: string) => Iterable<string>): void {

@@ -1,6 +1,6 @@
+import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { isCancelled } from './cancel.js';
-import { Deferred } from '../storage/promises.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
 import { scopes, type Call, type Scope, type Turn } from './scope.js';

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../common/errors.js';
+import { Backoff, Retry } from '../common/passing-failure.js';
 import type { Batch } from '../records/batch.js';
 import { decodeFields } from '../records/lazy-column.js';
-import { Backoff, Retry } from '../storage/passing-failure.js';
-import { messageOf } from './errors.js';
 import { Attempt, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';
 import type { RouteMeters } from './route-meters.js';

@@ -1,8 +1,8 @@
+import { Retry } from '../common/passing-failure.js';
 import { BatchEditor } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import { RecordView } from '../records/record-view.js';
 import type { ValueMap } from '../records/value.js';
-import { Retry } from '../storage/passing-failure.js';
 import { isCancelled, noteCancel } from './cancel.js';
 import type { Failure, Outcome, Progress } from './route.js';
 import { inOwnTurn } from './scope.js';

@@ -1,10 +1,10 @@
+import { Conflict } from '../common/errors.js';
+import { Retry } from '../common/passing-failure.js';
 import type { Batch } from '../records/batch.js';
 import { hasLazyFields } from '../records/lazy-column.js';
-import { Retry } from '../storage/passing-failure.js';
 import { withoutCancelled } from './cancel.js';
 import { UNDECODABLE, deadLetterLazy, withoutCorrupt } from './corrupt-records.js';
 import { refuseCycle } from './cycles.js';
-import { Conflict } from './errors.js';
 import { Hop, type Attempt } from './hop.js';
 import { remainderOf, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';

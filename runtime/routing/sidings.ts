@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { messageOf, userFramesOf } from '../common/errors.js';
+import { settlesWithin } from '../common/promises.js';
+import { counted } from '../common/words.js';
 import type { Batch } from '../records/batch.js';
-import { settlesWithin } from '../storage/promises.js';
 import type { StorageLog } from '../storage/queue.js';
 import { Shelf } from '../storage/shelf.js';
-import { messageOf, userFramesOf } from './errors.js';
 import type { Position } from './itinerary.js';
 import type { Failure } from './route.js';
 import type { Router, Sidings } from './router.js';
@@ -168,6 +169,6 @@ export class StoredSidings implements Sidings {
     if (now - (this.lastLogged.get(route) ?? 0) < LOG_EVERY_MS) return;
     this.lastLogged.set(route, now);
     const cause = [messageOf(error).slice(0, MAX_REASON_LENGTH), ...userFramesOf(error).slice(0, 1)].join(' ');
-    this.log.warn(`${count} ${count === 1 ? 'record' : 'records'} failed at route ${route} (see dlq:list): ${cause}`);
+    this.log.warn(`${counted(count, 'record')} failed at route ${route} (see dlq:list): ${cause}`);
   }
 }

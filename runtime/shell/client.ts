@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { Deferred } from '../common/promises.js';
 import type { Home } from '../container/home.js';
-import { Deferred } from '../storage/promises.js';
 import { terminalTraitsOf, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,

@@ -1,5 +1,5 @@
+import { settlesWithin } from '../common/promises.js';
 import type { CommandParameter, LineSoFar } from '../container/command.js';
-import { settlesWithin } from '../storage/promises.js';
 import { quoteWord, tokenize } from './line.js';
 import { bareName, commandsNamed } from './lookup.js';
 import { visible } from './output.js';

@@ -95,7 +95,3 @@ export function whenDrained(stream: NodeJS.WritableStream & { writableNeedDrain:
     stream.on('drain', done).on('close', done);
   });
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}

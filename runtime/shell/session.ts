@@ -1,9 +1,9 @@
+import { messageOf } from '../common/errors.js';
+import { settlesWithin, whenAborted } from '../common/promises.js';
 import type { ConfigChanges } from '../config/edit.js';
 import { looksSecret, maskUrls } from '../config/secrets.js';
 import type { Command } from '../container/command.js';
 import type { Container } from '../container/container.js';
-import { settlesWithin, whenAborted } from '../storage/promises.js';
-import { messageOf } from '../routing/errors.js';
 import { builtInCommands } from './commands/index.js';
 import { completeLine } from './completion.js';
 import { FILTERS } from './filters.js';

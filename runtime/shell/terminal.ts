@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { createInterface, emitKeypressEvents, type Interface, type Key } from 'node:readline';
 import { PassThrough } from 'node:stream';
+import { Deferred } from '../common/promises.js';
 import type { Tone } from '../container/command.js';
 import type { Home } from '../container/home.js';
-import { Deferred } from '../storage/promises.js';
 import type { ShellClient } from './client.js';
 import { HISTORY_SIZE, HistoryFile } from './history-file.js';
 import { HistorySearch } from './history-search.js';

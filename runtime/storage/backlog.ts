@@ -1,10 +1,10 @@
+import { messageOf } from '../common/errors.js';
+import { gathering } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { type Commit, CommitSummary, noteOf } from './commit-notes.js';
 import { Cursor } from './cursor.js';
-import { messageOf } from './files.js';
 import { lengthOf, type Place, type Segment } from './journal-format.js';
 import { Journal, type RecoveredNote, type Span } from './journal.js';
-import { gathering } from './promises.js';
 import { Problem, type StorageLog } from './storage-log.js';
 import { batchIn } from './stored-batch.js';
 

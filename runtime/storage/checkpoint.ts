@@ -1,8 +1,8 @@
 import { readFile, rm } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { gathering } from '../common/promises.js';
 import { otherVersion, removeDrafts, unlessMissing, writeAtomically } from './files.js';
-import { gathering } from './promises.js';
 
 /** The file is there, but does not hold what was saved. */
 class DamagedCheckpoint extends Error {

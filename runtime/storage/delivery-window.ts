@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
+import { messageOf } from '../common/errors.js';
+import { Backoff } from '../common/passing-failure.js';
+import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { Fifo } from './fifo.js';
-import { messageOf } from './files.js';
-import { Backoff } from './passing-failure.js';
-import { Deferred } from './promises.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
 export type Deliver = (batch: Batch, signal: AbortSignal) => Promise<void>;

@@ -1,18 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { mkdir, open, readdir, rename, rm, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { codeOf } from '../common/errors.js';
 
 export const PRIVATE_FILE = 0o600;
-export const PRIVATE_FOLDER = 0o700;
-
-/** The system's code for a failure, such as `ENOENT`. */
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+const PRIVATE_FOLDER = 0o700;
 
 export function otherVersion(path: string, found: number, known: number): Error {
   const writer = found > known ? 'a newer' : 'an older';
@@ -29,15 +21,15 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
   }
 }
 
-/** Makes the names in a folder survive a power cut. Syncing a file covers its content alone. */
+/** Makes a file's content survive a power cut. Its name needs `syncFolder`. */
+export async function syncFile(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  await handle.datasync().finally(() => handle.close());
+}
+
 export async function syncFolder(folder: string): Promise<void> {
-  if (process.platform === 'win32') return; // A folder cannot be opened there.
   const handle = await open(folder, 'r');
-  try {
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
+  await handle.sync().finally(() => handle.close());
 }
 
 /** Creates a folder and its missing parents, for the owner alone and durably. */
@@ -54,20 +46,20 @@ export async function namesIn(folder: string): Promise<string[]> {
 }
 
 /** Reads up to `length` bytes into a buffer of their own. The result is shorter only where the file ends. */
+export async function readAt(handle: FileHandle, offset: number, length: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafeSlow(length);
+  let filled = 0;
+  while (filled < length) {
+    const { bytesRead } = await handle.read(bytes, filled, length - filled, offset + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return bytes.subarray(0, filled);
+}
+
 export async function readRange(path: string, offset: number, length: number): Promise<Buffer> {
   const handle = await open(path, 'r');
-  try {
-    const bytes = Buffer.allocUnsafeSlow(length);
-    let filled = 0;
-    while (filled < length) {
-      const { bytesRead } = await handle.read(bytes, filled, length - filled, offset + filled);
-      if (bytesRead === 0) break;
-      filled += bytesRead;
-    }
-    return bytes.subarray(0, filled);
-  } finally {
-    await handle.close();
-  }
+  return readAt(handle, offset, length).finally(() => handle.close());
 }
 
 const DRAFT_NAME = /^\.(.*)\.[0-9a-f]{12}\.tmp$/s;

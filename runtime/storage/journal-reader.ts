@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { messageOf, namesIn, readRange, unlessMissing, writeAtomically } from './files.js';
+import { messageOf } from '../common/errors.js';
+import { namesIn, readRange, unlessMissing, writeAtomically } from './files.js';
 import { type Segment, SegmentBytes, type StoredFrame } from './journal-format.js';
 import type { StorageLog } from './storage-log.js';
 

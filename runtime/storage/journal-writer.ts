@@ -1,12 +1,13 @@
 import { constants, type FileHandle, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { codeOf, messageOf } from '../common/errors.js';
+import { Backoff, Retry } from '../common/passing-failure.js';
+import { Deferred } from '../common/promises.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import type { DiskSpace } from './disk-space.js';
 import { Fifo } from './fifo.js';
-import { codeOf, makeFolder, messageOf, PRIVATE_FILE, syncFolder } from './files.js';
+import { makeFolder, PRIVATE_FILE, syncFolder } from './files.js';
 import { lengthOf, type Segment } from './journal-format.js';
-import { Backoff, Retry } from './passing-failure.js';
-import { Deferred } from './promises.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
 interface Write {

@@ -1,6 +1,6 @@
-import { open, rm, stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { DiskSpace } from './disk-space.js';
-import { namesIn, removeDrafts, syncFolder, writeAtomically } from './files.js';
+import { namesIn, removeDrafts, syncFile, syncFolder, writeAtomically } from './files.js';
 import {
   encodeFrame,
   type Frame,
@@ -188,6 +188,7 @@ export class Journal {
   async #recover(): Promise<RecoveredNote[]> {
     const scanned: RecoveredNote[][] = [];
     for (const segment of this.#segments.toReversed()) {
+      // After `kill -9` it may hold frames that were written but never synced, and we are about to rely on them.
       await syncFile(segment.path);
       const { frames } = await this.reader.read(segment);
       const last = frames.at(-1);
@@ -208,15 +209,5 @@ export class Journal {
     }
     if (scanned.length > 0) await syncFolder(this.#folder);
     return scanned.flat();
-  }
-}
-
-/** After `kill -9` a file may hold frames that were written but never synced, and recovery is about to rely on them. */
-async function syncFile(path: string): Promise<void> {
-  const handle = await open(path, 'r+');
-  try {
-    await handle.datasync();
-  } finally {
-    await handle.close();
   }
 }

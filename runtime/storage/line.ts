@@ -1,13 +1,13 @@
+import { messageOf } from '../common/errors.js';
+import { Backoff, Retry } from '../common/passing-failure.js';
+import { Deferred } from '../common/promises.js';
 import { encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
 import type { Backlog } from './backlog.js';
 import type { Commit } from './commit-notes.js';
 import { type Deliver, DeliveryWindow, type Offer } from './delivery-window.js';
 import { Fifo } from './fifo.js';
-import { messageOf } from './files.js';
 import type { Span } from './journal.js';
-import { Backoff, Retry } from './passing-failure.js';
-import { Deferred } from './promises.js';
 import { StallWatch } from './stall-watch.js';
 import { Problem, type StorageLog } from './storage-log.js';
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Retry } from '../common/passing-failure.js';
 import { encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
 import { numberedOrigin } from '../records/origin.js';
@@ -7,7 +8,6 @@ import { Backlog } from './backlog.js';
 import type { Deliver } from './delivery-window.js';
 import { Line, type LineStats } from './line.js';
 import { markOf, Marks } from './marks.js';
-import { Retry } from './passing-failure.js';
 import type { StorageLog } from './storage-log.js';
 import { checkSize } from './stored-batch.js';
 

@@ -1,11 +1,11 @@
+import { messageOf } from '../common/errors.js';
+import { Retry } from '../common/passing-failure.js';
+import { Deferred, gathering, oneAtATime } from '../common/promises.js';
 import { encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
 import { Fifo } from './fifo.js';
-import { messageOf } from './files.js';
 import { type Frame, frameSize } from './journal-format.js';
 import { Journal } from './journal.js';
-import { Retry } from './passing-failure.js';
-import { Deferred, gathering } from './promises.js';
 import { encodeLabel, type ShelfEntry, ShelfSegments } from './shelf-segments.js';
 import { Problem, type StorageLog } from './storage-log.js';
 import { checkSize } from './stored-batch.js';
@@ -41,7 +41,7 @@ export class Shelf<Note> {
   #doomed = new Set<number>();
   #lastRemoval: Removal = { ids: new Set() };
   /** Reads and removals take turns, or a read could meet a file that is being replaced. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
   #removing: Promise<void> | undefined;
   /** How many reasons there are to ignore `maxBytes`. */
   #lifts = 0;
@@ -200,12 +200,6 @@ export class Shelf<Note> {
   });
 
   readonly #roll = gathering(() => this.#journal.roll());
-
-  #inTurn<T>(job: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(job);
-    this.#turn = result.catch(() => undefined);
-    return result;
-  }
 
   async #close(): Promise<void> {
     this.release();

@@ -1,6 +1,6 @@
+import { messageOf } from '../common/errors.js';
 import { decodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
-import { messageOf } from './files.js';
 import type { Segment, StoredFrame } from './journal-format.js';
 import type { JournalReader } from './journal-reader.js';
 

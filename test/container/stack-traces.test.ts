@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { userFramesOf } from '#runtime/routing/errors.js';
+import { userFramesOf } from '#runtime/common/errors.js';
 import { bundle, makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { isPassingFailure } from '#runtime/storage/passing-failure.js';
+import { isPassingFailure } from '#runtime/common/passing-failure.js';
 import {
   cleanUpAfterEach,
   crashImageOf,

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from 'chai';
-import { isPassingFailure } from '#runtime/storage/passing-failure.js';
+import { isPassingFailure } from '#runtime/common/passing-failure.js';
 import {
   cleanUpAfterEach,
   crashImageOf,

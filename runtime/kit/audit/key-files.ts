@@ -1,7 +1,7 @@
 import { createPublicKey } from 'node:crypto';
 import { readFile, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '../../storage/files.js';
+import { codeOf } from '../../common/errors.js';
 import { keyText } from './signatures.js';
 
 const PEM_BLOCK = /-----BEGIN ([A-Z ]+)-----([^-]*)-----END \1-----/g;

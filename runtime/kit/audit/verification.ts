@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { counted } from '../../common/words.js';
 import type { AgentReport, Finding } from './agent-ledger.js';
 import { readHeads, writeHeads } from './heads-file.js';
 import { TrustedKeys } from './key-files.js';
@@ -87,8 +88,4 @@ function describe({ agentId, ok, events, chains, markers, gaps, altered, warning
     ...altered.map((finding) => `  altered  ${which(finding)}: ${finding.cause}`),
     ...warnings.map((warning) => `  warning  ${warning}`),
   ];
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -2,7 +2,7 @@ import { constants, statSync, type BigIntStats } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
 import { Readable, pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { unlessMissing } from '../../storage/files.js';
+import { readAt, unlessMissing } from '../../storage/files.js';
 
 const INFLATE_BYTES = 64 * 1024;
 
@@ -78,15 +78,8 @@ export class Content {
   }
 
   /** The result is shorter only where the content ends. */
-  async read(position: number, length: number): Promise<Buffer> {
-    const bytes = Buffer.allocUnsafeSlow(length);
-    let filled = 0;
-    while (filled < length) {
-      const { bytesRead } = await this.handle.read(bytes, filled, length - filled, position + filled);
-      if (bytesRead === 0) break;
-      filled += bytesRead;
-    }
-    return bytes.subarray(0, filled);
+  read(position: number, length: number): Promise<Buffer> {
+    return readAt(this.handle, position, length);
   }
 
   close(): Promise<void> {

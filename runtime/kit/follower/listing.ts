@@ -1,7 +1,7 @@
 import type { Dirent } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf } from '../../storage/files.js';
+import { codeOf } from '../../common/errors.js';
 import { factsOf, type FileFacts } from './content.js';
 import { formerNames } from './rotated-names.js';
 

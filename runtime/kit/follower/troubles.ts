@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from '../../storage/files.js';
+import { codeOf, messageOf } from '../../common/errors.js';
 
 /** Where a follower reports. A component's context will do. */
 export interface FollowerHost {

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { realpath, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { messageOf } from '../../common/errors.js';
 import { parseConfigFile, readConfigText, type ConfigFile } from '../../config/config-file.js';
 import { describeSettings, maskedEntries, type SettingDescription } from '../../config/describe.js';
 import { formatDiagnostic } from '../../config/diagnostic.js';
@@ -11,7 +12,6 @@ import { bindComponent, schemaFor } from '../../container/binding.js';
 import type { CommandCall, CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { describeSetback, type Setback } from '../../container/setback.js';
-import { messageOf } from '../../routing/errors.js';
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
@@ -143,8 +143,7 @@ function missingRoutes({ kernel }: Container): string[] {
 }
 
 function setbackOf({ deployer }: Container, id: string): Setback | undefined {
-  const slots = deployer.bundles.all().flatMap((deployment) => [...deployment.slots.values()]);
-  return slots.find(({ wanted }) => wanted.entry?.id === id)?.setback;
+  return deployer.bundles.slots().find(({ wanted }) => wanted.entry?.id === id)?.setback;
 }
 
 async function restore(path: string, text: string | undefined): Promise<void> {

@@ -1,8 +1,8 @@
+import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { toJson } from '../../records/value.js';
 import type { LetterChoice } from '../../routing/sidings.js';
-import { counted } from '../output.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
 import { refuseUndeployed, routeParameter } from './route-choice.js';

@@ -1,9 +1,9 @@
+import { counted } from '../../common/words.js';
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/route-rows.js';
 import { Pace } from '../../routing/pace.js';
 import { isInternal } from '../../routing/route.js';
-import { counted } from '../output.js';
 import { countFrom } from '../syntax.js';
 import { durationText, sizeText } from './layout.js';
 import { pause } from './waiting.js';

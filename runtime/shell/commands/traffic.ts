@@ -1,4 +1,5 @@
 // The commands that put records into routes and watch them come out.
+import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { decodeAll } from '../../kit/format.js';
@@ -7,7 +8,6 @@ import { ByteWriter } from '../../records/byte-writer.js';
 import { writeJsonRows } from '../../records/json-rows.js';
 import { sampleRoute } from '../../routing/sampling.js';
 import { jsonDecoder } from '../json-records.js';
-import { counted } from '../output.js';
 import { countFrom } from '../syntax.js';
 import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { settlesWithin } from '../../common/promises.js';
 import type { CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/route-rows.js';
-import { settlesWithin } from '../../storage/promises.js';
 
 const PATIENCE_MS = 2000;
 

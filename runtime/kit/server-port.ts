@@ -1,9 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
-import { BlockList, createServer, isIP, isIPv6 } from 'node:net';
+import { createServer } from 'node:net';
 import type { AddressInfo, Server, ServerOpts, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
-import { messageOf } from '../routing/errors.js';
+import { bindError } from './addresses.js';
 import { explainConnectionError, isVouchedFor } from './tls.js';
 
 /** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
@@ -12,31 +12,6 @@ export const LISTENER_KEY = 'listener ';
 const HANDSHAKE_TIMEOUT_MS = 30_000;
 /** A client that keeps failing must not fill the log. */
 const WARNING_INTERVAL_MS = 10_000;
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-export function isLoopback(host: string): boolean {
-  return isIP(host) ? LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4') : /(^|\.)localhost\.?$/i.test(host);
-}
-
-export function formatAddress(host: string, port: number): string {
-  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
-}
-
-/** Words a failure to bind, over TCP or UDP. The system's `code` stays. */
-export function bindError(error: unknown, host: string, port: number): Error {
-  const reasons: Record<string, string> = {
-    EADDRINUSE: 'the port is already in use',
-    EACCES: 'permission denied; a port below 1024 needs root or CAP_NET_BIND_SERVICE',
-    EADDRNOTAVAIL: 'this machine has no such address',
-    ENOTFOUND: 'that host name is unknown',
-  };
-  const { code = '' } = error as NodeJS.ErrnoException;
-  const reason = reasons[code] ?? messageOf(error);
-  return Object.assign(new Error(`cannot listen on ${formatAddress(host, port)}: ${reason}`), { code });
-}
 
 /** The part of a component's context that a port needs in order to follow its versions. */
 export interface PortContext {

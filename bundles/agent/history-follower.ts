@@ -18,7 +18,7 @@ const MAX_WAITING_CHARACTERS = 16 * 2 ** 20;
 const progress = new WeakMap<object, { generation: string; sequence: number }>();
 
 /** Gathers the entries of one of the container's histories, starting with those that came before it. */
-export class Follower<Entry extends Numbered> {
+export class HistoryFollower<Entry extends Numbered> {
   private waiting: Entry[] = [];
   private characters = 0;
   private overflowed = 0;

@@ -1,6 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { expect } from 'chai';
-import { Backoff, isPassingFailure, Retry } from '#runtime/storage/passing-failure.js';
+import { Backoff, isPassingFailure, Retry } from '#runtime/common/passing-failure.js';
 import { systemError } from './support.js';
 
 describe('a passing failure', () => {

@@ -12,6 +12,16 @@ export function gathering(job: () => Promise<void>): () => Promise<void> {
   return () => (next ??= last = last.then(run, run));
 }
 
+/** Returns a function that runs each job once those before it have settled. */
+export function oneAtATime(): <Result>(job: () => Result | Promise<Result>) => Promise<Result> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (job) => {
+    const turn = last.then(job);
+    last = turn.catch(() => {});
+    return turn;
+  };
+}
+
 /** Whether `work` settles, either way, within the time. It leaves no timer behind. */
 export function settlesWithin(work: Promise<unknown>, milliseconds: number): Promise<boolean> {
   return new Promise((resolve) => {

@@ -11,6 +11,11 @@ export function messageOf(error: unknown, depth = 0): string {
   return error.message.includes(cause) ? error.message || error.name : `${error.message}: ${cause}`;
 }
 
+/** The system's code for a failure, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
 const OWN_CODE = new URL('../../', import.meta.url).href;
 const NOT_USERS = /[ (]node:|[\\/]node_modules[\\/]/;
 
