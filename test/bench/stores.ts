@@ -25,7 +25,7 @@ export async function postgres() {
   return { server, ask, cpuSeconds };
 }
 
-function sqlite(path) {
+export function sqlite(path) {
   let file;
   return async (text) => {
     if (!existsSync(`${path}-wal`) && !file) return [];

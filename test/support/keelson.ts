@@ -6,12 +6,17 @@ import { until } from './waiting.ts';
 
 export const KEELSON = join(import.meta.dirname, '../../bin/keelson.js');
 
+/** A home with a disk of its own is only whole behind its `launcher`. */
+function commandLine(home, ...args): [string, string[]] {
+  const [program, ...rest] = [...(home.launcher ?? []), process.execPath, ...args];
+  return [program, rest];
+}
+
 /** Runs one verb of the real command to its end. */
 export function keelson(home, ...args) {
   return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
     const child = execFile(
-      process.execPath,
-      [KEELSON, args[0], '--home', home.root, ...args.slice(1)],
+      ...commandLine(home, KEELSON, args[0], '--home', home.root, ...args.slice(1)),
       { maxBuffer: 2 ** 28 },
       (_, stdout, stderr) => resolve({ code: child.exitCode, stdout, stderr }),
     );
@@ -21,7 +26,7 @@ export function keelson(home, ...args) {
 
 /** `keelson run` in a process of its own, resolved once it is ready. It is killed after the test. */
 export async function runKeelson(home, { env = {}, nodeOptions = [] } = {}) {
-  const child = spawn(process.execPath, [...nodeOptions, KEELSON, 'run', '--home', home.root], {
+  const child = spawn(...commandLine(home, ...nodeOptions, KEELSON, 'run', '--home', home.root), {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });

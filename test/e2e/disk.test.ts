@@ -1,0 +1,131 @@
+import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { makeHome } from '../support/home.ts';
+import { runKeelson } from '../support/keelson.ts';
+import { freePort, lineSink } from '../support/network.ts';
+import { onSmallDisk } from '../support/small-disk.ts';
+import { until } from '../support/waiting.ts';
+
+const PER_POST = 50;
+const range = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
+const numbersOf = (events) => events.map(({ logMessage }) => Number.parseInt(logMessage.slice(1)));
+
+/** Posts the events of one numbered request, about 50 KB, and resolves when they are acknowledged. */
+async function post(port, request, fields = {}) {
+  const events = range(PER_POST, request * PER_POST).map((n) => ({
+    logMessage: `#${n} `.padEnd(1000, 'x'),
+    ...fields,
+  }));
+  const response = await fetch(`http://127.0.0.1:${port}/`, { method: 'POST', body: JSON.stringify(events) });
+  expect(response.status, await response.text()).to.equal(200);
+}
+
+/** HTTP in, and a journal before an output whose peer is not up yet. */
+async function relay() {
+  const [port, outPort] = [await freePort(), await freePort()];
+  const home = makeHome({
+    'etc/http.input-in.cfg': { port, to: 'out' },
+    'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort, format: 'json', buffer: 'disk' },
+  });
+  return { home, port, outPort };
+}
+
+const queuesOf = (running) => running.rows('queue:list');
+const isDiskFull = async (running) => (await queuesOf(running)).some(({ problem }) => problem?.startsWith('disk full'));
+
+describe('keelson run on a disk that is full', () => {
+  it('holds a sender up while a backlog fills it, and goes on as that drains', async function () {
+    const { home, port, outPort } = await relay();
+    if (!(await onSmallDisk(home, 4))) this.skip();
+    const running = await runKeelson(home);
+    let answered = 0;
+    const sending = (async () => {
+      for (; answered < 160; answered++) await post(port, answered);
+    })();
+    await until(() => running.output().includes('disk full'));
+    expect(await isDiskFull(running)).to.equal(true);
+    expect(answered).to.be.within(40, 80);
+
+    const sink = await lineSink(outPort);
+    await sending;
+    await until(() => sink.lines.length >= 160 * PER_POST);
+    expect(numbersOf(sink.records())).to.deep.equal(range(160 * PER_POST));
+    expect(await isDiskFull(running)).to.equal(false);
+  });
+
+  it('stores and seals every event once another program has given the space back', async function () {
+    const port = await freePort();
+    const home = makeHome({
+      'etc/http.input-in.cfg': { port },
+      'etc/org.talend.eventlogging.agent.cfg': { agentid: 'agent1' },
+      'etc/org.talend.eventlogging.server.cfg': {},
+    });
+    const disk = await onSmallDisk(home, 32);
+    if (!disk) this.skip();
+    const running = await runKeelson(home);
+    await post(port, 0);
+    disk.fill();
+    let answered = 0;
+    const sendings = range(8, 1).map((request) => post(port, request, { audit: request > 4 }).then(() => answered++));
+    await until(() => running.output().includes('database or disk is full') && isDiskFull(running));
+    expect(answered).to.equal(0);
+
+    disk.free();
+    await Promise.all(sendings);
+    const stored = async () => numbersOf(await running.rows('event:search --limit 1000'));
+    await until(async () => (await stored()).length >= 9 * PER_POST);
+    expect(await stored()).to.have.members(range(9 * PER_POST));
+    expect(await running.client('audit:verify')).to.contain(`1-${4 * PER_POST}`);
+    expect(await running.rows('dlq:list')).to.deep.equal([]);
+  });
+
+  it('starts after a crash with no byte free, and delivers its backlog', async function () {
+    const { home, port, outPort } = await relay();
+    const disk = await onSmallDisk(home, 4);
+    if (!disk) this.skip();
+    const crashing = await runKeelson(home);
+    for (const request of range(20)) await post(port, request);
+    await crashing.kill();
+    disk.fill();
+
+    const sink = await lineSink(outPort);
+    await runKeelson(home);
+    await post(port, 20);
+    await until(() => sink.lines.length >= 21 * PER_POST);
+    expect(numbersOf(sink.records())).to.deep.equal(range(21 * PER_POST));
+  });
+});
+
+describe('keelson run on a damaged journal', () => {
+  it('loses only the batches that are hit, keeps their bytes aside and reports them', async () => {
+    const { home, port, outPort } = await relay();
+    const crashing = await runKeelson(home);
+    for (const request of range(10)) await post(port, request);
+    await crashing.kill();
+
+    const folder = join(home.path('data/queues'), readdirSync(home.path('data/queues'))[0]);
+    const segment = join(
+      folder,
+      readdirSync(folder).find((name) => name.endsWith('.journal')),
+    );
+    const bytes = readFileSync(segment);
+    const amid = (request) => bytes.indexOf(`#${request * PER_POST + PER_POST / 2} `);
+    writeFileSync(segment, bytes.fill(0, amid(3), amid(3) + 4096).subarray(0, amid(9)));
+
+    const sink = await lineSink(outPort);
+    const running = await runKeelson(home);
+    await post(port, 10);
+    const due = [0, 1, 2, 4, 5, 6, 7, 8, 10].flatMap((request) => range(PER_POST, request * PER_POST));
+    await until(() => sink.lines.length >= due.length);
+    expect(numbersOf(sink.records())).to.deep.equal(due);
+
+    const copies = readdirSync(join(folder, 'damaged')).map((name) => readFileSync(join(folder, 'damaged', name)));
+    for (const request of [3, 9])
+      expect(copies.filter((copy) => copy.includes(`#${request * PER_POST} `))).to.have.length(1);
+    expect(running.output()).to.match(/ERROR.*skipped \d+ bytes.*which are damaged/);
+    expect(running.output()).to.match(/WARN.*skipped \d+ bytes.*a write is unfinished/);
+    const [{ damagedBytes }] = await queuesOf(running);
+    expect(damagedBytes).to.equal(Buffer.concat(copies).length);
+  });
+});
