@@ -14,7 +14,7 @@ export interface Run {
 export type Extent = [count: number, bytes: number, firstId: number, lastId: number, minTime: number, maxTime: number];
 
 const MIN_RUN_BYTES = 8 * 1024;
-const KEPT_BYTES = 16 * 2 ** 20;
+const KEPT_BYTES = 20 * 2 ** 20;
 
 const lastIdOf = ({ firstId, times }: Run) => firstId + times.length - 1;
 

@@ -30,7 +30,7 @@ export class Sieve {
   async sift({ query, dialect }: Sql, given: ReadonlyMap<number, number>): Promise<Map<number, number>> {
     const masks = new Map(given);
     const worth = ({ asked, narrowed, ended }: Tally) => (narrowed + ended + 1) / (asked + 1);
-    const bytes = ['$3', '$4', '$5'].map((offset) => dialect.hexAt('bits', offset)).join();
+    const bytes = ['$3', '$4', '$5', '$6'].map((offset) => dialect.hexAt('bits', offset)).join();
     for (const tally of this.tallies.toSorted((a, b) => worth(b) - worth(a))) {
       if (masks.size === 0) break;
       if (tally.narrowed === 0 && tally.asked >= USELESS_AFTER) continue;

@@ -5,7 +5,7 @@ import { FreshRows, type Extent, type Run } from './fresh-rows.js';
 import { release } from './release.js';
 import { FILTER_BYTES, PARTS, PART_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
-export const BLOCKS_AT_ONCE = 8;
+export const BLOCKS_AT_ONCE = 4;
 
 /** Some neighbouring rows, and the times of their events. */
 export type Stretch = [firstId: number, lastId: number, minTime: number, maxTime: number];

@@ -6,11 +6,14 @@ import { foldBeyondAscii } from './fold.js';
 
 export const STRIPES = 8;
 export const ALL_STRIPES = 2 ** STRIPES - 1;
-/** How much JSON a stripe holds. Usual logs then set about a fifth of its bits. */
-export const STRIPE_BYTES = 2 ** 18;
+/**
+ * How much JSON a stripe holds. Usual logs then set about a fifth of its bits. A search reads a page for each block and
+ * all of each stripe that passes, and this size keeps both short at some millions of events.
+ */
+export const STRIPE_BYTES = 2 ** 19;
 
 /** A filter is stored in parts that fit a page. The runs that start alike lie in one part, so one read tests them all. */
-export const PARTS = 64;
+export const PARTS = 128;
 const WIDTH = 4000;
 /** V8 folds no exported constant into the code that uses it, so the hashes take the other name. */
 export const PART_BYTES = WIDTH;
@@ -19,11 +22,11 @@ export const FILTER_BYTES = PARTS * PART_BYTES;
 /** Makes ASCII letters small. It also joins some other bytes, which only costs a little precision. */
 const SMALL = 0x20202020;
 
-// Stored: changing a hash needs a new schema version. Short words have few runs, so a run of 4 sets two bits.
+// Stored: changing a hash needs a new schema version. Short words have few runs, so a run of 4 sets three bits.
 const hashOfFour = (four: number) => Math.imul(four | SMALL, 0x9e3779b1);
 const hashOfSix = (ofFour: number, lastFour: number) => (ofFour + Math.imul(lastFour | SMALL, 0x27d4eb2f)) | 0;
 const mixed = (hash: number) => Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
-const partOf = (ofFour: number) => ofFour >>> 26;
+const partOf = (ofFour: number) => ofFour >>> 25;
 const upperOffset = (hash: number) => Math.imul(hash >>> 16, WIDTH) >>> 16;
 const lowerOffset = (hash: number) => Math.imul(hash & 0xffff, WIDTH) >>> 16;
 
@@ -60,6 +63,7 @@ export function addStripe(filter: Uint8Array, stripe: number, text: Uint8Array):
       filter[(part + upperOffset(ofSix)) | 0] |= bit;
       filter[(part + upperOffset(mixed(ofFour))) | 0] |= bit;
       filter[(part + lowerOffset(mixed(ofFour))) | 0] |= bit;
+      filter[(part + upperOffset(ofFour << 7)) | 0] |= bit;
     }
   }
 }
@@ -73,8 +77,8 @@ function endOfRepeat(view: DataView, start: number, distance: number, tailAt: nu
   return (at + first + (second & -(first >> 2))) | 0;
 }
 
-/** Three bytes of one part. */
-export type Probe = [part: number, first: number, second: number, third: number];
+/** Four bytes of one part. */
+export type Probe = [part: number, ...offsets: [number, number, number, number]];
 
 /** The bytes that have the bit of every stripe that holds this text. A text of under 4 bytes has none. */
 export function probesOf(text: string): Probe[] {
@@ -82,7 +86,8 @@ export function probesOf(text: string): Probe[] {
   foldBeyondAscii(bytes);
   return Array.from({ length: Math.max(bytes.length - 3, 0) }, (_, at) => {
     const ofFour = hashOfFour(bytes.readInt32LE(at));
-    const third = at + 6 <= bytes.length ? hashOfSix(ofFour, bytes.readInt32LE(at + 2)) : mixed(ofFour);
-    return [partOf(ofFour), upperOffset(mixed(ofFour)), lowerOffset(mixed(ofFour)), upperOffset(third)];
+    const first = upperOffset(mixed(ofFour));
+    const ofSix = at + 6 <= bytes.length ? upperOffset(hashOfSix(ofFour, bytes.readInt32LE(at + 2))) : first;
+    return [partOf(ofFour), first, lowerOffset(mixed(ofFour)), upperOffset(ofFour << 7), ofSix];
   });
 }

@@ -36,7 +36,7 @@ describe('the PostgreSQL store', () => {
   it('is shared by servers that start together and store the same events in opposite orders', async () => {
     const { url, sql } = await create();
     const servers = await Promise.all([1, 2, 3].map(() => startServer({ [URL_KEY]: url })));
-    const events = numbered(12_000, () => ({ customInfo: { padding: 'x'.repeat(300) } }));
+    const events = numbered(12_000, () => ({ customInfo: { padding: 'x'.repeat(700) } }));
     for (let start = 0; start < events.length; start += 3000) {
       const some = events.slice(start, start + 3000);
       await Promise.all(servers.map((server, index) => server.receive(index === 1 ? some.toReversed() : some)));
@@ -61,7 +61,7 @@ describe('the PostgreSQL store', () => {
     afterTest(() => slow.end());
     await slow.query(`BEGIN; SELECT pg_advisory_xact_lock_shared(${LOCK_CLASS}, 'events'::regclass::oid::integer);
       INSERT INTO events (time, audit, uuid, category, event) VALUES (0, 0, 'late', 'system', '{"logMessage":"latecomer"}')`);
-    await server.receive(numbered(8000, (index) => ({ eventUUID: `e${index}`, subject: 'x'.repeat(400) })));
+    await server.receive(numbered(8000, (index) => ({ eventUUID: `e${index}`, subject: 'x'.repeat(800) })));
     await until(async () => (await sql('SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0, 'the filters to wait');
     await slow.query('COMMIT');
     await until(async () => (await sql('SELECT block FROM text_blocks')).length > 0, 'text filters');

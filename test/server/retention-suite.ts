@@ -42,13 +42,13 @@ export function describeRetention(open) {
     it('deletes the first events to keep to a size, with their text filters, and still finds the rest', async () => {
       const { server, database } = await open(OFTEN, AGENT);
       await server.throughAgent([{ audit: true, logMessage: 'precious', logTimestamp: '2020-01-01T00:00:00Z' }]);
-      await server.receive(numbered(4000, () => ({ customInfo: { padding: 'x'.repeat(1800) } })));
+      await server.receive(numbered(4000, () => ({ customInfo: { padding: 'x'.repeat(3900) } })));
       const count = async (table) => Number((await database.sql(`SELECT count(*) AS n FROM ${table}`))[0].n);
       await until(async () => (await count('text_blocks')) === 3, 'text filters');
       const parts = await count('text_filters');
 
-      await server.configure({ 'retention.size': '3MB' });
-      await until(async () => (await count('events')) < 1500, 'events to be deleted');
+      await server.configure({ 'retention.size': '6MB' });
+      await until(async () => (await count('events')) < 1400, 'events to be deleted');
       await server.configure({});
       const messages = await server.messages();
       expect(messages.length).to.be.above(900);

@@ -19,7 +19,7 @@ function variedEvents(count) {
       logSource: { 'host.name': host },
       customInfo: {
         code: below(2) ? below(2000) : String(below(2000)),
-        padding: 'pad '.repeat(below(900) ? 60 : 90_000),
+        padding: 'pad '.repeat(below(900) ? 220 : 180_000),
       },
     };
   });
