@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { expect } from 'chai';
 import { Backoff, isPassingFailure, Retry } from '#runtime/common/passing-failure.js';
-import { systemError } from './support.js';
+import { systemError } from '../storage/support.js';
 
 describe('a passing failure', () => {
   it('is a Retry or a system error of the moment, also as a cause', () => {
