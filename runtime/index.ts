@@ -131,4 +131,5 @@ export {
 export { codeOf, messageOf } from './common/errors.js';
 export { Backoff, Retry, isPassingFailure } from './common/passing-failure.js';
 export { Deferred, gathering, oneAtATime, settlesWithin, whenAborted } from './common/promises.js';
+export { atMostEvery } from './common/throttle.js';
 export { counted } from './common/words.js';

@@ -1,7 +1,7 @@
 import type { Batch, Cell } from 'keelson';
 
 /** Sealed events that are on their way through users' routes. */
-export class Watch {
+class Watch {
   readonly events: Batch;
   /** The rows that have not come out yet, by their seal. */
   private readonly rowsBySeal = new Map<string, number>();

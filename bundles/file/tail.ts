@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import {
   Batch,
+  atMostEvery,
   bytesIn,
   openFollower,
   stretchesOf,
@@ -22,7 +23,10 @@ const WARNING_PAUSE_MS = 60_000;
 export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): Promise<AsyncIterable<Intake>> {
   const { config, signal } = ctx;
   const reader = await readerOf(ctx);
-  const warn = atMostOnceAMinute((message) => ctx.log.warn(message));
+  const mayWarn = atMostEvery(WARNING_PAUSE_MS);
+  const warn = (message: string) => {
+    if (mayWarn()) ctx.log.warn(message);
+  };
   const globs = { include: config.path, exclude: config.exclude ?? [], home: ctx.home, own: ctx.dataFolder, warn };
   let toldOfNone = false;
   const options = {
@@ -61,7 +65,9 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
       if (parts.length === 0) yield { batch: Batch.blank(0), ack };
       for (const rows of parts) {
         flagged.add(rows.flagged);
-        if (rows.flagged > 0) warn(() => `${stretch.path}, ${firstFault(rows)}. Such records are kept and flagged`);
+        if (rows.flagged > 0 && mayWarn()) {
+          ctx.log.warn(`${stretch.path}, ${firstFault(rows)}. Such records are kept and flagged`);
+        }
         const origin = { source: ctx.id, generation: stretch.generation, path: '', positions: rows.positions };
         yield { batch: withPath(rows, stretch).withOrigin(origin), ack: rows === parts.at(-1) ? ack : undefined };
       }
@@ -91,13 +97,4 @@ function firstFault({ batch }: Rows): string | undefined {
     .column(FAULT_FIELD)
     ?.cells()
     .find((cell) => typeof cell === 'string');
-}
-
-function atMostOnceAMinute(warn: (message: string) => void): (message: string | (() => string)) => void {
-  let last = -Infinity;
-  return (message) => {
-    if (performance.now() - last < WARNING_PAUSE_MS) return;
-    last = performance.now();
-    warn(typeof message === 'string' ? message : message());
-  };
 }

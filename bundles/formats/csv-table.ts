@@ -1,4 +1,4 @@
-import { Batch, BatchBuilder, Column, parseField, type Scan } from 'keelson';
+import { Batch, BatchBuilder, Column, counted, parseField, type Scan } from 'keelson';
 import { isNewline } from './csv-dialect.js';
 import type { CsvRules, Layout } from './csv-layout.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
@@ -142,7 +142,7 @@ export class Table {
     const { count, cells } = this.splitter;
     const { names, required } = this.layout;
     const row = scan.rows - 1;
-    const sizes = (columns: number) => `the row has ${count} ${count === 1 ? 'field' : 'fields'} instead of ${columns}`;
+    const sizes = (columns: number) => `the row has ${counted(count, 'field')} instead of ${columns}`;
     if (count < required) scan.reject(row, sizes(required), this.splitter.rowEnd);
     for (let field = 0, index = first; field < count; field++, index += 2) {
       if (names[field] || cells[index] === cells[index + 1]) continue;

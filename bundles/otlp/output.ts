@@ -1,5 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { Outbox, PostingWriter, Retry, bytesOut, lowerLimit, openHttpClient, postingTarget, singleRows } from 'keelson';
+import {
+  Outbox,
+  PostingWriter,
+  Retry,
+  atMostEvery,
+  bytesOut,
+  lowerLimit,
+  openHttpClient,
+  postingTarget,
+  singleRows,
+} from 'keelson';
 import type { Context, HttpReply, Slice, Writer } from 'keelson';
 import type { OtlpOutputSettings } from './index.js';
 import { CONTENT_TYPES, encodingOf, type LogsResponse, type Status } from './messages.js';
@@ -22,7 +32,7 @@ export async function openOutput(ctx: Context<OtlpOutputSettings>): Promise<Writ
   const outbox = new Outbox((batch, out, rowEnds) => encodeRows(encoding, batch, out, rowEnds));
   const limits = { events: config['request.records'], bytes: config['request.max'] };
   const sent = bytesOut(ctx);
-  let warnedAt = -Infinity;
+  const mayWarn = atMostEvery(WARNING_PAUSE_MS);
 
   async function deliver(slices: Slice[]): Promise<void> {
     const body = requestOf(encoding, slices);
@@ -54,9 +64,7 @@ export async function openOutput(ctx: Context<OtlpOutputSettings>): Promise<Writ
     if (rejected >= count) return refuse(slices, news);
     outbox.accept(slices);
     ctx.dropped('rejected', rejected);
-    if ((rejected === 0 && !message) || performance.now() - warnedAt < WARNING_PAUSE_MS) return;
-    warnedAt = performance.now();
-    ctx.log.warn(rejected > 0 ? news : `${client.url} warns: ${message}`);
+    if ((rejected > 0 || message) && mayWarn()) ctx.log.warn(rejected > 0 ? news : `${client.url} warns: ${message}`);
   }
 
   return new PostingWriter(outbox, { limits, inFlight: 1, report: ctx.problem, deliver });

@@ -8,7 +8,7 @@ import { parseEvent } from './stored-event.js';
 import { explainFailure } from './target.js';
 import type { Change } from './writer.js';
 
-export const MAX_EVENT_BYTES = 32 * 2 ** 20;
+const MAX_EVENT_BYTES = 32 * 2 ** 20;
 const MAX_ROWS = 8192;
 /** How long a version that is stopping still waits for the database. */
 const GRACE_MS = 1000;

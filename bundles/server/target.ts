@@ -93,7 +93,7 @@ export async function resolveTarget(ctx: TlsContext, url: string, folder: string
   };
 }
 
-export function describeTarget(target: Target): string {
+function describeTarget(target: Target): string {
   return target.kind === 'sqlite' ? target.path : `PostgreSQL at ${target.host}:${target.port}/${target.database}`;
 }
 

@@ -7,7 +7,7 @@ import { ConfigError, type Diagnostic } from './diagnostic.js';
 import { endsInEscape, scanProperties, type Property } from './properties.js';
 
 export const MAX_CONFIG_BYTES = 1024 * 1024;
-export const MAX_CONFIG_KEYS = 20_000;
+const MAX_CONFIG_KEYS = 20_000;
 const TOO_LARGE = 'the file is larger than 1 MiB, the limit for a cfg file';
 
 export interface ConfigEntry {

@@ -8,7 +8,7 @@ export type Accept = (name: string, isDirectory: boolean) => boolean;
 /** The fingerprint of each entry of a folder, by name. It changes whenever the entry may have. */
 export type Snapshot = ReadonlyMap<string, string>;
 
-export const MAX_TREE_ENTRIES = 20_000;
+const MAX_TREE_ENTRIES = 20_000;
 
 /** Dot files, and what editors leave beside a file. Vim probes a folder by creating `4913`. */
 export function isIgnoredName(name: string): boolean {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import type { AddressInfo, Server, ServerOpts, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
+import { atMostEvery } from '../common/throttle.js';
 import { bindError } from './addresses.js';
 import { explainConnectionError, isVouchedFor } from './tls.js';
 
@@ -41,7 +42,7 @@ export class ServerPort {
   private readonly sockets = new Set<Socket>();
   /** The socket belongs to whoever keeps the port, not to the version that happened to bind it. */
   private readonly keeperScope = new AsyncResource('ServerPort');
-  private warnedAt = -Infinity;
+  private readonly mayWarn = atMostEvery(WARNING_INTERVAL_MS);
 
   /** `onConnection` gets each socket, after the handshake if TLS is on. Port 0 becomes the port that was bound. */
   constructor(
@@ -147,8 +148,6 @@ export class ServerPort {
   }
 
   private warn(message: string): void {
-    if (performance.now() - this.warnedAt < WARNING_INTERVAL_MS) return;
-    this.warnedAt = performance.now();
-    this.live?.log.warn(message);
+    if (this.mayWarn()) this.live?.log.warn(message);
   }
 }

@@ -1,7 +1,7 @@
 import { watch, type FSWatcher } from 'node:fs';
 import { join } from 'node:path';
 
-export const MAX_WATCHED_FOLDERS = 1024;
+const MAX_WATCHED_FOLDERS = 1024;
 
 /**
  * Hears of changes with one watch a folder, however many files it has. The events only make things quick: a folder that

@@ -3,7 +3,7 @@ import { holds } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
 import { detached } from './stretch.js';
 
-export const MAX_OPEN_FILES = 128;
+const MAX_OPEN_FILES = 128;
 
 /** The files that were read last stay open, so that one which is deleted or moved away can be read to its end. */
 export class OpenFiles {
