@@ -6,9 +6,10 @@ import { join, relative, sep } from 'node:path';
 import { build } from 'esbuild';
 
 /** The libraries that every start loads, and that consist of many modules. */
-const LINKED_LIBRARIES = ['zod', 'tsyringe', 'tslib', 'chokidar', 'readdirp'];
+const LINKED_LIBRARIES = ['zod', 'tsyringe', 'chokidar', 'pino', 'commander', 'properties-parser'];
 /** The modules that are loaded by their path. */
 const ENTRY = /^runtime\/(index|cli\/main|container\/(owned-timers|zod))\.ts$|^bundles\/\w+\/index\.ts$|worker\.ts$/;
+const LIBRARY = /^node_modules\/((?:.*\/node_modules\/)?(?:@[^/]+\/)?[^/]+)/;
 
 export async function link(root) {
   const outdir = join(root, 'dist/linked');
@@ -16,7 +17,7 @@ export async function link(root) {
     readdirSync(join(root, folder), { recursive: true }).map((path) => [folder, ...path.split(sep)].join('/')),
   );
   rmSync(outdir, { recursive: true, force: true });
-  await build({
+  const { metafile } = await build({
     absWorkingDir: root,
     entryPoints: sources.filter((path) => ENTRY.test(path)),
     outdir,
@@ -30,26 +31,30 @@ export async function link(root) {
     target: 'node20.19',
     // This puts constants in their place, which hot loops gain from.
     minifySyntax: true,
+    metafile: true,
+    banner: { js: "var require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
     plugins: [{ name: 'keelson', setup: (plugin) => setUp(plugin, root) }],
   });
   cpSync(join(root, 'dist/bundles/console/assets'), join(outdir, 'bundles/console/assets'), { recursive: true });
-  writeLicences(root, outdir, LINKED_LIBRARIES);
+  const libraries = Object.keys(metafile.inputs).flatMap((path) => LIBRARY.exec(path)?.[1] ?? []);
+  writeLicences(root, outdir, [...new Set(libraries)]);
 }
 
 /** Code that is built into ours travels with its licence. */
 export function writeLicences(root, outdir, libraries) {
   const licences = libraries.map((name) => {
     const folder = join(root, 'node_modules', name);
-    const file = readdirSync(folder).find((entry) => entry.startsWith('LICENSE'));
-    return `${name}\n\n${readFileSync(join(folder, file), 'utf8')}`;
+    const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
+    return `${name}\n\n${readFileSync(join(folder, file ?? 'package.json'), 'utf8')}`;
   });
   writeFileSync(join(outdir, 'licences.txt'), licences.join('\n'));
 }
 
 function setUp(plugin, root) {
-  plugin.onResolve({ filter: /^[^./]/ }, ({ path, kind }) => {
+  plugin.onResolve({ filter: /^[^./]/ }, ({ path, kind, importer }) => {
     if (path === 'keelson') return { path: join(root, 'runtime/index.ts') };
-    if (kind === 'entry-point' || LINKED_LIBRARIES.includes(path)) return undefined;
+    const inLibrary = LIBRARY.test(relative(root, importer).replaceAll(sep, '/'));
+    if (kind === 'entry-point' || LINKED_LIBRARIES.includes(path) || inLibrary) return undefined;
     return { path, external: true, sideEffects: !isBuiltin(path) };
   });
   // A module finds its neighbours as if it had a file of its own.

@@ -7,12 +7,22 @@ import { MAX_FIELDS } from './settings.js';
 export const INCOMPLETE = -1;
 export const MALFORMED = -2;
 
-const [TAB, LF, CR, SPACE] = [0x09, 0x0a, 0x0d, 0x20];
+const TAB = 0x09;
+const LF = 0x0a;
+const CR = 0x0d;
+const SPACE = 0x20;
+const DOUBLE_QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const CONTROLS = String.fromCharCode(...Array(SPACE).keys());
 const EACH_BYTE = 0x01010101;
 const NO_BYTES = Buffer.alloc(0);
 
-/** The high bit of the lowest byte that is zero, and perhaps of later ones. */
-const zeroBytes = (word: number) => (word - EACH_BYTE) & ~word & 0x80808080;
+/** A bit for each of four bytes that is a control, a double quote or the delimiter, and for a few that follow one. */
+function marksIn(word: number, delimiters: number): number {
+  // A subtraction borrows into the high bit of a byte that is too low. The XOR moves the quote next to the controls.
+  const borrows = (((word ^ 0x02020202) - 0x21212121) | ((word ^ delimiters) - EACH_BYTE)) & ~word & 0x80808080;
+  return Math.imul(borrows, 0x00204081) >>> 28;
+}
 
 /** Finds the fields of one row at a time, as offsets. */
 export class RowSplitter {
@@ -38,10 +48,16 @@ export class RowSplitter {
   private readonly delimiterByte: number;
   private readonly quoteByte: number;
   private readonly delimiterLength: number;
-  /** The first byte of the delimiter and of the line breaks, each repeated in every byte of a word. */
+  /** Rows end with a newline, the delimiter is one byte, and the quote is none or the double one. */
+  private readonly isUsual: boolean;
+  /** The delimiter, in every byte of a word. */
   private readonly delimiters: number;
-  private readonly breaks: number;
-  private readonly otherBreaks: number;
+  /** Where `splitUsual` has stopped, and whether the row ends there. */
+  private reached = 0;
+  private hasEnded = false;
+  /** A bit for each column that has had a field which `splitUsual` did not take. The last is for all further ones. */
+  private unusualFields = 0;
+  private lacking: string | undefined;
 
   constructor(delimiter: string, quote: string, lineBreak: string) {
     this.delimiter = Buffer.from(delimiter);
@@ -51,8 +67,7 @@ export class RowSplitter {
     this.quoteByte = this.quote.at(0) ?? -1;
     this.delimiterLength = this.delimiter.length;
     this.delimiters = Math.imul(this.delimiterByte, EACH_BYTE);
-    this.breaks = Math.imul(this.lineBreak?.[0] ?? LF, EACH_BYTE);
-    this.otherBreaks = Math.imul(this.lineBreak?.[0] ?? CR, EACH_BYTE);
+    this.isUsual = !this.lineBreak && this.delimiterLength === 1 && (quote === '"' || quote === '');
   }
 
   load(bytes: Buffer, isLast: boolean): void {
@@ -61,31 +76,30 @@ export class RowSplitter {
     this.length = bytes.length;
     this.isLast = isLast;
     this.escaped.length = 0;
+    this.unusualFields = 0;
+    this.lacking = undefined;
   }
 
   /** Reads the row at `start` into `cells` from `first` on. Returns where the next one starts. */
   split(start: number, first: number): number {
-    const { bytes, view, length, delimiterByte, delimiterLength, quoteByte, delimiters, breaks, otherBreaks } = this;
+    const { bytes, length, delimiterByte, delimiterLength, quoteByte } = this;
     let index = first;
     let at = start;
     this.hasQuotes = false;
     for (; ; at += delimiterLength) {
+      if (this.isUsual) {
+        index = this.splitUsual(at, index, first);
+        at = this.reached;
+        if (this.hasEnded) break;
+      }
       if (index + 2 > this.cells.length) this.reserve(index + 2);
       const byte = at < length ? bytes[at] : -2;
       const opening = byte === quoteByte || byte === SPACE ? this.openingQuote(at) : -1;
       if (opening < 0) {
         this.cells[index] = at;
-        // Skips four bytes at a time, up to one that may start a delimiter or a line break.
-        for (; at + 4 <= length; at += 4) {
-          const word = view.getInt32(at, true);
-          const found = zeroBytes(word ^ delimiters) | zeroBytes(word ^ breaks) | zeroBytes(word ^ otherBreaks);
-          if (found === 0) continue;
-          at += (31 - Math.clz32(found & -found)) >> 3;
-          break;
-        }
-        if (at >= length || bytes[at] !== delimiterByte || delimiterLength > 1) at = this.plainEnd(at);
-        this.cells[index + 1] = at;
+        this.cells[index + 1] = at = this.plainEnd(at);
       } else if ((at = this.quotedEnd(opening, index)) < 0) return at;
+      this.unusualFields |= 1 << Math.min((index - first) >> 1, 31);
       index += 2;
       if (at >= length || bytes[at] !== delimiterByte || (delimiterLength > 1 && !this.has(this.delimiter, at))) break;
       if (index - first >= 2 * MAX_FIELDS) return this.malformed(at, `the row has more than ${MAX_FIELDS} fields`);
@@ -93,6 +107,43 @@ export class RowSplitter {
     this.count = (index - first) >> 1;
     this.rowEnd = at;
     return this.afterBreak(at);
+  }
+
+  /**
+   * Takes fields for as long as they hold neither a control nor a double quote. It finds all that ends one among eight
+   * bytes at a time, and returns the next index. `reached` is then the row's end, or the start of an unusual field.
+   */
+  private splitUsual(start: number, index: number, first: number): number {
+    const { bytes, view, cells, delimiters, delimiterByte } = this;
+    const lastIndex = Math.min(cells.length, first + 2 * MAX_FIELDS) - 18;
+    const lastWord = this.length - 8;
+    this.hasEnded = false;
+    scanning: for (let word = start; word <= lastWord && index <= lastIndex; word = (word + 8) | 0) {
+      const low = marksIn(view.getInt32(word, true), delimiters);
+      const high = marksIn(view.getInt32((word + 4) | 0, true), delimiters);
+      for (let marks = low | (high << 4); marks !== 0; marks &= marks - 1) {
+        const at = (word + 31 - Math.clz32(marks & (0 - marks))) | 0;
+        const byte = bytes[at];
+        const isBreak = byte === LF || byte === CR;
+        if (byte !== delimiterByte && !isBreak) {
+          if (byte < SPACE || byte === DOUBLE_QUOTE) break scanning;
+          continue;
+        }
+        cells[index] = start;
+        cells[(index + 1) | 0] = at;
+        index = (index + 2) | 0;
+        start = isBreak ? at : (at + 1) | 0;
+        if ((this.hasEnded = isBreak)) break scanning;
+      }
+    }
+    this.reached = start;
+    return index;
+  }
+
+  /** What a column cannot hold, as far as the scan has shown. */
+  lackingIn(field: number): string {
+    if ((this.unusualFields & (1 << Math.min(field, 31))) !== 0) return '';
+    return (this.lacking ??= `${CONTROLS}"${this.delimiter.toString()}${this.bytes.includes(BACKSLASH) ? '' : '\\'}`);
   }
 
   /** Where the row after the one at `start` begins, if quotes do not count. */

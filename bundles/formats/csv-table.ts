@@ -175,7 +175,9 @@ export class Table {
       const reader = this.readers[field];
       builder.column(
         parseField(name),
-        reader ? typedColumn(reader, this.spelling, text, offsets, scan) : Column.spans(text, offsets),
+        reader
+          ? typedColumn(reader, this.spelling, text, offsets, scan)
+          : Column.spans(text, offsets, this.splitter.lackingIn(field)),
       );
     });
     if (this.type.name !== undefined) builder.column(TYPE_FIELD, Column.constant(rows, this.type.name));

@@ -8,7 +8,7 @@ import { createGunzip } from 'node:zlib';
 import { codeOf, makeFolder, messageOf, type Context } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 512 * 1024;
 const GZIP_MAGIC = 0x1f8b;
 const MAX_COMPLAINT_LENGTH = 500;
 

@@ -3,11 +3,15 @@ import { collectionSchema } from './collection-settings.js';
 import { workflowCommands } from './commands.js';
 import { forwardingSchema } from './forwarding-settings.js';
 
+/** About what is decoded while a forwarded file and its state are synced. */
+const WINDOW_BYTES = 20 * 2 ** 20;
+
 const collection = defineInput({
   pid: 'workflow.collection',
   description: 'Collects whole files from a disk, an SFTP server or an FTP server, and decodes them',
   schema: collectionSchema,
   formatKeys: ['decoder'],
+  windowBytes: WINDOW_BYTES,
   alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? (config['raw.to'] ?? []) : []),
   open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
   check: async (ctx) => (await import('./collection.js')).checkCollection(ctx),
@@ -21,6 +25,7 @@ const forwarding = defineOutput({
   description: 'Writes records to files, and puts each in place on a disk, an SFTP server or an FTP server',
   schema: forwardingSchema,
   formatKeys: ['encoder'],
+  windowBytes: WINDOW_BYTES,
   check: async (ctx) => (await import('./place.js')).Place.of(ctx),
   open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
 });

@@ -45,6 +45,12 @@ function fingerprint({ ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
   return `${ino}:${size}:${mtimeNs}:${ctimeNs}`;
 }
 
+/** How many milliseconds ago the file with this fingerprint last changed. 0 for a folder. */
+export function ageOf(fingerprint: string | undefined): number {
+  const changedNs = fingerprint?.split(':')[3];
+  return changedNs === undefined ? 0 : Math.max(Date.now() - Number(changedNs) / 1e6, 0);
+}
+
 async function treeFingerprint(root: string, stats: BigIntStats): Promise<string> {
   const hash = createHash('sha256');
   try {

@@ -2,8 +2,8 @@ import { lstat, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watch, type FSWatcher } from 'chokidar';
-import { isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
-import { writerOf } from './writers.js';
+import { ageOf, isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
+import { Writers } from './writers.js';
 
 export { scanFolder } from './folder-scan.js';
 
@@ -108,6 +108,7 @@ export class FolderWatcher {
     const now = performance.now();
     // A new name waits with a vanished one, so that a renamed file is never there twice.
     const mayBeRename = [...next.keys()].some((name) => !seen.has(name));
+    const writers = new Writers();
     let changed = false;
     for (const name of new Set([...seen.keys(), ...next.keys(), ...this.#unsettled.keys()])) {
       const fingerprint = seen.get(name);
@@ -115,22 +116,25 @@ export class FolderWatcher {
       const wait = !seen.has(name) || (mayBeRename && !next.has(name)) ? VANISH_MS : SETTLE_MS;
       if (fingerprint === next.get(name)) {
         this.#unsettled.delete(name);
-      } else if (!earlier || earlier.fingerprint !== fingerprint) {
-        this.#unsettled.set(name, { fingerprint, since: now });
-      } else if (began - earlier.since >= wait && !(await this.#isBeingWritten(name, earlier))) {
-        if (fingerprint === undefined) next.delete(name);
-        else next.set(name, fingerprint);
-        this.#unsettled.delete(name);
-        changed = true;
+        continue;
       }
+      // What was there long before the start need not be watched for a while.
+      const since = now - (this.#state === 'starting' ? ageOf(fingerprint) : 0);
+      const entry = earlier && earlier.fingerprint === fingerprint ? earlier : { fingerprint, since };
+      this.#unsettled.set(name, entry);
+      if (began - entry.since < wait || (await this.#isBeingWritten(name, entry, writers))) continue;
+      if (fingerprint === undefined) next.delete(name);
+      else next.set(name, fingerprint);
+      this.#unsettled.delete(name);
+      changed = true;
     }
     if (!changed) return;
     this.#settled = new Map([...next].sort(([a], [b]) => (a < b ? -1 : 1)));
     if (this.#state === 'running') this.#options.onChange(this.#settled);
   }
 
-  async #isBeingWritten(name: string, entry: Unsettled): Promise<boolean> {
-    const pid = this.#options.onSlowWriter && (await writerOf(join(this.#folder, name)));
+  async #isBeingWritten(name: string, entry: Unsettled, writers: Writers): Promise<boolean> {
+    const pid = this.#options.onSlowWriter && (await writers.of(join(this.#folder, name)));
     if (pid === undefined) return false;
     entry.writer ??= 'unreported';
     if (entry.writer === 'reported' || performance.now() - entry.since < WRITER_NEWS_MS) return true;

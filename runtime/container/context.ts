@@ -113,6 +113,8 @@ export interface QueueOptions {
   mode: 'memory' | 'disk';
   /** Default 1 GB. */
   maxBytes?: number;
+  /** How much the route is given at a time. Default 4 MiB. */
+  windowBytes?: number;
   /** The route that gets what is put in. */
   to: string;
 }

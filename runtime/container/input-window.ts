@@ -11,6 +11,7 @@ const LONGEST_TURN_MS = 20;
 /** The batches of one input that are not safe yet. It outlives reloads, so acknowledgements stay in order. */
 export class InputWindow {
   private bytes = 0;
+  private maxBytes = WINDOW_BYTES;
   private allSafe: Promise<unknown> = Promise.resolve();
   private readonly acks = new Set<Promise<unknown>>();
   private onRoom: (() => void) | undefined;
@@ -21,13 +22,14 @@ export class InputWindow {
     this.bytes += bytes;
     this.allSafe = Promise.all([this.allSafe, sent]).then(() => {
       this.bytes -= bytes;
-      if (this.bytes < WINDOW_BYTES) this.onRoom?.();
+      if (this.bytes < this.maxBytes) this.onRoom?.();
       if (ack) void this.track(ack);
     });
   }
 
-  async room(signal: AbortSignal): Promise<void> {
-    if (this.bytes >= WINDOW_BYTES && !signal.aborted) {
+  async room(signal: AbortSignal, maxBytes = WINDOW_BYTES): Promise<void> {
+    this.maxBytes = maxBytes;
+    if (this.bytes >= maxBytes && !signal.aborted) {
       await new Promise<void>((resolve) => signal.addEventListener('abort', (this.onRoom = () => resolve())));
       signal.removeEventListener('abort', this.onRoom!);
     } else if (performance.now() - this.turnBegan > LONGEST_TURN_MS) {

@@ -52,6 +52,8 @@ export interface Input<Schema extends z.ZodObject = z.ZodObject> {
   /** False for an input that is configured by `PID.cfg` alone. */
   instances?: boolean;
   formatKeys?: readonly string[];
+  /** How much may be on its way and not yet safe. Default 4 MiB. */
+  windowBytes?: number;
   /** Where records go, if not as for any input. */
   itinerary?(config: z.output<Schema> & InputSettings): Itinerary;
   /** The routes that single intakes may name besides. */
@@ -135,7 +137,7 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
         intake.ack,
       );
       // A version that is ending hands in the little that it still has, whatever the state downstream.
-      await window.room(signal);
+      await window.room(signal, input.windowBytes);
       if (activation.phase === 'retired') break;
     }
   });

@@ -35,6 +35,8 @@ export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   /** For an output that is configured by `PID.cfg` alone. Otherwise the route ID is the NAME of `PID-NAME.cfg`. */
   routeId?: string;
   formatKeys?: readonly string[];
+  /** How much its buffer hands over at a time: 4 MiB, unless records take long to become safe. */
+  windowBytes?: number;
   /** Gets ready, without waiting for the peer: an output starts even while its destination is down. */
   open(ctx: Context<z.output<Schema> & OutputSettings>, buffer: Pick<QueueHandle, 'stats'>): Writer | Promise<Writer>;
   /** For `keelson check`, which does not open it: throws what `open` would, and touches nothing. */
@@ -71,7 +73,12 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   const id = output.routeId ?? ctx.name;
   const writeId = `${id}:write`;
   // Claimed with `none` too, so that a backlog from an earlier setting still drains.
-  const queue = await ctx.queue(id, { mode: buffer === 'disk' ? 'disk' : 'memory', maxBytes, to: writeId });
+  const queue = await ctx.queue(id, {
+    mode: buffer === 'disk' ? 'disk' : 'memory',
+    maxBytes,
+    windowBytes: output.windowBytes,
+    to: writeId,
+  });
   const records = ctx.counter('output_records_total', 'Records that an output has delivered.');
   const writer = await output.open(ctx, queue);
   ctx.onStop(() => writer.close?.());

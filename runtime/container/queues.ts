@@ -54,8 +54,8 @@ export class Queues {
   install(claims: readonly QueueClaim[]): void {
     this.claims.install(claims);
     for (const { name, item } of claims) {
-      const { mode, maxBytes = DEFAULT_MAX_BYTES, to } = item.options;
-      item.queue.configure({ mode, maxBytes });
+      const { mode, maxBytes = DEFAULT_MAX_BYTES, windowBytes, to } = item.options;
+      item.queue.configure({ mode, maxBytes, windowBytes });
       if (this.consumers.get(item.queue)?.to !== to) this.consume(name, item.queue, to);
     }
   }

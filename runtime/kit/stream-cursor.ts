@@ -2,9 +2,6 @@ import { isAscii } from 'node:buffer';
 import type { Charset } from './charset.js';
 import type { ErrorPlace, StreamPosition } from './format.js';
 
-/** A string of this size is still made in the young generation, which is far cheaper. */
-const PIECE_BYTES = 16 * 1024;
-
 /** Walks forwards through scanned bytes, and tells where in the original stream it stands. */
 export class StreamCursor {
   offset: number;
@@ -30,9 +27,7 @@ export class StreamCursor {
     this.offset += charset?.isUtf8 === false ? charset.sourceLength(bytes.subarray(this.at, at)) : at - this.at;
     if (charset) {
       const from = this.at;
-      let lineStart = -1;
-      for (let start = from; start < at; start += PIECE_BYTES)
-        lineStart = Math.max(lineStart, this.countLines(start, Math.min(start + PIECE_BYTES, at)));
+      const lineStart = this.countLines(from, at);
       if (lineStart >= 0) this.column = 1;
       if (lineStart < at) this.column += countCharacters(bytes, Math.max(lineStart, from), at);
     }
@@ -57,18 +52,15 @@ export class StreamCursor {
     return state === undefined ? { offset, line, column, records } : { offset, line, column, records, state };
   }
 
-  /**
-   * Returns where the last line starts, or -1 if none does. A line ends with LF, CRLF or CR, and searching a Latin-1
-   * string is the fastest way to find them.
-   */
+  /** Returns where the last line starts, or -1 if none does. A line ends with LF, CRLF or CR. */
   private countLines(start: number, end: number): number {
-    const text = this.bytes.toString('latin1', start, end);
+    const text = this.bytes.subarray(start, end);
     let last = -1;
-    for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) {
+    for (let at = text.indexOf(0x0a); at >= 0; at = text.indexOf(0x0a, at + 1)) {
       this.line++;
       last = at;
     }
-    for (let at = text.indexOf('\r'); at >= 0; at = text.indexOf('\r', at + 1)) {
+    for (let at = text.indexOf(0x0d); at >= 0; at = text.indexOf(0x0d, at + 1)) {
       if (this.bytes[start + at + 1] === 0x0a) continue;
       this.line++;
       last = Math.max(last, at);

@@ -15,7 +15,7 @@ import { Scan, lineEnd, type Fault, type Scanner } from './scanner.js';
 import { StreamCursor } from './stream-cursor.js';
 
 /** A larger chunk is scanned in parts, so that a batch stays in the CPU's cache and pins little memory. */
-const WINDOW_BYTES = 256 * 1024;
+const WINDOW_BYTES = 512 * 1024;
 /** A partial record is scanned again from its start. Past this size, that waits until it has grown by half. */
 const SMALL_RECORD_BYTES = 16 * 1024;
 /** How often one such record is scanned sooner, because a chunk ended as a record does. */

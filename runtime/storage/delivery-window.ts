@@ -8,7 +8,7 @@ import { Problem, type StorageLog } from './storage-log.js';
 
 export type Deliver = (batch: Batch, signal: AbortSignal) => Promise<void>;
 
-const WINDOW_BYTES = 4 * 2 ** 20;
+export const WINDOW_BYTES = 4 * 2 ** 20;
 
 export interface Offer {
   readonly batch: Batch;
@@ -32,6 +32,7 @@ interface Listener<T> {
  * consumer, it lets all that is under way settle and then offers what is left from the start, which keeps the order.
  */
 export class DeliveryWindow<T extends Offer> {
+  maxBytes = WINDOW_BYTES;
   readonly #listener: Listener<T>;
   readonly #problem: Problem;
   /** The first is never delivered. Later ones stay until it is. */
@@ -61,7 +62,7 @@ export class DeliveryWindow<T extends Offer> {
   }
 
   get hasRoom(): boolean {
-    return this.#bytes < WINDOW_BYTES;
+    return this.#bytes < this.maxBytes;
   }
 
   get hasConsumer(): boolean {

@@ -85,6 +85,10 @@ export class Line {
     });
   }
 
+  set windowBytes(bytes: number) {
+    this.#window.maxBytes = bytes;
+  }
+
   /** Reads as far as the oldest batch, so that the statistics are right from the start. */
   async start(): Promise<void> {
     this.advance();

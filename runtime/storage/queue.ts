@@ -5,7 +5,7 @@ import type { Batch } from '../records/batch.js';
 import { numberedOrigin } from '../records/origin.js';
 import { toValue, type Value } from '../records/value.js';
 import { Backlog } from './backlog.js';
-import type { Deliver } from './delivery-window.js';
+import { WINDOW_BYTES, type Deliver } from './delivery-window.js';
 import { Line, type LineStats } from './line.js';
 import { markOf, Marks } from './marks.js';
 import type { StorageLog } from './storage-log.js';
@@ -14,6 +14,13 @@ import { checkSize } from './stored-batch.js';
 export type { StorageLog };
 
 export type QueueMode = 'memory' | 'disk';
+
+export interface QueueSettings {
+  mode: QueueMode;
+  maxBytes: number;
+  /** How much is offered to the consumer at a time. */
+  windowBytes?: number;
+}
 
 export interface QueueStats extends LineStats {
   name: string;
@@ -61,7 +68,8 @@ export class Queue {
   }
 
   /** Takes effect at once. A `maxBytes` below what is queued drops nothing. */
-  configure({ mode, maxBytes }: { mode: QueueMode; maxBytes: number }): void {
+  configure({ mode, maxBytes, windowBytes = WINDOW_BYTES }: QueueSettings): void {
+    this.#line.windowBytes = windowBytes;
     this.#mode = mode;
     this.#backlog.maxBytes = maxBytes;
     this.#line.advance();
