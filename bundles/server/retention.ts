@@ -10,7 +10,8 @@ import { explainFailure } from './target.js';
 
 /** The store is weighed again after this much, since other servers may be deleting too. */
 const STEP_BYTES = 64 * 2 ** 20;
-const LAST_STEP_BYTES = 2 ** 18;
+/** The last stretch goes half at a time, since a row can free up to twice its estimate. */
+const HALVINGS = 8;
 
 export function hasRetention(config: ServerConfig): boolean {
   return config['retention.size'] !== undefined || Object.values(config['retention.age.*']).some(Number.isFinite);
@@ -75,9 +76,10 @@ class Retention {
     const { config, log } = this.ctx;
     const isSpared = (row: RowSummary) =>
       row[5] ? !config['retention.size.audit'] : this.ages.get(this.ruleOf(row)) === Infinity;
+    let halvings = 0;
     for (let excess; (excess = (await this.store.tend('usedBytes', [], { signal: this.signal })) - maxBytes) > 0;) {
-      // Half at a time, since a row can free up to twice its estimate.
-      let left = excess <= LAST_STEP_BYTES ? excess : Math.min(excess / 2, STEP_BYTES);
+      if (excess <= 2 * STEP_BYTES) halvings++;
+      let left = halvings > HALVINGS ? excess : Math.min(excess / 2, STEP_BYTES);
       await this.sweep('retention.size', (row) => {
         if (left <= 0) return 'stop';
         if (isSpared(row)) return 'keep';
@@ -86,7 +88,7 @@ class Retention {
       });
       if (left > 0 && !this.isOverSize) log.warn('the store is over retention.size, and holds only events to keep');
       this.isOverSize = left > 0;
-      if (left > 0 || excess <= LAST_STEP_BYTES) return;
+      if (left > 0 || halvings > HALVINGS) return;
     }
   }
 

@@ -1,6 +1,6 @@
 // Binding a value costs more than inserting it, so a whole batch is bound at once and SQL cuts it into rows:
 // a JSON list that only counts them, a table of fixed-width lines, and the events end to end.
-import { startOf, type Cells, type Parameter, type Rows } from './database.js';
+import { startOf, type Cells, type Rows } from './database.js';
 
 const DIGITS = 9;
 /** A line: the event's start and length, its time with a sign, its flag, and its UUID and category padded with blanks. */
@@ -23,10 +23,12 @@ export const INCOMING = `WITH incoming AS (SELECT
     CAST(substr($3, ${number(0, DIGITS)} + 1, ${number(DIGITS, DIGITS)}) AS TEXT) AS event
   FROM json_each($1))`;
 
-export function incomingParameters({ uuids, categories, events, times, audit }: Rows): Parameter[] {
+type IncomingParameters = [counter: string, lines: Buffer, events: Uint8Array, ...widths: number[]];
+
+export function incomingParameters({ uuids, categories, events, times, audit }: Rows): IncomingParameters {
   const [uuidWidth, categoryWidth] = [widthOf(uuids), widthOf(categories)];
   const width = UUID_AT + uuidWidth + categoryWidth;
-  const lines = Buffer.allocUnsafe(times.length * width).fill(' ');
+  const lines = Buffer.allocUnsafeSlow(times.length * width).fill(' ');
   for (let row = 0, at = 0; row < times.length; row++, at += width) {
     const start = startOf(events, row);
     putNumber(lines, at, start);

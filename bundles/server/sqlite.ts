@@ -13,6 +13,7 @@ import {
   type Rows,
   type SqliteTarget,
 } from './database.js';
+import { release } from './release.js';
 import { INCOMING, incomingParameters } from './sqlite-rows.js';
 
 /** "KLSN", which tells our files from other programs'. */
@@ -102,18 +103,19 @@ function openSnapshot(path: string): DatabaseSyncInstance {
 
 function prepareForUse(file: DatabaseSyncInstance, access: Access): void {
   const isEmpty = () => numberOf(file, 'SELECT count(*) FROM sqlite_schema') === 0;
+  file.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
+  if (isEmpty()) {
+    file.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`);
+    file.exec('BEGIN IMMEDIATE');
+    if (isEmpty()) file.exec(SCHEMA);
+    file.exec('COMMIT');
+  }
+  // After the page size, since the cache's size is turned into a number of pages at once.
   file.exec(`
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = ${access === 'write' ? -8192 : -4096};
     PRAGMA wal_autocheckpoint = ${WAL_BYTES / PAGE_BYTES};
     PRAGMA journal_size_limit = ${2 * WAL_BYTES};`);
-  if (!isEmpty()) return;
-  file.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`);
-  file.exec('BEGIN IMMEDIATE');
-  if (isEmpty()) file.exec(SCHEMA);
-  file.exec('COMMIT');
 }
 
 function numberOf(file: DatabaseSyncInstance, statement: string): number {
@@ -153,8 +155,10 @@ class Sqlite implements Database {
       const parameters = incomingParameters(rows);
       const { changes, lastInsertRowid } = this.prepared(INSERT).run(...parameters);
       const added = Number(changes);
-      if (added === rows.times.length) return { added, clashes: [], firstId: Number(lastInsertRowid) - added + 1 };
-      return { added, clashes: this.prepared(CLASHES).all(...parameters) as Insertion['clashes'] };
+      const isWhole = added === rows.times.length;
+      const clashes = isWhole ? [] : (this.prepared(CLASHES).all(...parameters) as Insertion['clashes']);
+      release(parameters[1]);
+      return { added, clashes, firstId: isWhole ? Number(lastInsertRowid) - added + 1 : undefined };
     });
   }
 

@@ -9,7 +9,7 @@ import { bulkOf, type Change } from './writer.js';
 
 const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
 /** Writes that are this far ahead of the filters are held back a moment, which costs less than reading them back. */
-const AHEAD_BYTES = 1.5 * BLOCK_BYTES;
+const AHEAD_BYTES = BLOCK_BYTES;
 const AHEAD_MS = 200;
 
 /** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
