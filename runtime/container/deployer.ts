@@ -31,6 +31,7 @@ export class Deployer {
   private quiet: Deferred | undefined;
   private retryTimer: NodeJS.Timeout | undefined;
   private closing = false;
+  private saved = Promise.resolve();
 
   constructor(
     private readonly kernel: Kernel,
@@ -108,6 +109,7 @@ export class Deployer {
     this.closing = true;
     clearTimeout(this.retryTimer);
     await Promise.all([this.watchers.etc.close(), this.watchers.deploy.close(), this.settled()]);
+    await this.saved;
   }
 
   /** After `freeze`. A component that uses a service ends before the one that provides it. */
@@ -158,7 +160,7 @@ export class Deployer {
     idle.sort((a, b) => hasFormats(b) - hasFormats(a));
     for (const deployment of idle) if (!deployment.removed && !this.closing) await this.startWanted(deployment);
     if (!this.closing) await transitions.untanglePorts(bundles.all().filter(({ busy }) => !busy));
-    if (deploy) bundles.save().catch((error: unknown) => this.logFault('saving the bundle IDs', error));
+    if (deploy) this.saveSoon();
     this.due ||= transitions.epoch !== epoch && !this.closing;
     this.retryLater();
   }
@@ -175,6 +177,13 @@ export class Deployer {
       this.underWay.delete(work);
       this.reconcile();
     });
+  }
+
+  /** A pass does not wait for the disk, but a stop does. */
+  private saveSoon(): void {
+    this.saved = this.saved
+      .then(() => this.bundles.save())
+      .catch((error: unknown) => this.logFault('saving the bundle IDs', error));
   }
 
   private retryLater(): void {
