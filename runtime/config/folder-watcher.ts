@@ -150,7 +150,7 @@ export class FolderWatcher {
     const timer = setTimeout(() => {
       this.#next = undefined;
       void this.#scan();
-    }, delay);
+    }, delay).unref();
     this.#next = { timer, due };
   }
 

@@ -79,7 +79,7 @@ class InputChecks {
   async acknowledgement(): Promise<void> {
     const { rig } = this;
     const offer = await this.offerHeld();
-    await offer.watch();
+    await rig.watch(offer.answered);
     await rig.kill();
     await this.startAgain();
     if (this.subject.acknowledges ?? true) await rig.arrival(confirmedRuns([offer]), 'acknowledged messages');

@@ -86,10 +86,10 @@ class OutputChecks {
     const { rig, destination } = this;
     const offer = await this.offerStalled();
     await destination?.cut?.();
-    await offer.watch();
+    await rig.watch(offer.answered);
     await rig.reload();
     const meanwhile = new Offer(rig.tally.issue(100), this.send);
-    await meanwhile.watch();
+    await rig.watch(meanwhile.answered);
     await destination?.resume();
     await rig.within(Promise.all([offer.answered, meanwhile.answered]), 'its writes did not resolve');
     if (this.subject.acknowledges ?? true) await rig.arrival([offer.run]);
@@ -124,7 +124,8 @@ class OutputChecks {
   private async offerStalled(): Promise<Offer> {
     await this.destination?.stall();
     const offer = new Offer(this.rig.tally.issue(100), this.send);
-    await (this.destination ? offer.watch() : this.rig.within(offer.answered, 'its write did not resolve'));
+    if (this.destination) await this.rig.watch(offer.answered);
+    else await this.rig.within(offer.answered, 'its write did not resolve');
     return offer;
   }
 }

@@ -49,6 +49,7 @@ function ordersFor(ctx: Context, container: Container) {
       .flatMap(({ components }) => components)
       .find(({ config }) => config === cfg);
   return {
+    catchUp() {},
     refresh: () => deployer.refresh(),
     diagnostics: () => container.bundles().flatMap(({ diagnostics }) => diagnostics),
     component: componentOf,

@@ -14,6 +14,7 @@ import { Tally } from './tally.js';
 
 const PROBE = fileURLToPath(new URL('probe.js', import.meta.url));
 const DEFAULT_PATIENCE_MS = 30_000;
+const DEFAULT_WATCH_MS = 250;
 /** A container's own deadlines end any stop well within this. */
 const STOP_MS = 60_000;
 const POLL_MS = 10;
@@ -127,15 +128,26 @@ export class Rig {
   /** Waits until `complaint` has nothing to say, and throws what it says last. */
   async until(complaint: () => string | false | Promise<string | false>): Promise<void> {
     const deadline = performance.now() + this.patienceMs;
-    for (let last; (last = await complaint()); await delay(POLL_MS)) {
+    for (let isLate = false, last; (last = await complaint()); await delay(POLL_MS)) {
       await this.expectNoFaults();
-      if (performance.now() > deadline) throw new Error(last);
+      if (isLate) throw new Error(last);
+      isLate = performance.now() > deadline;
     }
   }
 
   async within<Result>(pending: Promise<Result>, complaint: string, limitMs = this.patienceMs): Promise<Result> {
     if (!(await settlesWithin(pending, limitMs))) throw new Error(complaint);
     return pending;
+  }
+
+  /**
+   * Gives what must not happen, such as an early answer, the time to happen. The time counts from when the container
+   * has caught up. A slow machine can still hide a fault, but cannot invent one.
+   */
+  async watch(answer: Promise<unknown> = new Promise(() => {})): Promise<void> {
+    await this.container.ask('catchUp');
+    await settlesWithin(answer, this.subject.watchMs ?? DEFAULT_WATCH_MS);
+    await this.container.ask('catchUp');
   }
 
   private get patienceMs(): number {

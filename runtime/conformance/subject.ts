@@ -28,6 +28,8 @@ export interface Subject {
   port?: number;
   /** How long to wait for a message or an answer before a check fails. Default: 30 seconds. */
   patienceMs?: number;
+  /** How long to watch for what must not happen, such as an answer that comes too early. Default: 250 ms. */
+  watchMs?: number;
 }
 
 /**

@@ -9,8 +9,6 @@ const FLOOD = { runs: 64, count: 64, bytes: 16 * 1024 };
 const MAX_RETAINED_BYTES = 48 * MIB;
 /** Few enough for the buffer of a UDP socket. */
 const MAX_UNDER_WAY = 100;
-/** How long a check watches for what must not happen. A slow machine can hide a fault, but cannot invent one. */
-const WATCH_MS = 250;
 
 /** Messages that were handed over, and whether the other side has confirmed them so far. */
 export class Offer {
@@ -23,11 +21,6 @@ export class Offer {
   ) {
     this.answered = send(run).then(() => (this.confirmed = true));
     this.answered.catch(() => {});
-  }
-
-  /** Gives a confirmation that comes too early the time to come. */
-  async watch(): Promise<void> {
-    await delay(WATCH_MS);
   }
 }
 
@@ -76,7 +69,7 @@ export async function expectBoundedMemory(rig: Rig, flood: () => void, progress:
   const before = await rig.container.ask('retainedBytes');
   flood();
   for (let [retained, done] = [-MIB, -1]; ;) {
-    await delay(WATCH_MS);
+    await rig.watch();
     const now = (await rig.container.ask('retainedBytes')) - before;
     if (now > MAX_RETAINED_BYTES) throw new Error(`it holds ${Math.round(now / MIB)} MiB that it cannot pass on`);
     if (now - retained < MIB && progress() === done) return;

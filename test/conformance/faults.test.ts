@@ -39,13 +39,14 @@ async function verdictOn(check, component, more) {
   return check({ ...subject, port: await freePort(), ...more }).then(String, (error) => error.message);
 }
 
-describe('the conformance suite', () => {
+describe('the conformance suite', function () {
+  this.timeout(180_000);
   const ofInput = (check, flaw, more = {}) =>
     verdictOn(checkInput, input(flaw), { connect: poster('/'), only: [check], ...more });
   const ofOutput = (check, write, more = {}) =>
     verdictOn(checkOutput, output(write), { destination: httpDestination(204), only: [check], ...more });
-  /** For a fault that shows in something that never happens. */
-  const impatient = { patienceMs: 3000 };
+  /** For an early answer, whose messages never arrive. The watch ends with that answer. */
+  const impatient = { patienceMs: 2000, watchMs: 30_000 };
 
   it('says why a subject does not start', async () => {
     const verdict = await ofInput('reload', {}, { settings: () => ({ port: 'eighty' }) });
@@ -58,7 +59,9 @@ describe('the conformance suite', () => {
   });
 
   it('fails an input that takes in more than it can pass on', async () => {
-    expect(await ofInput('back-pressure', {})).to.match(/fails the back-pressure check: it holds \d+ MiB/);
+    expect(await ofInput('back-pressure', {}, { watchMs: 1000 })).to.match(
+      /fails the back-pressure check: it holds \d+ MiB/,
+    );
   });
 
   it('fails an input that acknowledges early', async () => {
@@ -67,17 +70,24 @@ describe('the conformance suite', () => {
   });
 
   it('fails an input that leaves its port open', async () => {
-    expect(await ofInput('stop', { close: '' }, impatient)).to.match(/fails the stop check: .* holds TCPServerWrap/);
+    expect(await ofInput('stop', { close: '' }, { patienceMs: 5000 })).to.match(
+      /fails the stop check: .* holds TCPServerWrap/,
+    );
   });
 
   it('fails an output that does not wait for its destination', async () => {
-    const write = 'post(batch).catch(() => {})';
-    expect(await ofOutput('back-pressure', write)).to.match(/check: (it holds|its writes went on resolving)/);
-    expect(await ofOutput('acknowledgement', write, impatient)).to.match(/100 acknowledged messages did not arrive/);
+    const verdict = await ofOutput('back-pressure', 'post(batch).catch(() => {})', { watchMs: 1000 });
+    expect(verdict).to.match(/check: (it holds|its writes went on resolving)/);
+  });
+
+  it('fails an output that confirms early', async () => {
+    const verdict = await ofOutput('acknowledgement', 'post(batch).catch(() => {})', impatient);
+    expect(verdict).to.match(/100 acknowledged messages did not arrive/);
   });
 
   it('fails an output that gives up on a destination that is down', async () => {
     const write = `await post(batch).catch(() => { throw new Error('no answer'); })`;
-    expect(await ofOutput('outage', write)).to.match(/fails the outage check: \d+ messages became dead letters/);
+    const verdict = await ofOutput('outage', write, { watchMs: 1000 });
+    expect(verdict, verdict).to.match(/fails the outage check: \d+ messages became dead letters/);
   });
 });
