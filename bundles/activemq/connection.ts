@@ -6,6 +6,8 @@ import { StompSocket } from './stomp-socket.js';
 const CONNECT_TIMEOUT_MS = 10_000;
 const DISCONNECT_TIMEOUT_MS = 1000;
 const SHOWN_CHARACTERS = 300;
+const FRAME_END = Buffer.of(0);
+const ESCAPES: Record<string, string> = { '\\': '\\\\', ':': '\\c', '\r': '\\r', '\n': '\\n' };
 
 /** One STOMP session. Whatever goes wrong ends it, and fails all that it still waits for with `Retry`. */
 export class Connection {
@@ -35,7 +37,7 @@ export class Connection {
       heartbeatToleranceMultiplier: 3,
       onConnect: () => this.arrived('connected'),
       onUnhandledReceipt: ({ headers }) => this.arrived(headers['receipt-id']),
-      onStompError: (frame) => socket.fail(`it refused: ${reasonIn(frame)}`),
+      onStompError: (frame) => socket.fail(`it refused: ${reasonIn(frame, socket.body)}`),
       onHeartbeatLost: () => socket.fail('it has gone silent'),
       onWebSocketClose: () => {
         this.end = new Retry(`ActiveMQ at ${socket.url}: ${socket.fault ?? 'the connection was closed'}`);
@@ -56,6 +58,18 @@ export class Connection {
     const receipt = String(++this.receipts);
     send(receipt);
     return this.expect(receipt);
+  }
+
+  /**
+   * Sends JSON that is in parts. Without a length the broker makes a text message, as Java consumers expect, and
+   * stompjs would take only a string for that.
+   */
+  publish(destination: string, transaction: string, body: readonly Buffer[]): void {
+    const escaped = destination.replace(/[\\:\r\n]/g, (character) => ESCAPES[character]);
+    this.socket.send(
+      `SEND\ndestination:${escaped}\ntransaction:${transaction}\npersistent:true\ncontent-type:application/json\n\n`,
+    );
+    for (const part of [...body, FRAME_END]) this.socket.send(part);
   }
 
   /** stompjs cannot ask for the receipt of a commit, and only that says that the messages are on disk. */
@@ -79,7 +93,6 @@ export class Connection {
   }
 
   private arrived(receipt: string): void {
-    this.socket.frameEnded();
     // What follows an error confirms nothing: the broker may have committed the rest of a transaction without it.
     if (this.socket.fault !== undefined) return;
     this.awaited.get(receipt)?.resolve();
@@ -88,6 +101,6 @@ export class Connection {
 }
 
 /** The body of an error is a Java stack trace. */
-function reasonIn({ headers, body }: IFrame): string {
-  return (headers.message || body).split('\n')[0].slice(0, SHOWN_CHARACTERS);
+function reasonIn({ headers }: IFrame, body: Buffer | undefined): string {
+  return (headers.message || String(body ?? '')).split('\n')[0].slice(0, SHOWN_CHARACTERS);
 }

@@ -12,8 +12,8 @@ import {
 } from 'keelson';
 import type { AcknowledgedIntake, Context, Decoder } from 'keelson';
 import { brokersOf, destinationOf } from './brokers.js';
+import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
 import type { BrokerQueue } from './service.js';
-import { MAX_MESSAGE_BYTES } from './stomp-socket.js';
 import { Subscription, type Message } from './subscription.js';
 
 /** What `consume` may have handed over without an acknowledgement. An input has the container's window instead. */

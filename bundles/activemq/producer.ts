@@ -2,9 +2,9 @@ import { ByteWriter, Deferred, bytesOut, fingerprint, messageOf, untilStopped, w
 import type { Batch, BatchCall, Context, Counter } from 'keelson';
 import { brokersOf, destinationOf, type Broker } from './brokers.js';
 import type { Connection } from './connection.js';
+import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
 import { Link } from './link.js';
 import type { BrokerQueue, Producer } from './service.js';
-import { MAX_MESSAGE_BYTES } from './stomp-socket.js';
 
 /**
  * A transaction costs the broker one sync. Its messages count against the queue's memory until the commit, so one that
@@ -15,6 +15,12 @@ const MESSAGE_OVERHEAD_BYTES = 1024;
 /** Several events share a message only up to this size. */
 const SHARED_MESSAGE_BYTES = 128 * 1024;
 const TOO_LARGE = /maximum (data length|frame size)|max allowed/i;
+const [OPEN_LIST, CLOSE_LIST] = [Buffer.from('['), Buffer.from(']')];
+
+/** The parts of a message's JSON. */
+type Body = readonly Buffer[];
+
+const sizeOf = (body: Body) => body.reduce((bytes, { length }) => bytes + length, 0);
 
 export interface ProducerOptions {
   eventsPerMessage: number;
@@ -59,8 +65,8 @@ class QueueProducer {
     await this.link.ready();
     // By now the batch may have gone to the next version.
     signal.throwIfAborted();
-    const messages = [...this.messagesOf(batch, call)];
-    for (const message of messages) this.sent.add(Buffer.byteLength(message));
+    const messages = this.messagesOf(batch, call);
+    for (const message of messages) this.sent.add(sizeOf(message));
     await this.transactions.send(messages);
   }
 
@@ -69,11 +75,12 @@ class QueueProducer {
   }
 
   /** Each is one event, or an array of several. */
-  private messagesOf(batch: Batch, call: BatchCall): string[] {
+  private messagesOf(batch: Batch, call: BatchCall): Body[] {
     const bounds = new Uint32Array(batch.length + 1);
     writeJsonRows(batch, this.writer, ',', bounds.subarray(1));
     const sharedBytes = Math.min(SHARED_MESSAGE_BYTES, this.maxBytes - '['.length);
-    const messages: string[] = [];
+    const bytes = this.writer.take();
+    const messages: Body[] = [];
     for (let from = 0, to; from < batch.length; from = to) {
       const last = Math.min(from + this.options.eventsPerMessage, batch.length);
       for (to = from + 1; to < last && bounds[to + 1] - bounds[from] <= sharedBytes;) to++;
@@ -81,17 +88,16 @@ class QueueProducer {
       if (end - bounds[from] > this.maxBytes) {
         call.reject(from, new Error(`at ${end - bounds[from]} bytes, the event is too large for ActiveMQ`));
       } else {
-        const json = this.writer.bytes.toString('utf8', bounds[from], end);
-        messages.push(to - from > 1 ? `[${json}]` : json);
+        const json = bytes.subarray(bounds[from], end);
+        messages.push(to - from > 1 ? [OPEN_LIST, json, CLOSE_LIST] : [json]);
       }
     }
-    this.writer.clear();
     return messages;
   }
 }
 
-function pingEvent(): string {
-  return JSON.stringify({ category: 'ping', logMessage: 'ping', agentTimestamp: new Date() });
+function pingEvent(): Body {
+  return [Buffer.from(JSON.stringify({ category: 'ping', logMessage: 'ping', agentTimestamp: new Date() }))];
 }
 
 /** Sends over one connection. It commits at once while the broker is idle, and gathers while a commit is under way. */
@@ -106,16 +112,14 @@ class Transactions {
   ) {}
 
   /** Resolves when the broker has stored them all. */
-  async send(messages: readonly string[]): Promise<void> {
+  async send(messages: readonly Body[]): Promise<void> {
     const { connection, destination } = this;
     if (!connection.isOpen) throw await connection.ended;
     const commits = new Set<Promise<void>>();
     for (const body of messages) {
       const open = (this.open ??= { id: connection.client.begin().id, bytes: 0, committed: new Deferred() });
-      const headers = { transaction: open.id, persistent: 'true', 'content-type': 'application/json' };
-      // Without a length the broker makes a text message, as Java consumers expect.
-      connection.client.publish({ destination, headers, body, skipContentLengthHeader: true });
-      const bytes = Buffer.byteLength(body);
+      connection.publish(destination, open.id, body);
+      const bytes = sizeOf(body);
       this.largestBytes = Math.max(this.largestBytes, bytes);
       commits.add(open.committed.promise);
       if ((open.bytes += MESSAGE_OVERHEAD_BYTES + bytes) >= TRANSACTION_BYTES) this.commit();

@@ -1,14 +1,12 @@
 import { connect, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { StompSocketState, type IStompSocket } from '@stomp/stompjs';
-import { explainConnectionError, formatAddress, servernameFor } from 'keelson';
+import { explainConnectionError, formatAddress, messageOf, servernameFor } from 'keelson';
 import type { Broker } from './brokers.js';
+import { FrameSplitter } from './frame-splitter.js';
 
-/** The largest message that is sent or read. The parser needs many times that while it works. */
-export const MAX_MESSAGE_BYTES = 8 * 2 ** 20;
-const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 2 ** 18;
 const TICK_MS = 5000;
-const FRAME_END = Buffer.of(0);
+const NO_BYTES = Buffer.alloc(0);
 
 const ENABLE_STOMP =
   'add <transportConnector name="stomp" uri="stomp://HOST:61613"/> to its activemq.xml, and use that port';
@@ -23,11 +21,10 @@ export class StompSocket implements IStompSocket {
   onerror: IStompSocket['onerror'];
   /** Why the connection ended. The first reason counts. */
   fault: string | undefined;
-  /** True while the parser hands over a frame whose body was cut off for its size. */
-  isCutting = false;
+  /** The body of the frame that stompjs is handing over, unless it was too large. */
+  body: Buffer | undefined;
   private readonly socket: Socket;
-  private frameBytes = 0;
-  private skipping = false;
+  private readonly splitter = new FrameSplitter();
 
   constructor({ host, port, tls }: Broker) {
     this.url = formatAddress(host, port);
@@ -76,32 +73,28 @@ export class StompSocket implements IStompSocket {
     else this.socket.resume();
   }
 
-  /** Call it for each frame that the parser gives. */
-  frameEnded(): void {
-    this.frameBytes = 0;
+  private receive(chunk: Buffer): void {
+    if (this.socket.destroyed) return;
+    this.showLife();
+    try {
+      for (const { head, body } of this.splitter.feed(chunk)) {
+        if (this.socket.destroyed) return;
+        this.body = body;
+        this.onmessage?.({ data: head });
+      }
+    } catch (error) {
+      this.fail(messageOf(error));
+    }
   }
 
-  private receive(chunk: Buffer): void {
-    if (this.skipping) {
-      const end = chunk.indexOf(0);
-      this.skipping = end < 0;
-      chunk = chunk.subarray(this.skipping ? chunk.length : end + 1);
-    }
-    this.frameBytes += chunk.length;
-    if (!this.socket.destroyed) this.onmessage?.({ data: chunk });
-    if (this.frameBytes <= MAX_FRAME_BYTES) return;
-    this.isCutting = this.skipping = true;
-    this.onmessage?.({ data: FRAME_END });
-    this.isCutting = false;
-    // A frame that states its length cannot be ended early.
-    if (this.frameBytes > 0)
-      this.fail(`a binary message of over ${MAX_MESSAGE_BYTES} bytes is next in the queue; move it`);
+  private showLife(): void {
+    this.onmessage?.({ data: NO_BYTES });
   }
 
   private tick(): void {
     // ActiveMQ allows a heartbeat no delay at all, so they go more often than was agreed.
     if (this.socket.bytesRead > 0) this.send('\n');
     // While we do not read, silence is no sign of a dead broker.
-    if (this.socket.isPaused()) this.onmessage?.({ data: Buffer.alloc(0) });
+    if (this.socket.isPaused()) this.showLife();
   }
 }

@@ -53,15 +53,14 @@ export class Subscription {
   }
 
   private receive({ socket, client }: Connection, frame: IMessage): void {
-    socket.frameEnded();
     if (!client.active) return;
-    if (socket.isCutting) {
+    const { body } = socket;
+    if (!body) {
       frame.nack();
       this.oversized++;
     } else {
-      const { buffer, byteOffset, length } = frame.binaryBody;
-      this.messages.push({ body: Buffer.from(buffer, byteOffset, length), ack: () => frame.ack() });
-      if ((this.bytes += length) >= MAX_UNREAD_BYTES) socket.setPaused(true);
+      this.messages.push({ body, ack: () => frame.ack() });
+      if ((this.bytes += body.length) >= MAX_UNREAD_BYTES) socket.setPaused(true);
     }
     if (this.wake) setImmediate(this.wake);
     this.wake = undefined;

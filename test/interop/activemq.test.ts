@@ -57,7 +57,8 @@ describe('ActiveMQ', function () {
     socket.write(`CONNECT\nlogin:${LOGIN.username}\npasscode:${LOGIN.password}\n\n\0`);
     await once(socket, 'data');
     return {
-      send: (body) => socket.write(`SEND\ndestination:/queue/${queue}\npersistent:true\n\n${body}\0`),
+      send: (body, headers = '') =>
+        socket.write(`SEND\ndestination:/queue/${queue}\npersistent:true\n${headers}\n${body}\0`),
       subscribe: (name = queue) => socket.write(`SUBSCRIBE\ndestination:/queue/${name}\n\n\0`),
       messages: () => received.split('\0').slice(1, -1),
     };
@@ -131,6 +132,7 @@ describe('ActiveMQ', function () {
     const collector = await startCollector();
     const records = collector.collect('eventlogcollector');
     const writer = await stranger();
+    writer.send('x'.repeat(9 * 2 ** 20), `content-length:${9 * 2 ** 20}\n`);
     for (const body of ['{"n":0}', '{"n":', `{"n":"${'x'.repeat(9 * 2 ** 20)}"}`, '', '{"n":1}']) writer.send(body);
     writer.subscribe('ActiveMQ.DLQ');
     await until(async () => records.length >= 2 && (await collector.deadLetters()).length > 0);
@@ -138,7 +140,7 @@ describe('ActiveMQ', function () {
     const [letter] = await collector.deadLetters();
     expect(letter.record.raw).to.equal('{"n":');
     expect(letter.reason).to.include('is not JSON: line 1');
-    await until(() => writer.messages()[0]?.length > 9 * 2 ** 20);
+    await until(() => writer.messages().filter(({ length }) => length > 9 * 2 ** 20).length === 2);
   });
 
   it('makes a dead letter of an event that is too large for the broker', async () => {

@@ -36,7 +36,7 @@ async function postAll(port, requests, connections) {
 }
 
 /** pino's lines over HTTP, the agent, JSON lines out over TCP. */
-function workload(name, records, eventsEach, connections) {
+function workload(name, records, eventsEach, connections, more = {}) {
   const keelson = async ({ records: count, prepared }) => {
     const [port, out] = [await freePort(), await receiver(count)];
     const { 'etc/syslog.input-in.cfg': _, ...files } = keelsonFiles(0, out.port, { json: true });
@@ -47,7 +47,12 @@ function workload(name, records, eventsEach, connections) {
     checkEachOnce(out.lines(), count, (line) => checkJson(line));
     return result;
   };
-  return { name, records, prepare: (count) => requestsOf(count, eventsEach), programs: { keelson } };
+  return { name, records, prepare: (count) => requestsOf(count, eventsEach), programs: { keelson }, ...more };
 }
 
-export default [workload('http', 1_000_000, 500, 4), workload('http-single', 100_000, 1, 64)];
+export default [
+  workload('http', 1_000_000, 500, 4),
+  workload('http-single', 100_000, 1, 64),
+  // Bodies of 15 MB, all at once.
+  workload('http-large', 40 * 58_000, 58_000, 40, { optional: true }),
+];
