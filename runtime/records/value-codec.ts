@@ -71,7 +71,7 @@ export function readCell(input: ByteReader, depth = 0): Cell {
     case Tag.Utf16:
       return input.text(input.uint32(), 'utf16le');
     case Tag.BigInt:
-      return BigInt(input.text(input.uint32()));
+      return readBigInt(input);
     case Tag.Bytes:
       return Buffer.from(input.slice(input.uint32()));
     case Tag.List: {
@@ -88,6 +88,12 @@ export function readCell(input: ByteReader, depth = 0): Cell {
     default:
       throw new RangeError(`byte ${input.position - 1} starts no value`);
   }
+}
+
+function readBigInt(input: ByteReader): bigint {
+  const text = input.text(input.uint32());
+  if (!/^-?\d+$/.test(text)) throw new RangeError(`a whole number was expected before byte ${input.position}`);
+  return BigInt(text);
 }
 
 export function readText(input: ByteReader, depth = 0): string {

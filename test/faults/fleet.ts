@@ -43,6 +43,7 @@ function container(name, files) {
       child.kill('SIGKILL');
       await exited;
     },
+    pid: () => child.pid,
     client: (line) => keelson(home, 'client', line),
     async rows(line) {
       const { code, stdout, stderr } = await member.client(`${line} --json`);

@@ -18,7 +18,11 @@ export class Ledger {
   resentRequests = 0;
   going = true;
 
-  constructor(private random) {}
+  /** A client pauses for up to `longestPause` milliseconds between two requests. */
+  constructor(
+    private random,
+    private longestPause,
+  ) {}
 
   /**
    * Posts until `going` is false. Half of the requests carry their own UUIDs and are sent until they are acknowledged.
@@ -36,7 +40,7 @@ export class Ledger {
         await delay(100);
       }
       for (const entry of entries) entry.acknowledged = acknowledged;
-      await delay(this.random.below(acknowledged ? 100 : 400));
+      await delay(this.random.below(acknowledged ? this.longestPause : 400));
     }
   }
 

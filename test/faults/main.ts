@@ -1,6 +1,7 @@
-// npm run test:faults -- [--kills N] [--seed TEXT]
+// npm run test:faults -- [--kills N | --soak MINUTES] [--seed TEXT]
 //
 // Kills agents, servers, the broker and the database at random under load, and then compares the stores with a ledger.
+// A soak adds reloads and longer outages, at a lower rate, and checks that memory and handles stay flat.
 // The seed fixes the order of the kills and the pauses; what each kill interrupts is up to the machine.
 import { setTimeout as delay } from 'node:timers/promises';
 import { inspect, parseArgs } from 'node:util';
@@ -11,12 +12,17 @@ import { until } from '../support/waiting.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
+import { soak } from './soak.ts';
 
 const CLIENTS_PER_AGENT = 3;
 const DRAIN_TIMEOUT_MS = 300_000;
 
 const { values: options } = parseArgs({
-  options: { kills: { type: 'string', default: '200' }, seed: { type: 'string', default: String(Date.now()) } },
+  options: {
+    kills: { type: 'string', default: '200' },
+    soak: { type: 'string' },
+    seed: { type: 'string', default: String(Date.now()) },
+  },
 });
 
 /** Outages overlap. Each round kills every member once, in a new order, and some containers again as they recover. */
@@ -88,16 +94,19 @@ function fail(message, evidence = '') {
 }
 
 async function run() {
-  console.log(`${options.kills} kills, seed ${options.seed}`);
+  console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
   const fleet = await startFleet();
   for (const member of fleet.containers) await member.ready();
 
-  const ledger = new Ledger(seededRandom(`${options.seed} load`));
+  const ledger = new Ledger(seededRandom(`${options.seed} load`), options.soak ? 1500 : 100);
   const clients = fleet.agents.flatMap(({ name, url }) =>
     Array.from({ length: CLIENTS_PER_AGENT }, () => ledger.client(name, url)),
   );
-  const killing = killAtRandom(fleet.members, Number(options.kills), seededRandom(options.seed));
-  await Promise.all([killing.then(() => (ledger.going = false)), ...clients]);
+  const random = seededRandom(options.seed);
+  const faults = options.soak
+    ? soak(fleet, Number(options.soak), random).then((grown) => grown.forEach((course) => fail('not flat', course)))
+    : killAtRandom(fleet.members, Number(options.kills), random);
+  await Promise.all([faults.then(() => (ledger.going = false)), ...clients]);
   await drain(fleet, ledger);
 
   const stored = await fleet.storedEvents();

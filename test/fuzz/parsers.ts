@@ -1,0 +1,5 @@
+// Every parser that we wrote, with good samples of its input.
+import { RECORD_PARSERS } from './record-parsers.ts';
+import { SETTING_PARSERS } from './setting-parsers.ts';
+
+export const PARSERS = { ...RECORD_PARSERS, ...SETTING_PARSERS };
