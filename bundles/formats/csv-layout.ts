@@ -2,7 +2,7 @@ import type { Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
 import { isUnitsRow, mayBeUnits, objectionToHeader, standsOut } from './csv-heading.js';
 import { isValueOrAmount } from './csv-looks.js';
-import { OpeningError, findOpening, type SampleRow } from './csv-opening.js';
+import { MAX_NAME_LENGTH, OpeningError, findOpening, type SampleRow } from './csv-opening.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
 import { looseName, type DeclaredField } from './declared-type.js';
 import { excerpt } from './excerpt.js';
@@ -117,6 +117,8 @@ function unitsRow(scan: Scan, below: SampleRow[], { settings }: CsvRules): Sampl
 const cellsOf = ({ cells }: SampleRow) => cells.map((cell) => cell.trim());
 
 function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRules): string[] {
+  if (row.cells.some(({ length }) => length > MAX_NAME_LENGTH))
+    throw new OpeningError(`a name in the header has more than ${MAX_NAME_LENGTH} characters`, row.start);
   const isVouchedFor = settings['csv.header'] === true || settings['csv.skip'] !== undefined;
   const declared = new Map(fields?.map(({ name }) => [looseName(name), name]));
   const taken = new Set<string>();

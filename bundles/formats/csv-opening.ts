@@ -7,6 +7,9 @@ import { excerpt } from './excerpt.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_ROWS = 32;
+export const MAX_NAME_LENGTH = 4096;
+/** A cell that is cut there is still too long for a name. */
+const SAMPLE_CELL_BYTES = 8 * MAX_NAME_LENGTH;
 const COMMENT = /^(#|\/\/)/;
 
 /** A fault in the opening of a file, after which none of it can be read. */
@@ -74,6 +77,10 @@ function takeSample({ bytes, isLast }: Scan, from: number, delimiter: string, { 
   let followsBlank = false;
   splitter.load(bytes, isLast);
   for (let start = from, next; start < bytes.length && rows.length < SAMPLE_ROWS; start = next) {
+    if (splitter.lineBreak === undefined && bytes[start] === 0x0a) {
+      [next, followsBlank] = [start + 1, true];
+      continue;
+    }
     splitter.discard(0);
     next = splitter.split(start, 0);
     const isMalformed = next === MALFORMED;
@@ -81,7 +88,7 @@ function takeSample({ bytes, isLast }: Scan, from: number, delimiter: string, { 
     if (next === INCOMPLETE) break;
     const isBlank = !isMalformed && splitter.isBlank(0);
     if (!isBlank) {
-      const cells = isMalformed ? [] : splitter.texts(0);
+      const cells = isMalformed ? [] : splitter.texts(0, SAMPLE_CELL_BYTES);
       const filled = cells.filter((cell) => cell.trim() !== '').length;
       rows.push({ start, end: splitter.rowEnd, next, cells, filled, followsBlank });
     }

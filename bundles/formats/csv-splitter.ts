@@ -164,13 +164,17 @@ export class RowSplitter {
     return true;
   }
 
-  /** The fields of the last row, which was put at `first`. */
-  texts(first: number): string[] {
+  /** The fields of the last row, which was put at `first`, each cut after `maxBytes`. */
+  texts(first: number, maxBytes: number): string[] {
     const quote = this.quote.toString();
     return Array.from({ length: this.count }, (_, field) => {
       const index = first + 2 * field;
-      const text = this.bytes.toString('utf8', this.cells[index], this.cells[index + 1]);
-      return this.escaped.includes(index) ? text.split(quote + quote).join(quote) : text;
+      const text = this.bytes.toString(
+        'utf8',
+        this.cells[index],
+        Math.min(this.cells[index + 1], this.cells[index] + maxBytes),
+      );
+      return this.escaped.includes(index) ? text.replaceAll(quote + quote, () => quote) : text;
     });
   }
 

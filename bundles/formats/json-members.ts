@@ -9,6 +9,7 @@ const START = 2;
 const END = 3;
 const STRIDE = 4;
 const TEXT_KINDS = Kind.Text | Kind.EscapedText;
+const LARGE_RECORD_BYTES = 1 << 16;
 const LARGEST_KEPT_MEMBERS = 1 << 16;
 
 /** The members of the records of one scan, in the order read, until they are turned into columns. */
@@ -43,15 +44,16 @@ export class MemberList {
   /** Empties the list. */
   toBatch(bytes: Buffer, rows: number): Batch {
     const used = this.gatherKinds();
+    // For a lone record, as in a request or a message, values cost less than the arrays of a column.
+    const isLone = rows === 1 && bytes.length < LARGE_RECORD_BYTES;
     // Escapes are resolved in a copy, because the chunk is not ours to change.
     const text =
-      rows > 1 && used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
+      !isLone && used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
     const builder = new BatchBuilder(text, rows);
     const room: Record<Level, number> = { top: MAX_COLUMNS, logSource: MAX_COLUMNS, customInfo: MAX_COLUMNS };
     for (const key of used) {
       if (room[key.level]-- <= 0) continue;
-      // For a lone record, as in a request or a message, values cost less than the arrays of a column.
-      if (rows === 1) key.cells = [undefined];
+      if (isLone) key.cells = [undefined];
       else if (isText(key.kinds)) key.offsets = new Int32Array(2 * rows).fill(-1);
       else if (key.kinds === (Kind.Number as number)) key.numbers = new Float64Array(rows).fill(NaN);
       else key.cells = Array<Cell>(rows).fill(undefined);

@@ -28,7 +28,7 @@ export type Refinement = (batch: Batch, scan: Scan) => Batch;
 /** Reads objects that follow each other, on lines or not, or that are the elements of arrays. */
 export class JsonScanner implements Scanner {
   private place: Place = 'outside';
-  private readonly syntax = new JsonSyntax();
+  private readonly syntax: JsonSyntax;
   private readonly members = new MemberList();
   private readonly top: KeyTable;
   private readonly maps: Record<MapName, KeyTable>;
@@ -38,7 +38,9 @@ export class JsonScanner implements Scanner {
   constructor(
     private readonly refinements: readonly Refinement[],
     isDecimal: (field: string) => boolean,
+    maxValues: number,
   ) {
+    this.syntax = new JsonSyntax(maxValues);
     this.top = new KeyTable('top', isDecimal);
     this.maps = { logSource: new KeyTable('logSource', isDecimal), customInfo: new KeyTable('customInfo', isDecimal) };
   }
@@ -113,6 +115,7 @@ export class JsonScanner implements Scanner {
       return this.enter(byte === COMMA ? 'element' : 'outside', at + 1);
     }
     if (byte === OPEN_MAP) {
+      syntax.nestedValues = 0;
       const end = this.readObject(scan.rows, at, this.top, 1);
       scan.addRow(at, end);
       return place === 'outside' ? end : this.enter('separator', end);

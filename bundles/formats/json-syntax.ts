@@ -1,6 +1,7 @@
 import { MAX_DEPTH, viewOf } from 'keelson';
 import { excerpt } from './excerpt.js';
 import { EXACT_DIGITS } from './numbers.js';
+import { tooManyValues } from './settings.js';
 
 export const QUOTE = 0x22;
 export const COMMA = 0x2c;
@@ -41,8 +42,12 @@ export class JsonSyntax {
   kind = Kind.Text;
   /** Where and why it stopped. */
   stoppedAt = 0;
+  /** How many values have been read inside lists and maps. Whoever reads records resets it for each. */
+  nestedValues = 0;
   private expected = '';
   private reason: string | undefined;
+
+  constructor(private readonly maxValues = Infinity) {}
 
   load(bytes: Buffer): void {
     this.bytes = bytes;
@@ -192,6 +197,8 @@ export class JsonSyntax {
     let kind = Kind.Nested;
     let at = this.space(start + 1);
     for (let hasNext = this.peek(at) !== close; hasNext;) {
+      if (++this.nestedValues > this.maxValues)
+        throw this.refuse(at, `the record is too large: ${tooManyValues(this.maxValues)}`);
       if (close === CLOSE_MAP) at = this.colon(this.name(at));
       at = this.space(this.value(at, depth));
       if (this.kind === Kind.LongNumber) kind = Kind.LongNumber;

@@ -13,7 +13,7 @@ import { loadDeclaredType, looseName } from './declared-type.js';
 import { JsonScanner, type Refinement } from './json-scanner.js';
 import { typing } from './json-typing.js';
 import { inCharset, rewriting, type WriteRows } from './rows.js';
-import type { JsonSettings } from './settings.js';
+import { maxValuesOf, type JsonSettings } from './settings.js';
 
 export async function loadJson(settings: JsonSettings): Promise<Codec> {
   const { 'json.schema': schemaPath, 'json.unmapped': unmapped } = settings;
@@ -24,7 +24,8 @@ export async function loadJson(settings: JsonSettings): Promise<Codec> {
   const decimals = new Set(type.fields?.flatMap((field) => (field.type === 'decimal' ? looseName(field.name) : [])));
   const isDecimal = (field: string) => decimals.size > 0 && decimals.has(looseName(field));
   return {
-    decoder: (options) => new StreamDecoder(new JsonScanner(refinements, isDecimal), settings, options),
+    decoder: (options) =>
+      new StreamDecoder(new JsonScanner(refinements, isDecimal, maxValuesOf(settings)), settings, options),
     encoder: (framing) => jsonEncoder(settings, framing),
   };
 }

@@ -1,6 +1,15 @@
 import { charsetSetting, setting, z } from 'keelson';
 
 /** In one CSV row, or at the top level of a JSON record and in its two maps together. */
+/** How many values the lists and maps of a record may hold. Each takes far more memory than its text. */
+export function maxValuesOf(settings: { 'record.max': number }): number {
+  return 500_000 * Math.ceil(settings['record.max'] / 2 ** 24);
+}
+
+export function tooManyValues(limit: number): string {
+  return `its lists and maps hold more than ${limit} values; a larger record.max allows more`;
+}
+
 export const MAX_FIELDS = 10_000;
 
 /** The field that names a record's declared type. */

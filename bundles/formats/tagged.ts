@@ -21,7 +21,7 @@ import {
 import type { Codec } from './codec.js';
 import { excerpt } from './excerpt.js';
 import { throwRejection } from './rows.js';
-import { TYPE_FIELD, type TaggedSettings } from './settings.js';
+import { TYPE_FIELD, maxValuesOf, tooManyValues, type TaggedSettings } from './settings.js';
 
 const MAGIC = Buffer.from('KTAG');
 const VERSION = 1;
@@ -95,14 +95,24 @@ class TaggedScanner implements Scanner {
     const payload = block.subarray(HEADER_BYTES);
     if (checksum(block, payload) !== block.readUInt32LE(CRC_AT))
       throw new Error('the block is damaged: its checksum is wrong');
-    const maxOutputLength = this.settings['record.max'];
-    const batch = decodeBatch(
-      block[COMPRESSION_AT] === DEFLATED ? inflateRawSync(payload, { maxOutputLength }) : payload,
-    );
+    // A map's length counts its keys too.
+    const limit = maxValuesOf(this.settings);
+    let values = 0;
+    const batch = decodeBatch(block[COMPRESSION_AT] === DEFLATED ? this.inflated(payload) : payload, (count) => {
+      if ((values += count) > 2 * limit) throw new Error(`the block is too large: ${tooManyValues(limit)}`);
+    });
     if (batch.length > MAX_BLOCK_ROWS) throw new Error(`the block has more than ${MAX_BLOCK_ROWS} records`);
     const objection = typeObjections(batch, this.settings).find((cell) => cell !== undefined);
     if (objection !== undefined) throw new Error(toText(objection));
     return batch;
+  }
+
+  private inflated(payload: Buffer): Buffer {
+    try {
+      return inflateRawSync(payload, { maxOutputLength: this.settings['record.max'] });
+    } catch (error) {
+      throw error instanceof RangeError ? new Error('the block inflates to more than record.max') : error;
+    }
   }
 }
 

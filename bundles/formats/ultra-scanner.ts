@@ -26,6 +26,7 @@ export interface UltraDecoding {
   decoder: CoderDefinition;
   mappings: readonly Mapping[];
   isFullDecode: boolean;
+  maxValues: number;
   spelling: Spelling;
 }
 
@@ -106,7 +107,7 @@ export class UltraScanner implements Scanner {
   private readRecord(scan: Scan, records: LocatedRecords): number {
     const { bytes, position: start } = scan;
     for (const kind of this.kinds) {
-      const end = kind.walker.walk(bytes, start, bytes.length, limitOf(scan));
+      const end = kind.walker.walkOutermost(bytes, start, limitOf(scan), this.decoding.maxValues);
       if (end === OTHER_RECORD) continue;
       if (end === start) throw new BrokenRecord(`the ${kind.mapping.external.name.text} here has no bytes`);
       if (kind.mapping.discardsOutput) return end;

@@ -1,4 +1,5 @@
 import type { Expression, External, ExternalField, Operand, Scope, SwitchedSet } from './ultra-model.js';
+import { tooManyValues } from './settings.js';
 import { CorruptField, readValue } from './ultra-values.js';
 
 /** What `walk` returns for bytes that are not a record of this kind. */
@@ -21,6 +22,8 @@ export enum Limit {
 }
 
 const [LF, CR] = [0x0a, 0x0d];
+/** Up to here a loop finds a byte sooner than the call into `indexOf`. */
+const NEAR_BYTES = 256;
 
 /** Finds the fields of one kind of record. It decodes only those that a size or a condition depends on. */
 export class Walker implements Scope {
@@ -43,13 +46,29 @@ export class Walker implements Scope {
   private readonly identifiedAfter: number;
   private readonly sizedAfter: number;
 
-  constructor(readonly external: External) {
+  /** The walkers of nested records share `listed`, the count of list elements. */
+  constructor(
+    readonly external: External,
+    readonly listed = { values: 0, limit: Infinity },
+  ) {
     this.bounds = new Int32Array(2 * external.allFields.length);
     this.elements = external.allFields.map(() => []);
-    this.nested = external.allFields.map(({ record }) => record && new Walker(record));
+    this.nested = external.allFields.map(({ record }) => record && new Walker(record, listed));
     this.identifiedAfter = fieldsNeeded(external.identifiedBy);
     this.sizedAfter =
       external.dynamicSize && external.staticSize === undefined ? fieldsNeeded(external.dynamicSize) : -1;
+  }
+
+  /** Walks a record that is nested in no other. Only this is limited, since later looks at its parts find no more. */
+  walkOutermost(bytes: Buffer, start: number, limitKind: Limit, maxValues: number): number {
+    const { listed } = this;
+    listed.values = 0;
+    listed.limit = maxValues;
+    try {
+      return this.walk(bytes, start, bytes.length, limitKind);
+    } finally {
+      listed.limit = Infinity;
+    }
   }
 
   /** Returns where the record ends. Throws `NEEDS_MORE` or a `BrokenRecord`. */
@@ -222,6 +241,7 @@ export class Walker implements Scope {
       }
       if (this.at === before && count > 1)
         throw this.broken(`${field.name.text} has no bytes for element ${index + 1}`);
+      if (++this.listed.values > this.listed.limit) throw this.broken(tooManyValues(this.listed.limit));
       elements.push(this.bounds[2 * field.index], this.bounds[2 * field.index + 1]);
     }
     if (listSize >= 0) [this.at, this.limit, this.limitKind] = [this.limit, limit, limitKind];
@@ -258,8 +278,9 @@ export class Walker implements Scope {
 
   private find(byte: number, end: number): number {
     const { bytes } = this;
-    for (let at = this.at; at < end; at++) if (bytes[at] === byte) return at;
-    return -1;
+    const nearEnd = Math.min(end, this.at + NEAR_BYTES);
+    for (let at = this.at; at < nearEnd; at++) if (bytes[at] === byte) return at;
+    return nearEnd < end ? bytes.subarray(0, end).indexOf(byte, nearEnd) : -1;
   }
 
   private notIdentified({ name, typeName }: ExternalField): BrokenRecord {

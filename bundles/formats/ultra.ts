@@ -2,7 +2,7 @@ import { StreamDecoder } from 'keelson';
 import type { Codec } from './codec.js';
 import type { DeclaredField } from './declared-type.js';
 import { readDefinition } from './definition-file.js';
-import type { UltraSettings } from './settings.js';
+import { maxValuesOf, type UltraSettings } from './settings.js';
 import { timeReader, timeWriter } from './times.js';
 import { UltraEncoder } from './ultra-encoder.js';
 import { Mapper } from './ultra-mapping.js';
@@ -31,6 +31,7 @@ export async function loadUltra(settings: UltraSettings): Promise<Codec> {
         decoder,
         mappings: decoders.get(decoder)!,
         isFullDecode: settings['ultra.full.decode'],
+        maxValues: maxValuesOf(settings),
         spelling,
       };
       return new StreamDecoder(new UltraScanner(decoding), settings, options);

@@ -69,6 +69,7 @@ const CHOICES = new Map([
   ['Outputter type', 'StandardOutOutputter SingleFileOutputter LoggingAgentOutputter NotificationOutputter undeclared'],
 ]);
 const MAX_NESTING = 64;
+const MAX_ELEMENTS = 100_000;
 
 /** Parses an adapter file, and checks its elements and attributes against the schema. */
 export function parseAdapterXml(saved: string): XmlNode {
@@ -97,6 +98,8 @@ export function parseAdapterXml(saved: string): XmlNode {
 }
 
 function rootOf(text: string): XmlElement {
+  if ((text.match(/<(?=[^/!?])/g)?.length ?? 0) > MAX_ELEMENTS)
+    throw new AdapterError(1, `the file has more than ${MAX_ELEMENTS} elements`);
   try {
     return parseXml(text, { includeOffsets: true }).root!;
   } catch (error) {

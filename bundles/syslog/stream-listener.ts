@@ -33,6 +33,8 @@ export class StreamListener implements Listener, ConnectionHost {
   /** Connections stay, unless they speak what the port no longer does. */
   follow(rules: StreamRules): void {
     this.rules = rules;
+    // This leaves room for handshakes, and for refusals that name the setting.
+    this.port.maxSockets = rules.maxConnections + 1000;
     this.spokeLumberjack ||= rules.kind.lumberjack;
     for (const connection of this.connections)
       if (!isDeepStrictEqual(connection.kind, rules.kind)) connection.dismiss();

@@ -11,10 +11,12 @@ export interface NameFacts {
 
 const SEQ_DIGITS = 6;
 /** Leaves room for the rest of a template within the 255 bytes that file systems allow. */
+const MAX_TEMPLATE_LENGTH = 1024;
 const MAX_SOURCE_BYTES = 160;
 
 /** Turns a template into what names the files. It throws if the template is wrong, or leads out of its folder. */
 export function fileNamer(template: string, zone: string): (facts: NameFacts) => string {
+  if (template.length > MAX_TEMPLATE_LENGTH) throw new Error(`it may have ${MAX_TEMPLATE_LENGTH} characters at most`);
   const parts = template.split(/(\{[^{}]*\})/).map((part, index) => {
     if (index % 2 === 1) return placeholder(part, zone);
     if (/[{}]/.test(part)) throw new Error('a brace has no partner');

@@ -127,6 +127,8 @@ async function unpack(archive: string, folder: string): Promise<string> {
     file: archive,
     cwd: folder,
     strict: true,
+    // Each read is inflated at once, to as much as a thousand times its size.
+    maxReadSize: 16 * 1024,
     preserveOwner: false,
     filter: (_, entry) => (bytes += entry.size) <= MAX_UNPACKED_BYTES,
   });

@@ -1,13 +1,16 @@
-import { readFile, stat } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { extname, resolve } from 'node:path';
 import { messageOf } from '../common/errors.js';
 import { bindConfig } from '../config/bind.js';
+import type { Batch } from '../records/batch.js';
 import { toText, type Value, type ValueMap } from '../records/value.js';
 import type { Context, Table, TableOptions } from './context.js';
 import { watchFile } from './watch-file.js';
 
 const MAX_TABLE_BYTES = 256 * 2 ** 20;
-const CHUNK_BYTES = 2 ** 20;
+const MAX_TABLE_ROWS = 1_000_000;
+const CHUNK_BYTES = 2 ** 18;
 const FORMAT_BY_EXTENSION: Readonly<Record<string, string>> = { jsonl: 'json', ndjson: 'json' };
 
 /** Whoever edits the file may capitalise a heading, which must not empty every look-up. */
@@ -33,15 +36,19 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   async function load(): Promise<void> {
     if (!format.decoder) throw new Error(`the format ${format.name} cannot be read`);
     if ((await stat(fullPath)).size > MAX_TABLE_BYTES) throw new Error('a look-up table may have 256 MiB at most');
-    const bytes = await readFile(fullPath);
-    const decoder = await format.decoder(settings);
+    const decoder = await format.decoder(settings, { name: path, warn: (doubt) => ctx.log.warn(doubt) });
     const loaded: ValueMap[] = [];
-    for (let at = 0; at < bytes.length + CHUNK_BYTES; at += CHUNK_BYTES) {
-      const batches = at < bytes.length ? decoder.decode(bytes.subarray(at, at + CHUNK_BYTES)) : decoder.end();
-      for (const batch of batches) for (const record of batch.records()) loaded.push(new Proxy(record, ANY_CASE));
-      await new Promise(setImmediate);
-    }
-    if (bytes.length === 0 && table.rows.length > 0) throw new Error('the file is empty');
+    const take = (batches: Iterable<Batch>) => {
+      for (const batch of batches) {
+        if (loaded.length + batch.length > MAX_TABLE_ROWS)
+          throw new Error('a look-up table may have a million rows at most');
+        for (const record of batch.records()) loaded.push(new Proxy(record, ANY_CASE));
+      }
+    };
+    const file = createReadStream(fullPath, { highWaterMark: CHUNK_BYTES });
+    for await (const chunk of file as AsyncIterable<Buffer>) take(decoder.decode(chunk));
+    take(decoder.end());
+    if (file.bytesRead === 0 && table.rows.length > 0) throw new Error('the file is empty');
     table = tableOf(loaded, options.key);
   }
 

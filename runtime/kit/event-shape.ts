@@ -14,6 +14,9 @@ type Shaper = (batch: Batch, name: string, column: Column) => Batch;
 
 const KNOWN = new Set<string>(EVENT_FIELDS);
 
+/** How many names for a field in `customInfo` are tried for all rows at once. */
+const COLUMN_TRIES = 4;
+
 /** The source of an origin that lasts only from `traceCopies` to `separateCopies`. */
 const TRACING = 'tracing';
 
@@ -40,13 +43,30 @@ export function shapeEvents(records: Batch, defaultCategory: string): Batch {
 }
 
 /** Adds cells to `customInfo`. Where the name is taken it gains an underscore in front. */
-export function setAside(batch: Batch, name: string, cells: Column): Batch {
-  if (cells.countPresent() === 0) return batch;
-  const taken = batch.column(['customInfo', name]);
-  if (!taken) return batch.with(['customInfo', name], cells);
-  const merged = Column.of(taken.cells().map((cell, row) => (cell === undefined ? cells.get(row) : cell)));
-  const left = Column.of(cells.cells().map((cell, row) => (taken.has(row) ? cell : undefined)));
-  return setAside(batch.with(['customInfo', name], merged), `_${name}`, left);
+export function setAside(batch: Batch, wanted: string, cells: Column): Batch {
+  let left = cells;
+  for (let tries = 0; tries < COLUMN_TRIES; tries++) {
+    if (left.countPresent() === 0) return batch;
+    const field = ['customInfo', asideName(wanted, tries)] as const;
+    const taken = batch.column(field);
+    if (!taken) return batch.with(field, left);
+    batch = batch.with(field, Column.of(taken.cells().map((cell, row) => (cell === undefined ? left.get(row) : cell))));
+    left = Column.of(left.cells().map((cell, row) => (taken.has(row) ? cell : undefined)));
+  }
+  return editRecords(batch, (record, row) => {
+    if (left.has(row)) addAside(record.customInfo as ValueMap, wanted, left.get(row));
+  });
+}
+
+/** Past a few underscores it counts, or names that differ only in those would each have to try all the others. */
+function asideName(name: string, tries: number): string {
+  return tries < COLUMN_TRIES ? '_'.repeat(tries) + name : `_${name}_${tries}`;
+}
+
+function addAside(info: ValueMap, name: string, cell: Cell): void {
+  let tries = 0;
+  while (getKey(info, asideName(name, tries)) !== undefined) tries++;
+  setKey(info, asideName(name, tries), cell);
 }
 
 /** Before a route: lets `separateCopies` tell afterwards which rows came of one, also where there is no origin. */
@@ -100,9 +120,7 @@ function withoutOverflow(records: Batch): Batch {
     const info = record.customInfo as ValueMap;
     for (const name of Object.keys(record)) {
       if (!unplaced.has(name)) continue;
-      let key = name;
-      while (getKey(info, key) !== undefined) key = `_${key}`;
-      setKey(info, key, record[name]);
+      addAside(info, name, record[name]);
       delete record[name];
     }
   });

@@ -9,6 +9,11 @@ const BUDGET_BYTES = 16 * 2 ** 20;
 const REQUEST_BYTES = 4 * 2 ** 10;
 const UNPACKER_BYTES = 128 * 2 ** 10;
 
+/** While others wait for room, a sender must bring this much in each such period. */
+const LEAST_PROGRESS = { bytes: 64 * 2 ** 10, milliseconds: 5000 };
+
+const HANG_UP = { headers: { connection: 'close' } };
+
 const UNPACKERS = new Map([
   ['gzip', createGunzip],
   ['x-gzip', createGunzip],
@@ -22,6 +27,9 @@ const UNPACKERS = new Map([
 export class BodyBudget {
   private readonly holdings = new Map<object, number>();
   private readonly waiting = new Map<object, () => void>();
+  /** The bodies that are still coming: what ends each, and what it held at the last look. */
+  private readonly unfinished = new Map<object, { giveUp(): void; held?: number }>();
+  private watch: NodeJS.Timeout | undefined;
   private used = 0;
   private overdrawn: object | undefined;
 
@@ -36,18 +44,43 @@ export class BodyBudget {
 
   onRoom(holder: object, resume: () => void): void {
     this.waiting.set(holder, resume);
+    this.watch ??= setInterval(() => this.endStalled(), LEAST_PROGRESS.milliseconds).unref();
+  }
+
+  /** From now until `finish`, `giveUp` is called if the sender holds the others up. */
+  begin(holder: object, giveUp: () => void): void {
+    this.unfinished.set(holder, { giveUp });
+  }
+
+  finish(holder: object): void {
+    this.unfinished.delete(holder);
   }
 
   release(holder: object): void {
     this.used -= this.holdings.get(holder) ?? 0;
     this.holdings.delete(holder);
     this.waiting.delete(holder);
+    this.finish(holder);
     if (this.overdrawn === holder) this.overdrawn = undefined;
     for (const [waiter, resume] of this.waiting) {
       if (!this.mayRead(waiter)) break;
       this.waiting.delete(waiter);
+      delete this.unfinished.get(waiter)?.held;
       resume();
     }
+  }
+
+  private endStalled(): void {
+    const isCrowded = this.waiting.size > 0;
+    for (const [holder, body] of this.unfinished) {
+      // A body that was made to wait has not had its time.
+      const held = isCrowded && !this.waiting.has(holder) ? this.holdings.get(holder) : undefined;
+      if (held !== undefined && body.held !== undefined && held - body.held < LEAST_PROGRESS.bytes) body.giveUp();
+      body.held = held;
+    }
+    if (isCrowded) return;
+    clearInterval(this.watch);
+    this.watch = undefined;
   }
 }
 
@@ -84,11 +117,13 @@ export function readBody(request: IncomingMessage, limit: number, budget: BodyBu
     };
     const begin = () => {
       budget.charge(request, createUnpacker ? UNPACKER_BYTES : REQUEST_BYTES);
+      budget.begin(request, () => fail(new HttpError(408, 'the body comes too slowly, and others wait', HANG_UP)));
       unpacker = createUnpacker?.({ chunkSize: 64 * 2 ** 10 });
       unpacker?.on('error', (error) => fail(new HttpError(400, `the body is not valid ${encoding}: ${error.message}`)));
       const source = unpacker ? request.pipe(unpacker) : request;
       source.on('data', (chunk: Buffer) => gather(source, chunk));
       source.on('end', () => {
+        budget.finish(request);
         resolve(chunks.length === 1 && !unpacker ? chunks[0] : Buffer.concat(chunks, size));
         chunks = [];
       });

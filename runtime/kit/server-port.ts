@@ -32,6 +32,8 @@ export interface PortSettings {
  * in each version's start: the host and TLS then change without closing a connection.
  */
 export class ServerPort {
+  /** Further connections are closed at once. Those in their handshake count too. */
+  maxSockets = 10_000;
   private server: Server | undefined;
   private host: string | undefined;
   private closed = false;
@@ -116,6 +118,10 @@ export class ServerPort {
   }
 
   private admit(socket: Socket, host: string): void {
+    if (this.sockets.size >= this.maxSockets) {
+      this.warn(`refused ${socket.remoteAddress}: ${this.maxSockets} connections are open, which is the limit`);
+      return void socket.destroy();
+    }
     this.sockets.add(socket);
     socket.on('error', () => {});
     socket.once('close', () => {

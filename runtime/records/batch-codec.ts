@@ -118,8 +118,8 @@ function writeNumbers(numbers: Float64Array): void {
 }
 
 /** The batch points into `bytes`, which must not change afterwards. Throws a RangeError if they are no batch. */
-export function decodeBatch(bytes: Buffer): Batch {
-  const input = new ByteReader(bytes);
+export function decodeBatch(bytes: Buffer, onValues?: ByteReader['onValues']): Batch {
+  const input = new ByteReader(bytes, onValues);
   const version = input.byte();
   if (version !== VERSION) throw new RangeError(`the batch has version ${version}, and this release reads ${VERSION}`);
   const length = input.uint32();

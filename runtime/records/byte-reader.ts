@@ -2,7 +2,11 @@
 export class ByteReader {
   position = 0;
 
-  constructor(readonly bytes: Buffer) {}
+  constructor(
+    readonly bytes: Buffer,
+    /** Hears the length of each list or map before it is built, and may throw. */
+    readonly onValues?: (count: number) => void,
+  ) {}
 
   get remaining(): number {
     return this.bytes.length - this.position;

@@ -76,18 +76,24 @@ export function readCell(input: ByteReader, depth = 0): Cell {
       return Buffer.from(input.slice(input.uint32()));
     case Tag.List: {
       const list: Value[] = [];
-      for (let left = input.uint32(); left > 0; left--) list.push(readCell(input, depth + 1) ?? null);
+      for (let left = readLength(input); left > 0; left--) list.push(readCell(input, depth + 1) ?? null);
       return list;
     }
     case Tag.Map: {
       const map: ValueMap = {};
-      for (let left = input.uint32(); left > 0; left -= 2)
+      for (let left = readLength(input); left > 0; left -= 2)
         setKey(map, readText(input, depth + 1), readCell(input, depth + 1));
       return map;
     }
     default:
       throw new RangeError(`byte ${input.position - 1} starts no value`);
   }
+}
+
+function readLength(input: ByteReader): number {
+  const length = input.uint32();
+  input.onValues?.(length);
+  return length;
 }
 
 function readBigInt(input: ByteReader): bigint {

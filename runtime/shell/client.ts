@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Deferred } from '../common/promises.js';
 import type { Home } from '../container/home.js';
+import { LINE_TOO_LONG, MAX_LINE_LENGTH } from './line.js';
 import { terminalTraitsOf, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,
@@ -58,6 +59,8 @@ export class ShellClient {
   }
 
   async run(line: string): Promise<Outcome> {
+    // The container would hang up on it, which looks like a stop.
+    if (line.length > MAX_LINE_LENGTH) return { error: LINE_TOO_LONG, confidential: true };
     sendMessage(this.stream, { kind: 'run', line, cwd: process.cwd(), terminal: terminalTraitsOf(process.stdout) });
     const reply = await this.nextAnswer();
     return reply?.kind === 'outcome' ? reply : GONE;

@@ -12,6 +12,8 @@ export interface Token {
 }
 
 export const MAX_LINE_LENGTH = 2 ** 20;
+export const LINE_TOO_LONG = 'the line is longer than 1 MiB, the limit for a shell line';
+const MAX_PIPED_COMMANDS = 64;
 
 /** Before anything else a backslash is itself, so that `\d+` and `C:\logs` need no quotes. */
 const ESCAPABLE = /[\s\\'"|;#]/;
@@ -55,7 +57,7 @@ function readWord(line: string, start: number): Token {
 
 /** The pipelines of a line, which `;` separates. */
 export function parseLine(line: string): Pipeline[] {
-  if (line.length > MAX_LINE_LENGTH) throw new Error('the line is longer than 1 MiB, the limit for a shell line');
+  if (line.length > MAX_LINE_LENGTH) throw new Error(LINE_TOO_LONG);
   const pipelines: Pipeline[] = [[[]]];
   for (const { kind, text, start, unclosed } of tokenize(line)) {
     if (unclosed) throw new Error(`the ${unclosed} in the word at column ${start + 1} is never closed`);
@@ -66,6 +68,8 @@ export function parseLine(line: string): Pipeline[] {
   if (pipelines.some((stages) => stages.length > 1 && stages.some((words) => words.length === 0))) {
     throw new Error('a | needs a command on each side');
   }
+  if (pipelines.some(({ length }) => length > MAX_PIPED_COMMANDS))
+    throw new Error(`a pipe may have ${MAX_PIPED_COMMANDS} commands at most`);
   return pipelines.filter(([words]) => words.length > 0);
 }
 

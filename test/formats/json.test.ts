@@ -200,6 +200,18 @@ describe('writing JSON', () => {
   });
 });
 
+describe('a record with very many values', () => {
+  const record = { list: Array(1_100_000).fill(null) };
+
+  for (const format of ['json', 'tagged']) {
+    it(`is refused in ${format}, unless record.max is raised`, async () => {
+      const { bytes } = await write(format, [[record]]);
+      expect(await refusal(format, bytes)).to.contain('more than 500000 values');
+      expect((await decode(format, bytes, { 'record.max': 2 ** 26 })).records[0].list).to.have.length(1_100_000);
+    });
+  }
+});
+
 describe('JSON numbers that a double would change', () => {
   for (const [text, expected] of [
     ['9007199254740993.0', 9007199254740993n],

@@ -51,7 +51,7 @@ function readWithUltra(text) {
   for (const { maps } of definitions.encoder.values()) for (const name of maps) mapper.mapping('out_map', name);
   for (const decoder of definitions.decoder.values()) {
     const mappings = decoder.maps.map((name) => mapper.mapping('in_map', name));
-    const scanner = new UltraScanner({ decoder, mappings, isFullDecode: true, spelling });
+    const scanner = new UltraScanner({ decoder, mappings, isFullDecode: true, maxValues: 1000, spelling });
     decodeAll(new StreamDecoder(scanner, { 'record.max': 4096 }), ULTRA_RECORDS);
   }
 }

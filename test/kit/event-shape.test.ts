@@ -56,6 +56,13 @@ describe('shaping records into events', () => {
     expect(events.record(0).logTimestamp).to.equal('2020-01-01T00:00:00.000Z');
   });
 
+  it('finds a place for each of many names that differ only in their underscores', () => {
+    const fields = Object.fromEntries(Array.from({ length: 300 }, (_, count) => [`${'_'.repeat(count)}a`, count]));
+    const { customInfo } = shapeEvents(Batch.from([{ ...fields, customInfo: fields }]), 'system').record(0);
+    expect(customInfo).to.include(fields);
+    expect(Object.keys(customInfo)).to.have.length(600);
+  });
+
   it('shapes a record the same whatever shares its batch, and changes nothing the second time', () => {
     const crowd = Object.fromEntries(Array.from({ length: 70 }, (_, index) => [`field${index}`, index]));
     const name = fc.constantFrom(...EVENT_FIELDS, 'user', 'field69');

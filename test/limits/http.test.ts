@@ -20,6 +20,7 @@ async function withInput(use, capMb = undefined, settings = {}) {
 describe('the limits of the HTTP input, into the store', () => {
   const nested = (depth) => `{"a":${'['.repeat(depth - 1)}${']'.repeat(depth - 1)}}`;
   const fields = (count) => `{${numbered(count, (n) => `"f${n}":1`)}}`;
+  const underscored = numbered(2000, (n) => `"${'_'.repeat(n)}a":1`);
   const CASES = {
     'a record of 15 MB': [() => joined(repeated('{"msg":"', 'some text ', 15 * MB, '"}')), /^200/],
     'a record of 15 MB of escapes': [() => joined(repeated('{"msg":"', 'é\\n\\"', 15 * MB, '"}')), /^200/],
@@ -31,6 +32,7 @@ describe('the limits of the HTTP input, into the store', () => {
     '128 levels': [() => nested(128), /^200/],
     '5 million levels': [() => nested(5e6), /^400 .*128 levels/],
     '10,000 fields': [() => fields(10_000), /^200/],
+    'names that differ only in their underscores': [() => `{${underscored},"customInfo":{${underscored}}}`, /^200/],
     'a million fields': [() => fields(1e6), /^400 .*10000 fields/],
     '15 MB of records of 10,000 fields': [() => joined(repeated('', fields(10_000), 15 * MB)), /^(200|413)/],
     'a million fields in a nested map': [() => `{"a":${fields(1e6)}}`, /^400 .*values/],

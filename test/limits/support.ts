@@ -16,6 +16,8 @@ import { until } from '../support/waiting.ts';
 
 export const [KB, MB, GB] = [2 ** 10, 2 ** 20, 2 ** 30];
 const USUAL_CAP_MB = 256;
+/** For input that is within the limits, and made to cost as much memory as they allow. */
+export const WORST_CASE_MB = 512;
 /** Past this the process is killed, to spare the machine. */
 const HARD_CAP_MB = 1500;
 

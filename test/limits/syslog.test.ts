@@ -91,7 +91,7 @@ describe('the limits of the Lumberjack input, into the store', () => {
     [
       'a frame of 2 million pairs',
       () => [frame.of('1W', 1), frame.of('1D', 1), Buffer.from('001e0000', 'hex'), Buffer.alloc(8 * 0x1e0000)],
-      'pairs',
+      'fields, and the limit',
     ],
   ]) {
     it(what, () =>

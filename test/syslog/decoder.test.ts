@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer';
+import { spellOutStrayBytes } from '#bundles/syslog/utf8.js';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { SEEDED, SENDER, decodeMessages, textOf } from './codec.ts';
@@ -161,5 +163,34 @@ describe('the syslog scanner', () => {
       });
     };
     fc.assert(fc.property(fc.array(damaged, { minLength: 5, maxLength: 10 }), holds), SEEDED);
+  });
+});
+
+describe('bytes that are not UTF-8', () => {
+  it('are spelt out, and all others stay', () => {
+    const byte = fc.constantFrom(
+      0x61,
+      0x80,
+      0x8f,
+      0x90,
+      0x9f,
+      0xa0,
+      0xbf,
+      0xc1,
+      0xc2,
+      0xe0,
+      0xe1,
+      0xed,
+      0xf0,
+      0xf4,
+      0xf5,
+    );
+    const holds = (codes) => {
+      const spelt = spellOutStrayBytes(Buffer.from(codes));
+      const restored = spelt.toString('latin1').replace(/\\x(..)/g, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
+      expect([isUtf8(spelt), Buffer.from(restored, 'latin1')]).to.deep.equal([true, Buffer.from(codes)]);
+      expect(spelt.toString().replace(/\\x../g, '')).to.equal(Buffer.from(codes).toString().replaceAll('\ufffd', ''));
+    };
+    fc.assert(fc.property(fc.array(byte), holds), { ...SEEDED, numRuns: 3000 });
   });
 });
