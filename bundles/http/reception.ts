@@ -3,6 +3,7 @@ import {
   Deferred,
   HttpError,
   HttpServer,
+  MAP_NAMES,
   gatherSmall,
   type Batch,
   type AcknowledgedIntake,
@@ -15,6 +16,8 @@ import {
 
 /** A request is decoded whole, and very small records take many times their size in memory. */
 const MAX_RECORDS = 100_000;
+/** Of the fields that get no column, as the batch measures them. They cost ten times that on their way. */
+const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
 
 interface Submission {
   batch: Batch;
@@ -61,11 +64,15 @@ async function* intakesOf(arrivals: AsyncIterable<Submission[]>): AsyncIterable<
 /** All the records of a body, or a 400 that says where it is wrong. */
 export function decodeBody(decoder: Decoder, body: Buffer, keepRaw: boolean): Batch[] {
   const batches: Batch[] = [];
+  let overflowBytes = 0;
   const take = (decoded: Iterable<Batch>) => {
     for (const batch of decoded) {
       if (decoder.position.records > MAX_RECORDS) {
         throw new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
       }
+      for (const level of ['top', ...MAP_NAMES] as const) overflowBytes += batch.overflow(level)?.byteSize ?? 0;
+      if (overflowBytes > MAX_OVERFLOW_BYTES)
+        throw new HttpError(413, 'the body has too many fields with names of their own; send it in several requests');
       batches.push(batch);
     }
   };

@@ -35,7 +35,10 @@ export function rowsOf(events: Batch): Rows {
     const ends = new Uint32Array(length);
     out.clear();
     write(ends);
-    return { bytes: new Uint8Array(out.bytes.subarray(0, out.position)), ends };
+    const written = out.bytes.subarray(0, out.position);
+    out.clear();
+    // A writer lets go of a buffer that has grown very large, which then needs no copy.
+    return { bytes: written.buffer === out.bytes.buffer ? new Uint8Array(written) : written, ends };
   };
   const keys = (column: Column | undefined) =>
     cells((ends) => new RowTemplate(length).cell(column, KEY_STYLE).write(out, ends));

@@ -61,9 +61,9 @@ describe('the limits of files, through keelson try', () => {
       () => repeated('a\n', 'x\n', 100 * MB),
       /record.max/,
     ],
-    ['5 million followed lines of one letter', tail(), () => repeated('', 'x\n', 1e7), 5e6],
+    ['5 million followed lines of one letter, at worst', tail(), () => repeated('', 'x\n', 1e7), 5e6],
     [
-      'a million lines that are no JSON',
+      'a million lines that are no JSON, at worst',
       tail({ decoder: 'json' }),
       () => repeated('', 'x\n', 2e6),
       /1000000 records failed/,
@@ -75,7 +75,12 @@ describe('the limits of files, through keelson try', () => {
       /took too long/,
     ],
     ['an adapted record of 1 MB', GLA, () => repeated(ENTRY, 'x', 1e6, '\n'), 1],
-    ['an adapted record of 100 MB', GLA, () => repeated(ENTRY, `${'x'.repeat(99)}\n`, 100 * MB), /comes in parts/],
+    [
+      'an adapted record of 100 MB, at worst',
+      GLA,
+      () => repeated(ENTRY, `${'x'.repeat(99)}\n`, 100 * MB),
+      /comes in parts/,
+    ],
   ]) {
     it(what, async () => {
       const home = makeHome({

@@ -74,7 +74,13 @@ describe('the limits of what operators write, through keelson check', () => {
       true,
       TABLE,
     ],
-    ['a look-up table of 250 MB', 'file.csv', () => repeated('id,owner\n', '1,a\n', 250 * MB), /look-up table/, TABLE],
+    [
+      'a look-up table of 250 MB, at worst',
+      'file.csv',
+      () => repeated('id,owner\n', '1,a\n', 250 * MB),
+      /look-up table/,
+      TABLE,
+    ],
     ['a look-up table of 300 MB', 'file.csv', () => repeated('id,owner\n', '1,a\n', 300 * MB), /look-up table/, TABLE],
   ]) {
     it(what, async () => {

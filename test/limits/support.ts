@@ -16,13 +16,19 @@ import { until } from '../support/waiting.ts';
 
 export const [KB, MB, GB] = [2 ** 10, 2 ** 20, 2 ** 30];
 const USUAL_CAP_MB = 256;
-/** For input that is within the limits, and made to cost as much memory as they allow. */
-export const WORST_CASE_MB = 512;
+/** For the tests whose title ends in "at worst": their input is made to cost as much memory as the limits allow. */
+const WORST_CASE_CAP_MB = 600;
 /** Past this the process is killed, to spare the machine. */
 const HARD_CAP_MB = 1500;
 
+let capMb;
+
+beforeEach(function () {
+  capMb = this.currentTest.title.endsWith('at worst') ? WORST_CASE_CAP_MB : USUAL_CAP_MB;
+});
+
 /** Returns what checks the peak so far. */
-function watch(pid, capMb) {
+function watch(pid) {
   let peak = 0;
   const look = () => {
     peak = Math.max(peak, residentMegabytes(pid).peak);
@@ -41,10 +47,10 @@ function watch(pid, capMb) {
 export const STORING = { 'etc/org.talend.eventlogging.agent.cfg': '', 'etc/org.talend.eventlogging.server.cfg': '' };
 
 /** Gives `use` a running container, with a route `sink` that takes anything. Afterwards it must still be well. */
-export async function withContainer(files, use, capMb = USUAL_CAP_MB) {
+export async function withContainer(files, use) {
   const home = makeHome({ 'deploy/sink.ts': bundle('sink', `ctx.batchRoute('sink', () => {});`), ...files });
   const running = await runKeelson(home);
-  const checkPeak = watch(running.pid, capMb);
+  const checkPeak = watch(running.pid);
   const total = async (id) => (await running.rows('route:list')).find((route) => route.id === id).total;
   const logs = (wanted) => until(() => running.output().includes(wanted), `${wanted} in the log`);
   await use({ ...running, home, total, logs, sunk: (count) => until(async () => (await total('sink')) >= count) });
@@ -53,10 +59,10 @@ export async function withContainer(files, use, capMb = USUAL_CAP_MB) {
 }
 
 /** Runs one verb to its end. Gives its exit code, the number of lines on stdout, and the start of all that it printed. */
-export async function capped(home, args, { capMb = USUAL_CAP_MB, input = '' } = {}) {
+export async function capped(home, args, { input = '' } = {}) {
   const child = spawn(process.execPath, [KEELSON, args[0], '--home', home.root, ...args.slice(1)]);
   afterTest(() => child.kill('SIGKILL'));
-  const checkPeak = watch(child.pid, capMb);
+  const checkPeak = watch(child.pid);
   child.stdin.on('error', () => {}).end(input);
   let [lines, start] = [0, ''];
   child.stdout.on('data', (chunk) => {

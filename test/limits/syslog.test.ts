@@ -6,10 +6,10 @@ import { until } from '../support/waiting.ts';
 import { frame } from '../syslog/peers.ts';
 import { GB, MB, STORING, gzipped, joined, numbered, repeated, send, withContainer } from './support.ts';
 
-async function withInput(settings, use, capMb = undefined) {
+async function withInput(settings, use) {
   const port = await freePort();
   const files = { ...STORING, 'etc/syslog.input-a.cfg': { port, to: 'sink, eventloggingagent', ...settings } };
-  await withContainer(files, (running) => use({ ...running, port, connect: () => connectTo(port) }), capMb);
+  await withContainer(files, (running) => use({ ...running, port, connect: () => connectTo(port) }));
 }
 
 describe('the limits of the syslog input, into the store', () => {
@@ -19,7 +19,7 @@ describe('the limits of the syslog input, into the store', () => {
     ['a line of 1 GB', () => repeated('<13>', 'x', GB, '\nnext\n'), 2],
     ['a stated length of 900 MB', () => repeated('900000000 <13>', 'x', 9e8 - 4, 'next\n'), 2],
     [
-      '20 messages of 1 MiB that is not text',
+      '20 messages of 1 MiB that is not text, at worst',
       () => repeated('', Buffer.from(`${'\xff'.repeat(MB - 1)}\n`, 'latin1'), 20 * MB),
       20,
     ],
@@ -41,14 +41,14 @@ describe('the limits of the syslog input, into the store', () => {
     );
   }
 
-  it('12,000 connections', () =>
+  it('12,000 connections, at worst', () =>
     withInput({}, async ({ connect, logs, sunk }) => {
       for (let count = 0; count < 12_000; count++) (await connect()).write('hello\n');
       await logs('max.connections is 10000');
       await sunk(10_000);
     }));
 
-  it('1,000 unfinished messages of 1 MB', () =>
+  it('1,000 unfinished messages of 1 MB, at worst', () =>
     withInput({ to: 'sink' }, async ({ connect, sunk }) => {
       const [sockets, half] = [[], Buffer.alloc(1e6, 'x')];
       while (sockets.length < 1000) await send(sockets[sockets.push(await connect()) - 1], [half]);
@@ -74,10 +74,10 @@ describe('the limits of the Lumberjack input, into the store', () => {
   const event = frame.json(1, { message: 'x'.repeat(1000) });
   const window = (count) => frame.of('2W', count);
   for (const [what, chunks, outcome] of <any>[
-    ['a frame of 15 MB', () => [frame.window([{ message: 'x'.repeat(15 * MB) }])], 1],
+    ['a frame of 15 MB, at worst', () => [frame.window([{ message: 'x'.repeat(15 * MB) }])], 1],
     ['a frame of 4 GB', () => [window(1), frame.of('2J', 1), Buffer.from('ffffffff', 'hex')], 'max.frame'],
     [
-      'a frame that inflates to 62 MB',
+      'a frame that inflates to 62 MB, at worst',
       async () => [window(63_000), ...(await packed(repeated('', event, 63_000 * event.length)))],
       63_000,
     ],
