@@ -14,7 +14,7 @@ export interface Parser {
 
 const MARKS = [
   ...Array.from('"\'\\{}[]()<>,;:=|#$%&*+-./?@^~ \t\r\n\0é😀\ufeff'),
-  ...['0', '9', '-1', '1e999', '2147483648', '9007199254740993', '__proto__', 'constructor', '${', '\\u', 'a'],
+  ...'0 9 -1 1e999 2147483648 9007199254740993 __proto__ constructor ${ \\u a'.split(' '),
 ].map((text) => Buffer.from(text));
 const NUMBERS = ['00', '7f', '80', 'ff', 'ffff', 'ffffff7f', '7fffffff', 'ffffffff', '000000000000f07f'].map((hex) =>
   Buffer.from(hex, 'hex'),

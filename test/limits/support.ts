@@ -44,6 +44,11 @@ function watch(pid) {
   };
 }
 
+/** A test for each row, which holds its title and then the arguments for `run`. */
+export function eachCase(rows, run) {
+  for (const [title, ...given] of rows) it(title, () => run(...given));
+}
+
 export const STORING = { 'etc/org.talend.eventlogging.agent.cfg': '', 'etc/org.talend.eventlogging.server.cfg': '' };
 
 /** Gives `use` a running container, with a route `sink` that takes anything. Afterwards it must still be well. */

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { frame } from '../syslog/peers.ts';
-import { GB, MB, STORING, gzipped, joined, numbered, repeated, send, withContainer } from './support.ts';
+import { GB, MB, eachCase, STORING, gzipped, joined, numbered, repeated, send, withContainer } from './support.ts';
 
 async function withInput(settings, use) {
   const port = await freePort();
@@ -14,32 +14,32 @@ async function withInput(settings, use) {
 
 describe('the limits of the syslog input, into the store', () => {
   const withData = (count) => `<13>1 - - - - - [a ${numbered(count, (n) => `p${n}="1"`, ' ')}] text\n`;
-  for (const [what, chunks, records, settings = {}] of <any>[
-    ['50 messages of 1 MiB', () => repeated('', `${'x'.repeat(MB - 1)}\n`, 50 * MB), 50],
-    ['a line of 1 GB', () => repeated('<13>', 'x', GB, '\nnext\n'), 2],
-    ['a stated length of 900 MB', () => repeated('900000000 <13>', 'x', 9e8 - 4, 'next\n'), 2],
+  eachCase(
     [
-      '20 messages of 1 MiB that is not text, at worst',
-      () => repeated('', Buffer.from(`${'\xff'.repeat(MB - 1)}\n`, 'latin1'), 20 * MB),
-      20,
+      ['50 messages of 1 MiB', () => repeated('', `${'x'.repeat(MB - 1)}\n`, 50 * MB), 50],
+      ['a line of 1 GB', () => repeated('<13>', 'x', GB, '\nnext\n'), 2],
+      ['a stated length of 900 MB', () => repeated('900000000 <13>', 'x', 9e8 - 4, 'next\n'), 2],
+      [
+        '20 messages of 1 MiB that is not text, at worst',
+        () => repeated('', Buffer.from(`${'\xff'.repeat(MB - 1)}\n`, 'latin1'), 20 * MB),
+        20,
+      ],
+      ['3 million messages of one letter', () => repeated('', 'x\n', 6e6), 3e6, { to: 'sink' }],
+      ['1,000 messages of 1,024 parameters', () => repeated('', withData(1024), 1000 * withData(1024).length), 1000],
+      ['90,000 parameters', () => [withData(90_000)], 1],
+      [
+        'a stream that inflates to 1 GB',
+        async () => [await gzipped(repeated('', 'x', GB, '\nnext\n'), createDeflate)],
+        2,
+        { compression: true },
+      ],
     ],
-    ['3 million messages of one letter', () => repeated('', 'x\n', 6e6), 3e6, { to: 'sink' }],
-    ['1,000 messages of 1,024 parameters', () => repeated('', withData(1024), 1000 * withData(1024).length), 1000],
-    ['90,000 parameters', () => [withData(90_000)], 1],
-    [
-      'a stream that inflates to 1 GB',
-      async () => [await gzipped(repeated('', 'x', GB, '\nnext\n'), createDeflate)],
-      2,
-      { compression: true },
-    ],
-  ]) {
-    it(what, () =>
+    (chunks, records, settings = {}) =>
       withInput(settings, async ({ connect, sunk }) => {
         await send(await connect(), await chunks());
         await sunk(records);
       }),
-    );
-  }
+  );
 
   it('12,000 connections, at worst', () =>
     withInput({}, async ({ connect, logs, sunk }) => {
@@ -73,28 +73,29 @@ describe('the limits of the Lumberjack input, into the store', () => {
   };
   const event = frame.json(1, { message: 'x'.repeat(1000) });
   const window = (count) => frame.of('2W', count);
-  for (const [what, chunks, outcome] of <any>[
-    ['a frame of 15 MB, at worst', () => [frame.window([{ message: 'x'.repeat(15 * MB) }])], 1],
-    ['a frame of 4 GB', () => [window(1), frame.of('2J', 1), Buffer.from('ffffffff', 'hex')], 'max.frame'],
+  eachCase(
     [
-      'a frame that inflates to 62 MB, at worst',
-      async () => [window(63_000), ...(await packed(repeated('', event, 63_000 * event.length)))],
-      63_000,
+      ['a frame of 15 MB, at worst', () => [frame.window([{ message: 'x'.repeat(15 * MB) }])], 1],
+      ['a frame of 4 GB', () => [window(1), frame.of('2J', 1), Buffer.from('ffffffff', 'hex')], 'max.frame'],
+      [
+        'a frame that inflates to 62 MB, at worst',
+        async () => [window(63_000), ...(await packed(repeated('', event, 63_000 * event.length)))],
+        63_000,
+      ],
+      [
+        'a frame that inflates to 1 GB',
+        async () => [window(1), ...(await packed(repeated('', event, GB)))],
+        'max.inflated',
+      ],
+      ['a window of 65,536', () => [window(65_536), joined(repeated('', frame.json(1, {}), 65_536 * 12))], 65_536],
+      ['a window of 4 billion', () => [window(2 ** 32 - 1)], 'max.window'],
+      [
+        'a frame of 2 million pairs',
+        () => [frame.of('1W', 1), frame.of('1D', 1), Buffer.from('001e0000', 'hex'), Buffer.alloc(8 * 0x1e0000)],
+        'fields, and the limit',
+      ],
     ],
-    [
-      'a frame that inflates to 1 GB',
-      async () => [window(1), ...(await packed(repeated('', event, GB)))],
-      'max.inflated',
-    ],
-    ['a window of 65,536', () => [window(65_536), joined(repeated('', frame.json(1, {}), 65_536 * 12))], 65_536],
-    ['a window of 4 billion', () => [window(2 ** 32 - 1)], 'max.window'],
-    [
-      'a frame of 2 million pairs',
-      () => [frame.of('1W', 1), frame.of('1D', 1), Buffer.from('001e0000', 'hex'), Buffer.alloc(8 * 0x1e0000)],
-      'fields, and the limit',
-    ],
-  ]) {
-    it(what, () =>
+    (chunks, outcome) =>
       withInput({ proto: 'lumberjack' }, async ({ connect, sunk, output }) => {
         const socket = await connect();
         socket.resume().write(joined(await chunks()));
@@ -102,6 +103,5 @@ describe('the limits of the Lumberjack input, into the store', () => {
         await new Promise((resolve) => socket.on('close', resolve));
         await until(() => expect(output()).to.include(outcome));
       }),
-    );
-  }
+  );
 });
