@@ -1,7 +1,7 @@
 import {
   Charset,
   Column,
-  MAP_NAMES,
+  LEVELS,
   RowTemplate,
   type Batch,
   type ByteWriter,
@@ -17,7 +17,6 @@ import { excerpt } from './excerpt.js';
 import { encodeExactly, inCharset, writeExcept, type WriteRows } from './rows.js';
 import { timeWriter, type TimeWriter } from './times.js';
 
-const LEVELS = ['top', ...MAP_NAMES] as const;
 /** Names that change from record to record would make a table of nothing but delimiters. */
 const MAX_GATHERED_COLUMNS = 1000;
 

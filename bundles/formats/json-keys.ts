@@ -23,6 +23,7 @@ export class Key {
   numbers: Float64Array | undefined = undefined;
   cells: Cell[] | undefined = undefined;
   kinds = 0;
+  count = 0;
   /** The last row whose text had half a surrogate pair, and so could not be a span. */
   loneRow = -1;
 
@@ -38,7 +39,7 @@ export class Key {
 
   reset(): void {
     this.offsets = this.numbers = this.cells = undefined;
-    this.kinds = 0;
+    this.kinds = this.count = 0;
     this.loneRow = -1;
   }
 }

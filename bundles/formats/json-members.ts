@@ -1,4 +1,4 @@
-import { BatchBuilder, Column, MAX_COLUMNS, type Batch, type Cell, type Level } from 'keelson';
+import { BatchBuilder, Column, LEVELS, MAX_COLUMNS, isRare, type Batch, type Cell, type Level } from 'keelson';
 import type { Key } from './json-keys.js';
 import { Kind } from './json-syntax.js';
 import { numberAt, unescapeInPlace, valueAt } from './json-values.js';
@@ -51,8 +51,10 @@ export class MemberList {
       !isLone && used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
     const builder = new BatchBuilder(text, rows);
     const room: Record<Level, number> = { top: MAX_COLUMNS, logSource: MAX_COLUMNS, customInfo: MAX_COLUMNS };
+    const isCrowded = (level: Level) => used.filter((key) => key.level === level).length > MAX_COLUMNS;
+    const crowded = used.length > MAX_COLUMNS ? LEVELS.filter(isCrowded) : [];
     for (const key of used) {
-      if (room[key.level]-- <= 0) continue;
+      if ((crowded.includes(key.level) && isRare(key.count, rows)) || room[key.level]-- <= 0) continue;
       if (isLone) key.cells = [undefined];
       else if (isText(key.kinds)) key.offsets = new Int32Array(2 * rows).fill(-1);
       else if (key.kinds === (Kind.Number as number)) key.numbers = new Float64Array(rows).fill(NaN);
@@ -77,6 +79,7 @@ export class MemberList {
     for (let index = 0; index < length; index++) {
       const key = keys[index];
       if (key.kinds === 0) used.push(key);
+      key.count++;
       key.kinds |= entries[STRIDE * index + KIND];
     }
     return used;

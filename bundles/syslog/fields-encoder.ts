@@ -1,9 +1,7 @@
-import { ByteWriter, CellStyle, Column, MAP_NAMES, RowTemplate, isValueMap, parseField, toText } from 'keelson';
+import { ByteWriter, CellStyle, Column, LEVELS, RowTemplate, isValueMap, parseField, toText } from 'keelson';
 import type { Batch, Cell, Encoder, Value, ValueMap } from 'keelson';
 import { QUOTE, byteClass, skip } from './ascii.js';
 import { VERBATIM, textStyle } from './header-encoding.js';
-
-const LEVELS = ['top', ...MAP_NAMES] as const;
 
 const PLAIN = /^[^\0- "=\\]+$/;
 

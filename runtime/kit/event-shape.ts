@@ -1,12 +1,13 @@
 import { hash, randomUUID } from 'node:crypto';
 import { editRecords } from '../records/batch-editor.js';
-import type { Batch } from '../records/batch.js';
+import { Batch } from '../records/batch.js';
+import { CellChanges, ColumnSet } from '../records/column-set.js';
 import { formatTime } from '../records/time-text.js';
 import { Column, type Cell } from '../records/column.js';
 import { isMapName } from '../records/field.js';
 import { numberedOrigin } from '../records/origin.js';
 import { parseTime } from '../records/time.js';
-import { getKey, isValueMap, setKey, toText, type ValueMap } from '../records/value.js';
+import { getKey, setKey, toText, type ValueMap } from '../records/value.js';
 import { RESERVED_CATEGORIES, isAuditFlag } from './categories.js';
 import { EVENT_FIELDS } from './event.js';
 
@@ -110,21 +111,30 @@ export function uuidFrom(text: string): string {
 
 /** In a batch with more names than columns, the event's own fields may be among those that have none. */
 function withoutOverflow(records: Batch): Batch {
-  let batch = records;
-  for (const name of EVENT_FIELDS) batch = batch.with(name, batch.column(name));
-  const overflow = batch.overflow();
-  if (!overflow?.countPresent()) return batch;
-  const unplaced = new Set(overflow.cells().flatMap((fields) => (isValueMap(fields) ? Object.keys(fields) : [])));
-  const plain = batch.column('customInfo');
-  const moved = editRecords(batch.with('customInfo', undefined), (record) => {
-    const info = record.customInfo as ValueMap;
-    for (const name of Object.keys(record)) {
-      if (!unplaced.has(name)) continue;
-      addAside(info, name, record[name]);
-      delete record[name];
+  const misplaced = new Set<string>();
+  for (const fields of records.overflow()!.cells()) {
+    for (const name in fields as ValueMap | undefined) if (KNOWN.has(name)) misplaced.add(name);
+  }
+  const batch = [...misplaced].reduce((lifted, name) => lifted.with(name, lifted.column(name)), records);
+  const { top, customInfo } = batch.levels;
+  const changes = new CellChanges(customInfo);
+  for (let row = 0; row < batch.length; row++) {
+    const fields = top.overflowAt(row);
+    const taken = new Set<string>();
+    for (const name in fields) {
+      let key = name;
+      for (let tries = 1; customInfo.cell(row, key) !== undefined || taken.has(key); tries++)
+        key = asideName(name, tries);
+      taken.add(key);
+      changes.set(row, key, fields[name]);
     }
-  });
-  return moved.with('customInfo', plain);
+  }
+  const levels = {
+    ...batch.levels,
+    top: new ColumnSet(top.columns),
+    customInfo: changes.applyTo(customInfo, batch.length),
+  };
+  return new Batch(batch.length, levels, batch.origin, batch.computed);
 }
 
 function shapeText(batch: Batch, name: string, column: Column): Batch {

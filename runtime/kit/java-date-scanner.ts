@@ -64,12 +64,17 @@ export class DateScanner {
   /** With `k`, midnight is written as 24. */
   private readonly lastHour: number;
   private afternoon = -1;
+  /** Most dates begin as the one before, up to their seconds. The slots still hold what these first steps made of that. */
+  private readonly minuteSteps: number;
+  private readonly lastMinute = new Uint8Array(32);
+  private lastMinuteLength = 0;
 
   constructor(
     tokens: readonly DateToken[],
     private readonly allowTrailing: boolean,
   ) {
     this.steps = stepsOf(tokens);
+    this.minuteSteps = stepsBeforeSeconds(this.steps);
     this.lastHour = tokens.some(({ letter }) => letter === 'k') ? 24 : 23;
   }
 
@@ -92,9 +97,12 @@ export class DateScanner {
 
   scan(text: Buffer, start: number, end: number): boolean {
     const { steps, slots } = this;
-    let at = skipBlanks(text, start, end);
+    const isKnown = this.startsWithLastMinute(text, start, end);
+    let at = isKnown ? start + this.lastMinuteLength : skipBlanks(text, start, end);
+    if (!isKnown) this.lastMinuteLength = 0;
     this.micros = 0;
-    for (let index = 0; index < steps.length && at >= 0; index++) {
+    for (let index = isKnown ? this.minuteSteps : 0; index < steps.length && at >= 0; index++) {
+      if (index === this.minuteSteps && !isKnown) this.rememberMinute(text, start, at);
       const step = steps[index];
       if (step.kind === Kind.Number) at = this.number(step, text, at, end);
       else if (step.kind === Kind.Character) at = at < end && text[at] === step.value ? at + 1 : -1;
@@ -107,6 +115,19 @@ export class DateScanner {
     if (this.afternoon >= 0 && hour <= 12) hour = (hour % 12) + 12 * this.afternoon;
     this.secondOfDay = ((hour % 24) * 60 + slots[Slot.Minute]) * 60 + slots[Slot.Second];
     return true;
+  }
+
+  private startsWithLastMinute(text: Buffer, start: number, end: number): boolean {
+    const { lastMinute, lastMinuteLength: length } = this;
+    if (length === 0 || start + length > end) return false;
+    for (let at = length - 1; at >= 0; at--) if (text[start + at] !== lastMinute[at]) return false;
+    return true;
+  }
+
+  private rememberMinute(text: Buffer, start: number, end: number): void {
+    if (end - start > this.lastMinute.length) return;
+    for (let at = start; at < end; at++) this.lastMinute[at - start] = text[at];
+    this.lastMinuteLength = end - start;
   }
 
   // Each of these returns where the next step begins, or -1.
@@ -186,6 +207,15 @@ export class DateScanner {
     this.zone = zone;
     return zone !== '' ? at + zone.length : required ? -1 : from;
   }
+}
+
+/** -1 unless they fill nothing but slots, and end with a character that none of them looks past. */
+function stepsBeforeSeconds(steps: readonly Step[]): number {
+  const count = steps.findIndex(({ kind, value }) => kind === Kind.Number && value === (Slot.Second as number));
+  const fillSlots = [Kind.Number, Kind.Character, Kind.Blanks, Kind.DateEnd, Kind.MonthName, Kind.Word];
+  const fits =
+    steps[count - 1]?.kind === Kind.Character && steps.slice(0, count).every(({ kind }) => fillSlots.includes(kind));
+  return fits ? count : -1;
 }
 
 function isBlank(code: number): boolean {

@@ -3,13 +3,15 @@ import { CellChanges } from './column-set.js';
 import type { Cell } from './column.js';
 import { MAP_NAMES, isMapName, perLevel, type Level, type MapName } from './field.js';
 import { RecordView } from './record-view.js';
-import { getKey, isValueMap, toValue, type ValueMap } from './value.js';
+import { isValueMap, toValue, type ValueMap } from './value.js';
 
 /** Return this from a route to discard the record. */
 export const drop: unique symbol = Symbol.for('keelson.drop');
 
 /** Nothing keeps the record with its changes, an object replaces it, and a list replaces it by several. */
 export type RouteResult = void | typeof drop | object | readonly object[];
+
+const LISTINGS_THAT_MAKE_A_HABIT = 3;
 
 interface Change {
   /** Which of the records that came of one row. */
@@ -25,9 +27,16 @@ export class BatchEditor {
   private readonly changes: Record<Level, CellChanges>;
   private staged: Change[] = [];
   private sameRows = true;
+  /** How many records in a row the code has listed, as a spread or `JSON.stringify` does. */
+  private listedInRow = 0;
 
   constructor(private readonly batch: Batch) {
     this.changes = perLevel((level) => new CellChanges(batch.levels[level]));
+  }
+
+  /** The record to give the code for a row. */
+  view(row: number): RecordView {
+    return new RecordView(this.batch, row, this.listedInRow >= LISTINGS_THAT_MAKE_A_HABIT);
   }
 
   /**
@@ -35,10 +44,11 @@ export class BatchEditor {
    * result cannot be stored, nothing of it was taken.
    */
   accept(view: RecordView, result: unknown): number {
+    this.listedInRow = view.listed ? this.listedInRow + 1 : 0;
     if (result === drop) return 0;
     if (this.staged.length > 0) this.staged = [];
     let count = 1;
-    if (!isReplacement(view, result)) this.stageEdits(0, view);
+    if (!isReplacement(view, result)) this.stageRecord(0, view, view.record);
     else if (!Array.isArray(result)) this.stageRecord(0, view, result);
     else {
       const records = result.filter((record) => record !== drop);
@@ -64,22 +74,27 @@ export class BatchEditor {
   }
 
   private stageRecord(index: number, view: RecordView, record: unknown): void {
-    if (record === view.record) return this.stageEdits(index, view);
+    if (record === view.record && !view.isPlain) return this.stageEdits(index, view);
     if (!isPlainObject(record)) {
       const kind = (record as object | undefined)?.constructor?.name ?? String(record);
       throw new TypeError(
         `a route returns nothing, drop, a plain object or a list of those, but this one gave a ${kind}`,
       );
     }
-    const names = new Set([...Object.keys(record), ...this.batch.levels.top.names(view.row), ...MAP_NAMES]);
-    for (const name of names) {
-      const value = getKey(record, name);
+    for (const name of Object.keys(record)) {
+      const value = record[name];
       if (value === undefined || value !== view.listed?.get(name)) this.stageField(index, view, name, value);
     }
+    for (const name of this.batch.levels.top.names(view.row)) {
+      if (!Object.hasOwn(record, name) && !isMapName(name)) this.stageField(index, view, name, undefined);
+    }
+    for (const name of MAP_NAMES) if (!Object.hasOwn(record, name)) this.stageField(index, view, name, undefined);
   }
 
   private stageField(index: number, view: RecordView, name: string, value: unknown): void {
-    let cell = toValue(value, 1);
+    // Most entries of a map are as they were, so only the others are copied.
+    let cell =
+      isMapName(name) && isPlainObject(value) && !('toJSON' in value) ? (value as ValueMap) : toValue(value, 1);
     if (isMapName(name)) {
       this.stageMap(index, view, name, isValueMap(cell) ? cell : {});
       if (isValueMap(cell)) cell = undefined;
@@ -91,7 +106,9 @@ export class BatchEditor {
   private stageMap(index: number, view: RecordView, level: MapName, map: ValueMap): void {
     const before = view.mapsBefore?.[level] ?? this.batch.levels[level].toMap(view.row);
     for (const name in map) {
-      if (map[name] !== before[name]) this.staged.push({ index, level, name, cell: map[name] });
+      const value = map[name];
+      if (value === before[name] && typeof value !== 'object') continue;
+      this.staged.push({ index, level, name, cell: toValue(value, 2) });
     }
     for (const name in before) {
       if (!Object.hasOwn(map, name)) this.staged.push({ index, level, name, cell: undefined });
@@ -115,7 +132,7 @@ function isReplacement(view: RecordView, result: unknown): result is object {
 export function editRecords(batch: Batch, edit: (record: ValueMap, row: number) => RouteResult): Batch {
   const editor = new BatchEditor(batch);
   for (let row = 0; row < batch.length; row++) {
-    const view = new RecordView(batch, row);
+    const view = editor.view(row);
     editor.accept(view, edit(view.record, row));
   }
   return editor.finish();

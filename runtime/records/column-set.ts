@@ -4,6 +4,11 @@ import { getKey, setKey, toValue, type ValueMap } from './value.js';
 /** How many columns may arise from names in the data. Past it, fields share the overflow column. */
 export const MAX_COLUMNS = 64;
 
+/** Once there is an overflow, a field this rare joins it: a column costs time in every row, filled or not. */
+export function isRare(cells: number, rows: number): boolean {
+  return cells < rows / 8;
+}
+
 /** The named columns of one level of a record. A name is either a column or a key in the overflow, never both. */
 export class ColumnSet {
   static readonly EMPTY = new ColumnSet(new Map());
@@ -84,10 +89,8 @@ export class CellChanges {
 
   set(row: number, name: string, cell: Cell): void {
     const patch = this.patches.get(name) ?? this.startPatch(name);
-    if (!patch) {
-      const changes = this.overflowChanges.get(row) ?? new Map<string, Cell>();
-      this.overflowChanges.set(row, changes.set(name, cell));
-    } else if (patch.rows.at(-1) === row) {
+    if (!patch) this.setInOverflow(row, name, cell);
+    else if (patch.rows.at(-1) === row) {
       patch.cells[patch.cells.length - 1] = cell;
     } else {
       patch.rows.push(row);
@@ -98,6 +101,7 @@ export class CellChanges {
   /** `target` is the base, or a selection of its rows. */
   applyTo(target: ColumnSet, length: number): ColumnSet {
     if (this.patches.size === 0 && this.overflowChanges.size === 0) return target;
+    if (this.overflowChanges.size > 0) this.moveRareToOverflow(length);
     const absent = Column.constant(length, undefined);
     const columns = new Map(target.columns);
     for (const [name, patch] of this.patches) {
@@ -106,9 +110,22 @@ export class CellChanges {
       else columns.delete(name);
     }
     if (this.overflowChanges.size === 0) return new ColumnSet(columns, target.overflow);
-    const rows = [...this.overflowChanges.keys()];
-    const cells = [...this.overflowChanges].map(([row, changes]) => merged(target.overflowAt(row), changes));
+    const rows = [...this.overflowChanges.keys()].sort((a, b) => a - b);
+    const cells = rows.map((row) => merged(target.overflowAt(row), this.overflowChanges.get(row)!));
     return new ColumnSet(columns, (target.overflow ?? absent).patch({ rows, cells }));
+  }
+
+  private setInOverflow(row: number, name: string, cell: Cell): void {
+    const changes = this.overflowChanges.get(row) ?? new Map<string, Cell>();
+    this.overflowChanges.set(row, changes.set(name, cell));
+  }
+
+  private moveRareToOverflow(length: number): void {
+    for (const [name, { rows, cells }] of this.patches) {
+      if (this.base.columns.has(name) || !isRare(rows.length, length)) continue;
+      rows.forEach((row, index) => this.setInOverflow(row, name, cells[index]));
+      this.patches.delete(name);
+    }
   }
 
   private startPatch(name: string): Patch | undefined {

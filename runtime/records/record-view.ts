@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import type { Batch } from './batch.js';
 import { LEVELS, MAP_NAMES, isMapName, type MapName } from './field.js';
-import { setKey, toValue, type ValueMap } from './value.js';
+import { setKey, toValue, type Value, type ValueMap } from './value.js';
 
 const VIEW = Symbol('view');
 
@@ -10,7 +10,9 @@ const VIEW = Symbol('view');
  * and assignments stay here until a `BatchEditor` collects them.
  */
 export class RecordView {
-  readonly record: ValueMap = new Proxy(this, handler) as unknown as ValueMap;
+  readonly record: ValueMap;
+  /** Whether `record` is a plain object, which has to be compared with `listed` to find the changes. */
+  readonly isPlain: boolean;
   /** What was assigned or deleted, and each list or map that was handed out and so may have been changed. */
   changes: Map<string, unknown> | undefined = undefined;
   /** The two maps as they were handed out, to tell later which entries changed. */
@@ -20,10 +22,15 @@ export class RecordView {
   private lastName: string | undefined = undefined;
   private lastRead: unknown = undefined;
 
+  /** `getsListed` is for code that reads all fields anyway, which takes many times longer through a proxy. */
   constructor(
     readonly batch: Batch,
     readonly row: number,
-  ) {}
+    getsListed = false,
+  ) {
+    this.isPlain = getsListed && !batch.computed && MAP_NAMES.every((name) => this.lists(name));
+    this.record = this.isPlain ? this.copy() : (new Proxy(this, handler) as unknown as ValueMap);
+  }
 
   /** The view behind a record, unless it is a plain object. */
   static of(record: object): RecordView | undefined {
@@ -38,6 +45,13 @@ export class RecordView {
     if (typeof cell === 'object' && cell !== null) return this.change(name, toValue(cell));
     this.lastName = name;
     return (this.lastRead = cell);
+  }
+
+  /** Reads a field for a listing. */
+  list(name: string): unknown {
+    const value = this.read(name);
+    if (!this.changes?.has(name)) (this.listed ??= new Map()).set(name, value);
+    return value;
   }
 
   write(name: string, value: unknown): void {
@@ -83,6 +97,13 @@ export class RecordView {
   /** `util.inspect` finds this on the proxy's target, and calls it on the proxy. */
   [inspect.custom](this: ValueMap): ValueMap {
     return { ...this };
+  }
+
+  private copy(): ValueMap {
+    const record: ValueMap = {};
+    for (const name of this.batch.levels.top.names(this.row)) setKey(record, name, this.list(name) as Value);
+    for (const name of MAP_NAMES) record[name] = this.list(name) as Value;
+    return record;
   }
 
   /** The maps can always be read, but a row that is no event, such as a CSV line, does not list them as its keys. */
@@ -134,9 +155,7 @@ const handler: ProxyHandler<RecordView> = {
   ownKeys: (view) => view.names(),
   getOwnPropertyDescriptor(view, name) {
     if (typeof name !== 'string' || !view.owns(name)) return undefined;
-    const value = view.read(name);
-    if (!view.changes?.has(name)) (view.listed ??= new Map()).set(name, value);
-    return { value, writable: true, enumerable: true, configurable: true };
+    return { value: view.list(name), writable: true, enumerable: true, configurable: true };
   },
   getPrototypeOf: () => Object.prototype,
   preventExtensions: () => false,

@@ -1,7 +1,7 @@
 import { Retry } from '../common/passing-failure.js';
 import { BatchEditor } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
-import { RecordView } from '../records/record-view.js';
+import type { RecordView } from '../records/record-view.js';
 import type { ValueMap } from '../records/value.js';
 import { isCancelled, noteCancel } from './cancel.js';
 import type { Failure, Outcome, Progress } from './route.js';
@@ -47,7 +47,7 @@ class RecordRun {
     if (this.early.size > 0) return this.runConcurrently(code);
     const { handle } = code;
     for (; this.next < this.batch.length; this.next++) {
-      const view = new RecordView(this.batch, this.next);
+      const view = this.editor.view(this.next);
       try {
         const result = handle(view.record, this.next);
         if (isPromise(result)) return this.runConcurrently(code, { view, result });
@@ -69,7 +69,7 @@ class RecordRun {
       while (cursor < this.batch.length && retries.length === 0 && !isCancelled(this.batch, cursor)) {
         const row = cursor++;
         if (row < this.next || this.early.has(row)) continue;
-        const view = row === begun?.view.row ? begun.view : new RecordView(this.batch, row);
+        const view = row === begun?.view.row ? begun.view : this.editor.view(row);
         let settled: Settled;
         try {
           settled = {

@@ -41,6 +41,16 @@ describe('the one-record view', () => {
     fc.assert(fc.property(recordsAndBatch, fc.array(fc.constantFrom(...edits), { minLength: 1 }), agrees), SEEDED);
   });
 
+  it('gives the same for code that lists every record, and so gets plain ones', () => {
+    const agrees = (records, chosen) => {
+      const list = records.list.map((record) => ({ ...record, logMessage: 'text' }));
+      const editOf = (row) => (event) => JSON.stringify(Object.keys(event)) && chosen[row % chosen.length](event, row);
+      const edited = editRecords(records.batch.with('logMessage', 'text'), (event, row) => editOf(row)(event));
+      expect(canonical(edited.records())).to.equal(canonical(onPlainObjects(list, editOf)));
+    };
+    fc.assert(fc.property(recordsAndBatch, fc.array(fc.constantFrom(...edits), { minLength: 1 }), agrees), SEEDED);
+  });
+
   it('spreads, lists, serialises and prints like a plain object, also after the call', () => {
     let kept;
     const edited = editRecords(overBytes([EVENT]), (event) => void (kept = event));

@@ -55,7 +55,9 @@ describe('Batch', () => {
 
   it('bounds its columns when keys keep changing, and still finds and sets each field', () => {
     const batch = Batch.from(Array.from({ length: 500 }, (_, row) => ({ [`key${row}`]: row })));
-    expect(batch.columns().size).to.equal(64);
+    expect(batch.columns().size).to.equal(0);
+    const wide = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`key${index}`, index]));
+    expect(Batch.from([wide, wide]).columns().size).to.equal(64);
     expect(batch.column('key400').get(400)).to.equal(400);
     expect(jsonLines(batch.with('key400', 'set'))[400]).to.equal('{"key400":"set"}');
   });

@@ -114,7 +114,11 @@ export default [
   messages('non-ascii', 500_000, (message) =>
     message.replace(/[a-z]/g, (letter) => CYRILLIC_AND_HAN[letter.charCodeAt(0) - 97]),
   ),
-  route('async-route', `async (event) => { event.subject = await Promise.resolve('x'); }`, (one) => one.subject === 'x'),
+  route(
+    'async-route',
+    `async (event) => { event.subject = await Promise.resolve('x'); }`,
+    (one) => one.subject === 'x',
+  ),
   route(
     'map-route',
     `(event) => { event.customInfo.site = event.logSource['host.name'].slice(-15, -12); }`,
