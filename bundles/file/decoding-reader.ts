@@ -3,6 +3,7 @@ import {
   Column,
   DecodeError,
   LineSplitter,
+  asBuffer,
   formatTime,
   stretchesOf,
   toText,
@@ -115,7 +116,11 @@ export class DecodingReader implements RecordReader {
     const raw = decoded.column('raw');
     if (raw && rows.flagged > 0) {
       const messages = Array.from<Value | undefined>({ length: decoded.length });
-      for (const { row } of decoded.faults) messages[row] = toText(raw.get(row) ?? '');
+      for (const { row } of decoded.faults) {
+        const cell = raw.get(row) ?? '';
+        // As base64, nobody could read it and no route could mask it.
+        messages[row] = cell instanceof Uint8Array ? asBuffer(cell).toString() : toText(cell);
+      }
       rows.batch = decoded.fill('logMessage', Column.of(messages));
     }
     if (this.dates) this.parseTimes(this.dates, decoded, rows);

@@ -8,7 +8,12 @@ export async function watchFile(
   onError: (error: Error) => void,
 ): Promise<FolderWatcher> {
   const name = basename(path);
-  const watcher = new FolderWatcher(dirname(path), { accept: (entry) => entry === name, onChange, onError });
+  const watcher = new FolderWatcher(dirname(path), {
+    accept: (entry) => entry === name,
+    onChange,
+    onError,
+    onSlowWriter: (_, pid) => onError(new Error(`the change waits until process ${pid} has finished writing the file`)),
+  });
   await watcher.start();
   return watcher;
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { RecordView } from '../records/record-view.js';
 import type { Value, ValueMap } from '../records/value.js';
 import { readSeal } from './audit/seal.js';
@@ -52,7 +53,10 @@ const NOT_TEXT = new Set(['eventUUID', 'logTimestamp', 'agentTimestamp', 'server
 
 type Replacement = string | ((match: string, ...groups: string[]) => string);
 
-/** Replaces every match in every text of a record, at any depth, apart from its UUID, its three times and its seal. */
+/**
+ * Replaces every match in every text of a record, at any depth, apart from its UUID, its three times and its seal. The
+ * bytes of `raw` count as text, since they repeat the record.
+ */
 export function replaceText(record: ValueMap, pattern: RegExp | string, replacement: Replacement): void {
   const everywhere = typeof pattern === 'string' || pattern.global ? pattern : new RegExp(pattern, `${pattern.flags}g`);
   const replaceIn = (holder: ValueMap, key: string) => {
@@ -60,7 +64,13 @@ export function replaceText(record: ValueMap, pattern: RegExp | string, replacem
     if (typeof value === 'string') {
       const replaced = value.replaceAll(everywhere, replacement as string);
       if (replaced !== value) holder[key] = replaced;
-    } else if (typeof value === 'object' && value !== null && !(value instanceof Uint8Array)) {
+    } else if (value instanceof Uint8Array) {
+      if (key !== 'raw') return;
+      const bytes = Buffer.from(value);
+      const text = bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
+      const replaced = text.replaceAll(everywhere, replacement as string);
+      if (replaced !== text) holder[key] = Buffer.from(replaced, isUtf8(bytes) ? 'utf8' : 'latin1');
+    } else if (typeof value === 'object' && value !== null) {
       for (const inner of Object.keys(value)) replaceIn(value as ValueMap, inner);
     }
   };

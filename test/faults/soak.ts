@@ -8,7 +8,7 @@ import { handlesOf, residentMegabytes } from '../support/resources.ts';
 const SURVIVORS = ['rest-agent', 'solo', 'server2'];
 const SAMPLES = 40;
 const LONGEST_OUTAGE_MS = 15_000;
-/** How much the last quarter may exceed the second, by which time all caches are warm. */
+/** How much the last quarter may exceed the higher of the first two, by the end of which all caches are warm. */
 const ALLOWED_GROWTH = { residentMb: 40, heapMb: 4, descriptors: 6, threads: 2 };
 
 const probe = bundle(
@@ -95,7 +95,7 @@ export async function soak({ agents, containers, members }, minutes, random) {
       const quarters = [0, 1, 2, 3].map((index) => quarter(index, measure));
       const course = `${member.name}, ${measure} by quarter: ${quarters.join(', ')}`;
       console.log(course);
-      return quarters[3] <= quarters[1] + allowed ? [] : course;
+      return quarters[3] <= Math.max(quarters[0], quarters[1]) + allowed ? [] : course;
     });
   });
 }

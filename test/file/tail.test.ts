@@ -192,6 +192,11 @@ describe('file.tail', () => {
       expect(bad.decodingError).to.match(/^line 2, /);
     });
 
+    it('keeps a line in another charset readable', async () => {
+      const app = await tail({ decoder: 'json' }, { 'logs/app.log': Buffer.from('{"card":"é 4111"}\n', 'latin1') });
+      expect(await app.messages(1)).to.deep.equal(['{"card":"\ufffd 4111"}']);
+    });
+
     it('steps over a record that is too long', async () => {
       const long = JSON.stringify({ text: 'x'.repeat(1500) });
       const app = await tail({ decoder: 'json', 'record.max': '1k' }, { 'logs/app.log': `${long}\n{"n":2}\n` });

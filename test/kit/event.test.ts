@@ -8,6 +8,12 @@ describe('replaceText', () => {
     const masked = editRecords(batch, (event) => replaceText(event, /1/, '*'));
     expect(masked.records()).to.deep.equal([{ ...fixed, logMessage: '* and *', customInfo: { deep: [{ a: '*' }] } }]);
   });
+
+  it('reaches the bytes of raw, and no others', () => {
+    const raw = Buffer.from('é 1', 'latin1');
+    const masked = editRecords(Batch.from([{ raw, other: raw }]), (event) => replaceText(event, /1/, '*'));
+    expect(masked.records()).to.deep.equal([{ raw: Buffer.from('é *', 'latin1'), other: raw }]);
+  });
 });
 
 describe('uuidsFor', () => {
