@@ -4,6 +4,7 @@ import type { CollectionSettings } from './collection-settings.js';
 import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
 import { decoded } from './decoding.js';
+import { DecodingThread } from './decoding-thread.js';
 import { Disposal } from './disposal.js';
 import { formatDigest } from './format-settings.js';
 import { Ledger } from './ledger.js';
@@ -15,7 +16,8 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   const newDecoder = await useDecoder(ctx, decoder);
   const place = await Place.of(ctx);
   const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
-  const collector = new Collector({ ctx, ledger, newDecoder, format: formatDigest(ctx, decoder) }, place);
+  const thread = new DecodingThread(ctx);
+  const collector = new Collector({ ctx, ledger, newDecoder, thread, format: formatDigest(ctx, decoder) }, place);
   ctx.gauge(
     'workflow_waiting_files',
     'Files that wait to be collected or put in place.',

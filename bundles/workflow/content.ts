@@ -8,7 +8,7 @@ import { createGunzip } from 'node:zlib';
 import { codeOf, makeFolder, messageOf, type Context } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 
-const CHUNK_BYTES = 512 * 1024;
+export const CHUNK_BYTES = 512 * 1024;
 const GZIP_MAGIC = 0x1f8b;
 const MAX_COMPLAINT_LENGTH = 500;
 
@@ -38,6 +38,10 @@ export class Content {
     } finally {
       await rm(path, { force: true });
     }
+  }
+
+  get descriptor(): number {
+    return this.handle.fd;
   }
 
   /** Each chunk is read while the one before it is in use. */

@@ -7,11 +7,12 @@ import {
   numberedOrigin,
   type AcknowledgedIntake,
   type Context,
-  type DecodedBatch,
+  type StreamPosition,
 } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 import type { Content } from './content.js';
 import { decoded, type NewDecoder } from './decoding.js';
+import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
 import type { CurrentFile, Flight, Ledger, Progress } from './ledger.js';
 
 export type Intakes<Result = void> = AsyncGenerator<AcknowledgedIntake, Result>;
@@ -21,6 +22,7 @@ export interface Tools {
   ctx: Context<CollectionSettings>;
   ledger: Ledger;
   newDecoder: NewDecoder;
+  thread: DecodingThread;
   /** The digest of the decoder's settings. */
   format: string;
 }
@@ -60,8 +62,9 @@ export class Feed {
       failure = error;
     }
     yield* this.untilSafe();
-    const { cutoff, line, sent } = this.flight;
+    const { cutoff, sent } = this.flight;
     if (cutoff.position < Infinity) {
+      const line = await this.cancelledLine();
       const place = line === undefined ? `record ${cutoff.position + 1}` : `line ${line}`;
       return { delivered: cutoff.position, fault: `${place}: a route cancelled it: ${cutoff.reason}` };
     }
@@ -77,34 +80,59 @@ export class Feed {
 
   private async *records(beforeEnd: () => Promise<void>): Intakes {
     const { flight, signal } = this;
-    const { ctx, newDecoder, format } = this.tools;
+    const { format } = this.tools;
     const { position } = flight.sent;
     const skip = Math.max(this.file.skip, position?.records ?? 0);
     // With other settings, only the count of records still means anything.
     const from = flight.sent.format === format ? position : undefined;
-    const keepRaw = ctx.config['keep.raw'];
-    const { name } = this.file;
-    for await (const whole of decoded(this.content, newDecoder, { from, keepRaw, name, signal, beforeEnd })) {
+    for await (const { batch, next } of this.batches(from, beforeEnd)) {
       if (flight.cutoff.position < Infinity) return;
-      if (whole.next.records > skip) yield* this.intakesOf(whole, Math.max(skip - whole.first, 0));
+      if (next.records > skip) yield this.intakeOf(batch, next, skip);
       signal.throwIfAborted();
     }
   }
 
-  private *intakesOf(whole: DecodedBatch, skipped: number): Generator<AcknowledgedIntake> {
+  private async *batches(
+    start: StreamPosition | undefined,
+    beforeEnd: () => Promise<void>,
+  ): AsyncGenerator<PlacedBatch> {
+    const { content, signal } = this;
+    const { ctx, newDecoder, thread } = this.tools;
+    const keepRaw = ctx.config['keep.raw'];
+    const from = yield* thread.decode(content, start, keepRaw);
+    const reading = { from, keepRaw, name: this.file.name, signal, beforeEnd };
+    for await (const batch of decoded(content, newDecoder, reading)) yield { batch, next: batch.next };
+  }
+
+  private intakeOf(whole: Batch, next: StreamPosition, skip: number): AcknowledgedIntake {
     const { flight } = this;
-    const { cutoff } = flight;
-    const { first, next } = whole;
-    const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(skipped);
-    bytesIn(this.tools.ctx).add(Math.max(next.offset - (flight.sent.position?.offset ?? 0), 0));
+    const { cutoff, sent: before } = flight;
+    const first = next.records - whole.length;
+    const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(Math.max(skip - first, 0));
+    bytesIn(this.tools.ctx).add(Math.max(next.offset - (before.position?.offset ?? 0), 0));
     const progress = (flight.sent = { position: next, format: this.tools.format });
     const ack = () => {
-      if (cutoff.position >= next.records) {
-        cutoff.acknowledged = next.records;
-        this.noteSafe(progress);
-      } else if (cutoff.position >= first) flight.line = whole.line(cutoff.position - first);
+      if (cutoff.position < next.records) return;
+      cutoff.acknowledged = next.records;
+      this.noteSafe(progress);
     };
-    yield { batch, ack };
+    return { batch, ack };
+  }
+
+  /** The line of the record at which a route has cancelled the file. It lies just after those that are safe. */
+  private async cancelledLine(): Promise<number | undefined> {
+    const { newDecoder, format } = this.tools;
+    const { safe } = this.file;
+    const record = this.flight.cutoff.position;
+    const from = safe.format === format ? safe.position : undefined;
+    try {
+      for await (const batch of decoded(this.content, newDecoder, { from, signal: this.signal, warn: () => {} })) {
+        if (batch.next.records > record) return batch.line(record - batch.first);
+      }
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+    }
+    return undefined;
   }
 
   /** In pieces, so that a rest of any size fits through. */

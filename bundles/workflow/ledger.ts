@@ -30,8 +30,6 @@ export interface CurrentFile extends NamedFile {
 export interface Flight {
   sent: Progress;
   cutoff: Cutoff;
-  /** Of the record at which a route cancelled. */
-  line?: number;
 }
 
 interface State {
