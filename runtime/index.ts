@@ -49,7 +49,7 @@ export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export * from './kit/collected-file.js';
 export { mapFieldNames, severityNamed } from './kit/field-names.js';
 export * from './kit/format.js';
-export { gatherSmall } from './kit/gather.js';
+export { decodeTogether, gatherSmall, joined } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
 export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
 export { readJsonFile } from './kit/read-json-file.js';

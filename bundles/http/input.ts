@@ -10,37 +10,38 @@ import {
   type InputSettings,
   type Intake,
 } from 'keelson';
+import { BodyDecoder } from './body-decoder.js';
 import { Logins } from './logins.js';
-import { decodeBody, receive } from './reception.js';
-import type { Endpoint, HttpEndpoints } from './service.js';
+import { receive } from './reception.js';
+import type { HttpEndpoints } from './service.js';
 import type { HttpInputSettings } from './settings.js';
 
 export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<AsyncIterable<Intake>> {
   const { config } = ctx;
   const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
-  const decoder = await (await useDecoder(ctx, 'json', { charset: config.charset }))();
+  const json = await (await useDecoder(ctx, 'json', { charset: config.charset }))();
   const received = bytesIn(ctx);
   const logins = new Logins(config['user.*']);
 
-  const takeJson: Endpoint = async ({ exchange, body, keepRaw, submit }) => {
-    const batches = decodeBody(decoder, body, keepRaw);
-    await submit(batches);
-    exchange.json(200, { accepted: batches.reduce((count, batch) => count + batch.length, 0) });
-  };
-  const intakes = await receive(ctx, async (exchange, submit) => {
-    const endpoint = exchange.path === '/' ? takeJson : endpoints.find(exchange.path);
-    if (!endpoint) throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
-    try {
-      exchange.allow('POST');
-      if (!logins.isEmpty) logins.check(exchange);
-      const body = await exchange.body(config['body.max']);
-      received.add(body.length);
-      await endpoint({ exchange, body, keepRaw: config['keep.raw'], submit });
-    } catch (error) {
-      if (!endpoint.refuse || !(error instanceof HttpError)) throw error;
-      await endpoint.refuse(exchange, error);
-    }
-  });
+  const intakes = await receive(
+    ctx,
+    new BodyDecoder(json, config['keep.raw']),
+    async (exchange, { submit, takeJson }) => {
+      const endpoint = exchange.path === '/' ? undefined : endpoints.find(exchange.path);
+      if (!endpoint && exchange.path !== '/') throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
+      try {
+        exchange.allow('POST');
+        if (!logins.isEmpty) logins.check(exchange);
+        if (!endpoint) return exchange.json(200, { accepted: await takeJson(exchange) });
+        const body = await exchange.body(config['body.max']);
+        received.add(body.length);
+        await endpoint({ exchange, body, keepRaw: config['keep.raw'], submit });
+      } catch (error) {
+        if (!endpoint?.refuse || !(error instanceof HttpError)) throw error;
+        await endpoint.refuse(exchange, error);
+      }
+    },
+  );
   return (async function* () {
     for await (const intake of intakes) yield { ...intake, batch: named(intake.batch, config) };
   })();

@@ -1,88 +1,110 @@
-import {
-  DecodeError,
-  Deferred,
-  HttpError,
-  HttpServer,
-  MAP_NAMES,
-  gatherSmall,
-  type Batch,
-  type AcknowledgedIntake,
-  type Decoder,
-  type HttpExchange,
-  type HttpSettings,
-  type Inbox,
-  type InputContext,
-} from 'keelson';
+import { Deferred, HttpServer, bytesIn, gatherSmall } from 'keelson';
+import type { AcknowledgedIntake, Batch, HttpExchange, HttpSettings, Inbox, InputContext } from 'keelson';
+import { loneRecordIn, type BodyDecoder } from './body-decoder.js';
 
-/** A request is decoded whole, and very small records take many times their size in memory. */
-const MAX_RECORDS = 100_000;
-/** Of the fields that get no column, as the batch measures them. They cost ten times that on their way. */
-const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
-
-interface Submission {
+interface Decoded {
   batch: Batch;
   /** On the last batch of a request. */
-  safe?: Deferred;
+  onSafe?: (() => void) | undefined;
 }
 
-/** Resolves when the records are safe. */
-export type Submit = (batches: readonly Batch[]) => Promise<void>;
+/** A body that is decoded later, together with the others that arrive in the same turn. */
+interface Lone {
+  body: Buffer;
+  accepted: Deferred<number>;
+}
+
+export interface Reception {
+  /** Resolves with the number of records when they are safe. */
+  submit(this: void, batches: readonly Batch[]): Promise<number>;
+  /** Reads the body and submits its records. `check` sees them first. */
+  takeJson(this: void, exchange: HttpExchange, check?: (batches: Batch[]) => Batch[]): Promise<number>;
+}
 
 /** An HTTP listener as an input: it yields what `handle` submits. */
 export async function receive(
-  ctx: InputContext<HttpSettings>,
-  handle: (exchange: HttpExchange, submit: Submit) => Promise<void>,
+  ctx: InputContext<HttpSettings & { 'body.max': number }>,
+  decoder: BodyDecoder,
+  handle: (exchange: HttpExchange, reception: Reception) => Promise<void>,
 ): Promise<AsyncIterable<AcknowledgedIntake>> {
-  const { port } = ctx.config;
-  const { listener, arrivals } = await ctx.listen(`http ${port}`, (inbox: Inbox<Submission>) => listen(port, inbox));
-  await listener.server.prepare(ctx, ctx.config, (exchange) => handle(exchange, listener.submit));
+  const { port, 'body.max': limit } = ctx.config;
+  const { listener, arrivals } = await ctx.listen(`http ${port}`, (inbox: Inbox<Decoded | Lone>) =>
+    listen(port, inbox),
+  );
+  const received = bytesIn(ctx);
+
+  const submit: Reception['submit'] = (batches) => {
+    const accepted = new Deferred<number>();
+    listener.push(partsOf(batches, accepted));
+    return accepted.promise;
+  };
+  const takeJson: Reception['takeJson'] = async (exchange, check) => {
+    const chunks = await exchange.chunks(limit);
+    for (const { length } of chunks) received.add(length);
+    const body = check ? undefined : loneRecordIn(chunks);
+    if (body) {
+      const accepted = new Deferred<number>();
+      listener.push([{ body, accepted }]);
+      return await accepted.promise;
+    }
+    return submit(check ? check(decoder.decode(chunks)) : decoder.decode(chunks));
+  };
+  const reception = { submit, takeJson };
+  await listener.server.prepare(ctx, ctx.config, (exchange) => handle(exchange, reception));
   ctx.source(() => ctx.log.info(`listening on ${listener.server.url}`));
-  return intakesOf(arrivals);
+  return intakesOf(arrivals, decoder);
 }
 
-async function listen(port: number, inbox: Inbox<Submission>) {
+async function listen(port: number, inbox: Inbox<Decoded | Lone>) {
   const server = await HttpServer.create(port);
   // A full inbox needs no answer here: the server bounds the requests that wait.
-  const submit: Submit = async (batches) => {
+  const push = (submissions: readonly (Decoded | Lone)[]) => {
     server.checkOpen();
-    if (batches.length === 0) return;
-    const safe = new Deferred();
-    batches.forEach((batch, index) => inbox.push({ batch, safe: index === batches.length - 1 ? safe : undefined }, 0));
-    await safe.promise;
+    for (const submission of submissions) inbox.push(submission, 0);
   };
-  return { server, submit, finish: () => server.finish(), close: () => server.close() };
+  return { server, push, finish: () => server.finish(), close: () => server.close() };
 }
 
-async function* intakesOf(arrivals: AsyncIterable<Submission[]>): AsyncIterable<AcknowledgedIntake> {
+function partsOf(batches: readonly Batch[], accepted: Pick<Deferred<number>, 'resolve'>): Decoded[] {
+  const rows = batches.reduce((count, { length }) => count + length, 0);
+  const onSafe = accepted.resolve.bind(undefined, rows);
+  if (batches.length === 0) onSafe();
+  return batches.map((batch, index) => ({ batch, onSafe: index === batches.length - 1 ? onSafe : undefined }));
+}
+
+async function* intakesOf(arrivals: AsyncIterable<(Decoded | Lone)[]>, decoder: BodyDecoder) {
   for await (const submissions of arrivals) {
-    for (const { batch, parts } of gatherSmall(submissions)) {
-      yield { batch, ack: () => parts.forEach(({ safe }) => safe?.resolve()) };
-    }
+    // The lists are emptied on the way, so that a large request gives its memory back as it is passed on.
+    const gathered = gatherSmall(decodeAmong(submissions.splice(0), decoder));
+    while (gathered.length > 0) yield intakeOf(gathered.shift()!);
   }
 }
 
-/** All the records of a body, or a 400 that says where it is wrong. */
-export function decodeBody(decoder: Decoder, body: Buffer, keepRaw: boolean): Batch[] {
-  const batches: Batch[] = [];
-  let overflowBytes = 0;
-  const take = (decoded: Iterable<Batch>) => {
-    for (const batch of decoded) {
-      if (decoder.position.records > MAX_RECORDS) {
-        throw new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
-      }
-      for (const level of ['top', ...MAP_NAMES] as const) overflowBytes += batch.overflow(level)?.byteSize ?? 0;
-      if (overflowBytes > MAX_OVERFLOW_BYTES)
-        throw new HttpError(413, 'the body has too many fields with names of their own; send it in several requests');
-      batches.push(batch);
-    }
-  };
-  try {
-    decoder.restart({ keepRaw });
-    take(decoder.decode(body));
-    take(decoder.end());
-    return batches;
-  } catch (error) {
-    if (!(error instanceof DecodeError)) throw error;
-    throw new HttpError(400, error.message, { details: { line: error.line ?? null, column: error.column ?? null } });
+function intakeOf({ batch, parts }: { batch: Batch; parts: Decoded[] }): AcknowledgedIntake {
+  const answers = parts.map(({ onSafe }) => onSafe);
+  return { batch, ack: () => answers.forEach((answer) => answer?.()) };
+}
+
+function decodeAmong(submissions: readonly (Decoded | Lone)[], decoder: BodyDecoder): Decoded[] {
+  const runs: (Decoded | Lone[])[] = [];
+  for (const submission of submissions) {
+    const last = runs.at(-1);
+    if ('batch' in submission) runs.push(submission);
+    else if (Array.isArray(last)) last.push(submission);
+    else runs.push([submission]);
   }
+  return runs.flatMap((run) => (Array.isArray(run) ? decodeRun(run, decoder) : run));
+}
+
+function decodeRun(run: readonly Lone[], decoder: BodyDecoder): Decoded[] {
+  const together = decoder.decodeLone(run.map(({ body }) => body));
+  if (together) return partsOf(together, { resolve: () => run.forEach(({ accepted }) => accepted.resolve(1)) });
+  return run.flatMap(({ body, accepted }) => {
+    try {
+      return partsOf(decoder.decode([body]), accepted);
+    } catch (error) {
+      accepted.reject(error);
+      return [];
+    }
+  });
 }

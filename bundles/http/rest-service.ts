@@ -1,8 +1,9 @@
-import { HttpError, bytesIn, isLoopback, useDecoder, usesTls } from 'keelson';
+import { HttpError, isLoopback, useDecoder, usesTls } from 'keelson';
 import type { Batch, Context, HttpExchange, InputContext, Intake } from 'keelson';
 import type { Events } from '../server/service.js';
+import { BodyDecoder } from './body-decoder.js';
 import { Logins } from './logins.js';
-import { decodeBody, receive } from './reception.js';
+import { receive } from './reception.js';
 import { retrieve } from './retrieval.js';
 import type { ServiceSettings } from './settings.js';
 
@@ -14,7 +15,7 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
   const { config } = ctx;
   const logins = requiredLogins(ctx);
   const events = config['eventlogging.retrieval.api.enabled'] ? ctx.use<Events>('events') : undefined;
-  const decoder = await (await useDecoder(ctx, 'json', {}))();
+  const decoder = new BodyDecoder(await (await useDecoder(ctx, 'json', {}))(), config['keep.raw']);
 
   const authorize = (exchange: HttpExchange, right: 'read' | 'write'): Login | undefined => {
     const login = logins?.check(exchange);
@@ -22,8 +23,7 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
     throw new HttpError(403, `the login ${login.name} lacks the right to ${right}`);
   };
 
-  const received = bytesIn(ctx);
-  return receive(ctx, async (exchange, submit) => {
+  return receive(ctx, decoder, async (exchange, { takeJson }) => {
     const [known, onEvents, uuid, signature] = PATHS.exec(exchange.path) ?? [];
     if (!known) throw new HttpError(404, `there is no ${exchange.path}; the service is at /services/eventlogging`);
     exchange.allow(...(onEvents && !uuid ? ['GET', 'POST'] : ['GET']));
@@ -31,10 +31,7 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
 
     if (exchange.request.method === 'POST') {
       const login = authorize(exchange, 'write');
-      const body = await exchange.body(config['body.max']);
-      received.add(body.length);
-      const batches = decodeBody(decoder, body, config['keep.raw']);
-      await submit(login?.agentid === undefined ? batches : tieToAgent(batches, login));
+      await takeJson(exchange, login?.agentid === undefined ? undefined : (batches) => tieToAgent(batches, login));
       return exchange.reply(204);
     }
     authorize(exchange, 'read');

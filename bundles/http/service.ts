@@ -7,7 +7,7 @@ export interface EndpointCall {
   /** The input's `keep.raw`. */
   keepRaw: boolean;
   /** Sends records on as the input's own. It resolves when they are safe. */
-  submit(this: void, batches: readonly Batch[]): Promise<void>;
+  submit(this: void, batches: readonly Batch[]): Promise<unknown>;
 }
 
 export interface Endpoint {

@@ -1,4 +1,4 @@
-import { Batch, ByteWriter, Column, DecodeError, decodeAll, gatherSmall, mapFieldNames } from 'keelson';
+import { Batch, ByteWriter, Column, DecodeError, decodeAll, decodeTogether, gatherSmall, mapFieldNames } from 'keelson';
 import type { AcknowledgedIntake, DecodedBatch, Decoder } from 'keelson';
 import { LF } from './ascii.js';
 import type { Connection } from './connection.js';
@@ -80,6 +80,8 @@ export class LumberjackIntake implements EventSink {
   /** All events are decoded in one go, unless one of them turns out not to be one JSON object. */
   private decode(lines: Buffer, starts: number[]): Batch[] {
     const { decoder, keepRaw } = this;
+    const all = decodeTogether(decoder, lines, starts, { keepRaw });
+    if (all) return all;
     const attempt = (bytes: Buffer): DecodedBatch[] | string => {
       try {
         return decodeAll(decoder, bytes, { keepRaw });
@@ -88,8 +90,6 @@ export class LumberjackIntake implements EventSink {
         throw error;
       }
     };
-    const all = attempt(lines);
-    if (typeof all !== 'string' && startAt(all, starts)) return all;
     // To refuse a bad event would make its sender repeat it for ever, so it is kept as text.
     const events = starts.map((start, row) => {
       const bytes = lines.subarray(start, (starts[row + 1] ?? lines.length) - 1);
@@ -100,9 +100,4 @@ export class LumberjackIntake implements EventSink {
     });
     return gatherSmall(events).map(({ batch }) => batch);
   }
-}
-
-function startAt(batches: readonly DecodedBatch[], starts: readonly number[]): boolean {
-  let row = 0;
-  return batches.every((batch) => batch.offsets().every((offset) => offset === starts[row++])) && row === starts.length;
 }

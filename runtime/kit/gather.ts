@@ -1,4 +1,5 @@
 import { Batch } from '../records/batch.js';
+import { DecodeError, decodeAll, type DecodeOptions, type DecodedBatch, type Decoder } from './format.js';
 
 /** Below this many rows, copying a batch into a shared one costs less than routing it alone. */
 const SMALL_ROWS = 16;
@@ -20,4 +21,30 @@ export function gatherSmall<Part extends { batch: Batch }>(parts: readonly Part[
     batch: run.length === 1 ? run[0].batch : Batch.from(run.flatMap(({ batch }) => batch.records())),
     parts: run,
   }));
+}
+
+/**
+ * Decodes texts that lie end to end in one go, which costs far less than one by one. Nothing, unless each is one good
+ * record. `starts` says where each begins.
+ */
+export function decodeTogether(
+  decoder: Decoder,
+  texts: Buffer,
+  starts: readonly number[],
+  options: DecodeOptions,
+): DecodedBatch[] | undefined {
+  try {
+    const batches = decodeAll(decoder, texts, options);
+    let row = 0;
+    const areInPlace = batches.every((batch) => batch.offsets().every((offset) => offset === starts[row++]));
+    return areInPlace && row === starts.length ? batches : undefined;
+  } catch (error) {
+    if (error instanceof DecodeError) return undefined;
+    throw error;
+  }
+}
+
+/** Copies only if there are several. */
+export function joined(chunks: readonly Buffer[]): Buffer {
+  return chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
 }

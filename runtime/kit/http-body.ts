@@ -86,7 +86,7 @@ export class BodyBudget {
 
 /** Reads and unpacks a body, charging it to `budget` under the request. `onBegin` runs when there is room for it. */
 export function readBody(request: IncomingMessage, limit: number, budget: BodyBudget, onBegin: () => void) {
-  return new Promise<Buffer>((resolve, reject) => {
+  return new Promise<Buffer[]>((resolve, reject) => {
     const encoding = request.headers['content-encoding']?.toLowerCase() || 'identity';
     const createUnpacker = UNPACKERS.get(encoding);
     const tooLarge = () => new HttpError(413, `the body is over the limit of ${limit} bytes`);
@@ -124,7 +124,8 @@ export function readBody(request: IncomingMessage, limit: number, budget: BodyBu
       source.on('data', (chunk: Buffer) => gather(source, chunk));
       source.on('end', () => {
         budget.finish(request);
-        resolve(chunks.length === 1 && !unpacker ? chunks[0] : Buffer.concat(chunks, size));
+        // A chunk of zlib's is a part of a larger buffer, which a small body should not keep alive.
+        resolve(unpacker && chunks.length === 1 ? [Buffer.from(chunks[0])] : chunks);
         chunks = [];
       });
       onBegin();

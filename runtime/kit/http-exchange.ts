@@ -1,5 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { toJson, type Value } from '../records/value.js';
+import { joined } from './gather.js';
 
 /** Thrown by a handler to refuse a request. The client gets `{ "error": message }`, with any `details` beside it. */
 export class HttpError extends Error {
@@ -23,14 +24,19 @@ export class HttpExchange {
     readonly request: IncomingMessage,
     readonly response: ServerResponse,
     /**
-     * The whole body, unpacked. It waits while the listener holds too many others, and the bodies of one connection
+     * The whole body, unpacked, in pieces. It waits while the listener holds too many others, and the bodies of one connection
      * come in the order of the calls. Past `limit` bytes it throws a 413. The body counts until the handler returns.
      */
-    readonly body: (limit: number) => Promise<Buffer>,
+    readonly chunks: (limit: number) => Promise<Buffer[]>,
   ) {
     const url = request.url!;
     const query = url.indexOf('?');
     this.path = query < 0 ? url : url.slice(0, query);
+  }
+
+  /** Like `chunks`, in one piece. */
+  async body(limit: number): Promise<Buffer> {
+    return joined((await this.chunks(limit)).splice(0));
   }
 
   get query(): URLSearchParams {

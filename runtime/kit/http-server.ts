@@ -59,8 +59,8 @@ export class HttpServer {
   url = '';
   private readonly port: ServerPort;
   private readonly budget = new BodyBudget();
-  /** For each connection, when its latest body has been read. */
-  private readonly lastBodies = new WeakMap<object, Promise<unknown>>();
+  /** For each connection, the latest request that has asked for its body and is not answered yet. */
+  private readonly lastBodies = new WeakMap<object, { request: IncomingMessage; body: Promise<unknown> }>();
   private live: Version | undefined;
   private requests = 0;
   private finished = false;
@@ -119,13 +119,14 @@ export class HttpServer {
 
   private async serve(request: IncomingMessage, response: ServerResponse, asksFirst: boolean): Promise<void> {
     const { handler, names, log, admits } = this.live!;
+    const { socket } = request;
     const exchange = new HttpExchange(request, response, (limit) =>
       this.readInTurn(request, limit, () => asksFirst && response.writeContinue()),
     );
     this.requests++;
     try {
       this.checkOpen();
-      if (!admits(request.socket)) throw new HttpError(503, 'the settings have changed; connect again', RECONNECT);
+      if (!admits(socket)) throw new HttpError(503, 'the settings have changed; connect again', RECONNECT);
       if (this.requests > MAX_REQUESTS) throw new HttpError(503, 'too many requests are waiting', TRY_AGAIN);
       refuseOtherSites(request, names);
       await handler(exchange);
@@ -137,20 +138,19 @@ export class HttpServer {
       else exchange.json(refusal.status, { error: refusal.message, ...details }, headers);
     } finally {
       this.budget.release(request);
+      if (this.lastBodies.get(socket)?.request === request) this.lastBodies.delete(socket);
       if (--this.requests === 0) this.idle?.resolve();
     }
   }
 
   /** A client may send its next request before this one is answered, and its records must keep their order. */
-  private readInTurn(request: IncomingMessage, limit: number, onBegin: () => void): Promise<Buffer> {
+  private readInTurn(request: IncomingMessage, limit: number, onBegin: () => void): Promise<Buffer[]> {
     const read = () => readBody(request, limit, this.budget, onBegin);
-    const body = this.lastBodies.get(request.socket)?.then(read) ?? read();
-    this.lastBodies.set(request.socket, body.then(ignore, ignore));
+    const body = this.lastBodies.get(request.socket)?.body.then(read, read) ?? read();
+    this.lastBodies.set(request.socket, { request, body });
     return body;
   }
 }
-
-function ignore(): void {}
 
 /** For the start of a component that is not an input: serves `handler` on a port that outlives its reloads. */
 export async function serveHttp(

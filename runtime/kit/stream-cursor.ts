@@ -1,4 +1,5 @@
 import { isAscii } from 'node:buffer';
+import { viewOf } from '../records/byte-writer.js';
 import type { Charset } from './charset.js';
 import type { ErrorPlace, StreamPosition } from './format.js';
 
@@ -71,7 +72,13 @@ export class StreamCursor {
 
 function countCharacters(utf8: Buffer, start: number, end: number): number {
   if (end - start > 256 && isAscii(utf8.subarray(start, end))) return end - start;
-  let count = 0;
-  for (let at = start; at < end; at++) if ((utf8[at] & 0xc0) !== 0x80) count++;
+  const view = viewOf(utf8);
+  let [count, at] = [end - start, start];
+  for (; at + 4 <= end; at += 4) {
+    const word = view.getInt32(at, true);
+    // Each byte that starts with the bits 10 continues a character, and the product adds them up.
+    count -= Math.imul(((word & ~(word << 1)) >>> 7) & 0x01010101, 0x01010101) >>> 24;
+  }
+  for (; at < end; at++) if ((utf8[at] & 0xc0) === 0x80) count--;
   return count;
 }

@@ -5,7 +5,7 @@ import { tlsFiles } from '../kit/certificates.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { keelson } from '../support/keelson.ts';
-import { freePort } from '../support/network.ts';
+import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { call } from './support.ts';
 
@@ -48,6 +48,36 @@ describe('the HTTP input', () => {
     for (const body of ['[{"n":1},', '[{"n":1},2]', '"text"']) expect((await call(url, { body })).status).to.equal(400);
     await call(url, { body: { n: 'good' } });
     expect(records).to.deep.equal([{ n: 'good' }]);
+  });
+
+  it('judges each of many small requests by itself, and keeps their order', async () => {
+    const { port, collect } = await startInput({ 'keep.raw': true });
+    const records = collect('out');
+    const socket = await connectTo(port);
+    let replies = '';
+    socket.on('data', (text) => (replies += text));
+    const post = async (bodies) => {
+      replies = '';
+      socket.write(
+        bodies
+          .map((body) => `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: ${body.length}\r\n\r\n${body}`)
+          .join(''),
+      );
+      const answers = () => Array.from(replies.matchAll(/"accepted":(\d)|"error"/g), ([, count]) => count ?? 'bad');
+      await until(() => answers().length === bodies.length);
+      return answers().join(' ');
+    };
+    expect(await post(['{"n":1}', '{"n":2}\n', '[{"n":3}]', '{"n":4}'])).to.equal('1 1 1 1');
+    expect(await post(['{"n":5}', '{"n":"}', '{"}', '{"n":6}{"n":7}', '{"n":8}'])).to.equal('1 bad bad 2 1');
+    expect(records).to.deep.equal([1, 2, 3, 4, 5, 6, 7, 8].map((n) => ({ n, raw: `{"n":${n}}` })));
+  });
+
+  it('reads a large body, and a record that is most of one', async () => {
+    const { url, collect } = await startInput();
+    const records = collect('out');
+    const sent = Array.from({ length: 9000 }, (_, n) => ({ n, text: 'é"'.repeat(n === 4000 ? 300_000 : 20) }));
+    expect((await call(url, { body: sent })).json.accepted).to.equal(9000);
+    expect(records).to.deep.equal(sent);
   });
 
   it('refuses other paths and methods, and bodies over body.max', async () => {

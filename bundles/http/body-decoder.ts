@@ -1,0 +1,72 @@
+import { DecodeError, HttpError, MAP_NAMES, decodeTogether, joined, type Batch, type Decoder } from 'keelson';
+
+/** A request is decoded whole, and very small records take many times their size in memory. */
+const MAX_RECORDS = 100_000;
+/** Of the fields that get no column, as the batch measures them. They cost ten times that on their way. */
+const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
+/** A large body is joined only into pieces of this size, which are freed one by one and leave no holes in memory. */
+const PIECE_BYTES = 192 * 1024;
+const MAX_LONE_BYTES = 8 * 1024;
+const [LF, CR, OPEN_MAP, CLOSE_MAP] = [0x0a, 0x0d, 0x7b, 0x7d];
+
+/** The body, if it looks like one small record. */
+export function loneRecordIn(chunks: readonly Buffer[]): Buffer | undefined {
+  const [body] = chunks;
+  if (chunks.length !== 1 || body.length > MAX_LONE_BYTES || body[0] !== OPEN_MAP) return undefined;
+  let last = body.length - 1;
+  while (body[last] === LF || body[last] === CR) last--;
+  return body[last] === CLOSE_MAP && body.lastIndexOf(LF, last) < 0 ? body : undefined;
+}
+
+export class BodyDecoder {
+  constructor(
+    private readonly decoder: Decoder,
+    private readonly keepRaw: boolean,
+  ) {}
+
+  /** All the records of a body, or a 400 that says where it is wrong. It empties `chunks`. */
+  decode(chunks: Buffer[]): Batch[] {
+    const { decoder, keepRaw } = this;
+    const batches: Batch[] = [];
+    let overflowBytes = 0;
+    const take = (decoded: Iterable<Batch>) => {
+      for (const batch of decoded) {
+        if (decoder.position.records > MAX_RECORDS) {
+          throw new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
+        }
+        for (const level of ['top', ...MAP_NAMES] as const) overflowBytes += batch.overflow(level)?.byteSize ?? 0;
+        if (overflowBytes > MAX_OVERFLOW_BYTES)
+          throw new HttpError(413, 'the body has too many fields with names of their own; send it in several requests');
+        // A plain batch, since a decoded one holds on to the undecoded bytes as well.
+        batches.push(batch.withOrigin(undefined));
+      }
+    };
+    try {
+      decoder.restart({ keepRaw });
+      for (let pieceBytes = PIECE_BYTES; chunks.length > 0;) {
+        const before = batches.length;
+        take(decoder.decode(takePiece(chunks, pieceBytes)));
+        // A record that spans many pieces would be copied again and again.
+        if (batches.length === before) pieceBytes = Infinity;
+      }
+      take(decoder.end());
+      return batches;
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      throw new HttpError(400, error.message, { details: { line: error.line ?? null, column: error.column ?? null } });
+    }
+  }
+
+  /** One row for each body, or nothing if any of them is not one good record after all. */
+  decodeLone(bodies: readonly Buffer[]): Batch[] | undefined {
+    let end = 0;
+    const starts = bodies.map(({ length }) => (end += length) - length);
+    return decodeTogether(this.decoder, joined(bodies), starts, { keepRaw: this.keepRaw });
+  }
+}
+
+function takePiece(chunks: Buffer[], pieceBytes: number): Buffer {
+  let count = 0;
+  for (let bytes = 0; count < chunks.length && bytes < pieceBytes; count++) bytes += chunks[count].length;
+  return joined(chunks.splice(0, count));
+}
