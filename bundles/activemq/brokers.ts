@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import type { ConnectionOptions } from 'node:tls';
 import { clientTls, usesTls, type Context } from 'keelson';
 import type { BrokerQueue } from './service.js';
@@ -27,8 +28,9 @@ export async function brokersOf(ctx: Context, target: BrokerQueue): Promise<Brok
     host: url.hostname.replace(/^\[(.*)\]$/, '$1'),
     port: Number(url.port) || (isSecure(url) ? STOMP_TLS_PORT : STOMP_PORT),
     tls: isSecure(url) ? tls : undefined,
-    username: target.username || decodeURIComponent(url.username),
-    password: target.password || decodeURIComponent(url.password),
+    // Unlike decodeURIComponent, this takes a % that nobody encoded as it stands.
+    username: target.username || unescape(url.username),
+    password: target.password || unescape(url.password),
   }));
 }
 

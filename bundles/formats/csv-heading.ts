@@ -6,7 +6,9 @@ type Row = readonly string[];
 
 /** Why this is probably no header. */
 export function objectionToHeader(names: Row, below: readonly Row[], quote: string): string | undefined {
-  const value = names.find(isValue) ?? (isSurelyHeader(names, below) ? undefined : nameLikeItsColumn(names, below));
+  const value =
+    (hasYearColumns(names, below) ? undefined : names.find(isValue)) ??
+    (isSurelyHeader(names, below) ? undefined : nameLikeItsColumn(names, below));
   if (value !== undefined) return `${excerpt(value)} looks like a value, not a column's name; set csv.header = false`;
   const isOneField = names.filter((name) => name !== '').length === 1;
   const separator = isOneField ? /[,;\t|~^:¦\x01\x1f]| {2}/.exec(names.join('')) : null;
@@ -23,7 +25,17 @@ export function standsOut(names: Row, below: readonly Row[]): boolean {
   return isSurelyHeader(names, below) || (styles.size === 1 && below.length > 0 && !below.some(isAlike));
 }
 
+/** As in `country,2025,2026`, above figures that are no years. */
+function hasYearColumns(names: Row, below: readonly Row[]): boolean {
+  const isYear = (cell: string) => /^(19|20)\d\d$/.test(cell);
+  const values = names.filter(isValue);
+  const holdsYears = (name: string, index: number) => isYear(name) && columnOf(below, index).every(isYear);
+  const isSeries = values.length > 1 && values.every((year, index) => Number(year) === Number(values[0]) + index);
+  return values.length > 0 && values.every(isYear) && !names.some(holdsYears) && (isSeries || names.some(isColumnName));
+}
+
 function isSurelyHeader(names: Row, below: readonly Row[]): boolean {
+  if (hasYearColumns(names, below)) return true;
   return names.some((name, index) => {
     const column = columnOf(below, index);
     return (isColumnName(name) && !column.includes(name)) || (areValues(column) && !isValueOrAmount(name));

@@ -17,7 +17,7 @@ const UNIT_SHAPE = /^[[(].{1,20}[\])]$|^.{0,6}[\p{Sc}%‰°µμΩ²³].{0,6}$|^\
 
 const COLUMN_WORDS = wordsOf(`
   id key name first last surname title type kind class group category status state code number no label tag value val
-  description comment note notes remark text message subject address street city town country region zone location
+  description comment note notes remark text message subject address street city town country district region zone location
   email mail phone user username owner author customer client company product item account department team role host
   hostname server service source target destination date time level severity action event path file url language field
   column question answer vorname nachname ort stadt land nom prénom ville pays nombre apellido ciudad país nome naam namn`);

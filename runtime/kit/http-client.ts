@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import type { ConnectionOptions } from 'node:tls';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -120,7 +121,7 @@ async function connect(origin: string, tls: ConnectionOptions | undefined, pipel
 }
 
 function authorization(url: URL, target: HttpTarget): Record<string, string> {
-  const { username = decodeURIComponent(url.username), password = decodeURIComponent(url.password) } = target;
+  const { username = unescape(url.username), password = unescape(url.password) } = target;
   return username ? { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` } : {};
 }
 

@@ -118,6 +118,12 @@ describe('rows of an untyped CSV file that are no records', () => {
       expect(await refusal('csv', input)).to.contain('set csv.header = false');
   });
 
+  it('takes years for the names of columns, unless years stand below them too', async () => {
+    expect(await recordsOf('state,2022\nOhio,-12.4\n')).to.deep.equal([{ state: 'Ohio', 2022: '-12.4' }]);
+    expect(await recordsOf('Art,2025,2026\nLion,5,6\n')).to.have.length(1);
+    expect(await refusal('csv', 'user,1999\nadmin,2004\n')).to.contain('set csv.header = false');
+  });
+
   it('warns where nothing shows whether the first row is a header', async () => {
     const doubtsOn = async (input, settings = {}) => {
       const doubts = [];

@@ -66,10 +66,10 @@ export function swollen({ samples, maxBytes = Infinity }: Parser, size: number) 
 const [script, context] = [new Script('run()'), createContext()];
 
 /** Throws if the parser crashes or hangs. */
-export function survives(parser: Parser, bytes: Buffer, milliseconds = HANG_MS) {
+export async function survives(parser: Parser, bytes: Buffer, milliseconds = HANG_MS) {
   context.run = () => parser.parse(bytes);
   try {
-    script.runInContext(context, { timeout: milliseconds });
+    await script.runInContext(context, { timeout: milliseconds });
   } catch (error) {
     const isCrash = CRASHES.some((kind) => error instanceof kind && !parser.refusals?.includes(kind));
     const isWrappedCrash =

@@ -23,17 +23,17 @@ let folder;
 let findings = 0;
 
 /** By processor time, which a busy machine does not stretch. */
-function findingOn(parser, bytes) {
+async function findingOn(parser, bytes) {
   const before = process.cpuUsage();
   try {
-    survives(parser, bytes, GIVE_UP_MS);
+    await survives(parser, bytes, GIVE_UP_MS);
   } catch (error) {
     if (error.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') return error.stack.split('\n', 2).join('').slice(0, 300);
   }
   return process.cpuUsage(before).user / 1000 > SLOW_MS ? 'it is slow' : undefined;
 }
 
-function fuzz(name, parser) {
+async function fuzz(name, parser) {
   const seen = new Set();
   const deadline = performance.now() + 1000 * Number(options.seconds);
   let runs = 0;
@@ -43,7 +43,7 @@ function fuzz(name, parser) {
       ...fc.sample(swollen(parser, SWOLLEN_BYTES), { seed, numRuns: 10 }),
     ];
     for (const bytes of inputs) {
-      const finding = findingOn(parser, bytes);
+      const finding = await findingOn(parser, bytes);
       runs++;
       if (finding === undefined || seen.has(finding)) continue;
       seen.add(finding);
@@ -57,6 +57,6 @@ function fuzz(name, parser) {
 
 console.log(`seed ${options.seed}`);
 for (const [name, create] of Object.entries(PARSERS))
-  if (names.length === 0 || names.some((part) => name.includes(part))) fuzz(name, await create());
+  if (names.length === 0 || names.some((part) => name.includes(part))) await fuzz(name, await create());
 await cleanUp();
 process.exit(findings > 0 ? 1 : 0);

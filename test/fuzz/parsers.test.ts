@@ -8,10 +8,10 @@ describe('no damaged or swollen input crashes or hangs', () => {
   for (const [name, create] of Object.entries(PARSERS)) {
     it(name, async () => {
       const parser = await create();
-      for (const sample of parser.samples) parser.parse(Buffer.from(sample));
+      for (const sample of parser.samples) await parser.parse(Buffer.from(sample));
       const holds = (bytes) => survives(parser, bytes);
-      fc.assert(fc.property(damaged(parser), holds), { seed, numRuns: 100 });
-      fc.assert(fc.property(swollen(parser, 50_000), holds), { seed, numRuns: 10, endOnFailure: true });
+      await fc.assert(fc.asyncProperty(damaged(parser), holds), { seed, numRuns: 100 });
+      await fc.assert(fc.asyncProperty(swollen(parser, 50_000), holds), { seed, numRuns: 10, endOnFailure: true });
     });
   }
 });

@@ -11,15 +11,20 @@ import {
   decodeFields,
   encodeBatch,
   parseTime,
+  mapFieldNames,
   seals,
+  shapeEvents,
   writeJsonRows,
 } from 'keelson';
 import { parseAdapter } from '#bundles/gla/adapter-file.js';
 import { Engine } from '#bundles/gla/engine.js';
 import { decodeRequest, protobufType } from '#bundles/otlp/protobuf.js';
 import { eventsOf } from '#bundles/otlp/to-events.js';
+import { preprocess } from '#bundles/server/preprocessing.js';
 import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
 import { LumberjackReader } from '#bundles/syslog/lumberjack-reader.js';
+import { readMarker, writeMarker } from '#runtime/kit/audit/marker.js';
+import { refuseOtherSites } from '#runtime/kit/http-guard.js';
 import { formerNames, possibleStems } from '#runtime/kit/follower/rotated-names.js';
 import { SegmentBytes, encodeFrame, newSegment } from '#runtime/storage/journal-format.js';
 import { newSigner, sealedEvents } from '../audit/support.ts';
@@ -139,6 +144,21 @@ export const RECORD_PARSERS = {
   JSON: () => format('json', JSON_TEXTS, {}, { keepRaw: true }),
   'JSON of a declared type, past bad lines': () =>
     format('json', JSON_TEXTS, { 'json.fields': FIELDS, 'json.unmapped': 'customInfo' }, { keepBad: 'all' }),
+  async 'records that become events'() {
+    const decoder = await formatNamed('json').decoder({});
+    const toEvents = (batch) => shapeEvents(mapFieldNames(batch), 'system');
+    return {
+      samples: [
+        '{"msg":"a","time":1700000000000,"level":30,"host":{"name":"h"},"audit":"true","category":"ping","customInfo":{"x":1},"x":2}',
+        '{"@timestamp":"2026-01-31T12:00:00+01:00","log":{"level":"warning"},"auditSequenceNo":"7","logSource":3}',
+        JSON.stringify({ body: '[{"eventUUID":"1","logMessage":"a","n":9007199254740993}]' }),
+      ],
+      parse: (bytes) =>
+        decodeAll(decoder, bytes)
+          .flatMap((batch) => [toEvents(batch), preprocess(batch, 'system', () => {})])
+          .forEach(use),
+    };
+  },
   async 'tagged blocks'() {
     const blocks = [await write('tagged', [RECORDS]), await write('tagged', [TIMED], { 'tagged.compress': true })];
     return format(
@@ -208,6 +228,29 @@ export const RECORD_PARSERS = {
   'audit seals': () => ({
     samples: sealedEvents(newSigner(), [3]).events.map(({ signedLogMessage }) => signedLogMessage),
     parse: (bytes) => seals.readSeal(String(bytes)),
+  }),
+  'audit markers'() {
+    const statement = {
+      agentId: 'a',
+      chain: 'c',
+      sealedBy: 'k',
+      numbers: [[1, 2]],
+      reason: 'dropped',
+      detail: '',
+      time: '',
+    };
+    return {
+      samples: [writeMarker(newSigner().signer, statement)],
+      parse: (bytes) => readMarker(String(bytes), { holds: () => true }),
+    };
+  },
+  'Host and Origin headers': () => ({
+    samples: ['[::1]:80 http://[::1]:80', 'a.localhost.:80 https://a.localhost.:80'],
+    parse(bytes) {
+      const [host, origin] = bytes.toString('latin1').split(' ');
+      refuseOtherSites({ headers: { host, origin }, socket: {} }, new Set());
+    },
+    maxBytes: 16_384,
   }),
   'names of rotated files': () => ({
     samples: ['/var/log/app.log.2.gz', '/var/log/app-2024-05-01T10:00.log'],

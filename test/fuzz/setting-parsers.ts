@@ -1,6 +1,8 @@
 // What reads the files and lines that operators write.
-import { readFileSync, readdirSync } from 'node:fs';
+import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { DateParser, StreamDecoder, dateFormatter, decodeAll, setting, z } from 'keelson';
+import { brokersOf } from '#bundles/activemq/brokers.js';
+import { selectionOf } from '#bundles/file/globs.js';
 import { parseAdapter } from '#bundles/gla/adapter-file.js';
 import { translatePattern } from '#bundles/gla/java-regex.js';
 import { RecordPattern } from '#bundles/file/pattern.js';
@@ -10,11 +12,13 @@ import { UltraScanner } from '#bundles/formats/ultra-scanner.js';
 import { criteriaOf, readCursor } from '#bundles/server/query.js';
 import { parseUrl } from '#bundles/server/target.js';
 import { fileNamer } from '#bundles/workflow/file-name.js';
+import { hostKeysOf } from '#bundles/workflow/host-keys.js';
 import { bindConfig } from '#runtime/config/bind.js';
 import { parseConfigFile } from '#runtime/config/config-file.js';
 import { editConfigText } from '#runtime/config/edit.js';
 import { maskUrls } from '#runtime/config/secrets.js';
 import { parseLine, tokenize } from '#runtime/shell/line.js';
+import { makeHome } from '../support/home.ts';
 import { ULTRA, ULTRA_RECORDS } from './ultra-samples.ts';
 
 const ADAPTERS = new URL('../../etc/examples/adapters/', import.meta.url);
@@ -105,6 +109,37 @@ export const SETTING_PARSERS = {
     ofText(['jdbc:postgresql://u:p%40@[::1]:5432/db?sslmode=require&currentSchema=s', 'sqlite:data/e.db'], (url) =>
       parseUrl(url, '/'),
     ),
+  'broker URLs': () =>
+    ofText(['failover:(tcp://u:p%40@a:1,stomp://[::1])?randomize=false', 'tcp://u:100%@a'], (url) =>
+      brokersOf({}, { url }),
+    ),
+  globs: () =>
+    ofText(
+      ['/none/**/a(1)/[a-c]?*.{log,txt}'],
+      async (glob) => {
+        const selection = await selectionOf({
+          include: [glob],
+          exclude: [glob],
+          home: '/none',
+          own: '/own',
+          warn() {},
+        });
+        selection.matches('/none/x/a(1)/app.log');
+      },
+      { maxBytes: 4096 },
+    ),
+  'known_hosts files'() {
+    const path = makeHome().path('known_hosts');
+    const samples = ['a,[b]:22,*.c,!d ssh-ed25519 AAAA note\n@revoked |1|c2FsdA==|aGFzaA== ssh-rsa AAAA\n# a\n'];
+    return ofText(
+      samples,
+      (text) => {
+        writeFileSync(path, text);
+        return hostKeysOf({ host: 'a', 'known.hosts': path, 'host.key.check': true }, 22);
+      },
+      { maxBytes: 16_384 },
+    );
+  },
   searches: () =>
     ofText(['2027-01-31 14:30:00.5 +01:00', 'now-10m', '7d ago'], (since) => criteriaOf({ since }), {
       maxBytes: 16_384,
