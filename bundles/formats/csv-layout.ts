@@ -45,7 +45,7 @@ export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | unde
   const declared = fields?.map(({ name }) => name);
   const isHeader =
     hasHeader || (declared?.every((name, index) => looseName(name) === looseName(cells[index] ?? '')) ?? false);
-  const units = isHeader ? unitsRow(scan, below, rules) : null;
+  const units = isHeader ? unitsRow(scan, cells, below, rules) : null;
   if (units === undefined) return undefined;
   if (hasHeader && settings['csv.header'] === undefined && !fields) checkHeader(scan, first, below, dialect);
   const names = hasHeader
@@ -103,15 +103,25 @@ function checkHeader(scan: Scan, row: SampleRow, below: SampleRow[], { quote }: 
 }
 
 /** The row under the header, if it is to be left out. Null if not, and undefined until the file has shown enough. */
-function unitsRow(scan: Scan, below: SampleRow[], { settings }: CsvRules): SampleRow | null | undefined {
+function unitsRow(
+  scan: Scan,
+  names: string[],
+  below: SampleRow[],
+  { settings }: CsvRules,
+): SampleRow | null | undefined {
   const units = settings['csv.units'];
   const [row, ...records] = below.map(cellsOf);
   if (units === 'keep') return null;
   if (!row) return units === 'skip' && !scan.isLast ? undefined : null;
   if (units === 'skip') return row.some(isValueOrAmount) ? null : below[0];
   if (records.length === 0 && mayBeUnits(row) && !scan.isLast) return undefined;
-  if (!isUnitsRow(row, records)) return null;
-  throw new OpeningError('this looks like a row of units, not a record; set csv.units = skip or keep', below[0].start);
+  // A value under no name is an error of its own, which says that a title may have been taken for the header.
+  const isNamed = row.every((cell, index) => index === 0 || cell === '' || names[index]);
+  if (!isNamed || !isUnitsRow(row, records)) return null;
+  throw new OpeningError(
+    'this looks like a row of units, not a record; set csv.units = skip or keep, or csv.skip if it is the header',
+    below[0].start,
+  );
 }
 
 const cellsOf = ({ cells }: SampleRow) => cells.map((cell) => cell.trim());

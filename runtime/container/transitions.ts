@@ -68,6 +68,9 @@ export class Transitions {
   /** Components that swap their ports would wait for each other for ever, so all of them let go first. */
   async untanglePorts(deployments: readonly Deployment[]): Promise<void> {
     const cycle = portCycleAmong(deployments.flatMap(({ slots }) => [...slots.values()]));
+    if (cycle.length === 0) return;
+    const labels = cycle.map(({ label }) => label).join(' and ');
+    this.kernel.logBook.logger('keelson').info(`${labels} swap their ports, so they stop and start again`);
     for (const deployment of deployments)
       for (const slot of deployment.slots.values()) if (cycle.includes(slot)) this.suspend(deployment, slot);
     await Promise.all(cycle.map(({ id }) => this.retired(id)));

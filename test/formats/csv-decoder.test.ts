@@ -67,6 +67,7 @@ describe('CSV as people save it', () => {
     [`${CLEAN}Total,,17.50\n`, 'line 4, column 1: this looks like a row of totals'],
     [`${CLEAN}3,"Al\n4,Bo,1\n`, 'line 4, column 3: this quote is never closed'],
     [`${CLEAN}3,"a \\"b\\"",1\n`, 'a quote inside a field is written twice'],
+    [`Who,,What,\nid,name,amount,tax\n1,Al,2,3\n4,Bo,5,6\n`, 'was a title taken for the header'],
     ['a,b,\n1,2,\n1,2,3\n', 'column 3 has a value, but no name'],
     [`${'a,'.repeat(10_000)}a\n`, 'more than 10000 fields'],
   ]) {
