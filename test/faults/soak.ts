@@ -18,12 +18,13 @@ const probe = bundle(
   ctx.command({ name: 'probe:heap', description: '', run: () => (collect(), String(process.memoryUsage().heapUsed)) });`,
   `import { setFlagsFromString } from 'node:v8'; import { runInNewContext } from 'node:vm';`,
 );
-const tagging = (version) => bundle('tag', `ctx.route('tag', (event) => { event.subject = 'v${version}'; });`);
+const tagging = (version) =>
+  bundle('tag', `ctx.route('tag', (event) => { event.subject = 'tagged'; }); ctx.log.debug('v${version}');`);
 
-/** For each cfg file, a key that can change without changing what the ledger compares. */
+/** For each cfg file, a key that can change without changing the events, since a client may send one again. */
 const HARMLESS_KEYS = [
   [/^http\.input|service\.cfg$/, (turn) => `body.max = ${16_000_000 + turn}`],
-  [/agent\.cfg$/, (turn) => `event.add.logSource.turn = ${turn}`],
+  [/agent\.cfg$/, (turn) => `agent.buffer.max = ${1_000_000_000 + turn}`],
   [/server\.cfg$/, (turn) => `retention.interval = ${60_000 + turn}ms`],
   [/sender\.\w+\.cfg$/, (turn) => `buffer.max = ${1_000_000_000 + turn}`],
   [/collector\.jms\.cfg$/, (turn) => `category = c${turn}`],
