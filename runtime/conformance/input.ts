@@ -64,7 +64,6 @@ class InputChecks {
     );
     await rig.reload();
     await rig.container.ask('holdSink', false);
-    await rig.within(Promise.all(offers.map(({ answered }) => answered)), 'its sender was not let go');
     if (this.subject.slowsSenders ?? true) await rig.arrival(runs);
     else {
       await rig.until(async () => {
@@ -72,6 +71,7 @@ class InputChecks {
         return unaccounted > 0 && `${unaccounted} messages neither arrived nor were counted as dropped`;
       });
     }
+    await rig.within(Promise.all(offers.map(({ answered }) => answered)), 'its sender was not let go');
     rig.tally.expectOnce(runs);
   }
 

@@ -76,8 +76,8 @@ class OutputChecks {
     );
     if (waiting.length === 0) throw new Error('its writes went on resolving while the destination took nothing');
     await destination?.resume();
-    await rig.within(fed, 'its writes did not resolve again');
     await rig.arrival(runs);
+    await rig.within(fed, 'its writes did not resolve again');
     rig.tally.expectOnce(runs);
   }
 

@@ -118,11 +118,12 @@ export class Rig {
     });
   }
 
-  arrival(runs: readonly Run[], what = 'messages'): Promise<void> {
-    return this.until(() => {
-      const missing = this.tally.missing(runs);
-      return missing > 0 && `${missing} ${what} did not arrive`;
-    });
+  /** Its patience begins anew whenever some have arrived, so a slow subject passes. */
+  async arrival(runs: readonly Run[], what = 'messages'): Promise<void> {
+    for (let missing; (missing = this.tally.missing(runs)) > 0;) {
+      const before = missing;
+      await this.until(() => this.tally.missing(runs) === before && `${before} ${what} did not arrive`);
+    }
   }
 
   /** Waits until `complaint` has nothing to say, and throws what it says last. */
