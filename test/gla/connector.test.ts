@@ -57,14 +57,16 @@ describe('gla.connector', () => {
   for (const extractor of [{ startPattern: '^\\d' }, { endPattern: 'end$', includeEndPattern: true }]) {
     it(`joins a record that a rotation splits, with ${Object.keys(extractor)[0]}`, async () => {
       const files = { 'logs/app.log': '1 end\n2\n before\n' };
-      const { home, entries, count, append } = await start({ instance: FOLLOWING, extractor }, files, {
-        'multiline.timeout': '2s',
-      });
+      const patient = { 'multiline.timeout': '1h' };
+      const { home, running, entries, count, append } = await start({ instance: FOLLOWING, extractor }, files, patient);
       await count(1);
+      await running.stop();
       renameSync(home.path('logs/app.log'), home.path('logs/app.log.1'));
-      append(' after end\n3 end\n4\n');
-      await count(3);
-      expect(messagesOf(entries).slice(0, 3)).to.eql(['1 end', '2\n before\n after end', '3 end']);
+      append(' after end\n3 end\n');
+      home.write('etc/gla.connector-app.cfg', { configFile: 'app.adapter', to: 'out', 'multiline.timeout': '50ms' });
+      const later = (await startContainer(home)).collect('out');
+      await until(() => later.length >= 2);
+      expect(messagesOf([...entries, ...later])).to.eql(['1 end', '2\n before\n after end', '3 end']);
     });
   }
 
