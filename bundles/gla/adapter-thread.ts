@@ -26,7 +26,7 @@ export class AdapterThread {
       minThreads: 0,
       maxThreads: 1,
       idleTimeout: IDLE_MS,
-      resourceLimits: { maxOldGenerationSizeMb: 512 },
+      resourceLimits: { maxOldGenerationSizeMb: 512, maxYoungGenerationSizeMb: 24 },
     }).on('error', () => {}); // A thread that dies between tasks holds nothing, and is replaced.
   }
 
@@ -41,5 +41,3 @@ export class AdapterThread {
     return this.pool.destroy();
   }
 }
-
-/** A Buffer arrives from another thread as a plain Uint8Array. */

@@ -3,6 +3,8 @@ import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 /** How much may be allocated between two full collections. */
 const ROOM_BYTES = 56 * 2 ** 20;
+/** The setting holds for every thread, so each takes about as much again. */
+const ROOM_WITH_WORKERS_BYTES = 30 * 2 ** 20;
 const LEAST_PERCENT = 30;
 
 /**
@@ -10,11 +12,18 @@ const LEAST_PERCENT = 30;
  * batches, and let a large one double. This keeps the room the same for both.
  */
 export function keepHeapRoomSteady(): void {
+  let workers = 0;
   const adjust = () => {
-    const percent = Math.round((100 * ROOM_BYTES) / getHeapStatistics().used_heap_size);
+    const room = workers > 0 ? ROOM_WITH_WORKERS_BYTES : ROOM_BYTES;
+    const percent = Math.round((100 * room) / getHeapStatistics().used_heap_size);
     setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, LEAST_PERCENT), 400)}`);
   };
   adjust();
+  process.on('worker', (worker) => {
+    workers++;
+    worker.once('exit', () => workers--);
+    adjust();
+  });
   new PerformanceObserver((list) => {
     const kinds = list
       .getEntries()
