@@ -1,5 +1,5 @@
 import { MAP_NAMES, type Cell, type Field, type Level, type MapName } from 'keelson';
-import type { JsonSyntax } from './json-syntax.js';
+import { Kind, type JsonSyntax } from './json-syntax.js';
 import { valueAt } from './json-values.js';
 
 /** More names than these are forgotten between scans, so that ever-changing keys take no more and more memory. */
@@ -26,6 +26,10 @@ export class Key {
   count = 0;
   /** The last row whose text had half a surrogate pair, and so could not be a span. */
   loneRow = -1;
+  /** Its last list or map in the current scan, and where that stood. */
+  private nested: Cell = undefined;
+  private nestedStart = 0;
+  private nestedEnd = 0;
 
   constructor(
     readonly level: Level,
@@ -37,7 +41,19 @@ export class Key {
     this.map = level === 'top' ? MAP_NAMES.find((map) => map === name) : undefined;
   }
 
+  /** Senders such as Beats repeat whole objects in every record. Those are parsed once, and become one constant. */
+  nestedAt(bytes: Buffer, start: number, end: number): Cell {
+    const distance = this.nestedStart - start;
+    let at = start;
+    if (this.nestedEnd - end === distance) while (at < end && bytes[at] === bytes[at + distance]) at++;
+    if (at < end)
+      [this.nested, this.nestedStart, this.nestedEnd] = [valueAt(bytes, Kind.Nested, start, end), start, end];
+    return this.nested;
+  }
+
   reset(): void {
+    this.nested = undefined;
+    this.nestedStart = this.nestedEnd = 0;
     this.offsets = this.numbers = this.cells = undefined;
     this.kinds = this.count = 0;
     this.loneRow = -1;

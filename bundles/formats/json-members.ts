@@ -100,7 +100,8 @@ export class MemberList {
         if (textEnd < 0) key.loneRow = row;
         if (key.loneRow === row) builder.set(row, key.field, valueAt(bytes, kind, start, end));
       } else if (key.numbers) key.numbers[row] = numberAt(bytes, start, end);
-      else if (key.cells) key.cells[row] = valueAt(bytes, kind, start, end);
+      else if (key.cells)
+        key.cells[row] = kind === Kind.Nested ? key.nestedAt(bytes, start, end) : valueAt(bytes, kind, start, end);
       else builder.set(row, key.field, valueAt(bytes, kind, start, end));
     }
   }

@@ -1,4 +1,4 @@
-import { Batch, Column, formatTime, severityNamed, toJson, type Value, type ValueMap } from 'keelson';
+import { Batch, Column, MAX_COLUMNS, formatTime, severityNamed, toJson, type Value, type ValueMap } from 'keelson';
 import { Invalid, MAX_RECORDS, TOO_MANY_RECORDS, TooLarge } from './messages.js';
 import type { Int64, LogRecord, LogsRequest, ResourceLogs, ScopeLogs } from './messages.js';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';
@@ -46,7 +46,14 @@ export function eventsOf(request: LogsRequest): Reading {
 
 /** The times come as microseconds, which saves writing each as text for the next route to read. */
 function batchOf(events: readonly ValueMap[]): Batch {
-  const batch = Batch.from(events);
+  const logSource = events[0].logSource as ValueMap;
+  // Mostly all come from one scope, whose fields then need no work for each record.
+  const isShared =
+    Object.keys(logSource).length <= MAX_COLUMNS && events.every((event) => event.logSource === logSource);
+  if (isShared) for (const event of events) event.logSource = undefined;
+  let batch = Batch.from(events);
+  for (const [key, value] of Object.entries(isShared ? logSource : {}))
+    if (value !== undefined) batch = batch.with(['logSource', key], value);
   const micros = batch.column('logTimestamp')?.cells() as number[] | undefined;
   return micros ? batch.with('logTimestamp', Column.times(new Float64Array(micros))) : batch;
 }

@@ -33,7 +33,12 @@ const asSeverity: Convert = (source) =>
     if (typeof cell === 'number') return PINO_LEVELS[Math.floor(cell / 10)];
     return typeof cell === 'string' ? severityNamed(cell) : undefined;
   });
-const asTime: Convert = (source) => Column.times(new Float64Array(source.cells().map(microsOf)));
+const asTime: Convert = (source) => {
+  const micros = new Float64Array(source.length);
+  for (let row = 0; row < micros.length; row++)
+    micros[row] = source.type ? source.time(row) : microsOf(source.get(row));
+  return Column.times(micros);
+};
 
 /** A number counts as seconds or milliseconds since 1970 only from the year 2001 on: `time` may also be a duration. */
 function microsOf(cell: Cell): number {
@@ -66,26 +71,28 @@ export function mapFieldNames(batch: Batch): Batch {
       const objects = inner === undefined ? undefined : batch.column(outer);
       if (!objects || objects.type) continue;
       const entries = objects.map((cell) => (isValueMap(cell) ? getKey(cell, inner) : undefined));
-      batch = move(batch, outer, convert(entries), to, (row) => without(objects.get(row) as ValueMap, inner));
+      batch = move(batch, outer, convert(entries), to, (cell) => without(cell as ValueMap, inner));
     }
   }
   return batch;
 }
 
-/** `remainder` gives what is left in the field `from` of a row whose value has moved. */
-function move(batch: Batch, from: string, values: Column, to: Field, remainder?: (row: number) => Cell): Batch {
-  const present = batch.column(to);
-  if (!present && !remainder && values.countPresent() === batch.length)
-    return batch.with(to, values).with(from, undefined);
+/** `remainder` gives what is left of a cell of the field `from` once its value has moved. */
+function move(batch: Batch, from: string, values: Column, to: Field, remainder?: (cell: Cell) => Cell): Batch {
+  const [source, present] = [batch.column(from)!, batch.column(to)];
+  const leave = (left: Column | undefined) => batch.with(from, left && left.countPresent() > 0 ? left : undefined);
+  if (!present && values.countPresent() === batch.length)
+    return leave(remainder && source.map(remainder)).with(to, values);
   const rows: number[] = [];
   for (let row = 0; row < batch.length; row++) if (values.has(row) && (present?.isEmpty(row) ?? true)) rows.push(row);
   if (rows.length === 0) return batch;
-  const left = batch.column(from)!.patch({ rows, cells: rows.map((row) => remainder?.(row)) });
+  const left = source.patch({ rows, cells: rows.map((row) => remainder?.(source.get(row))) });
   const moved = present ? present.patch({ rows, cells: rows.map((row) => values.get(row)) }) : values;
-  return batch.with(to, moved).with(from, left.countPresent() > 0 ? left : undefined);
+  return leave(left).with(to, moved);
 }
 
 function without(map: ValueMap, key: string): Cell {
+  if (Object.keys(map).length === 1) return undefined;
   const { [key]: _, ...rest } = map;
-  return Object.keys(rest).length > 0 ? rest : undefined;
+  return rest;
 }

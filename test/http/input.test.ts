@@ -72,6 +72,18 @@ describe('the HTTP input', () => {
     expect(records).to.deep.equal([1, 2, 3, 4, 5, 6, 7, 8].map((n) => ({ n, raw: `{"n":${n}}` })));
   });
 
+  it('keeps apart records whose nested objects are alike', async () => {
+    const mark = bundle(
+      'mark',
+      `ctx.route('mark', (event) => { if (event.n === 0) event.agent.tags.push('first'); });`,
+    );
+    const { url, collect } = await startInput({ via: 'mark' }, { 'deploy/mark.ts': mark });
+    const records = collect('out');
+    const tags = [['a'], ['a'], ['b'], ['b', 'c'], ['b']];
+    await call(url, { body: tags.map((list, n) => ({ n, agent: { tags: list } })) });
+    expect(records.map(({ agent }) => agent.tags)).to.deep.equal([['a', 'first'], ...tags.slice(1)]);
+  });
+
   it('reads a large body, and a record that is most of one', async () => {
     const { url, collect } = await startInput();
     const records = collect('out');

@@ -78,11 +78,25 @@ function rfc3164({ priority, time, host, app, pid, message }) {
   return `<${priority}>${month} ${day.replace(/^0/, ' ')} ${clock} ${host} ${app}[${pid}]: ${message}\n`;
 }
 
-function beatsWindows(records) {
+/** What Filebeat adds to each line of a file. */
+const filebeatFields = (number) => ({
+  '@metadata': { beat: 'filebeat', type: '_doc', version: '8.13.0' },
+  agent: { id: '0b5a1c52-8f0e-4a51-9d6e-3c7f2b9e4a10', name: 'web-1', type: 'filebeat', version: '8.13.0' },
+  ecs: { version: '8.0.0' },
+  input: { type: 'filestream' },
+  log: { offset: 200 * number, file: { path: '/var/log/app/app.log' } },
+});
+
+function beatsWindows(records, more = (_) => ({})) {
   const beat = (number) => {
     const { time, host, app, pid, message } = eventAt(number);
     const source = { host: { name: host }, service: { name: app }, process: { pid: Number(pid) } };
-    return frame.json(1 + (number % BEATS_WINDOW), { '@timestamp': new Date(time), ...source, message });
+    return frame.json(1 + (number % BEATS_WINDOW), {
+      '@timestamp': new Date(time),
+      ...source,
+      message,
+      ...more(number),
+    });
   };
   const window = (index) => {
     const size = Math.min(BEATS_WINDOW, records - index * BEATS_WINDOW);
@@ -185,6 +199,12 @@ export default [
   }),
   workload('lumberjack-in', {
     prepare: beatsWindows,
+    check: (line) => checkRfc5424(line, ['priority']),
+    keelson: { input: { proto: 'lumberjack' } },
+  }),
+  workload('filebeat-in', {
+    records: 500_000,
+    prepare: (records) => beatsWindows(records, filebeatFields),
     check: (line) => checkRfc5424(line, ['priority']),
     keelson: { input: { proto: 'lumberjack' } },
   }),
