@@ -1,8 +1,9 @@
 import { Batch } from '../records/batch.js';
 import { DecodeError, decodeAll, type DecodeOptions, type DecodedBatch, type Decoder } from './format.js';
 
-/** Below this many rows, copying a batch into a shared one costs less than routing it alone. */
+/** Below these sizes, copying a batch into a shared one costs less than routing it alone. */
 const SMALL_ROWS = 16;
+const SMALL_BYTES = 32 * 1024;
 
 /**
  * Joins neighbouring small batches, as they come from senders of one event at a time. Each result lists the parts that
@@ -12,7 +13,7 @@ export function gatherSmall<Part extends { batch: Batch }>(parts: readonly Part[
   const runs: Part[][] = [];
   let open = false;
   for (const part of parts) {
-    const small = part.batch.length < SMALL_ROWS;
+    const small = part.batch.length < SMALL_ROWS && part.batch.byteSize < SMALL_BYTES;
     if (small && open) runs.at(-1)!.push(part);
     else runs.push([part]);
     open = small;

@@ -4,7 +4,7 @@ import { createGunzip, createInflate } from 'node:zlib';
 import { HttpError } from './http-exchange.js';
 
 /** What the bodies of one listener may hold together, from their first byte until they are answered. */
-const BUDGET_BYTES = 16 * 2 ** 20;
+const BUDGET_BYTES = 8 * 2 ** 20;
 /** What a request costs before its first byte, and what zlib's state adds. */
 const REQUEST_BYTES = 4 * 2 ** 10;
 const UNPACKER_BYTES = 128 * 2 ** 10;

@@ -37,7 +37,7 @@ export class RowTemplate {
 
   cell(column: Column | undefined, style: CellStyle, { before = '', after = '', absent = '' }: CellFrame = {}): this {
     const framed = (cell: Cell) => (cell === undefined ? absent : before + style.render(cell) + after);
-    if (!column || column instanceof ConstantColumn || column.length === 1) return this.text(framed(column?.get(0)));
+    if (!column || column instanceof ConstantColumn || isOneSmallCell(column)) return this.text(framed(column?.get(0)));
     const lead = this.pending;
     if (column instanceof ValueColumn) column = column.asSpans() ?? column;
     if (column instanceof DictionaryColumn) return this.dictionary(column, (cell) => lead + framed(cell));
@@ -102,6 +102,11 @@ export class RowTemplate {
     this.pending = '';
     return step;
   }
+}
+
+/** Such a cell is quicker to render than to plan for. A large one as a string would take several times its size. */
+function isOneSmallCell(column: Column): boolean {
+  return column.length === 1 && !(column instanceof SpanColumn && column.offsets[1] - column.offsets[0] > 4096);
 }
 
 function kindOf(column: Column, style: CellStyle): Kind {

@@ -87,7 +87,7 @@ const filebeatFields = (number) => ({
   log: { offset: 200 * number, file: { path: '/var/log/app/app.log' } },
 });
 
-function beatsWindows(records, more = (_) => ({})) {
+function beatsWindows(records, more: Function = () => ({})) {
   const beat = (number) => {
     const { time, host, app, pid, message } = eventAt(number);
     const source = { host: { name: host }, service: { name: app }, process: { pid: Number(pid) } };
