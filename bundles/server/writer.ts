@@ -32,6 +32,7 @@ interface Waiting {
 
 /** Less than senders keep in flight, so that they prepare the next transaction while this one is written. */
 const TRANSACTION_BYTES = 3 * 2 ** 20;
+const ALONE_MS = 60_000;
 const NOTHING: Insertion = { added: 0, clashes: [] };
 
 /**
@@ -42,6 +43,8 @@ export class Writer {
   private readonly waiting: Waiting[] = [];
   /** The last to be used comes first, so a second connection is opened only under load. */
   private readonly idle: Connection[];
+  private busy = 0;
+  private aloneUntil = 0;
   private isFilling = false;
   private committing: Promise<unknown> | undefined;
 
@@ -59,6 +62,7 @@ export class Writer {
 
   private advance(): void {
     if (this.isFilling || this.waiting.length === 0 || this.idle.length === 0) return;
+    if (this.busy > 0 && performance.now() < this.aloneUntil) return;
     this.isFilling = true;
     void this.writeNextGroup(this.idle.shift()!);
   }
@@ -69,14 +73,20 @@ export class Writer {
       if (isFilling) this.isFilling = isFilling = false;
       this.advance();
     };
+    const isSecond = this.busy++ > 0;
+    let database: Database | undefined;
     try {
       // Lets in the messages that came during the last transaction.
       await setImmediate();
-      await this.write(await connection.open(), this.nextGroup(), letNextBegin);
+      database = await connection.open();
+      await this.write(database, this.nextGroup(), letNextBegin);
     } catch (error) {
-      for (const { reject } of this.waiting.splice(0)) reject(error);
+      // A database may have no room for a second connection, and the first is enough.
+      if (isSecond && !database) this.aloneUntil = performance.now() + ALONE_MS;
+      else for (const { reject } of this.waiting.splice(0)) reject(error);
     }
-    this.idle.unshift(connection);
+    this.busy--;
+    this.idle[database ? 'unshift' : 'push'](connection);
     letNextBegin();
   }
 

@@ -68,16 +68,24 @@ describe('the PostgreSQL store', () => {
     expect(await server.messages({ text: 'latecomer' })).to.deep.equal(['latecomer']);
   });
 
-  it('keeps the order of events that are written on two connections', async () => {
-    const { url, sql } = await create();
-    const server = await startServer({ [URL_KEY]: url });
-    const events = numbered(20_000, () => ({ subject: 'x'.repeat(600) }));
-    await Promise.all(
-      Array.from({ length: 40 }, (_, part) => server.receive(events.slice(500 * part, 500 * part + 500))),
-    );
-    const stored = await sql('SELECT uuid FROM events ORDER BY id');
-    expect(stored.map(({ uuid }) => uuid)).to.deep.equal(events.map(({ eventUUID }) => eventUUID));
-  });
+  for (const [title, limit] of [
+    ['keeps the order of events that are written on two connections', 4],
+    ['writes on one connection where the login may have no more', 2],
+  ] as const) {
+    it(title, async () => {
+      const { url, sql } = await create();
+      await sql(`CREATE ROLE most${limit} LOGIN PASSWORD 'secret' CONNECTION LIMIT ${limit};
+        GRANT CREATE ON SCHEMA public TO most${limit}`);
+      const server = await startServer({ [URL_KEY]: url.replace(/\/\/.*@/, `//most${limit}:secret@`) });
+      const events = numbered(6000, () => ({ subject: 'x'.repeat(2000) }));
+      await Promise.all(
+        Array.from({ length: 12 }, (_, part) => server.receive(events.slice(500 * part, 500 * part + 500))),
+      );
+      const stored = await sql('SELECT uuid FROM events ORDER BY id');
+      expect(stored.map(({ uuid }) => uuid)).to.deep.equal(events.map(({ eventUUID }) => eventUUID));
+      expect(await server.deadLetters()).to.deep.equal([]);
+    });
+  }
 
   it('holds events while the database is down, and goes on by itself', async () => {
     const server = await startServer({ [URL_KEY]: (await create()).url });
