@@ -125,6 +125,7 @@ function isPlainObject(value: unknown): value is Record<string, unknown> {
 /** An arrow such as `(event) => Object.assign(event.customInfo, more)` returns a part of its record by accident. */
 function isReplacement(view: RecordView, result: unknown): result is object {
   if (typeof result !== 'object' || result === null) return false;
+  if (view.isPlain) return !Object.values<unknown>(view.record).includes(result);
   return !view.changes || ![...view.changes.values()].includes(result);
 }
 

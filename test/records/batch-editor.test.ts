@@ -75,6 +75,21 @@ describe('the one-record view', () => {
     expect(edited.records()).to.deep.equal([{ ...EVENT, customInfo: { zone: 'a' } }]);
   });
 
+  it('tells a part of the record from a new one in the same way once records are plain objects', () => {
+    const expectEach = (edit, expected) =>
+      expect(editRecords(overBytes(Array(8).fill(EVENT)), edit).records()).to.deep.equal(Array(8).fill(expected));
+    expectEach((event) => (event.customInfo = { size: Object.keys(event).length }), {
+      ...EVENT,
+      customInfo: { size: 4 },
+    });
+    expectEach((event) => (event.tags = Object.keys(event).slice(0, 1)), { ...EVENT, tags: ['logMessage'] });
+    expectEach((event) => {
+      const { logSource } = { ...event };
+      delete event.logSource;
+      return logSource;
+    }, EVENT.logSource);
+  });
+
   it('refuses a result that is no record, and a record that contains itself', () => {
     expect(() => editRecords(overBytes([EVENT]), () => new Map())).to.throw('gave a Map');
     expect(() => editRecords(overBytes([EVENT]), (event) => void (event.self = event))).to.throw('contains itself');
