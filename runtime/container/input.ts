@@ -123,7 +123,7 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   const intakes = await input.open({
     ...ctx,
     signal: activation.sourceSignal,
-    listen: (key, create) => listen(ctx, key, create),
+    listen: (key, create) => listen(ctx, key, create, () => window.room(activation.sourceSignal, input.windowBytes)),
   });
 
   ctx.source(async (signal) => {

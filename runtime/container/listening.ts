@@ -18,10 +18,12 @@ export interface Listening<Item, Made extends Listener> {
   arrivals: AsyncIterable<Item[]>;
 }
 
+/** `room` resolves once more may be sent on, or the version is ending. */
 export async function listen<Item, Made extends Listener>(
   ctx: Context,
   key: string,
   create: (inbox: Inbox<Item>) => Made | Promise<Made>,
+  room: () => unknown,
 ): Promise<Listening<Item, Made>> {
   const activation = activationOf(ctx);
   const { keeper } = activation.kernel;
@@ -31,6 +33,8 @@ export async function listen<Item, Made extends Listener>(
 
   async function* arrivals(): AsyncIterable<Item[]> {
     signal.addEventListener('abort', () => inbox.interrupt());
+    // Emptying the inbox lets every sender go on, so each reload of a stalled input would add a round to the memory.
+    await room();
     while (!signal.aborted) {
       if (inbox.isEmpty) await inbox.arrival();
       else yield inbox.take();

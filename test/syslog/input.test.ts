@@ -57,8 +57,8 @@ describe('the syslog input over TCP', () => {
     const texts = numbered(4000).map((text) => text.padEnd(10_000));
     socket.write(`${texts.join('\n')}\n`);
     await until(() => input.metric('input_records_total') > 300);
-    await input.edit({ category: 'edited' });
-    expect(input.metric('input_records_total')).to.be.below(1500);
+    for (let edit = 0; edit < 12; edit++) await input.edit({ category: `edit${edit}` });
+    expect(input.metric('input_records_total')).to.be.below(1000);
     expect(socket.writableLength).to.be.above(0);
     const records = input.collect('sink');
     await until(() => records.length === texts.length);
