@@ -99,11 +99,11 @@ export class CsvEncoder implements Encoder {
       } else if (dialect.quote === '') {
         objectToText(field, (cell) => this.style.cannotHold(cell), `${name} needs quotes, but csv.use.quote is false`);
       } else if (!this.framing.file && this.lineBreak !== '') {
-        const splitsRecord = (cell: Value | undefined) => typeof cell === 'string' && /[\r\n]/.test(cell);
+        const splitsRecord = (cell: Value | undefined) => typeof cell === 'string' && /[\r\n\0]/.test(cell);
         objectToText(
           field,
           splitsRecord,
-          `${name} holds a line break, which the receiver would take for the record's end`,
+          `${name} holds a line break or a NUL, which the receiver would take for the record's end`,
         );
       }
     }

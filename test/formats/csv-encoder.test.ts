@@ -100,9 +100,9 @@ describe('writing CSV', () => {
     expect(rejected).to.deep.equal([[0, 'a needs quotes, but csv.use.quote is false']]);
   });
 
-  it('sends a peer no header, and no line break inside a record', async () => {
-    const { text, rejected } = await write('csv', [[{ a: 'x\ny' }, { a: 'z' }]], {}, { file: false });
-    expect([text, rejected.length]).to.deep.equal(['z\n', 1]);
+  it('sends a peer no header, and no line break or NUL inside a record', async () => {
+    const { text, rejected } = await write('csv', [[{ a: 'x\ny' }, { a: 'x\0y' }, { a: 'z' }]], {}, { file: false });
+    expect([text, rejected.length]).to.deep.equal(['z\n', 2]);
   });
 
   it('writes more fields than a batch has columns', async () => {
