@@ -5,9 +5,6 @@ export const MEMORY_QUEUE = 'agent.memory';
 /** Its name is no setting, so no edit can part a chain from its head. */
 export const AUDIT_QUEUE = 'agent.audit';
 
-const family = <Value extends z.ZodType>(value: Value, description: string) =>
-  z.record(z.string(), value).default({}).describe(description);
-
 const BY_CATEGORY = 'The suffix is a category, audit or default.';
 
 export const agentSchema = z
@@ -20,7 +17,10 @@ export const agentSchema = z
       .path()
       .default('data/audit-sequence')
       .describe('Where the last audit number is kept, besides the journal.'),
-    'agent.receiver.custom.routeid.*': family(setting.routes(), `Routes that run before enrichment. ${BY_CATEGORY}`),
+    'agent.receiver.custom.routeid.*': setting.family(
+      setting.routes(),
+      `Routes that run before enrichment. ${BY_CATEGORY}`,
+    ),
     'event.correlationid.map.attribute': setting
       .alias(setting.name(), 'event.map.correlationid')
       .default('CorrelationID')
@@ -29,11 +29,14 @@ export const agentSchema = z
       .alias(setting.name(), 'event.map.subject')
       .default('Subject')
       .describe('The entry of customInfo that fills an empty subject.'),
-    'event.add.logSource.*': family(z.string(), 'Sets that entry of logSource in every event.'),
-    'event.add.customInfo.*': family(z.string(), 'Sets that entry of customInfo in every event.'),
-    'event.remove.logSource.*': family(removal(), 'Removes that entry of logSource. It needs no value.'),
-    'event.remove.customInfo.*': family(removal(), 'Removes that entry of customInfo. It needs no value.'),
-    'agent.receiver.buffer.*': family(z.enum(['memory', 'jms']), `The buffer; memory unless set. ${BY_CATEGORY}`),
+    'event.add.logSource.*': setting.family(z.string(), 'Sets that entry of logSource in every event.'),
+    'event.add.customInfo.*': setting.family(z.string(), 'Sets that entry of customInfo in every event.'),
+    'event.remove.logSource.*': setting.family(removal(), 'Removes that entry of logSource. It needs no value.'),
+    'event.remove.customInfo.*': setting.family(removal(), 'Removes that entry of customInfo. It needs no value.'),
+    'agent.receiver.buffer.*': setting.family(
+      z.enum(['memory', 'jms']),
+      `The buffer; memory unless set. ${BY_CATEGORY}`,
+    ),
     'agent.buffer.max': setting.bytes().prefault('1GB').describe('Past this, a buffer slows its senders.'),
     'agent.buffer.jms.url': setting
       .url()
@@ -50,9 +53,12 @@ export const agentSchema = z
     'agent.buffer.jms.username': z.string().optional().describe('For a broker. The embedded journal needs none.'),
     'agent.buffer.jms.password': setting.secret().optional().describe('For a broker.'),
     ...tlsKeys.client,
-    'agent.processing.custom.routeid.*': family(setting.routes(), `Routes that run after the buffer. ${BY_CATEGORY}`),
-    'agent.processing.signing.*': family(z.boolean(), 'Audit events are always signed, and no others are.'),
-    'agent.sender.destination.*': family(
+    'agent.processing.custom.routeid.*': setting.family(
+      setting.routes(),
+      `Routes that run after the buffer. ${BY_CATEGORY}`,
+    ),
+    'agent.processing.signing.*': setting.family(z.boolean(), 'Audit events are always signed, and no others are.'),
+    'agent.sender.destination.*': setting.family(
       setting.routes().min(1, 'name at least one route'),
       `Routes that each get every event; eventlogcollector unless set. ${BY_CATEGORY}`,
     ),

@@ -1,8 +1,8 @@
 import { RESERVED_CATEGORIES, messageOf, setting, tlsKeys, z } from 'keelson';
 import { DEFAULT_URL, parseUrl } from './target.js';
 
-const family = <Value extends z.ZodType>(value: Value, description: string) =>
-  z.record(z.string(), value).default({}).describe(`${description} The suffix is a category, audit or default.`);
+const byCategory = <Value extends z.ZodType>(value: Value, description: string) =>
+  setting.family(value, `${description} The suffix is a category, audit or default.`);
 
 const duration = setting.duration();
 const AGE = 'expected a time with its unit, such as 12h or 30d, or the word forever';
@@ -30,14 +30,17 @@ export const serverSchema = z
       .refine((name) => !RESERVED_CATEGORIES.includes(name.toLowerCase()), 'default, audit and ping are reserved')
       .default('system')
       .describe('The category of an event that arrives without one.'),
-    'preprocessing.custom.routeid.*': family(setting.routes(), 'Routes that run before the event is stored.'),
-    'persistence.event.db.active.*': family(z.boolean(), 'Whether events go to the database; true unless set.'),
-    'persistence.custom.routeid.*': family(
+    'preprocessing.custom.routeid.*': byCategory(setting.routes(), 'Routes that run before the event is stored.'),
+    'persistence.event.db.active.*': byCategory(z.boolean(), 'Whether events go to the database; true unless set.'),
+    'persistence.custom.routeid.*': byCategory(
       setting.routes(),
       'Routes that each get every event, to store it elsewhere.',
     ),
-    'persistence.custom.active.*': family(z.boolean(), 'Whether those routes are used; true unless set.'),
-    'postprocessing.custom.routeid.*': family(setting.routes(), 'Routes that run once the event is in the database.'),
+    'persistence.custom.active.*': byCategory(z.boolean(), 'Whether those routes are used; true unless set.'),
+    'postprocessing.custom.routeid.*': byCategory(
+      setting.routes(),
+      'Routes that run once the event is in the database.',
+    ),
     'event.logging.db.url': url
       .default(DEFAULT_URL)
       .describe('sqlite:PATH, postgresql://HOST:PORT/DATABASE or jdbc:postgresql://HOST:PORT/DATABASE.'),
@@ -47,7 +50,7 @@ export const serverSchema = z
     'event.logging.db.password': setting.secret().optional().describe('For PostgreSQL. Default: the one in the URL.'),
     ...tlsKeys.client,
     ssl: tlsKeys.client.ssl.describe('Uses TLS to PostgreSQL. Default: true unless it runs on this machine.'),
-    'retention.age.*': family(
+    'retention.age.*': byCategory(
       age,
       'How long after it was stored an event is deleted; forever unless set. Only audit covers audit events.',
     ),

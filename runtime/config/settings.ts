@@ -144,6 +144,10 @@ export const setting = {
   /** `UTC` or an IANA name. */
   timeZone: () => mark('time zone', z.string().transform(toTimeZone)),
 
+  /** For a key that ends in `.*`: the values by what stands in the place of the star. None need be set. */
+  family: <Value extends z.ZodType>(value: Value, description = '') =>
+    z.record(z.string(), value).default({}).describe(description),
+
   /** Lets a key be written under other names too: `agentid: setting.alias(setting.name(), 'agent.id')`. */
   alias<S extends z.ZodType>(schema: S, ...aliases: string[]): S {
     const copy = schema.clone();
