@@ -3,7 +3,7 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 const POLL_MS = 15;
 const QUIET_POLLS = 3;
 const DEADLINE_MS = 1500;
-/** Far more than kernels hold, so only a sender that keeps sending through a stop reaches it. */
+/** Bounds a stop's memory. It takes a sender that keeps sending, or the kernel buffers of hundreds of stalled ones. */
 const MAX_FINISH_BYTES = 128 * 2 ** 20;
 
 /**

@@ -64,7 +64,10 @@ export class StreamListener implements Listener, ConnectionHost {
     }
     const isBusy = () => [...this.connections].some((connection) => connection.isBusy);
     const quiet = await untilQuiet(() => this.received, isBusy);
-    if (!quiet) this.warnings.log?.warn('senders kept sending through the stop, so their connections were cut');
+    if (!quiet)
+      this.warnings.log?.warn(
+        'senders had more than a stop can take in, so their connections were cut and the rest is lost',
+      );
     for (const connection of this.connections) {
       connection.broken ||= !quiet;
       connection.end();
