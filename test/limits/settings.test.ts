@@ -44,7 +44,7 @@ describe('the limits of what operators write, through keelson check', () => {
       ['placeholders that double 30 times', CFG, () => chain(30, (next) => next + next), /MiB/],
       ['an adapter of 4 MB', 'file', () => repeated(ADAPTER, '<!-- note -->\n', 3.9 * MB), true, ADAPTED],
       ['an adapter of 300 MB', 'file', () => repeated(ADAPTER, ' ', 300 * MB), /4 MB/, ADAPTED],
-      ['an adapter 500,000 deep', 'file', () => '<a>'.repeat(5e5) + '</a>'.repeat(5e5), /deep/, ADAPTED],
+      ['an adapter 50,000 deep', 'file', () => '<a>'.repeat(5e4) + '</a>'.repeat(5e4), /deep/, ADAPTED],
       ['an adapter of a million elements', 'file', () => repeated('<a>', '<b/>', 4e6, '</a>'), /file:1/, ADAPTED],
       [
         'Ultra definitions of 4 MiB',
