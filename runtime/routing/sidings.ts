@@ -4,6 +4,7 @@ import { messageOf, userFramesOf } from '../common/errors.js';
 import { settlesWithin } from '../common/promises.js';
 import { counted } from '../common/words.js';
 import type { Batch } from '../records/batch.js';
+import { numberedOrigin } from '../records/origin.js';
 import type { StorageLog } from '../storage/queue.js';
 import { Shelf } from '../storage/shelf.js';
 import type { Position } from './itinerary.js';
@@ -119,7 +120,9 @@ export class StoredSidings implements Sidings {
       const ids = rows.map((row) => entry.ids[row]);
       const { route, ahead, choice, reason } = entry.note;
       for (const id of ids) this.replaying.add(id);
-      const sent = router.replay(entry.batch.select(rows), { route, ahead, choice }, reason, via, {
+      // An origin of their own tells later stages which records a route has made of one.
+      const letters = entry.batch.select(rows).withOrigin(numberedOrigin('dead-letters', randomUUID(), 0, rows.length));
+      const sent = router.replay(letters, { route, ahead, choice }, reason, via, {
         sender: 'dlq:replay',
         recall: signal,
       });

@@ -110,6 +110,16 @@ event.remove.logSource.process.id=
       expect(new Set(pluck(agent.events, 'eventUUID').filter(Boolean)).size).to.equal(6);
     });
 
+    it(`does so too when a dead letter of a ${stage} route is replayed`, async () => {
+      const twice = `((calls = 0) => (event) => { if (calls++ === 0) throw 1; return [event, { ...event }]; })()`;
+      const agent = await startAgent(
+        agentHome({ [`agent.${stage}.custom.routeid.default`]: 'twice' }, routes({ twice })),
+      );
+      await agent.receive([{ eventUUID: 'given' }]);
+      await agent.container.sidings.replay(agent.container.kernel.router, () => true);
+      expect(new Set(pluck(agent.events, 'eventUUID')).size).to.equal(2);
+    });
+
     it(`holds events for a ${stage} route that is not deployed, until its name is corrected`, async () => {
       const key = `agent.${stage}.custom.routeid.default`;
       const agent = await startAgent(agentHome({ [key]: 'maks' }, routes({ mask: tags('mask') })));
