@@ -31,9 +31,9 @@ export interface StreamKind {
 
 export interface ConnectionHost {
   readonly inbox: Inbox<StreamArrival>;
-  /** Set during a stop, when what the kernel holds is read whatever the state downstream. */
-  readonly finishing: boolean;
   onBytes(count: number): void;
+  /** A connection has paused for a full inbox. */
+  onHeldUp(): void;
   /** Its stream has ended and its socket is closed. */
   onGone(connection: Connection): void;
   warn(message: string): void;
@@ -127,7 +127,8 @@ export class Connection {
     const { host } = this;
     const hasRoom = host.inbox.push({ from: this, bytes }, bytes.length + ARRIVAL_OVERHEAD);
     host.onBytes(bytes.length);
-    if (hasRoom || host.finishing) return;
+    if (hasRoom) return;
+    host.onHeldUp();
     this.stream.pause();
     host.inbox.onRoom(this.resume);
   }

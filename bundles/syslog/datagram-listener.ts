@@ -73,8 +73,8 @@ export class DatagramListener implements Listener {
     return this.socket?.getRecvBufferSize() ?? 0;
   }
 
-  async finish(): Promise<void> {
-    await untilQuiet(() => this.received);
+  async finish(cut: AbortSignal): Promise<void> {
+    await untilQuiet(() => this.received, { cut });
     this.close();
     this.handOver();
   }

@@ -3,21 +3,28 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 const POLL_MS = 15;
 const QUIET_POLLS = 3;
 const DEADLINE_MS = 1500;
-/** Bounds a stop's memory. It takes a sender that keeps sending, or the kernel buffers of hundreds of stalled ones. */
-const MAX_FINISH_BYTES = 128 * 2 ** 20;
+const AFTER_BACKLOG_MS = 500;
+
+interface Waiting {
+  cut?: AbortSignal;
+  /** Whether more is to come although no bytes do. */
+  isBusy?(this: void): boolean;
+  /** Whether it is we who hold the senders up. That time does not count. */
+  hasBacklog?(this: void): boolean;
+}
 
 /**
  * Waits until the sockets have nothing left to read, which no call can ask. False means that senders kept sending.
  * `received` counts bytes.
  */
-export async function untilQuiet(received: () => number, isBusy = () => false): Promise<boolean> {
-  const deadline = performance.now() + DEADLINE_MS;
-  const first = received();
-  for (let quiet = 0, seen = first; quiet < QUIET_POLLS; seen = received()) {
+export async function untilQuiet(received: () => number, { cut, isBusy, hasBacklog }: Waiting = {}): Promise<boolean> {
+  let deadline = performance.now() + DEADLINE_MS;
+  for (let quiet = 0, seen = received(); quiet < QUIET_POLLS; seen = received()) {
     await delay(POLL_MS);
     await nextTurn();
-    quiet = received() === seen && !isBusy() ? quiet + 1 : 0;
-    if (quiet === 0 && (performance.now() > deadline || received() - first > MAX_FINISH_BYTES)) return false;
+    quiet = received() === seen && !isBusy?.() ? quiet + 1 : 0;
+    if (hasBacklog?.()) deadline = Math.max(deadline, performance.now() + AFTER_BACKLOG_MS);
+    if (quiet === 0 && (performance.now() > deadline || cut?.aborted)) return false;
   }
   return true;
 }

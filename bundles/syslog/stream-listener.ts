@@ -6,6 +6,11 @@ import { HoldingRoom } from './held-bytes.js';
 import { untilQuiet } from './quiet.js';
 import { Warnings } from './warnings.js';
 
+/** More than the kernels at both ends of a connection hold. Who sends more during a stop is not going to end. */
+const KERNEL_BYTES_EACH = 32 * 2 ** 20;
+const MAX_BACKLOG_BYTES = 2 ** 30;
+const HELD_UP_MS = 100;
+
 export interface StreamRules {
   kind: StreamKind;
   maxConnections: number;
@@ -18,10 +23,10 @@ export class StreamListener implements Listener, ConnectionHost {
   readonly connections = new Set<Connection>();
   readonly room = new HoldingRoom();
   readonly warnings = new Warnings();
-  finishing = false;
   spokeLumberjack = false;
   private rules: StreamRules | undefined;
   private received = 0;
+  private heldUpAt = -Infinity;
 
   constructor(
     port: number,
@@ -44,6 +49,10 @@ export class StreamListener implements Listener, ConnectionHost {
     this.received += count;
   }
 
+  onHeldUp(): void {
+    this.heldUpAt = performance.now();
+  }
+
   onGone(connection: Connection): void {
     this.connections.delete(connection);
   }
@@ -52,18 +61,20 @@ export class StreamListener implements Listener, ConnectionHost {
     this.warnings.warn(message);
   }
 
-  async finish(): Promise<void> {
-    this.finishing = true;
+  async finish(cut: AbortSignal): Promise<void> {
     // One more turn of the event loop accepts the connections that wait in the kernel.
     setTimeout(() => setImmediate(() => this.port.stopAccepting()), 1);
     for (const connection of this.connections) {
       // A Lumberjack sender repeats whatever was not acknowledged. Any other is told to stop, and heard out.
       if (connection.kind.lumberjack) connection.end();
       else connection.socket.end();
-      connection.resume();
     }
-    const isBusy = () => [...this.connections].some((connection) => connection.isBusy);
-    const quiet = await untilQuiet(() => this.received, isBusy);
+    const most = this.received + Math.min(this.connections.size * KERNEL_BYTES_EACH, MAX_BACKLOG_BYTES);
+    const quiet = await untilQuiet(() => this.received, {
+      cut,
+      isBusy: () => !this.inbox.isEmpty || [...this.connections].some((connection) => connection.isBusy),
+      hasBacklog: () => this.received < most && (this.inbox.isFull || performance.now() - this.heldUpAt < HELD_UP_MS),
+    });
     if (!quiet)
       this.warnings.log?.warn(
         'senders had more than a stop can take in, so their connections were cut and the rest is lost',

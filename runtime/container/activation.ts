@@ -52,6 +52,8 @@ export class Activation implements Owner {
   private readonly pausing = new AbortController();
   private readonly retirement = new Deferred();
   private failStart: ((error: unknown) => void) | undefined;
+  /** Set by a source that is still handing in what it had received, to get more time. */
+  hasDrainedMore = false;
   private sourcesEnded = Promise.resolve();
   private crashed = false;
   /** Its place in the order in which versions went live; 0 if it never did. */
@@ -151,7 +153,11 @@ export class Activation implements Owner {
     const ended = this.seat.sourcesEnded.then(async () => {
       const running = Promise.all(this.sources.map(produce));
       await Promise.race([running, whenAborted(this.pausing.signal)]);
-      if (!(await settlesWithin(running, this.kernel.deadlines.drain))) this.log.warn('a source did not end in time');
+      do {
+        this.hasDrainedMore = false;
+        if (await settlesWithin(running, this.kernel.deadlines.drain)) return;
+      } while (this.hasDrainedMore);
+      this.log.warn('a source did not end in time');
     });
     this.seat.sourcesEnded = this.sourcesEnded = ended;
   }

@@ -127,12 +127,18 @@ export class Container {
     const { router, queues, deadlines } = this.kernel;
     this.state = 'stopping';
     this.announcer.container('stopped', 'Keelson is stopping');
+    let isParking = false;
+    const parkAll = (this.kernel.parkAll = () => {
+      if (isParking) return;
+      isParking = true;
+      router.startParking();
+      this.sidings.release();
+      queues.release();
+    });
     await this.deployer.freeze();
     await Promise.all(this.deployer.activations().map((activation) => activation.pauseSources()));
     await this.until(() => !router.isWorking, deadlines.drain);
-    router.startParking();
-    this.sidings.release();
-    queues.release();
+    parkAll();
     await this.deployer.stopAll();
     await this.until(() => router.isIdle, deadlines.stop);
     await queues.close();

@@ -4,32 +4,35 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 export const WINDOW_KEY = 'window';
 
 /** How much of one input may be on its way and not yet safe. */
-const WINDOW_BYTES = 4 * 2 ** 20;
+export const WINDOW_BYTES = 4 * 2 ** 20;
 /** An input that never waits for I/O still lets the rest of the container run this often. */
 const LONGEST_TURN_MS = 20;
 
 /** The batches of one input that are not safe yet. It outlives reloads, so acknowledgements stay in order. */
 export class InputWindow {
-  private bytes = 0;
-  private maxBytes = WINDOW_BYTES;
+  bytes = 0;
+  maxBytes = WINDOW_BYTES;
   private allSafe: Promise<unknown> = Promise.resolve();
   private readonly acks = new Set<Promise<unknown>>();
   private onRoom: (() => void) | undefined;
   private turnBegan = 0;
+
+  get isFull(): boolean {
+    return this.bytes >= this.maxBytes;
+  }
 
   /** A failure to send or to acknowledge is left unhandled on purpose: it fails the input. */
   add(sent: Promise<void>, bytes: number, ack: (() => unknown) | undefined): void {
     this.bytes += bytes;
     this.allSafe = Promise.all([this.allSafe, sent]).then(() => {
       this.bytes -= bytes;
-      if (this.bytes < this.maxBytes) this.onRoom?.();
+      if (!this.isFull) this.onRoom?.();
       if (ack) void this.track(ack);
     });
   }
 
-  async room(signal: AbortSignal, maxBytes = WINDOW_BYTES): Promise<void> {
-    this.maxBytes = maxBytes;
-    if (this.bytes >= maxBytes && !signal.aborted) {
+  async room(signal: AbortSignal): Promise<void> {
+    if (this.isFull && !signal.aborted) {
       await new Promise<void>((resolve) => signal.addEventListener('abort', (this.onRoom = () => resolve())));
       signal.removeEventListener('abort', this.onRoom!);
     } else if (performance.now() - this.turnBegan > LONGEST_TURN_MS) {

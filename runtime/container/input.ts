@@ -7,7 +7,7 @@ import type { Context } from './context.js';
 import { activationOf } from './create-context.js';
 import type { Component } from './definition.js';
 import type { Inbox } from './inbox.js';
-import { InputWindow, WINDOW_KEY } from './input-window.js';
+import { InputWindow, WINDOW_BYTES, WINDOW_KEY } from './input-window.js';
 import { listen, type Listener, type Listening } from './listening.js';
 import { dispatcher } from './route-kinds.js';
 
@@ -123,10 +123,11 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   const intakes = await input.open({
     ...ctx,
     signal: activation.sourceSignal,
-    listen: (key, create) => listen(ctx, key, create, () => window.room(activation.sourceSignal, input.windowBytes)),
+    listen: (key, create) => listen(ctx, key, create, window),
   });
 
   ctx.source(async (signal) => {
+    window.maxBytes = input.windowBytes ?? WINDOW_BYTES;
     for await (const yielded of intakes) {
       const intake = normalised(yielded);
       const batch = applyInputSettings(intake.batch, config);
@@ -137,7 +138,7 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
         intake.ack,
       );
       // A version that is ending hands in the little that it still has, whatever the state downstream.
-      await window.room(signal, input.windowBytes);
+      await window.room(signal);
       if (activation.phase === 'retired') break;
     }
   });

@@ -58,6 +58,8 @@ export interface Kernel extends KernelBase {
   services: Registry<DependencyContainer, Activation>;
   commands: Registry<Command>;
   lifecycle: History<LifecycleEvent>;
+  /** There during a shutdown. From its call on, whatever would wait for a route or a queue goes to the disk. */
+  parkAll?: () => void;
 }
 
 /** Wires the kernel with string tokens and factories: tsyringe would keep decorated classes of unloaded bundles alive. */

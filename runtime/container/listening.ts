@@ -3,11 +3,18 @@ import type { Context } from './context.js';
 import { activationOf, keptKey } from './create-context.js';
 import { Activation } from './activation.js';
 import { Inbox } from './inbox.js';
+import type { InputWindow } from './input-window.js';
+import { LastIntake } from './last-intake.js';
+
+const LONGEST_FINISH_MS = 30_000;
 
 /** A socket or the like that pushes what it receives into an inbox. */
 export interface Listener {
-  /** No version will follow: stop accepting, and push what has already been received. At most about two seconds. */
-  finish(): void | Promise<void>;
+  /**
+   * No version will follow: stop accepting, and push what has already been received, pausing for a full inbox as usual.
+   * It has to end soon after the last push, and at once when `cut` is aborted.
+   */
+  finish(cut: AbortSignal): void | Promise<void>;
   /** Called last, after the acknowledgements. */
   close(): void | Promise<void>;
 }
@@ -18,12 +25,11 @@ export interface Listening<Item, Made extends Listener> {
   arrivals: AsyncIterable<Item[]>;
 }
 
-/** `room` resolves once more may be sent on, or the version is ending. */
 export async function listen<Item, Made extends Listener>(
   ctx: Context,
   key: string,
   create: (inbox: Inbox<Item>) => Made | Promise<Made>,
-  room: () => unknown,
+  window: InputWindow,
 ): Promise<Listening<Item, Made>> {
   const activation = activationOf(ctx);
   const { keeper } = activation.kernel;
@@ -34,7 +40,7 @@ export async function listen<Item, Made extends Listener>(
   async function* arrivals(): AsyncIterable<Item[]> {
     signal.addEventListener('abort', () => inbox.interrupt());
     // Emptying the inbox lets every sender go on, so each reload of a stalled input would add a round to the memory.
-    await room();
+    await window.room(signal);
     while (!signal.aborted) {
       if (inbox.isEmpty) await inbox.arrival();
       else yield inbox.take();
@@ -42,15 +48,21 @@ export async function listen<Item, Made extends Listener>(
     const follows = (holder: object) => holder instanceof Activation && holder.succeeds(activation);
     if (keeper.holdersOf(fullKey).some(follows)) return;
     keeper.detach(fullKey);
+    const began = performance.now();
     const state = { finished: false };
-    const finishing = (async () => listener.finish())().finally(() => {
+    const last = new LastIntake(activation.kernel, window);
+    const finishing = (async () => listener.finish(last.cut))().finally(() => {
       state.finished = true;
       inbox.interrupt();
     });
     finishing.catch(() => {});
     while (!state.finished || !inbox.isEmpty) {
       if (inbox.isEmpty) await inbox.arrival();
-      else yield inbox.take();
+      else {
+        await last.room();
+        yield inbox.take();
+        activation.hasDrainedMore ||= !last.cut.aborted && performance.now() - began < LONGEST_FINISH_MS;
+      }
     }
     await finishing;
   }

@@ -75,6 +75,16 @@ describe('the syslog input over TCP', () => {
     expect((await afterRestart(input, texts.length)).join() === texts.join()).to.equal(true);
   });
 
+  it('takes in at a stop all that many held-up senders have written', async () => {
+    const input = await startInput({}, { collect: false });
+    const sockets = await Promise.all(Array.from({ length: 100 }, () => connectTo(input.port)));
+    const lines = Buffer.from(`${'x'.repeat(99_999)}\n`.repeat(15));
+    for (const socket of sockets) socket.end(lines);
+    await until(() => input.metric('input_records_total') > 30);
+    await input.stop();
+    expect((await afterRestart(input, 1500)).every((text) => text.length === 99_999)).to.equal(true);
+  });
+
   it('keeps what a waiting connection had sent before its reset', async () => {
     const input = await startInput({}, { collect: false });
     const [flooder, socket] = [await connectTo(input.port), await connectTo(input.port)];
