@@ -61,7 +61,7 @@ export * from './kit/follower/index.js';
 export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-limit.js';
 
 // Networks
-export { LISTENER_KEY, ServerPort } from './kit/server-port.js';
+export { LISTENER_KEY, LISTEN_BACKLOG, ServerPort } from './kit/server-port.js';
 export { bindError, formatAddress, isLoopback } from './kit/addresses.js';
 export { bytesIn, bytesOut } from './kit/byte-counts.js';
 export { openHttpClient, type HttpClient, type HttpReply, type HttpTarget } from './kit/http-client.js';

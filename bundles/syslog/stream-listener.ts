@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { ServerPort, type Inbox, type Listener } from 'keelson';
+import { LISTEN_BACKLOG, ServerPort, type Inbox, type Listener } from 'keelson';
 import { Connection, plainAddress, type ConnectionHost, type StreamArrival, type StreamKind } from './connection.js';
 import { HoldingRoom } from './held-bytes.js';
 import { untilQuiet } from './quiet.js';
@@ -62,8 +63,8 @@ export class StreamListener implements Listener, ConnectionHost {
   }
 
   async finish(cut: AbortSignal): Promise<void> {
-    // One more turn of the event loop accepts the connections that wait in the kernel.
-    setTimeout(() => setImmediate(() => this.port.stopAccepting()), 1);
+    await this.acceptWaiting();
+    this.port.stopAccepting();
     for (const connection of this.connections) {
       // A Lumberjack sender repeats whatever was not acknowledged. Any other is told to stop, and heard out.
       if (connection.kind.lumberjack) connection.end();
@@ -88,6 +89,13 @@ export class StreamListener implements Listener, ConnectionHost {
   close(): void {
     this.port.close();
     for (const { socket } of this.connections) socket.destroy();
+  }
+
+  /** Senders may have written to connections that still wait in the kernel. A turn of the event loop accepts one. */
+  private async acceptWaiting(): Promise<void> {
+    const most = this.port.accepted + LISTEN_BACKLOG;
+    await delay(1);
+    for (let seen = -1; seen < this.port.accepted && seen < most; await nextTurn()) seen = this.port.accepted;
   }
 
   private accept(socket: Socket): void {

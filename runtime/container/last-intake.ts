@@ -5,7 +5,7 @@ import type { Kernel } from './kernel.js';
 /** How long a stop waits for a pipeline to move before it sends all that waits to the disk. */
 const PATIENCE_MS = 250;
 /** What a listener may still bring when nothing can take it off the input's hands. */
-const MAX_STUCK_BYTES = 64 * 2 ** 20;
+const MAX_STUCK_BYTES = 128 * 2 ** 20;
 const NEVER = new AbortController().signal;
 
 /** Paces what a finishing listener brings: the kernel can hold gigabytes for senders that a full buffer has held up. */

@@ -10,6 +10,8 @@ import { explainConnectionError, isVouchedFor } from './tls.js';
 /** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
 export const LISTENER_KEY = 'listener ';
 
+/** How many connections may wait in the kernel. */
+export const LISTEN_BACKLOG = 4096;
 const HANDSHAKE_TIMEOUT_MS = 30_000;
 /** A client that keeps failing must not fill the log. */
 const WARNING_INTERVAL_MS = 10_000;
@@ -34,6 +36,8 @@ export interface PortSettings {
 export class ServerPort {
   /** Further connections are closed at once. Those in their handshake count too. */
   maxSockets = 10_000;
+  /** How many connections it has taken from the kernel. */
+  accepted = 0;
   private server: Server | undefined;
   private host: string | undefined;
   private closed = false;
@@ -107,7 +111,7 @@ export class ServerPort {
   private async listen(host: string): Promise<void> {
     const server = createServer({ ...this.options, pauseOnConnect: true }, (socket) => this.admit(socket, host));
     try {
-      this.keeperScope.runInAsyncScope(() => server.listen({ host, port: this.port, backlog: 4096 }));
+      this.keeperScope.runInAsyncScope(() => server.listen({ host, port: this.port, backlog: LISTEN_BACKLOG }));
       await once(server, 'listening');
     } catch (error) {
       throw bindError(error, host, this.port);
@@ -118,6 +122,7 @@ export class ServerPort {
   }
 
   private admit(socket: Socket, host: string): void {
+    this.accepted++;
     if (this.sockets.size >= this.maxSockets) {
       this.warn(`refused ${socket.remoteAddress}: ${this.maxSockets} connections are open, which is the limit`);
       return void socket.destroy();
