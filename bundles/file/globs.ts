@@ -6,6 +6,9 @@ import picomatch from 'picomatch';
 
 const MAX_FOLDERS = 20_000;
 const WILDCARD = /[*?[{]/;
+const MAX_GLOB_LENGTH = 1024;
+/** Each multiplies the ways in which a name can fail to match. */
+const MAX_CHOICES = 12;
 
 /** A folder without wildcards, and the levels below it. */
 interface Glob {
@@ -28,6 +31,7 @@ export interface Globs {
 }
 
 export async function selectionOf({ include, exclude, home, own, warn }: Globs): Promise<Selection> {
+  [...include, ...exclude].forEach(checkGlob);
   const globs = await Promise.all(include.map((text) => compile(text, home)));
   const byPath = await Promise.all(exclude.filter(hasFolder).map((text) => compile(text, home)));
   const byName = exclude.filter((text) => !hasFolder(text)).map(matcherOf);
@@ -46,6 +50,13 @@ export async function selectionOf({ include, exclude, home, own, warn }: Globs):
       return [...folders];
     },
   };
+}
+
+function checkGlob(text: string): void {
+  if (text === '') throw new Error('a glob is empty');
+  if (text.length <= MAX_GLOB_LENGTH && (text.match(/\*+|\{/g)?.length ?? 0) <= MAX_CHOICES) return;
+  const limits = `${MAX_GLOB_LENGTH} characters, or more than ${MAX_CHOICES} of * and {`;
+  throw new Error(`the glob ${text.slice(0, 40)}… has more than ${limits}`);
 }
 
 function hasFolder(text: string): boolean {

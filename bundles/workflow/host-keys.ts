@@ -3,7 +3,6 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { unlessMissing } from 'keelson';
-import picomatch from 'picomatch';
 import type { PlaceSettings } from './place-settings.js';
 
 /** Which keys a server may show. */
@@ -56,9 +55,18 @@ function concerns(hosts: string, name: string): boolean {
     const [salt, hash] = hosts.slice(3).split('|');
     return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash;
   }
-  const matching = hosts.split(',').filter((pattern) => {
-    const glob = pattern.replace(/^!/, '').replace(/[[\]]/g, '\\$&');
-    return glob !== '' && picomatch.isMatch(name, glob, { nocase: true });
-  });
+  const matching = hosts.split(',').filter((pattern) => fits(name, pattern.replace(/^!/, '').toLowerCase()));
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
+}
+
+/** OpenSSH's patterns know only `*` and `?`. After a mismatch the last star takes one more character. */
+function fits(name: string, pattern: string): boolean {
+  let [at, next, afterStar, starEnd] = [0, 0, -1, 0];
+  while (at < name.length) {
+    if (pattern[next] === '*') [afterStar, starEnd] = [++next, at];
+    else if (pattern[next] === '?' || pattern[next] === name[at]) [at, next] = [at + 1, next + 1];
+    else if (afterStar < 0) return false;
+    else [at, next] = [++starEnd, afterStar];
+  }
+  return /^\**$/.test(pattern.slice(next));
 }

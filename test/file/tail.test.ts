@@ -1,5 +1,6 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { expect } from 'chai';
+import { selectionOf } from '#bundles/file/globs.js';
 import iconv from 'iconv-lite';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
@@ -62,6 +63,11 @@ describe('file.tail', () => {
       expect(await app.messages(2)).to.deep.equal(['Grüße €\n\tat one', 'two']);
     });
   }
+
+  it('refuses a glob that could take very long to match', async () => {
+    const selecting = selectionOf({ include: ['*a'.repeat(13)], exclude: [], home: '/', own: '/none', warn() {} });
+    expect(await selecting.catch(({ message }) => message)).to.include('more than 12 of * and {');
+  });
 
   it('flags text that is in another charset', async () => {
     const app = await tail({}, { 'logs/app.log': Buffer.from('ok\ncafé\n', 'latin1') });

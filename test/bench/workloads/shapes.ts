@@ -110,7 +110,7 @@ async function latency() {
 }
 
 export default [
-  messages('large-messages', 5000, (message) => message.padEnd(63_000, ` ${message}`).trimEnd()),
+  messages('large-messages', 5000, (message) => message.padEnd(60_000, ` ${message}`).trimEnd()),
   messages('non-ascii', 500_000, (message) =>
     message.replace(/[a-z]/g, (letter) => CYRILLIC_AND_HAN[letter.charCodeAt(0) - 97]),
   ),
