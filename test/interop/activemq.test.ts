@@ -143,6 +143,12 @@ describe('ActiveMQ', function () {
     await until(() => writer.messages().filter(({ length }) => length > 9 * 2 ** 20).length === 2);
   });
 
+  it('carries an event just under 8 MB', async () => {
+    const records = (await startCollector()).collect('eventlogcollector');
+    await (await startSender()).post([{ n: 'x'.repeat(7.9e6) }]);
+    await until(() => records.some(({ n }) => n?.length === 7.9e6));
+  });
+
   it('makes a dead letter of an event that is too large for the broker', async () => {
     const records = (await startCollector()).collect('eventlogcollector');
     const sender = await startSender({ url: `tcp://127.0.0.1:${broker.ports.small}` });
