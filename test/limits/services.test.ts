@@ -84,7 +84,9 @@ describe('the limit of a buffer', () => {
       await logs('Senders wait');
       const sizeOf = (name) => statSync(join(home.path('data'), name)).size;
       const journals = () =>
-        readdirSync(home.path('data'), { recursive: true, encoding: 'utf8' }).filter((name) => /\.journal$/.test(name));
+        readdirSync(home.path('data'), { recursive: true, encoding: 'utf8' }).filter((name) =>
+          name.endsWith('.journal'),
+        );
       const stored = () => journals().reduce((sum, name) => sum + sizeOf(name), 0);
       await until(() => stored() > 60 * MB);
       expect(stored()).to.be.below(80 * MB);
