@@ -139,7 +139,7 @@ export class ByteWriter {
 
   /** Writes ISO 8601 in UTC, with three fraction digits, or six where they are needed. */
   time(micros: number): void {
-    if (this.position + TIME_BYTES > this.limit) this.reserve(TIME_BYTES);
+    this.reserve(TIME_BYTES);
     this.position = putTime(this.view, this.position, micros);
   }
 

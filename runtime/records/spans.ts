@@ -28,19 +28,15 @@ export function hasEmpty(offsets: Int32Array): boolean {
 /** Writes the cells end to end, which are `total` bytes. */
 export function appendSpans(out: ByteWriter, { bytes, offsets }: Spans, total: number): void {
   out.reserve(total);
-  out.position = copySpans(viewOf(bytes), bytes.length - SLACK, offsets, out.view, out.position);
-}
-
-function copySpans(source: DataView, lastSafeEnd: number, offsets: Int32Array, target: DataView, to: number): number {
+  const source = viewOf(bytes);
+  const lastSafeEnd = bytes.length - SLACK;
   for (let i = 0; i < offsets.length; i += 2) {
     const start = offsets[i];
     const end = offsets[i + 1];
-    const next = (to + end - start) | 0;
-    if (end <= lastSafeEnd) copyWords(source, start, target, to, next);
-    else for (let at = start; at < end; at++) target.setUint8(to + at - start, source.getUint8(at));
-    to = next;
+    const to = out.position;
+    if (end > lastSafeEnd) out.copyText(source, start, end);
+    else copyWords(source, start, out.view, to, (out.position = (to + end - start) | 0));
   }
-  return to;
 }
 
 export function spansOf(texts: readonly (string | undefined)[]): Spans {
