@@ -7,6 +7,8 @@ import { formerNames } from './rotated-names.js';
 
 /** A listing that overlaps a rotation can miss files, so it is repeated until two agree, but no more often than this. */
 const MAX_LISTINGS = 5;
+/** The times of files come from a coarse clock: it lags by milliseconds on Linux, and by two seconds on some disks. */
+const FILE_CLOCK_LAG_MS = 2000;
 
 export interface Census {
   /** The folders in which a change matters. */
@@ -20,7 +22,7 @@ export interface Census {
 export async function takeCensus(roster: Roster, selection: Selection, from: 'beginning' | 'end'): Promise<Census> {
   const { ledger } = roster;
   const isFirst = ledger.selection !== selection.key;
-  if (isFirst) ledger.since = Date.now();
+  const began = Date.now();
   const folders = await selection.folders();
   const wanted = new Set([...roster.files].filter(({ entry }) => selection.matches(entry.name)));
   let listing = await list(roster, selection, folders, wanted);
@@ -29,6 +31,8 @@ export async function takeCensus(roster: Roster, selection: Selection, from: 'be
     if (moves === earlier) break;
     [earlier, listing] = [moves, await list(roster, selection, folders, wanted)];
   }
+
+  if (isFirst) ledger.since = fileTimeAt(began, listing);
 
   const unknown = new Map(listing.files);
   for (const file of roster.files) {
@@ -64,13 +68,24 @@ async function list(roster: Roster, selection: Selection, folders: readonly stri
   return listing;
 }
 
+/** A time that no file written from `now` on lies before, but those that were rotated earlier do. */
+function fileTimeAt(now: number, listing: Listing): number {
+  let time = now - FILE_CLOCK_LAG_MS;
+  for (const found of rotatedIn(listing)) time = Math.max(time, found.modified + 0.001);
+  return Math.min(time, now);
+}
+
+function rotatedIn(listing: Listing): FoundFile[] {
+  return [...listing.files.values()].filter(({ listedAs }) => listing.formerNameOf(listedAs) !== undefined);
+}
+
 /** Empty if every file is where it was. Otherwise it tells where they and all rotated files are. */
 function movesIn(listing: Listing, files: Set<FollowedFile>): string {
   const pathOf = ({ entry }: FollowedFile) => listing.files.get(entry.identity)?.path;
   const moved = [...files].filter((file) => !file.missing && pathOf(file) !== file.entry.path);
   if (moved.length === 0) return '';
-  const rotated = [...listing.files.values()].filter(({ listedAs }) => listing.formerNameOf(listedAs) !== undefined);
-  return JSON.stringify([moved.map(pathOf), rotated.map(({ identity, path }) => identity + path).sort()]);
+  const rotated = rotatedIn(listing).map(({ identity, path }) => identity + path);
+  return JSON.stringify([moved.map(pathOf), rotated.sort()]);
 }
 
 function learnName(listing: Listing, { entry: { name, path } }: FollowedFile): void {

@@ -85,6 +85,22 @@ describe('the file follower', () => {
     }
   }
 
+  it('reads a file that was filled and rotated unseen just after the start, by a clock that lags', async () => {
+    const logs = scene();
+    const lagging = new Date(Date.now() - 20);
+    logs.append('app.log.3', ['from before']);
+    utimesSync(logs.path('app.log.3'), new Date(+lagging - 1), new Date(+lagging - 1));
+    logs.append('app.log', ['first']);
+    await logs.start();
+    await logs.arrival('first');
+    logs.rename('app.log', 'app.log.2');
+    logs.append('app.log.1', ['unseen']);
+    utimesSync(logs.path('app.log.1'), lagging, lagging);
+    logs.append('app.log', ['last']);
+    await logs.arrival('last');
+    expect(logs.lines).to.deep.equal(['first', 'unseen', 'last']);
+  });
+
   it('does not read a copy that is still being made, nor again what was written after it', async () => {
     const logs = scene(/^app/);
     logs.append('app.log', numbered(0, 5));
