@@ -1,7 +1,7 @@
 import { TIME_BYTES, putTime } from './time-text.js';
 
 const INITIAL_BYTES = 16 * 1024;
-const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
+const LARGEST_KEPT_BYTES = 8 * 1024 * 1024;
 /** Room past every reservation, so that a copy may finish its last words. */
 export const SLACK = 16;
 /** Below this, a loop over words is faster than the call into `Buffer.copy`. */
@@ -30,13 +30,19 @@ export function copyWords(source: DataView, from: number, target: DataView, to: 
 
 /** A growing buffer that is filled, emptied by `take`, and filled again. Numbers are little-endian. */
 export class ByteWriter {
-  bytes: Buffer = Buffer.allocUnsafeSlow(INITIAL_BYTES);
-  view = viewOf(this.bytes);
+  bytes: Buffer;
+  view: DataView;
   position = 0;
   /** How far `position` may go without another `reserve`. */
-  limit = INITIAL_BYTES - SLACK;
+  limit = 0;
   /** What was lent and has come back. Each writer keeps its own, which are of the size that it needs. */
   private readonly spares: Buffer[] = [];
+
+  constructor(size = INITIAL_BYTES) {
+    this.bytes = Buffer.allocUnsafeSlow(size);
+    this.view = viewOf(this.bytes);
+    this.limit = size - SLACK;
+  }
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {

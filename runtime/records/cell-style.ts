@@ -31,8 +31,8 @@ export class CellStyle {
   readonly quote: string;
   /** Whether numbers and times need no escaping. */
   readonly passesDigits: boolean;
-  private readonly minBytes: number;
-  private readonly maxBytes: number;
+  readonly minBytes: number;
+  readonly maxBytes: number;
   private readonly isSpecialFirst: Uint8Array | undefined;
   private readonly specials: readonly string[];
   /** For each ASCII character, eight bytes to write in its place, and how many of them count. 0 asks for `render`. */
@@ -69,6 +69,11 @@ export class CellStyle {
   /** Whether text without any of these characters needs no scan. */
   passesTextWithout(lacking: string): boolean {
     return this.specials.every((character) => lacking.includes(character));
+  }
+
+  /** Whether `admits` looks at more than the length. */
+  get checksFirst(): boolean {
+    return this.isSpecialFirst !== undefined;
   }
 
   /** False if the length or the first byte of a span calls for `render`. */

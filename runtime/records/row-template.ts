@@ -10,7 +10,8 @@ import {
   type Cell,
   type Column,
 } from './column.js';
-import { Kind, Step, writeRows } from './row-steps.js';
+import { writeRows } from './row-writer.js';
+import { Kind, Step } from './row-step.js';
 
 /** What stands around a cell, and in place of all three where the row has none. */
 export interface CellFrame {
@@ -44,13 +45,13 @@ export class RowTemplate {
     const step = this.addStep(kindOf(column, style));
     const cells = column;
     if (step.kind === Kind.Value) {
-      step.render = (row) => lead + framed(cells.get(row));
+      step.renderWith((row) => lead + framed(cells.get(row)));
       return this;
     }
     const quote = step.kind === Kind.Number ? '' : style.quote;
     step.style = style;
     step.texts = [lead + before + quote, lead + absent];
-    step.render = (row) => lead + before + style.render(cells.get(row) ?? null).slice(0, -quote.length || undefined);
+    step.renderWith((row) => lead + before + style.render(cells.get(row) ?? null).slice(0, -quote.length || undefined));
     if (column instanceof SpanColumn) {
       step.source = viewOf(column.bytes);
       step.lastSafeEnd = column.bytes.length - SLACK;
@@ -76,7 +77,7 @@ export class RowTemplate {
   }
 
   /** Appends every row to `out`. `rowEnds` receives the position in `out` at which each row ends. */
-  write(out: ByteWriter, rowEnds?: Uint32Array): void {
+  write(out: ByteWriter, rowEnds: Uint32Array = new Uint32Array(this.length)): void {
     this.flush();
     writeRows(this.steps, this.length, out, rowEnds);
   }

@@ -16,7 +16,8 @@ export function fitsSpan(cell: unknown): cell is string | undefined {
 
 export function countAbsent(offsets: Int32Array): number {
   let absent = 0;
-  for (let i = 0; i < offsets.length; i += 2) absent += offsets[i] >>> 31;
+  const { length } = offsets;
+  for (let i = 0; i < length; i += 2) absent = (absent + (offsets[i] >>> 31)) | 0;
   return absent;
 }
 
