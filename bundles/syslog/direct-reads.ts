@@ -1,14 +1,14 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { ByteWriter } from 'keelson';
 
-const LARGEST_READ = 512 * 1024;
+const LARGEST_READ = 1536 * 1024;
+const LARGEST_SHARED_READ = 256 * 1024;
 const SMALLEST_READ = 16 * 1024;
 /** Each socket may make one more read after its input is full, so they share about this much among them. */
 const SHARED_BYTES = 8 * 2 ** 20;
 
-/** All sockets read into this, one after the other. */
-const landing = Buffer.allocUnsafeSlow(LARGEST_READ);
-const copies = new ByteWriter();
+/** Sockets read into this, one after the other, and what they read is copied out. */
+const landing = Buffer.allocUnsafeSlow(LARGEST_SHARED_READ);
 let sockets = 0;
 
 /**
@@ -23,21 +23,20 @@ export function readDirectly(accepted: Socket, onBytes: (bytes: Buffer) => void)
   owner._handle = null;
   accepted.destroy();
   sockets++;
-  let room = landing;
+  /** While its reads would fill the landing, it has larger buffers of its own, which are handed on without a copy. */
+  let own: ByteWriter | undefined;
+  let isBusy = false;
   const buffer = () => {
-    const size = Math.min(Math.max(Math.floor(SHARED_BYTES / sockets), SMALLEST_READ), LARGEST_READ);
-    return size === room.length ? room : (room = landing.subarray(0, size));
+    const share = Math.min(Math.max(Math.floor(SHARED_BYTES / sockets), SMALLEST_READ), LARGEST_READ);
+    own = isBusy && share > landing.length ? (own ?? new ByteWriter(share)) : undefined;
+    return (own?.bytes ?? landing).subarray(0, share);
   };
   const callback = (length: number) => {
-    onBytes(copyOf(landing.subarray(0, length)));
+    isBusy = length >= landing.length;
+    if (own) own.position = length;
+    onBytes(own ? own.lend() : Buffer.from(landing.subarray(0, length)));
     return true;
   };
   const socket = new Socket({ handle, allowHalfOpen, onread: { buffer, callback } } as SocketConstructorOpts);
   return socket.once('close', () => sockets--).resume();
-}
-
-function copyOf(bytes: Buffer): Buffer {
-  if (bytes.length < LARGEST_READ / 2) return Buffer.from(bytes);
-  copies.append(bytes);
-  return copies.lend();
 }

@@ -13,10 +13,13 @@ export interface MessageSink {
    * or NUL comes before its end.
    */
   add(source: Buffer, start: number, end: number, sender: string, cut: boolean, isLine?: boolean): void;
+  /** So many whole lines, which follow each other from `start` on, and the position of the line feed of each. */
+  addLines(source: Buffer, start: number, lineFeeds: Int32Array, count: number, sender: string): void;
 }
 
 const MAX_COUNT_DIGITS = 9;
 const NO_BYTES: Buffer = Buffer.alloc(0);
+const lineFeeds = new Int32Array(256);
 
 /** The states of `remaining` that are no number of bytes. */
 const BETWEEN_MESSAGES = -1;
@@ -61,11 +64,14 @@ export class Framer {
         return this.hold(chunk, at, chunk.length, sink);
       }
       const isLine = this.remaining === IN_LINE && framing === 'auto';
-      if (this.held.length === 0) sink.add(chunk, at, end, this.sender, false, isLine);
-      else {
+      if (this.held.length > 0) {
         this.hold(chunk, at, end, sink);
         this.release(sink, isLine && !this.held.bytes.includes(NUL));
-      }
+      } else if (this.remaining === IN_LINE && nextLf < nextNul) {
+        const count = findLines(chunk, nextLf, nextNul);
+        sink.addLines(chunk, at, lineFeeds, count, this.sender);
+        end = lineFeeds[count - 1] + 1;
+      } else sink.add(chunk, at, end, this.sender, false, isLine);
       this.remaining = BETWEEN_MESSAGES;
       at = end;
     }
@@ -103,6 +109,16 @@ export class Framer {
     this.held.clear();
     this.cut = false;
   }
+}
+
+/** Fills `lineFeeds` with `first` and those of the lines after it, up to one that may have a count. Returns how many. */
+function findLines(chunk: Buffer, first: number, limit: number): number {
+  let count = 0;
+  for (let at = first; at >= 0 && at < limit; at = chunk.indexOf(LF, at + 1)) {
+    lineFeeds[count++] = at;
+    if (count === lineFeeds.length || at + 1 === limit || isDigit(chunk[at + 1])) break;
+  }
+  return count;
 }
 
 function find(chunk: Buffer, byte: number, from: number): number {

@@ -164,14 +164,8 @@ export class Link implements TransportOwner {
       ends.forEach((_, row) => unfit.set(row, messageOf(error)));
     }
     if (unfit.size > 0) return unfit;
-    const least = this.target.terminator.length + 1;
     const most = this.target.proto === 'udp' ? MAX_DATAGRAM_BYTES : Infinity;
-    for (let row = 0, start = 0; row < ends.length; start = ends[row++]) {
-      const length = ends[row] - start;
-      if (length < least) unfit.set(row, 'the record has nothing in the fields that are to be sent');
-      else if (length > most) unfit.set(row, `the record has ${length} bytes, and a datagram holds ${most}`);
-    }
-    return unfit;
+    return rowsOfUnfitLength(ends, this.target.terminator.length + 1, most);
   }
 
   private noteLatency(milliseconds: number): void {
@@ -190,4 +184,14 @@ export class Link implements TransportOwner {
     if (state !== before) this.owner.onState(this, before);
     this.owner.onChange();
   }
+}
+
+function rowsOfUnfitLength(ends: Uint32Array, least: number, most: number): Map<number, string> {
+  const unfit = new Map<number, string>();
+  for (let row = 0, start = 0; row < ends.length; start = ends[row++]) {
+    const length = ends[row] - start;
+    if (length < least) unfit.set(row, 'the record has nothing in the fields that are to be sent');
+    else if (length > most) unfit.set(row, `the record has ${length} bytes, and a datagram holds ${most}`);
+  }
+  return unfit;
 }

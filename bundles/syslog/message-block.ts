@@ -4,8 +4,8 @@ import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
 
-/** Large enough to spread the cost of a batch, and small enough to stay in the processor's cache. */
-const FULL_BYTES = 448 * 1024;
+/** Passing a batch on costs as much as some hundred messages do, so under load it holds thousands. */
+const FULL_BYTES = 1400 * 1024;
 const FULL_ROWS = 8192;
 /** Zeros after the last message, so that a scanner may look ahead without leaving the buffer. */
 const PADDING = 32;
@@ -84,6 +84,15 @@ export class BlockGatherer implements MessageSink {
     this.place(source, start, end, sender);
   }
 
+  addLines(source: Buffer, start: number, lineFeeds: Int32Array, count: number, sender: string): void {
+    for (let line = 0; line < count; line++) {
+      const before = this.length;
+      const lineStart = line === 0 ? start : lineFeeds[line - 1] + 1;
+      this.add(source, lineStart, lineFeeds[line] + 1, sender, false, this.framing === 'auto');
+      if (this.length > before) line = this.extendRun(this.run!, lineFeeds, line, count);
+    }
+  }
+
   /** The block's `bounds` and `senders` are good until the next message is added. */
   take(): MessageBlock {
     const block = this.assemble();
@@ -107,13 +116,35 @@ export class BlockGatherer implements MessageSink {
     this.senders[at + 1] = this.senderAt + sender.length;
   }
 
+  /** Takes the lines after `line`, up to one that is empty or too long. Returns the last that it took. */
+  private extendRun(run: Run, lineFeeds: Int32Array, line: number, count: number): number {
+    const { bounds, senders, senderAt, maxBytes } = this;
+    const { source, shift } = run;
+    const senderEnd = senderAt + this.sender!.length;
+    let at = 2 * this.length;
+    for (; line + 1 < count && at < bounds.length; line++, at += 2) {
+      const start = lineFeeds[line] + 1;
+      const lineFeed = lineFeeds[line + 1];
+      const end = source[lineFeed - 1] === CR ? lineFeed - 1 : lineFeed;
+      if (end <= start || end - start > maxBytes) break;
+      bounds[at] = start + shift;
+      bounds[at + 1] = end + shift;
+      senders[at] = senderAt;
+      senders[at + 1] = senderEnd;
+      run.end = end;
+    }
+    this.length = at >> 1;
+    this.size = run.end + shift + 1;
+    return line;
+  }
+
   private assemble(): MessageBlock {
     const { length, bounds, senders, truncated, size } = this;
     const bytes = Buffer.allocUnsafe(size + PADDING).fill(0, size);
     bytes[NIL_START] = HYPHEN;
     for (const [address, at] of this.addresses) bytes.write(address, at, 'latin1');
     for (const { source, start, end, shift } of this.runs) source.copy(bytes, start + shift, start, end);
-    for (let row = 0; row < length; row++) bytes[bounds[2 * row + 1]] = LF;
+    endWithLineFeeds(bytes, bounds, length);
     const oneLineEach = this.allAreLines && !bytes.includes(CR);
     [this.runs, this.truncated, this.length, this.size, this.allAreLines] = [[], [], 0, NIL_END, true];
     this.run = this.sender = undefined;
@@ -150,4 +181,8 @@ export class BlockGatherer implements MessageSink {
     this.size += sender.length;
     this.run = undefined;
   }
+}
+
+function endWithLineFeeds(bytes: Buffer, bounds: Int32Array, length: number): void {
+  for (let row = 0; row < length; row++) bytes[bounds[2 * row + 1]] = LF;
 }

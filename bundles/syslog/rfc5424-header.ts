@@ -50,20 +50,16 @@ export function readRfc5424(
   return true;
 }
 
-/** The end of the word that follows the space at `space`. It tests eight bytes at once for a blank or a control. */
+/** The end of the word that follows the space at `space`. It tests four bytes at once for a blank or a control. */
 function wordEnd(view: DataView, space: number): number {
   if (space === NO_MATCH || view.getUint8(space) !== SPACE) return NO_MATCH;
   const start = (space + 1) | 0;
-  for (let at = start; ; at = (at + 8) | 0) {
-    const low = view.getInt32(at, true);
-    const high = view.getInt32((at + 4) | 0, true);
+  for (let at = start; ; at = (at + 4) | 0) {
+    const word = view.getInt32(at, true);
     // The subtraction borrows into the high bit of each byte that is below 0x21.
-    const inLow = ((low - 0x21212121) | 0) & ~low & 0x80808080;
-    const inHigh = ((high - 0x21212121) | 0) & ~high & 0x80808080;
-    if ((inLow | inHigh) === 0) continue;
-    // One mark for each of the eight bytes, so that the first is found without a branch.
-    const marks = (Math.imul(inLow, 0x00204081) >>> 28) | ((Math.imul(inHigh, 0x00204081) >>> 28) << 4);
-    const end = (at + 31 - Math.clz32(marks & (0 - marks))) | 0;
+    const blanks = ((word - 0x21212121) | 0) & ~word & 0x80808080;
+    if (blanks === 0) continue;
+    const end = (at + 3 - (Math.clz32(blanks & (0 - blanks)) >> 3)) | 0;
     return end > start ? end : NO_MATCH;
   }
 }

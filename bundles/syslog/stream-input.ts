@@ -17,6 +17,8 @@ import { LumberjackIntake } from './lumberjack-intake.js';
 import { StreamListener } from './stream-listener.js';
 
 const REASSURE_MS = 3000;
+/** A large read is framed in pieces, since with very short messages all of it would be too much for one batch. */
+const PIECE_BYTES = 256 * 1024;
 
 /** Syslog or Lumberjack over TCP. */
 export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): Promise<AsyncIterable<Intake>> {
@@ -73,8 +75,11 @@ async function* decode(
         continue;
       }
       from.framer ??= new Framer(from.sender, room);
-      if (bytes) from.framer.feed(bytes, syslog.messages);
-      else from.framer.end(syslog.messages, from.broken);
+      for (let at = 0; bytes && at < bytes.length; at += PIECE_BYTES) {
+        if (at > 0 && syslog.messages.isFull) yield syslog.take();
+        from.framer.feed(bytes.subarray(at, at + PIECE_BYTES), syslog.messages);
+      }
+      if (!bytes) from.framer.end(syslog.messages, from.broken);
       if (syslog.messages.isFull) yield syslog.take();
     }
     if (!syslog.messages.isEmpty) yield syslog.take();

@@ -43,6 +43,14 @@ describe('syslog framing', () => {
     fc.assert(fc.property(fc.array(piece, { maxLength: 60, size: 'max' }), cuts, framing, holds), SEEDED);
   });
 
+  it('takes thousands of lines in one go, among them empty, long and counted ones', () => {
+    const odd = ['', '\r', '1 line', 'x'.repeat(30), 'crlf\r'];
+    const lines = Array.from({ length: 30_000 }, (_, n) => (n % 701 === 0 ? odd[(n / 701) % 5] : `<1>line ${n}`));
+    const expected = lines.map((line) => line.replace('\r', '').slice(0, 20)).filter(Boolean);
+    const wire = `${lines.join('\n')}\n${counted('<1>a\nb')}`;
+    expect(rawOf([wire], { maxBytes: 20 })).to.deep.equal([...expected, '<1>a\nb']);
+  });
+
   it('counts bytes before any text once the framing is pinned', () => {
     expect(rawOf(['2 {}3 a\nbplain\n'], { framing: 'octet' })).to.deep.equal(['{}', 'a\nb', 'plain']);
     expect(rawOf(['5 <1>a\0b\n'], { framing: 'newline' })).to.deep.equal(['5 <1>a\0b']);
