@@ -1,5 +1,6 @@
 import { viewOf } from 'keelson';
 import { isNewline } from './csv-dialect.js';
+import { markBytes } from './csv-marks.js';
 import { excerpt } from './excerpt.js';
 import { MAX_FIELDS } from './settings.js';
 
@@ -14,14 +15,10 @@ const SPACE = 0x20;
 const DOUBLE_QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const CONTROLS = String.fromCharCode(...Array(SPACE).keys());
-const EACH_BYTE = 0x01010101;
 const NO_BYTES = Buffer.alloc(0);
 
-/** A bit for each of four bytes that is a control, a double quote or the delimiter, and for a few that follow one. */
-function marksIn(word: number, delimiters: number): number {
-  // A subtraction borrows into the high bit of a byte that is too low. The XOR moves the quote next to the controls.
-  const borrows = (((word ^ 0x02020202) - 0x21212121) | ((word ^ delimiters) - EACH_BYTE)) & ~word & 0x80808080;
-  return Math.imul(borrows, 0x00204081) >>> 28;
+function isUnusual(byte: number): boolean {
+  return byte < SPACE || byte === DOUBLE_QUOTE;
 }
 
 /** Finds the fields of one row at a time, as offsets. */
@@ -36,26 +33,27 @@ export class RowSplitter {
   rowEnd = 0;
   problem = '';
   problemAt = 0;
+  /** Whether a quoted field may have held a line break since `load`. */
+  hasBreakInField = false;
 
   private bytes: Buffer = NO_BYTES;
-  private view = viewOf(NO_BYTES);
+  /** As `markBytes` leaves them, for all but the last few bytes. */
+  private marks = new Int32Array(0);
   private length = 0;
   private isLast = false;
   private readonly delimiter: Buffer;
   private readonly quote: Buffer;
   /** None if rows end with a newline of any kind. */
   readonly lineBreak: Buffer | undefined;
-  private readonly delimiterByte: number;
-  private readonly quoteByte: number;
-  private readonly delimiterLength: number;
+  private readonly delimiterByte: number = 0;
+  private readonly quoteByte: number = 0;
+  private readonly delimiterLength: number = 0;
   /** Rows end with a newline, the delimiter is one byte, and the quote is none or the double one. */
   private readonly isUsual: boolean;
-  /** The delimiter, in every byte of a word. */
-  private readonly delimiters: number;
   /** Where `splitUsual` has stopped, and whether the row ends there. */
   private reached = 0;
   private hasEnded = false;
-  /** A bit for each column that has had a field which `splitUsual` did not take. The last is for all further ones. */
+  /** A bit for each column that has had a field of a kind that `splitUsual` does not take. The last is for all further ones. */
   private unusualFields = 0;
   private lacking: string | undefined;
 
@@ -66,13 +64,14 @@ export class RowSplitter {
     this.delimiterByte = this.delimiter[0];
     this.quoteByte = this.quote.at(0) ?? -1;
     this.delimiterLength = this.delimiter.length;
-    this.delimiters = Math.imul(this.delimiterByte, EACH_BYTE);
     this.isUsual = !this.lineBreak && this.delimiterLength === 1 && (quote === '"' || quote === '');
   }
 
   load(bytes: Buffer, isLast: boolean): void {
     this.bytes = bytes;
-    this.view = viewOf(bytes);
+    this.marks = new Int32Array(this.isUsual ? bytes.length >> 5 : 0);
+    markBytes(viewOf(bytes), this.delimiterByte, this.marks);
+    this.hasBreakInField = false;
     this.length = bytes.length;
     this.isLast = isLast;
     this.escaped.length = 0;
@@ -99,7 +98,9 @@ export class RowSplitter {
         this.cells[index] = at;
         this.cells[index + 1] = at = this.plainEnd(at);
       } else if ((at = this.quotedEnd(opening, index)) < 0) return at;
-      this.unusualFields |= 1 << Math.min((index - first) >> 1, 31);
+      // The last few bytes come here too, and must not make their column seem unusual.
+      if (opening >= 0 || !this.isUsual || this.holdsUnusualByte(index))
+        this.unusualFields |= 1 << Math.min((index - first) >> 1, 31);
       index += 2;
       if (at >= length || bytes[at] !== delimiterByte || (delimiterLength > 1 && !this.has(this.delimiter, at))) break;
       if (index - first >= 2 * MAX_FIELDS) return this.malformed(at, `the row has more than ${MAX_FIELDS} fields`);
@@ -110,33 +111,32 @@ export class RowSplitter {
   }
 
   /**
-   * Takes fields for as long as they hold neither a control nor a double quote. It finds all that ends one among eight
-   * bytes at a time, and returns the next index. `reached` is then the row's end, or the start of an unusual field.
+   * Takes fields for as long as they hold neither a control nor a double quote, looking only at the marked bytes.
+   * Returns the next index. `reached` is then the row's end, or the start of an unusual field.
    */
   private splitUsual(start: number, index: number, first: number): number {
-    const { bytes, view, cells, delimiters, delimiterByte } = this;
-    const lastIndex = Math.min(cells.length, first + 2 * MAX_FIELDS) - 18;
-    const lastWord = this.length - 8;
-    this.hasEnded = false;
-    scanning: for (let word = start; word <= lastWord && index <= lastIndex; word = (word + 8) | 0) {
-      const low = marksIn(view.getInt32(word, true), delimiters);
-      const high = marksIn(view.getInt32((word + 4) | 0, true), delimiters);
-      for (let marks = low | (high << 4); marks !== 0; marks &= marks - 1) {
-        const at = (word + 31 - Math.clz32(marks & (0 - marks))) | 0;
+    const { bytes, marks, cells, delimiterByte } = this;
+    const lastIndex = Math.min(cells.length, first + 2 * MAX_FIELDS) - 66;
+    let hasEnded = false;
+    let ahead = -1 << start;
+    scanning: for (let block = start >> 5; block < marks.length && index <= lastIndex; block++, ahead = -1) {
+      for (let bits = marks[block] & ahead; bits !== 0; bits &= bits - 1) {
+        const at = ((block << 5) + 31 - Math.clz32(bits & (0 - bits))) | 0;
         const byte = bytes[at];
-        const isBreak = byte === LF || byte === CR;
-        if (byte !== delimiterByte && !isBreak) {
-          if (byte < SPACE || byte === DOUBLE_QUOTE) break scanning;
-          continue;
+        if (byte !== delimiterByte) {
+          hasEnded = byte === LF || byte === CR;
+          if (!hasEnded && isUnusual(byte)) break scanning;
+          if (!hasEnded) continue;
         }
         cells[index] = start;
         cells[(index + 1) | 0] = at;
         index = (index + 2) | 0;
-        start = isBreak ? at : (at + 1) | 0;
-        if ((this.hasEnded = isBreak)) break scanning;
+        start = hasEnded ? at : (at + 1) | 0;
+        if (hasEnded) break scanning;
       }
     }
     this.reached = start;
+    this.hasEnded = hasEnded;
     return index;
   }
 
@@ -208,6 +208,12 @@ export class RowSplitter {
     this.cells = grown;
   }
 
+  private holdsUnusualByte(index: number): boolean {
+    const { bytes, cells } = this;
+    for (let at = cells[index]; at < cells[index + 1]; at++) if (isUnusual(bytes[at])) return true;
+    return false;
+  }
+
   /** The first delimiter or line break. */
   private plainEnd(start: number): number {
     const { bytes, length, delimiterByte } = this;
@@ -223,12 +229,13 @@ export class RowSplitter {
   }
 
   private quotedEnd(opening: number, index: number): number {
-    const { bytes, quote, quoteByte } = this;
+    const { bytes, length, quote, quoteByte } = this;
     const start = opening + quote.length;
     let isEscaped = false;
+    let mayHaveBreak = false;
     let at = start;
     for (; ; at++) {
-      while (at < bytes.length && bytes[at] !== quoteByte) at++;
+      for (let byte; at < length && (byte = bytes[at]) !== quoteByte; at++) if (byte <= CR) mayHaveBreak = true;
       if (at >= bytes.length) return this.isLast ? this.malformed(opening, 'this quote is never closed') : INCOMPLETE;
       if (!this.has(quote, at)) continue;
       if (!this.has(quote, at + quote.length)) break;
@@ -238,6 +245,7 @@ export class RowSplitter {
     this.cells[index] = start;
     this.cells[index + 1] = at;
     this.hasQuotes = true;
+    this.hasBreakInField = mayHaveBreak || this.hasBreakInField;
     if (isEscaped) this.escaped.push(index);
     return this.skipBlanks(at + quote.length);
   }

@@ -25,6 +25,8 @@ export class Table {
   private readonly totals: CsvSettings['csv.totals'];
   /** The rows of the latest scan, if it left some bytes: a last row without its line end comes alone. */
   private beforeRest: SplitRows | undefined;
+  /** Of the latest scan, with those that are no records. */
+  private rowsPassed = 0;
 
   constructor(
     readonly layout: Layout,
@@ -53,10 +55,13 @@ export class Table {
     this.splitter.load(bytes, scan.isLast);
     const above = scan.isLast ? this.beforeRest?.copy() : undefined;
     this.beforeRest = undefined;
+    const isWhole = scan.position === 0 && !scan.isLast;
+    this.rowsPassed = 0;
     scan.position = this.splitRows(scan);
     if (this.totals !== 'keep' && scan.faults.length === 0 && !scan.hasMore) this.checkLastRow(scan, isFirst, above);
     const mayBeCrLf = scan.position === bytes.length && bytes.at(-1) === 0x0d && !scan.isLast;
     if (mayBeCrLf && this.endsWithNewline) scan.position--;
+    else if (isWhole && this.endsWithNewline && !this.splitter.hasBreakInField) scan.lines = this.rowsPassed;
     return scan.rows === 0 ? Batch.blank(0) : this.build(scan);
   }
 
@@ -79,6 +84,7 @@ export class Table {
       }
       if (next < 0) break;
       start = next;
+      this.rowsPassed++;
       first = 2 * width * scan.rows;
       if ((scan.hasMore = first >= 2 * MAX_BATCH_CELLS)) break;
     }
@@ -133,7 +139,7 @@ export class Table {
     this.beforeRest = scan.position < bytes.length ? own : undefined;
     if (this.beforeRest || rows === 0 || !endsInTotals(above ? joined(above, own) : own, width)) return;
     if (this.totals === 'refuse') return scan.reject(rows - 1, TOTALS_DOUBT);
-    scan.bounds.length -= 2;
+    scan.rows--;
     this.splitter.discard(2 * width * (rows - 1));
   }
 
@@ -164,13 +170,14 @@ export class Table {
     const { rows } = scan;
     const { names, trims } = this.layout;
     const text = this.splitter.unescape();
-    const { cells } = this.splitter;
+    const cells = new BigInt64Array(this.splitter.cells.buffer);
     const builder = new BatchBuilder(text, rows);
-    const allOffsets = new Int32Array(2 * rows * names.length);
+    const allOffsets = new BigInt64Array(rows * names.length);
     names.forEach((name, field) => {
       if (name === '') return;
-      const offsets = allOffsets.subarray(2 * rows * field, 2 * rows * (field + 1));
-      gather(cells, 2 * field, 2 * names.length, offsets);
+      const pairs = allOffsets.subarray(rows * field, rows * (field + 1));
+      gather(cells, field, names.length, pairs);
+      const offsets = new Int32Array(pairs.buffer, pairs.byteOffset, 2 * rows);
       if (trims) trim(text, offsets);
       const reader = this.readers[field];
       builder.column(
@@ -185,11 +192,10 @@ export class Table {
   }
 }
 
-function gather(cells: Int32Array, first: number, stride: number, offsets: Int32Array): void {
-  for (let to = 0, from = first; to < offsets.length; to += 2, from += stride) {
-    offsets[to] = cells[from];
-    offsets[to + 1] = cells[from + 1];
-  }
+/** Copies one field of each row, its start and its end as one number. */
+function gather(cells: BigInt64Array, field: number, width: number, offsets: BigInt64Array): void {
+  const { length } = offsets;
+  for (let row = 0, from = field; row < length; row++, from += width) offsets[row] = cells[from];
 }
 
 function trim(text: Buffer, offsets: Int32Array): void {

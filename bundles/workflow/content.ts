@@ -8,7 +8,7 @@ import { createGunzip } from 'node:zlib';
 import { codeOf, makeFolder, messageOf, type Context } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 
-export const CHUNK_BYTES = 512 * 1024;
+export const CHUNK_BYTES = 2 ** 20;
 const GZIP_MAGIC = 0x1f8b;
 const MAX_COMPLAINT_LENGTH = 500;
 

@@ -15,7 +15,7 @@ export class ScannedBatch extends Batch implements DecodedBatch {
     batch: Batch,
     readonly next: StreamPosition,
     readonly faults: readonly RowFault[],
-    private readonly bounds: readonly number[],
+    private readonly bounds: Int32Array,
     private readonly newCursor: () => StreamCursor,
     private readonly hasLines: boolean,
   ) {
@@ -43,7 +43,7 @@ export class ScannedBatch extends Batch implements DecodedBatch {
 
 /** Each row's original text or bytes. A row that has no bytes of its own gets no cell. */
 export function rawColumn({ bytes, bounds }: Scan, length: number, binary: boolean): Column {
-  if (!binary) return Column.spans(bytes, new Int32Array(bounds).subarray(0, 2 * length));
+  if (!binary) return Column.spans(bytes, bounds.slice(0, 2 * length));
   const cells: Cell[] = [];
   for (let at = 0; at < 2 * length; at += 2) {
     cells.push(bounds[at] < bounds[at + 1] ? bytes.subarray(bounds[at], bounds[at + 1]) : undefined);

@@ -1,3 +1,4 @@
+import { doubled } from '../records/arrays.js';
 import type { Batch } from '../records/batch.js';
 import type { CorruptRecord } from '../records/lazy-column.js';
 import type { Value } from '../records/value.js';
@@ -32,9 +33,13 @@ export class Scan {
   position = 0;
   /** Set by a scanner that stops before it runs out of bytes, to be called again at once. */
   hasMore = false;
+  /** How many lines lie before `position`, if a line starts there and the scanner knows. It spares counting them. */
+  lines: number | undefined;
   readonly faults: Fault[] = [];
-  /** The start and the end of each row. */
-  readonly bounds: number[] = [];
+  /** Only a scanner that takes its last row back sets this. */
+  rows = 0;
+  /** The start and the end of each row, and room for more. */
+  bounds = new Int32Array(16);
   /** Set if fields may be decoded after the scan. It words what is then found wrong with a row. */
   corruptRecord: ((row: number, reason: string) => CorruptRecord) | undefined;
 
@@ -50,13 +55,12 @@ export class Scan {
     readonly warn: (doubt: string) => void,
   ) {}
 
-  get rows(): number {
-    return this.bounds.length >> 1;
-  }
-
   /** Adds a row. `end` is before its line end. */
   addRow(start: number, end: number): void {
-    this.bounds.push(start, end);
+    const at = 2 * this.rows++;
+    if (at === this.bounds.length) this.bounds = doubled(this.bounds);
+    this.bounds[at] = start;
+    this.bounds[at + 1] = end;
   }
 
   /** Marks a row as bad. Its cells do not matter, and only its first fault counts. */

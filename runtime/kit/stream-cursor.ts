@@ -22,11 +22,13 @@ export class StreamCursor {
     this.column = start.column;
   }
 
-  moveTo(at: number): this {
+  /** `lines` says that exactly so many whole lines lie on the way. */
+  moveTo(at: number, lines?: number): this {
     if (at <= this.at) return this;
     const { bytes, charset } = this;
     this.offset += charset?.isUtf8 === false ? charset.sourceLength(bytes.subarray(this.at, at)) : at - this.at;
-    if (charset) {
+    if (lines !== undefined) [this.line, this.column] = [this.line + lines, 1];
+    else if (charset) {
       const from = this.at;
       const lineStart = this.countLines(from, at);
       if (lineStart >= 0) this.column = 1;

@@ -14,8 +14,8 @@ import { ScannedBatch, rawColumn, withBadRows } from './scanned-batch.js';
 import { Scan, lineEnd, type Fault, type Scanner } from './scanner.js';
 import { StreamCursor } from './stream-cursor.js';
 
-/** A larger chunk is scanned in parts, so that a batch stays in the CPU's cache and pins little memory. */
-const WINDOW_BYTES = 512 * 1024;
+/** A larger chunk is scanned in parts, so that a batch pins little memory. */
+const WINDOW_BYTES = 2 ** 20;
 /** A partial record is scanned again from its start. Past this size, that waits until it has grown by half. */
 const SMALL_RECORD_BYTES = 16 * 1024;
 /** How often one such record is scanned sooner, because a chunk ended as a record does. */
@@ -120,16 +120,16 @@ export class StreamDecoder implements Decoder {
     const { position: start, charset } = this;
     const { keepBad, lazy, name } = this.options;
     const named = (message: string) => (name === undefined ? message : `${name}, ${message}`);
-    const scan = new Scan(bytes, isLast, keepBad === 'all', this.isText, (doubt) => this.warn(named(doubt)));
-    if (!lazy) return scan;
     let cursor = new StreamCursor(bytes, start, charset);
     let reached = 0;
-    scan.corruptRecord = (row, reason) => {
+    const corruptRecord = (row: number, reason: string) => {
       const [from, to] = scan.bounds.slice(2 * row, 2 * row + 2);
       if (from < reached) cursor = new StreamCursor(bytes, start, charset);
       const place = cursor.moveTo((reached = from)).placeOf(from, start.records + row);
       return new CorruptRecord(named(describeFault(reason, place)), bytes.subarray(from, to));
     };
+    const scan = new Scan(bytes, isLast, keepBad === 'all', this.isText, (doubt) => this.warn(named(doubt)));
+    if (lazy) scan.corruptRecord = corruptRecord;
     return scan;
   }
 
@@ -173,7 +173,8 @@ export class StreamDecoder implements Decoder {
       }
       kept.push({ row, message: describeFault(reason, place) });
     }
-    this.position = cursor.moveTo(scan.position).position(start.records + length, this.scanner.state);
+    const lines = kept.length > 0 || this.failure ? undefined : scan.lines;
+    this.position = cursor.moveTo(scan.position, lines).position(start.records + length, this.scanner.state);
     if (length === 0) return undefined;
     let batch = scanned.slice(0, length);
     if (this.options.keepRaw) batch = batch.with('raw', rawColumn(scan, length, !charset));

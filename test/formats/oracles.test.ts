@@ -225,6 +225,30 @@ describe('CSV, against csv-parse', () => {
     });
   });
 
+  it('counts every line, and vouches only for text that JSON need not escape', () => {
+    const field = fc.oneof(
+      { arbitrary: textOf(['x', 'some words', ' '], 4), weight: 20 },
+      textOf(['x', '\\', '\t', 'a"', '\x01'], 2),
+      textOf(['x', ',', '""', '\n', '\r', '\r\n'], 3).map((text) => `"${text}"`),
+    );
+    const row = fc
+      .tuple(field, field, fc.constantFrom('\n', '\r\n', '\r', '\n\n'))
+      .map(([a, b, end]) => `r,${a},${b}${end}`);
+    return check(fc.array(row, { maxLength: 30 }), sizes, async (rows, sizes) => {
+      const input = `a,b,c\n${rows.join('')}`;
+      const settings = {
+        ...settingsOf({ delimiter: ',', quote: '"', lineBreak: '\n' }),
+        'csv.skip': 0,
+        'csv.header': true,
+      };
+      const { batches, records, error } = await decode('csv', input, settings, { sizes });
+      expect(error).to.equal(undefined);
+      for (const { next } of batches)
+        expect(next.line).to.equal(input.slice(0, next.offset).split(/\r\n|\r|\n/).length);
+      expect((await write('json', batches)).text).to.equal(records.map((record) => `${toJson(record)}\n`).join(''));
+    });
+  });
+
   it('writes what csv-parse reads back', () =>
     check(dialect, table, async (dialect, rows) => {
       const records = rows.map((row) => Object.fromEntries(row.map((text, index) => [`c${index}`, text])));
