@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-await import('../dist/linked/runtime/cli/main.js');
+require('../dist/linked/runtime/cli/main.js');

@@ -41,5 +41,10 @@ if (Math.max(...[...sources, join(root, 'package-lock.json')].map(modified)) > m
 }
 
 const linked = modified(join(root, 'dist/linked/licences.txt'));
-const inputs = ['dist/build.tsbuildinfo', 'dist/bundles/console/assets/main.js', 'scripts/link.js'];
+const inputs = [
+  'dist/build.tsbuildinfo',
+  'dist/bundles/console/assets/main.js',
+  'scripts/link.js',
+  'scripts/chunk-loader.cjs',
+];
 if (inputs.some((path) => modified(join(root, path)) > linked)) await (await import('./link.js')).link(root);

@@ -1,9 +1,11 @@
-// Links the command into a few large modules under dist/linked/. Node takes over half a millisecond to load a module,
-// and a start would need some 350. The library and the unit tests use the modules that the compiler wrote.
-import { cpSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+// Links the command into a few large CommonJS modules under dist/linked/. Node takes over half a millisecond to load
+// an ES module, and a start would need some 350. In CommonJS, V8 also folds a module's constants and functions into
+// hot loops. The library and the unit tests use the modules that the compiler wrote.
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
-import { join, relative, sep } from 'node:path';
-import { build } from 'esbuild';
+import { dirname, join, posix, relative, sep } from 'node:path';
+import { build } from 'rolldown';
 
 /** The libraries that every start loads, and that consist of many modules. */
 const LINKED_LIBRARIES = ['zod', 'tsyringe', 'chokidar', 'pino', 'commander', 'properties-parser'];
@@ -17,26 +19,39 @@ export async function link(root) {
     readdirSync(join(root, folder), { recursive: true }).map((path) => [folder, ...path.split(sep)].join('/')),
   );
   rmSync(outdir, { recursive: true, force: true });
-  const { metafile } = await build({
-    absWorkingDir: root,
-    entryPoints: sources.filter((path) => ENTRY.test(path)),
-    outdir,
-    outbase: root,
-    chunkNames: 'chunks/[name]-[hash]',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
+  const { output } = await build({
+    cwd: root,
+    input: Object.fromEntries(sources.filter((path) => ENTRY.test(path)).map((path) => [path.slice(0, -3), path])),
     platform: 'node',
-    mainFields: ['es2015', 'module', 'main'],
-    target: 'node20.19',
-    // This puts constants in their place, which hot loops gain from.
-    minifySyntax: true,
-    metafile: true,
-    banner: { js: "var require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
-    plugins: [{ name: 'keelson', setup: (plugin) => setUp(plugin, root) }],
+    resolve: { mainFields: ['es2015', 'module', 'main'], extensionAlias: { '.js': ['.ts', '.js'] } },
+    transform: { target: 'node20.19' },
+    optimization: { inlineConst: { mode: 'all' } },
+    plugins: [plugin(root)],
+    output: {
+      dir: join(outdir, 'chunks'),
+      format: 'cjs',
+      exports: 'named',
+      strict: true,
+      dynamicImportInCjs: false,
+      externalLiveBindings: false,
+      entryFileNames: ({ name }) => `${name.replaceAll('/', '-')}-[hash].js`,
+      chunkFileNames: '[name]-[hash].js',
+      comments: { legal: true, annotation: false, jsdoc: false },
+    },
   });
+  writeFileSync(join(outdir, 'package.json'), '{ "type": "commonjs" }\n');
+  cpSync(join(root, 'scripts/chunk-loader.cjs'), join(outdir, 'chunk-loader.cjs'));
+  for (const { isEntry, name, fileName } of output) {
+    if (!isEntry) continue;
+    const path = join(outdir, `${name}.js`);
+    const loader = posix.relative(posix.dirname(name), 'chunk-loader.cjs');
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, `module.exports = require('${loader}')('./${fileName}');\n`);
+  }
+  execFileSync(process.execPath, [join(outdir, 'chunk-loader.cjs')]);
   cpSync(join(root, 'dist/bundles/console/assets'), join(outdir, 'bundles/console/assets'), { recursive: true });
-  const libraries = Object.keys(metafile.inputs).flatMap((path) => LIBRARY.exec(path)?.[1] ?? []);
+  const modules = output.flatMap(({ moduleIds = [] }) => moduleIds);
+  const libraries = modules.flatMap((path) => LIBRARY.exec(pathWithin(root, path))?.[1] ?? []);
   writeLicences(root, outdir, [...new Set(libraries)]);
 }
 
@@ -50,17 +65,30 @@ export function writeLicences(root, outdir, libraries) {
   writeFileSync(join(outdir, 'licences.txt'), licences.join('\n'));
 }
 
-function setUp(plugin, root) {
-  plugin.onResolve({ filter: /^[^./]/ }, ({ path, kind, importer }) => {
-    if (path === 'keelson') return { path: join(root, 'runtime/index.ts') };
-    const inLibrary = LIBRARY.test(relative(root, importer).replaceAll(sep, '/'));
-    if (kind === 'entry-point' || LINKED_LIBRARIES.includes(path) || inLibrary) return undefined;
-    return { path, external: true, sideEffects: !isBuiltin(path) };
-  });
-  // A module finds its neighbours as if it had a file of its own.
-  plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-    const place = ['dist/linked', ...relative(root, path).split(sep)].join('/');
-    const url = `new URL('${place}', import.meta.resolve('keelson/package.json')).href`;
-    return { loader: 'ts', contents: readFileSync(path, 'utf8').replaceAll(/(?<!')import\.meta\.url/g, url) };
-  });
+function pathWithin(root, path) {
+  return relative(root, path).replaceAll(sep, '/');
+}
+
+function plugin(root) {
+  return {
+    name: 'keelson',
+    resolveId: {
+      filter: { id: /^[a-z@]/ },
+      handler(id, importer) {
+        if (id === 'keelson') return join(root, 'runtime/index.ts');
+        if (!importer || LINKED_LIBRARIES.includes(id) || LIBRARY.test(pathWithin(root, importer))) return null;
+        return { id, external: true, moduleSideEffects: !isBuiltin(id) };
+      },
+    },
+    // A module finds its neighbours, and the package, as if it had a file of its own.
+    transform: {
+      filter: { id: /\.ts$/ },
+      handler(code, id) {
+        const place = pathWithin(root, id);
+        const manifest = posix.relative(posix.dirname(`dist/linked/${place}`), 'package.json');
+        const url = `process.getBuiltinModule('url').pathToFileURL(\`\${__dirname}/${place}\`).href`;
+        return code.replaceAll(/(?<!')import\.meta\.url/g, url).replaceAll("'keelson/package.json'", `'${manifest}'`);
+      },
+    },
+  };
 }

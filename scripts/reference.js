@@ -18,13 +18,13 @@ const GENERATED = '<!-- Written by `npm run docs`. Change the descriptions in th
 
 /** The text of each page, by its absolute path. */
 export async function referencePages() {
-  const bundles = await loadShipped();
+  const bundles = loadShipped();
   const page = (blocks) => `${[GENERATED, ...blocks].filter(Boolean).join('\n\n')}\n`;
   return new Map([
     [join(ROOT, 'docs/reference/configuration.md'), page(configurationBlocks(bundles))],
     [
       join(ROOT, 'docs/reference/shell.md'),
-      page(shellBlocks(await shellCommands(bundles), [...VERBS, ...(await bundleVerbs())])),
+      page(shellBlocks(await shellCommands(bundles), [...VERBS, ...bundleVerbs()])),
     ],
   ]);
 }

@@ -1,16 +1,16 @@
 // The inside of a `DecodingThread`. It loads the format's bundle, but never calls its `start`.
 import { readSync } from 'node:fs';
-import { pathToFileURL } from 'node:url';
+import { createRequire } from 'node:module';
 import { encodeBatch, type Format } from 'keelson';
 import { move, transferableSymbol, valueSymbol, workerData } from 'piscina';
 import { CHUNK_BYTES } from './content.js';
 import type { DecodedStretch, DecodingSetup, DecodingTask } from './decoding-thread.js';
 
-type Bundle = { formats?: Format[]; default?: Bundle };
+type Bundle = { formats?: Format[] };
 
 const { module, name, settings } = workerData as DecodingSetup;
-const { default: bundle } = (await import(pathToFileURL(module).href)) as Bundle;
-const format = (bundle?.default ?? bundle)?.formats?.find((one) => one.name === name);
+const exported = createRequire(import.meta.url)(module) as Bundle & { default?: Bundle };
+const format = (exported.default ?? exported).formats?.find((one) => one.name === name);
 
 /** Whatever is wrong or doubtful ends the stretch. The container's thread then meets it, and knows what to do. */
 async function decode({ descriptor, from, end, keepRaw }: DecodingTask): Promise<DecodedStretch> {

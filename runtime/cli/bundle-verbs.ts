@@ -5,8 +5,10 @@ import { outputTo } from '../shell/output.js';
 import type { Verb } from './verbs.js';
 
 /** The verbs that shipped bundles declare. */
-export async function bundleVerbs(): Promise<Verb[]> {
-  return (await loadShipped()).flatMap(({ definition }) => definition.verbs ?? []).map(asVerb);
+export function bundleVerbs(): Verb[] {
+  return loadShipped()
+    .flatMap(({ definition }) => definition.verbs ?? [])
+    .map(asVerb);
 }
 
 function asVerb(command: Command): Verb {

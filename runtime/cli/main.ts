@@ -34,14 +34,17 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 process.stderr.on('error', () => {});
 
-try {
+async function runVerb(): Promise<void> {
   VERBS.forEach(add);
   // Loading the bundles takes longer than a whole `status`, so it happens only if one of them may be meant.
   const [name] = program.parseOptions(process.argv.slice(2)).operands;
-  if (!VERBS.some((verb) => verb.name === name)) (await (await import('./bundle-verbs.js')).bundleVerbs()).forEach(add);
+  if (!VERBS.some((verb) => verb.name === name)) (await import('./bundle-verbs.js')).bundleVerbs().forEach(add);
   await program.parseAsync();
-} catch (error) {
-  printTo(outputTo(process.stderr), `keelson: ${messageOf(error)}`, 'bad');
-  process.exitCode = 1;
 }
-await exitWhenFlushed();
+
+void runVerb()
+  .catch((error: unknown) => {
+    printTo(outputTo(process.stderr), `keelson: ${messageOf(error)}`, 'bad');
+    process.exitCode = 1;
+  })
+  .then(() => exitWhenFlushed());

@@ -24,7 +24,6 @@ const FLUSH_MS = 1000;
 
 export async function run(home: Home, wantsShell: boolean): Promise<number> {
   requireFolder(home);
-  keepHeapRoomSteady();
   const hasShell = wantsShell && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();
@@ -48,6 +47,8 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
     if (!existsSync(home.etc)) log.warn(`${home.root} has no etc/ folder; keelson init writes one`);
     await Promise.race([container.start(), stopAsked.promise]);
     started.resolve();
+    // Not sooner: once a flag has changed, V8 refuses the stored bytecode of whatever is loaded next.
+    keepHeapRoomSteady();
     if (!hasShell) printNotices(stdout, noticesOf(container.kernel));
     if (hasShell && container.state === 'running') await openShell(host, stopAsked.promise);
     await stopAsked.promise;

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 
 /** One line about anything that was thrown, with its causes. */
@@ -16,14 +17,19 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
-const OWN_CODE = new URL('../../', import.meta.url).href;
+const OWN_URL = new URL('../../', import.meta.url).href;
+/** A frame names an ES module by its URL, and a CommonJS module by its path. */
+const OWN_CODE = [OWN_URL, fileURLToPath(OWN_URL)];
 const NOT_USERS = /[ (]node:|[\\/]node_modules[\\/]/;
 
 /** The frames of a stack trace that lie in users' code, innermost first. */
 export function userFramesOf(error: unknown): string[] {
   const lines = error instanceof Error ? (error.stack?.split('\n') ?? []) : [];
   return lines
-    .filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line) && !line.includes(OWN_CODE) && !NOT_USERS.test(line))
+    .filter(
+      (line) =>
+        /^\s+at .*:\d+:\d+\)?$/.test(line) && !OWN_CODE.some((own) => line.includes(own)) && !NOT_USERS.test(line),
+    )
     .map((line) => line.trim());
 }
 

@@ -106,7 +106,7 @@ class Binding {
       const input = this.#input.complete(schema, (type, text) =>
         convert(type, () => this.#values.expand(text), this.#home),
       );
-      return schema.safeParse(input, { error: plainMessage, reportInput: true });
+      return schema.safeParse(input, { error: plainMessage, reportInput: true, jitless: true });
     } catch (error) {
       // A schema's own transform threw.
       const message = this.#scrub(error instanceof Error ? error.message : String(error));

@@ -74,12 +74,9 @@ export class BundleCatalog {
   }
 
   static async open(home: Home, onLoadFailure: (deployment: Deployment) => void): Promise<BundleCatalog> {
-    const [saved, shipped] = await Promise.all([
-      Checkpoint.open<SavedBundles>(join(home.data, 'bundles.json'), SAVED_VERSION),
-      loadShipped(),
-    ]);
+    const saved = await Checkpoint.open<SavedBundles>(join(home.data, 'bundles.json'), SAVED_VERSION);
     const catalog = new BundleCatalog(home, saved, onLoadFailure);
-    for (const code of shipped) {
+    for (const code of loadShipped()) {
       const deployment = catalog.add(code.label);
       code.users.add(deployment);
       deployment.propose(code);

@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { scopes } from '../routing/scope.js';
 import { BundleCode } from './bundle-code.js';
@@ -16,18 +16,13 @@ const ENTRY_FILES = ['index.ts', 'index.js', 'index.mjs', 'src/index.ts'];
 /** Node forgets a source map when its module is collected, so the module has to live as long as its exports. */
 const modules = new WeakMap<object, unknown>();
 
-export async function loadShipped(): Promise<BundleCode[]> {
-  const folders = (await readdir(SHIPPED_FOLDER))
-    .filter((name) => existsSync(join(SHIPPED_FOLDER, name, 'index.js')))
-    .sort();
-  return Promise.all(
-    folders.map(async (folder) => {
-      const module = join(SHIPPED_FOLDER, folder, 'index.js');
-      return new BundleCode(`bundles/${folder}`, module).adopt(
-        (await import(pathToFileURL(module).href)) as BundleCode['exports'],
-      );
-    }),
-  );
+export function loadShipped(): BundleCode[] {
+  const load = createRequire(import.meta.url);
+  return readdirSync(SHIPPED_FOLDER)
+    .sort()
+    .map((folder) => new BundleCode(`bundles/${folder}`, join(SHIPPED_FOLDER, folder, 'index.js')))
+    .filter(({ module }) => existsSync(module))
+    .map((code) => code.adopt(load(code.module) as BundleCode['exports']));
 }
 
 /** Whether an entry of `deploy/` is a bundle. The other files may be imported or read by bundles. */

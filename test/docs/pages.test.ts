@@ -42,8 +42,8 @@ describe('the pages of the manual', () => {
     expect(commands).to.include.members(named.filter((name) => scopes.has(name.split(':')[0])));
   });
 
-  it('show only keys that one component takes together', async () => {
-    const bundles = await loadShipped();
+  it('show only keys that one component takes together', () => {
+    const bundles = loadShipped();
     const formats = bundles.flatMap(({ definition }) => definition.formats ?? []);
     const components = bundles.flatMap(componentsOf).map(({ pid, schema, formatKeys }) => {
       const schemas = [schema, ...(formatKeys ? formats.flatMap((format) => format.schema ?? []) : [])];
