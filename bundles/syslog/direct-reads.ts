@@ -26,10 +26,12 @@ export function readDirectly(accepted: Socket, onBytes: (bytes: Buffer) => void)
   /** While its reads would fill the landing, it has larger buffers of its own, which are handed on without a copy. */
   let own: ByteWriter | undefined;
   let isBusy = false;
+  let room: Buffer = landing;
   const buffer = () => {
     const share = Math.min(Math.max(Math.floor(SHARED_BYTES / sockets), SMALLEST_READ), LARGEST_READ);
     own = isBusy && share > landing.length ? (own ?? new ByteWriter(share)) : undefined;
-    return (own?.bytes ?? landing).subarray(0, share);
+    if (own) return own.bytes;
+    return room.length === Math.min(share, landing.length) ? room : (room = landing.subarray(0, share));
   };
   const callback = (length: number) => {
     isBusy = length >= landing.length;
