@@ -17,6 +17,21 @@ function spawnVerb(home, ...args) {
 }
 
 describe('keelson run and client', () => {
+  it('line up a table that holds wide characters', async () => {
+    const home = makeHome({
+      'deploy/wide.ts': bundle('wide', `ctx.route('日本', () => {}); ctx.route('four', () => {});`),
+    });
+    await runKeelson(home);
+    const { stdout, stderr } = await keelson(home, 'client', 'route:list');
+    expect(stderr).to.equal('');
+    const rest = (id) =>
+      stdout
+        .split('\n')
+        .find((line) => line.includes(id))
+        .replace(id, '');
+    expect(rest('日本')).to.equal(rest('four'));
+  });
+
   it('serve one home, survive stray errors and a closed stdout, and exit despite a leaked handle', async () => {
     const home = makeHome({
       'deploy/leaky.ts': bundle('leaky', `setTimeout(() => {}, 1e9);`),
