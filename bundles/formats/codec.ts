@@ -14,7 +14,7 @@ export function loadedOnUse<Schema extends z.ZodObject>(
   const codecs = new WeakMap<object, Codec>();
   async function codecFor(settings: z.output<Schema>): Promise<Codec> {
     // Parsing again gives the defaults to code that passes only some of the settings.
-    const codec = codecs.get(settings) ?? (await load(schema.parse(settings)));
+    const codec = codecs.get(settings) ?? (await load(schema.parse(settings, { jitless: true })));
     codecs.set(settings, codec);
     return codec;
   }

@@ -1,19 +1,46 @@
 // A first pass over CSV text, without a branch: one bit for each byte that may end a field.
+import { viewOf } from 'keelson';
 
 const EACH_BYTE = 0x01010101;
+/** The pass runs only this far ahead, so that the bytes are still in the cache when their fields are taken. */
+const BLOCKS_AT_A_TIME = 256;
 
-/**
- * Sets a bit in `marks` for each byte that is a control, a double quote or the delimiter, and for a few that follow
- * one. Each number stands for 32 bytes, from its lowest bit on.
- */
-export function markBytes(view: DataView, delimiter: number, marks: Int32Array): void {
-  const delimiters = Math.imul(delimiter, EACH_BYTE);
-  for (let block = 0, at = 0; block < marks.length; block++, at = (at + 32) | 0) {
-    marks[block] =
+export class FieldMarks {
+  /**
+   * A bit for each byte that is a control, a double quote or the delimiter, and for a few that follow one. Each number
+   * stands for a block of 32 bytes, from its lowest bit on. The last few bytes have none.
+   */
+  readonly bits: Int32Array;
+  /** How many of the blocks are marked so far. */
+  blocks = 0;
+  private readonly view: DataView;
+
+  constructor(
+    bytes: Buffer,
+    private readonly delimiter: number,
+  ) {
+    this.bits = new Int32Array(bytes.length >> 5);
+    this.view = viewOf(bytes);
+  }
+
+  /** Makes sure that the bytes just after `at` are marked. */
+  cover(at: number): void {
+    const block = at >> 5;
+    if (block + BLOCKS_AT_A_TIME / 4 < this.blocks) return;
+    const end = Math.min(block + BLOCKS_AT_A_TIME, this.bits.length);
+    markBlocks(this.view, Math.imul(this.delimiter, EACH_BYTE), this.bits, this.blocks, end);
+    this.blocks = end;
+  }
+}
+
+function markBlocks(view: DataView, delimiters: number, bits: Int32Array, first: number, end: number): void {
+  for (let block = first | 0; block < end; block++) {
+    const at = block << 5;
+    bits[block] =
       eightMarks(view, at, delimiters) |
-      (eightMarks(view, (at + 8) | 0, delimiters) << 8) |
-      (eightMarks(view, (at + 16) | 0, delimiters) << 16) |
-      (eightMarks(view, (at + 24) | 0, delimiters) << 24);
+      (eightMarks(view, at | 8, delimiters) << 8) |
+      (eightMarks(view, at | 16, delimiters) << 16) |
+      (eightMarks(view, at | 24, delimiters) << 24);
   }
 }
 

@@ -1,6 +1,5 @@
-import { viewOf } from 'keelson';
 import { isNewline } from './csv-dialect.js';
-import { markBytes } from './csv-marks.js';
+import { FieldMarks } from './csv-marks.js';
 import { excerpt } from './excerpt.js';
 import { MAX_FIELDS } from './settings.js';
 
@@ -37,8 +36,7 @@ export class RowSplitter {
   hasBreakInField = false;
 
   private bytes: Buffer = NO_BYTES;
-  /** As `markBytes` leaves them, for all but the last few bytes. */
-  private marks = new Int32Array(0);
+  private marks = new FieldMarks(NO_BYTES, 0);
   private length = 0;
   private isLast = false;
   private readonly delimiter: Buffer;
@@ -69,8 +67,7 @@ export class RowSplitter {
 
   load(bytes: Buffer, isLast: boolean): void {
     this.bytes = bytes;
-    this.marks = new Int32Array(this.isUsual ? bytes.length >> 5 : 0);
-    markBytes(viewOf(bytes), this.delimiterByte, this.marks);
+    this.marks = new FieldMarks(bytes, this.delimiterByte);
     this.hasBreakInField = false;
     this.length = bytes.length;
     this.isLast = isLast;
@@ -87,6 +84,7 @@ export class RowSplitter {
     this.hasQuotes = false;
     for (; ; at += delimiterLength) {
       if (this.isUsual) {
+        this.marks.cover(at);
         index = this.splitUsual(at, index, first);
         at = this.reached;
         if (this.hasEnded) break;
@@ -115,11 +113,12 @@ export class RowSplitter {
    * Returns the next index. `reached` is then the row's end, or the start of an unusual field.
    */
   private splitUsual(start: number, index: number, first: number): number {
-    const { bytes, marks, cells, delimiterByte } = this;
+    const { bytes, cells, delimiterByte } = this;
+    const { bits: marks, blocks } = this.marks;
     const lastIndex = Math.min(cells.length, first + 2 * MAX_FIELDS) - 66;
     let hasEnded = false;
     let ahead = -1 << start;
-    scanning: for (let block = start >> 5; block < marks.length && index <= lastIndex; block++, ahead = -1) {
+    scanning: for (let block = start >> 5; block < blocks && index <= lastIndex; block++, ahead = -1) {
       for (let bits = marks[block] & ahead; bits !== 0; bits &= bits - 1) {
         const at = ((block << 5) + 31 - Math.clz32(bits & (0 - bits))) | 0;
         const byte = bytes[at];

@@ -27,6 +27,7 @@ export class Table {
   private beforeRest: SplitRows | undefined;
   /** Of the latest scan, with those that are no records. */
   private rowsPassed = 0;
+  private hasGaps = false;
 
   constructor(
     readonly layout: Layout,
@@ -56,7 +57,7 @@ export class Table {
     const above = scan.isLast ? this.beforeRest?.copy() : undefined;
     this.beforeRest = undefined;
     const isWhole = scan.position === 0 && !scan.isLast;
-    this.rowsPassed = 0;
+    [this.rowsPassed, this.hasGaps] = [0, false];
     scan.position = this.splitRows(scan);
     if (this.totals !== 'keep' && scan.faults.length === 0 && !scan.hasMore) this.checkLastRow(scan, isFirst, above);
     const mayBeCrLf = scan.position === bytes.length && bytes.at(-1) === 0x0d && !scan.isLast;
@@ -162,6 +163,7 @@ export class Table {
 
   private clearCells(first: number, fromField: number): void {
     const end = first + 2 * this.layout.names.length;
+    this.hasGaps = true;
     this.splitter.reserve(end);
     this.splitter.cells.fill(-1, first + 2 * fromField, end);
   }
@@ -184,7 +186,7 @@ export class Table {
         parseField(name),
         reader
           ? typedColumn(reader, this.spelling, text, offsets, scan)
-          : Column.spans(text, offsets, this.splitter.lackingIn(field)),
+          : Column.spans(text, offsets, this.splitter.lackingIn(field), !this.hasGaps),
       );
     });
     if (this.type.name !== undefined) builder.column(TYPE_FIELD, Column.constant(rows, this.type.name));

@@ -31,10 +31,11 @@ export abstract class Column {
 
   /**
    * Text that lies in `bytes`: a start and an end for each row, or -1 and -1. The text must be valid UTF-8. `lacking`
-   * names ASCII characters that are certain not to occur in it, which spares an encoder the search for them.
+   * names ASCII characters that are certain not to occur in it, which spares an encoder the search for them. Likewise,
+   * `isFull` says that no cell is absent.
    */
-  static spans(bytes: Buffer, offsets: Int32Array, lacking = ''): Column {
-    return new SpanColumn(bytes, offsets, lacking);
+  static spans(bytes: Buffer, offsets: Int32Array, lacking = '', isFull = false): Column {
+    return new SpanColumn(bytes, offsets, lacking, isFull ? offsets.length / 2 : -1);
   }
 
   /** For each row, an index into `entries`. */
@@ -227,12 +228,12 @@ export class DictionaryColumn extends Column {
 }
 
 export class SpanColumn extends Column {
-  private present = -1;
-
   constructor(
     readonly bytes: Buffer,
     readonly offsets: Int32Array,
     readonly lacking = '',
+    /** How many rows have a cell, or -1 until they are counted. */
+    private present = -1,
   ) {
     super(offsets.length / 2);
   }
