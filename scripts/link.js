@@ -8,7 +8,16 @@ import { dirname, join, posix, relative, sep } from 'node:path';
 import { build } from 'rolldown';
 
 /** Those that every start loads, and any that is an ES module with a default export, which `require` would miss. */
-const LINKED_LIBRARIES = ['zod', 'tsyringe', 'chokidar', 'pino', 'commander', 'properties-parser', 'string-width'];
+const LINKED_LIBRARIES = [
+  'zod',
+  'tsyringe',
+  'reflect-metadata',
+  'chokidar',
+  'pino',
+  'commander',
+  'properties-parser',
+  'string-width',
+];
 /** The modules that are loaded by their path. */
 const ENTRY = /^runtime\/(index|cli\/main|container\/(owned-timers|zod))\.ts$|^bundles\/\w+\/index\.ts$|worker\.ts$/;
 const LIBRARY = /^node_modules\/((?:.*\/node_modules\/)?(?:@[^/]+\/)?[^/]+)/;

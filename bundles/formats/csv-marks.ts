@@ -13,6 +13,8 @@ export class FieldMarks {
   readonly bits: Int32Array;
   /** How many of the blocks are marked so far. */
   blocks = 0;
+  /** A row that starts before this needs no `cover`: a quarter of the marked stretch is still ahead of it. */
+  coveredUntil = 0;
   private readonly view: DataView;
 
   constructor(
@@ -23,13 +25,12 @@ export class FieldMarks {
     this.view = viewOf(bytes);
   }
 
-  /** Makes sure that the bytes just after `at` are marked. */
+  /** Marks as far as some way after `at`. */
   cover(at: number): void {
-    const block = at >> 5;
-    if (block + BLOCKS_AT_A_TIME / 4 < this.blocks) return;
-    const end = Math.min(block + BLOCKS_AT_A_TIME, this.bits.length);
+    const end = Math.min((at >> 5) + BLOCKS_AT_A_TIME, this.bits.length);
     markBlocks(this.view, Math.imul(this.delimiter, EACH_BYTE), this.bits, this.blocks, end);
     this.blocks = end;
+    this.coveredUntil = at + 24 * BLOCKS_AT_A_TIME;
   }
 }
 

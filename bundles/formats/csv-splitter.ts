@@ -84,7 +84,7 @@ export class RowSplitter {
     this.hasQuotes = false;
     for (; ; at += delimiterLength) {
       if (this.isUsual) {
-        this.marks.cover(at);
+        if (at >= this.marks.coveredUntil) this.marks.cover(at);
         index = this.splitUsual(at, index, first);
         at = this.reached;
         if (this.hasEnded) break;
@@ -105,7 +105,7 @@ export class RowSplitter {
     }
     this.count = (index - first) >> 1;
     this.rowEnd = at;
-    return this.afterBreak(at);
+    return this.hasEnded && bytes[at] === LF ? at + 1 : this.afterBreak(at);
   }
 
   /**

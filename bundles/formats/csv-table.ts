@@ -11,6 +11,7 @@ import { TYPE_FIELD, type CsvSettings } from './settings.js';
 /** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
 const MAX_BATCH_CELLS = 1 << 17;
 const TOTAL_LABEL = /^((grand |sub)?totals?|sum|summe|summa|gesamt|totale|totaal):?$/i;
+const TOTAL_INITIALS = ['t', 's', 'g', 'T', 'S', 'G'];
 const TOTALS_DOUBT = 'this looks like a row of totals, not a record; set csv.totals = skip or keep';
 const BOM = Buffer.from('\ufeff');
 
@@ -19,6 +20,8 @@ export class Table {
   private readonly splitter: RowSplitter;
   private readonly header: Buffer | undefined;
   private readonly units: Buffer | undefined;
+  /** 1 for each byte with which a row that `leavesOut` can begin. */
+  private readonly startsOddRow = new Uint8Array(256).fill(1, 0, 0x21);
   private readonly readers: (FieldReader | undefined)[];
   private readonly spelling: Spelling;
   private readonly endsWithNewline: boolean;
@@ -39,6 +42,8 @@ export class Table {
     this.endsWithNewline = isNewline(dialect.lineBreak);
     this.header = layout.header === null ? undefined : Buffer.from(layout.header);
     this.units = layout.units === undefined ? undefined : Buffer.from(layout.units);
+    const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, layout.header, layout.units];
+    for (const text of [...marks, '\ufeff', ...TOTAL_INITIALS]) if (text) this.startsOddRow[Buffer.from(text)[0]] = 1;
     // Where the comma is the decimal mark, it seldom separates fields too.
     const decimal = settings['csv.decimal'] ?? (layout.delimiter === ',' ? 'likely point' : 'either');
     this.spelling = { decimal, decimalHint: '; set csv.decimal = point or comma', readTime: type.readTime };
@@ -68,18 +73,17 @@ export class Table {
 
   /** Leaves the fields of the rows in the splitter, one row after the other, and returns how far it came. */
   private splitRows(scan: Scan): number {
-    const { splitter } = this;
-    const { length } = scan.bytes;
+    const { splitter, startsOddRow } = this;
+    const { bytes } = scan;
+    const { length } = bytes;
     const width = this.layout.names.length;
     const hasUnnamed = this.layout.names.includes('');
     let start = scan.position;
     for (let first = 0; start < length;) {
       let next = splitter.split(start, first);
       if (next === MALFORMED) next = this.rejectRow(scan, start, first);
-      else if (next === INCOMPLETE || splitter.isBlank(first) || this.isHeader(scan.bytes, start))
-        splitter.discard(first);
-      else if (this.totals !== 'keep' && this.isTotal(scan.bytes, first)) this.leaveOutTotal(scan, start, first);
-      else {
+      else if (next === INCOMPLETE) splitter.discard(first);
+      else if (startsOddRow[bytes[start]] === 0 || !this.leavesOut(scan, start, first)) {
         scan.addRow(start, splitter.rowEnd);
         if (splitter.count !== width || hasUnnamed) this.fitRow(scan, first);
       }
@@ -90,6 +94,14 @@ export class Table {
       if ((scan.hasMore = first >= 2 * MAX_BATCH_CELLS)) break;
     }
     return start;
+  }
+
+  /** Deals with a row that is blank, repeats the header or holds totals. False for a record. */
+  private leavesOut(scan: Scan, start: number, first: number): boolean {
+    if (this.splitter.isBlank(first) || this.isHeader(scan.bytes, start)) this.splitter.discard(first);
+    else if (this.totals !== 'keep' && this.isTotal(scan.bytes, first)) this.leaveOutTotal(scan, start, first);
+    else return false;
+    return true;
   }
 
   private rejectRow(scan: Scan, start: number, first: number): number {
