@@ -4,7 +4,7 @@ import { workflowCommands } from './commands.js';
 import { forwardingSchema } from './forwarding-settings.js';
 
 /** About what is decoded while a forwarded file and its state are synced. */
-const WINDOW_BYTES = 20 * 2 ** 20;
+const WINDOW_BYTES = 12 * 2 ** 20;
 
 const collection = defineInput({
   pid: 'workflow.collection',
