@@ -34,8 +34,10 @@ export const collectionSchema = z
     'decompressed.max': setting.bytes().prefault('64GB').describe('A file that unpacks to more is cancelled.'),
     'decoding.thread.from': setting
       .bytes()
-      .prefault('256MB')
-      .describe('A file of this size is decoded in a thread of its own. Starting one takes a few tenths of a second.'),
+      .optional()
+      .describe(
+        'A file of this size is decoded in a thread of its own. Default: 256MB for ultra, and otherwise never.',
+      ),
 
     run: z.enum(['repeat', 'once']).default('repeat').describe('once collects what is there at each start.'),
     'repeat.seconds': z.number().min(0.01).max(2_000_000).default(5).describe('The pause between two runs.'),
