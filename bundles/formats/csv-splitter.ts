@@ -51,7 +51,7 @@ export class RowSplitter {
   /** Where `splitUsual` has stopped, and whether the row ends there. */
   private reached = 0;
   private hasEnded = false;
-  /** A bit for each column that has had a field of a kind that `splitUsual` does not take. The last is for all further ones. */
+  /** A bit for each column that has had a quoted or unusual field. The last is for all further ones. */
   private unusualFields = 0;
   private lacking: string | undefined;
 

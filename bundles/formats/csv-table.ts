@@ -11,7 +11,7 @@ import { TYPE_FIELD, type CsvSettings } from './settings.js';
 /** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
 const MAX_BATCH_CELLS = 1 << 17;
 const TOTAL_LABEL = /^((grand |sub)?totals?|sum|summe|summa|gesamt|totale|totaal):?$/i;
-const TOTAL_INITIALS = ['t', 's', 'g', 'T', 'S', 'G'];
+const TOTAL_INITIALS = [...Buffer.from('tsgTSG')];
 const TOTALS_DOUBT = 'this looks like a row of totals, not a record; set csv.totals = skip or keep';
 const BOM = Buffer.from('\ufeff');
 
@@ -43,7 +43,8 @@ export class Table {
     this.header = layout.header === null ? undefined : Buffer.from(layout.header);
     this.units = layout.units === undefined ? undefined : Buffer.from(layout.units);
     const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, layout.header, layout.units];
-    for (const text of [...marks, '\ufeff', ...TOTAL_INITIALS]) if (text) this.startsOddRow[Buffer.from(text)[0]] = 1;
+    const initials = marks.flatMap((text) => (text ? Buffer.from(text)[0] : []));
+    for (const byte of [...initials, BOM[0], ...TOTAL_INITIALS]) this.startsOddRow[byte] = 1;
     // Where the comma is the decimal mark, it seldom separates fields too.
     const decimal = settings['csv.decimal'] ?? (layout.delimiter === ',' ? 'likely point' : 'either');
     this.spelling = { decimal, decimalHint: '; set csv.decimal = point or comma', readTime: type.readTime };
@@ -129,8 +130,7 @@ export class Table {
   private isTotal(bytes: Buffer, first: number): boolean {
     const { cells, count } = this.splitter;
     const length = cells[first + 1] - cells[first];
-    const letter = length >= 3 && length <= 12 ? bytes[cells[first]] | 0x20 : 0;
-    if (letter !== 0x74 && letter !== 0x73 && letter !== 0x67) return false;
+    if (length < 3 || length > 12 || !TOTAL_INITIALS.includes(bytes[cells[first]])) return false;
     let hasGap = count < this.layout.required;
     for (let index = first; index < first + 2 * count; index += 2) hasGap ||= cells[index] === cells[index + 1];
     return hasGap && TOTAL_LABEL.test(bytes.toString('latin1', cells[first], cells[first + 1]));

@@ -3,10 +3,8 @@ import { readSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { encodeBatch, type Format } from 'keelson';
 import { move, transferableSymbol, valueSymbol, workerData } from 'piscina';
+import { CHUNK_BYTES } from './content.js';
 import type { DecodedStretch, DecodingSetup, DecodingTask } from './decoding-thread.js';
-
-/** Each is held here, in its stored form, and again by the container's thread. */
-const CHUNK_BYTES = 512 * 1024;
 
 type Bundle = { formats?: Format[] };
 

@@ -18,10 +18,12 @@ export type Unrolled = (
 export type Shape = [kind: Kind, leadWords: number, minBytes: number, maxBytes: number, checksFirst: boolean];
 
 const MAX_LEAD_WORDS = 24;
+const STEP_FIELDS: (keyof Step)[] = ['source', 'offsets', 'lastSafeEnd', 'style', 'numbers', 'codes', 'places'];
 
 /** The step's texts must have been placed. */
 export function shapeOf({ kind, lead, style }: Step): Shape {
   const leadWords = kind === Kind.Dictionary ? 0 : Math.ceil(fixedTexts.view.getInt32(lead, true) / 8);
+  // A step with so long a lead goes the way of a value, which is not unrolled.
   if (leadWords > MAX_LEAD_WORDS) return [Kind.Value, 0, 0, 0, false];
   return [kind, leadWords, style.minBytes, style.maxBytes, style.checksFirst];
 }
@@ -46,8 +48,9 @@ export function unroll(shapes: readonly Shape[]): Unrolled {
 
 /** What step `n` needs in every row, fetched once. V8 drops what is not used. */
 function variables([, leadWords]: Shape, n: number): string {
+  const renamed = STEP_FIELDS.map((name) => `${name}: ${name}${n}`).join();
   return `const step${n} = steps[${n}], lead${n} = fixed.getInt32(step${n}.lead, true);
-    const { ${['source', 'offsets', 'lastSafeEnd', 'style', 'numbers', 'codes', 'places'].map((name) => `${name}: ${name}${n}`).join()} } = step${n};
+    const { ${renamed} } = step${n};
     ${repeat(leadWords, (word) => `const word${n}_${word} = fixed.getFloat64(step${n}.lead + ${4 + 8 * word}, true);`)}`;
 }
 
@@ -60,7 +63,7 @@ function usualCase([kind, leadWords, minBytes, maxBytes, checksFirst]: Shape, n:
     if (next > limit || !(${needs})) break;
     ${repeat(leadWords, (word) => `view.setFloat64(at + ${8 * word} | 0, word${n}_${word}, true);`)}`;
   const span = (copy: string) => `start = offsets${n}[row << 1]; end = offsets${n}[row << 1 | 1];
-    if (start < 0 || (end - start - ${minBytes}) >>> 0 > ${maxBytes - minBytes}
+    if (start < 0 || (end - start | 0) < ${minBytes} || (end - start | 0) > ${maxBytes}
       ${checksFirst ? `|| !style${n}.admits(source${n}, start, end)` : ''}) ${anyCase}
     else { ${lead('end - start', `end <= lastSafeEnd${n}`)} ${copy} }`;
 
