@@ -58,7 +58,7 @@ function styleOf(cell: string): string {
 
 /** Whether the rows below are worth waiting for, to tell. */
 export function mayBeUnits(row: Row): boolean {
-  return row.some(isUnit) && !row.some(isValueOrAmount);
+  return isAllDashes(row) || (row.some(isUnit) && !row.some(isValueOrAmount));
 }
 
 /** It has words where the rows below have numbers, and those words are units, or the row has nothing else. */
@@ -67,9 +67,14 @@ export function isUnitsRow(row: Row, below: readonly Row[]): boolean {
   const isMeasured = row.map((_, index) => areValues(columnOf(below, index)));
   const words = row.filter((cell, index) => isMeasured[index] && !isMissing(cell));
   const others = row.filter((_, index) => !isMeasured[index]);
-  if (words.length === 0) return false;
+  if (words.length === 0) return isAllDashes(row) && row.some((cell, index) => cell !== '' && isMeasured[index]);
   if (others.some((cell) => !isMissing(cell) && !isUnit(cell)))
     return new Set(words).size > 1 || (words.every(isUnit) && (words.length > 1 || words[0].length > 1));
   const hasGap = row.some((cell, index) => cell === '' && !isMeasured[index] && !columnOf(below, index).includes(''));
   return words.some(isUnit) || hasGap || new Set(words).size > 1;
+}
+
+/** A dash is how a row of units says that a number has none. */
+function isAllDashes(row: Row): boolean {
+  return /^[-–—]+$/.test(row.join(''));
 }

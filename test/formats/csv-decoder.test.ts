@@ -85,7 +85,7 @@ describe('rows of an untyped CSV file that are no records', () => {
     return records;
   };
 
-  for (const units of [',,$', ',pcs,EUR', '[-],[1],[kr]', 'name,Stück,Euro', 'string,int,double', 'area,,°C']) {
+  for (const units of [',,$', ',-,-', ',pcs,EUR', '[-],[1],[kr]', 'name,Stück,Euro', 'string,int,double', 'area,,°C']) {
     it(`knows the units ${units}`, async () => {
       const input = SALES.replace('\n', `\n${units}\n`);
       expect(await refusal('csv', input)).to.match(/line 2, column 1: .*row of units.*csv.units/);
