@@ -10,14 +10,18 @@ const LEAST_PERCENT = 30;
 /**
  * V8 counts buffers against a limit that it sets as a multiple of the heap. It would mark a small heap every few
  * batches, and let a large one double. This keeps the room the same for both.
+ *
+ * It counts workers from now on, but sets nothing until `started`: once a flag has changed, V8 refuses the stored
+ * bytecode of whatever is loaded next.
  */
-export function keepHeapRoomSteady(): void {
+export function keepHeapRoomSteady(started: Promise<void>): void {
   let workers = 0;
-  const adjust = () => {
+  const setRoom = () => {
     const room = workers > 0 ? ROOM_WITH_WORKERS_BYTES : ROOM_BYTES;
     const percent = Math.round((100 * room) / getHeapStatistics().used_heap_size);
     setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, LEAST_PERCENT), 400)}`);
   };
+  const adjust = () => void started.then(setRoom);
   adjust();
   process.on('worker', (worker) => {
     workers++;

@@ -41,14 +41,13 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   process.on('uncaughtException', container.onStrayError).on('unhandledRejection', container.onStrayError);
 
   const started = new Deferred();
+  keepHeapRoomSteady(started.promise);
   const host: ShellHost = { container, started: started.promise, shutDown };
   await serveShell(host).catch((error: unknown) => log.error(`no client can connect: ${messageOf(error)}`));
   try {
     if (!existsSync(home.etc)) log.warn(`${home.root} has no etc/ folder; keelson init writes one`);
     await Promise.race([container.start(), stopAsked.promise]);
     started.resolve();
-    // Not sooner: once a flag has changed, V8 refuses the stored bytecode of whatever is loaded next.
-    keepHeapRoomSteady();
     if (!hasShell) printNotices(stdout, noticesOf(container.kernel));
     if (hasShell && container.state === 'running') await openShell(host, stopAsked.promise);
     await stopAsked.promise;
