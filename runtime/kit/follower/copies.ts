@@ -37,10 +37,11 @@ export async function isCopyInTheMaking(newcomer: OpenNewcomer, originals: reado
   return false;
 }
 
-/** Whether a file holds something else than when it was last read. */
-export async function wasTruncated(roster: Roster, file: FollowedFile): Promise<boolean> {
-  const content = await roster.open.get(file).catch(() => 'moved' as const);
-  return content === 'replaced' || (content !== 'moved' && !(await holds(content, file.entry.seen)));
+/** What has become of a file since it was last read. One that cannot be opened counts as the same. */
+export async function fateOf(roster: Roster, file: FollowedFile): Promise<'same' | 'moved' | 'replaced'> {
+  const content = await roster.open.get(file).catch(() => 'same' as const);
+  if (typeof content === 'string') return content;
+  return (await holds(content, file.entry.seen)) ? 'same' : 'replaced';
 }
 
 /** Whether the newcomer has the content of a file that is missing. If so, that generation goes on in it. */
@@ -69,6 +70,7 @@ export async function inherits(roster: Roster, newcomer: OpenNewcomer, file: Fol
 
   await roster.open.close(file);
   entry.limit = isExact ? seen : undefined;
+  if (!reach || !file.caughtUp) entry.cutShort = true;
   if (!reach) Object.assign(entry, fingerprintOf(opening));
   if (!reach && !packed) [entry.limit, entry.seen] = [size, (await probeOf(content, size)) ?? entry.seen];
   entry.stamp = undefined;

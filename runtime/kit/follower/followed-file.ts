@@ -19,6 +19,8 @@ export class FollowedFile {
   lastStop: Stop | undefined;
   /** The last read reached the end. */
   atEnd = false;
+  /** This process has seen all that an earlier one can have read, so `seen` is not stale from a crash. */
+  caughtUp = false;
   /** When it last grew, on the clock of `performance.now`. */
   grewAt = performance.now();
   modified = 0;
@@ -58,6 +60,14 @@ export class FollowedFile {
     return this.isLost || this.position >= (this.entry.limit ?? Infinity);
   }
 
+  /**
+   * Whether its last record may go on in the next file. Not if a replay could make that record differently: lines
+   * added to one that is stored already would be dropped with it, and those of one that is gone would come twice.
+   */
+  get mayHaveSequel(): boolean {
+    return !this.isLost && !this.entry.cutShort;
+  }
+
   /** Adds the next chunk to `rest`. False if the file no longer holds this generation. */
   async read(content: Content): Promise<boolean> {
     const { entry, cursor, position } = this;
@@ -82,7 +92,7 @@ export class FollowedFile {
     }
     ({ modified: this.modified, deleted: this.deleted } = facts);
     this.atEnd = this.position >= (entry.limit ?? size);
-    if (this.atEnd) entry.stamp = facts.stamp;
+    if (this.atEnd) [entry.stamp, this.caughtUp] = [facts.stamp, true];
     return true;
   }
 

@@ -32,6 +32,8 @@ export interface Entry extends Fingerprint {
   after?: string;
   /** The length of content that cannot grow: a copy or a gzip file. */
   limit?: number;
+  /** It goes on in a copy that may lack lines which were read before the truncation. */
+  cutShort?: boolean;
   /** Since when no file holds it. */
   lostAt?: number;
 }

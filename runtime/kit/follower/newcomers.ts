@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import { Content, isGzip } from './content.js';
-import { inherits, isCopyInTheMaking, wasTruncated, type Newcomer, type OpenNewcomer } from './copies.js';
+import { fateOf, inherits, isCopyInTheMaking, type Newcomer, type OpenNewcomer } from './copies.js';
 import { PROBE_BYTES, fingerprintOf, probeOf } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
 import type { Entry } from './ledger.js';
@@ -66,11 +66,7 @@ export class Newcomers {
     const relatives = this.relativesOf(newcomer);
     if (!isWanted(newcomer) && !relatives.some((file) => this.roster.justMissed.has(file))) return;
     const content = this.unsettled.has(name) ? undefined : await Content.open(newcomer.path, newcomer.identity);
-    if (!content) {
-      this.unsettled.add(name);
-      for (const file of relatives) file.awaitsScan ||= this.roster.justMissed.has(file);
-      return;
-    }
+    if (!content) return this.postpone(name, relatives);
     try {
       const opening = await content.read(0, PROBE_BYTES);
       if (opening.length > 0) await this.place({ ...newcomer, content, opening }, name, relatives);
@@ -88,11 +84,21 @@ export class Newcomers {
     // In this order, a truncation at any moment shows in one of the two answers.
     if (await isCopyInTheMaking(newcomer, originals)) return;
     const changed = relatives.filter((file) => file.rotated && !file.isLost && this.unchecked.delete(file));
-    for (const file of [...live, ...changed]) if (await wasTruncated(roster, file)) await roster.disown(file);
+    for (const file of [...live, ...changed]) {
+      const fate = await fateOf(roster, file);
+      // It may have been truncated before it moved, and the newcomer may be its copy.
+      if (fate === 'moved') return this.postpone(name, relatives);
+      if (fate === 'replaced') await roster.disown(file);
+    }
 
     const missing = relatives.filter((file) => file.missing).sort((a, b) => b.entry.seen[0] - a.entry.seen[0]);
     for (const file of missing) if (await inherits(roster, newcomer, file)) return;
     if (isWanted(newcomer)) await this.register(newcomer, name);
+  }
+
+  private postpone(name: string, relatives: FollowedFile[]): void {
+    this.unsettled.add(name);
+    for (const file of relatives) file.awaitsScan ||= this.roster.justMissed.has(file);
   }
 
   private relativesOf({ path, listedAs, formerName }: Newcomer): FollowedFile[] {

@@ -36,6 +36,7 @@ export class Roster {
 
   add(known: Omit<Entry, 'generation'>): FollowedFile {
     const file = new FollowedFile({ generation: randomBytes(8).toString('hex'), ...known }, this.ledger);
+    file.caughtUp = true;
     this.ledger.entries.add(file.entry);
     this.ledger.urgent = true;
     this.files.add(file);

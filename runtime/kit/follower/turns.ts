@@ -92,7 +92,7 @@ export class Turns {
       if (wait < Infinity) this.setAlarm(file, performance.now() + wait);
       return false;
     }
-    const sequel = idleMs === undefined ? undefined : await this.sequelOf(file, Infinity);
+    const sequel = idleMs !== undefined && file.mayHaveSequel ? await this.sequelOf(file, Infinity) : undefined;
     if (successor?.awaitsScan) return false;
     file.addStop({ at, ended: untilEnd <= 0, sequel: sequel?.bytes.length });
     return true;
