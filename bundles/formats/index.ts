@@ -24,6 +24,7 @@ const tagged = defineFormat({
 const ultra = defineFormat({
   name: 'ultra',
   extension: 'dat',
+  slowToDecode: true,
   ...loadedOnUse(ultraSchema, async (settings) => (await import('./ultra.js')).loadUltra(settings)),
   files: (settings) => [settings['ultra.file']],
 });

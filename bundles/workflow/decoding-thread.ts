@@ -5,8 +5,8 @@ import type { Content } from './content.js';
 
 /** What the thread decodes while the stretch before it is passed on. The last one of a file is left to the caller. */
 const STRETCH_BYTES = 2 * 2 ** 20;
-/** The other formats decode about as fast as a thread can hand its batches over. */
-const ULTRA_FROM_BYTES = 256 * 2 ** 20;
+/** The default for a format that is slow to decode. */
+const THREAD_FROM_BYTES = 256 * 2 ** 20;
 
 export interface DecodingSetup {
   module: string;
@@ -41,10 +41,10 @@ export class DecodingThread {
 
   constructor(ctx: Context<CollectionSettings>) {
     const config: Record<string, unknown> = ctx.config;
-    const { module, name, schema } = ctx.format(ctx.config.decoder) as FormatService;
+    const { module, name, schema, slowToDecode } = ctx.format(ctx.config.decoder) as FormatService;
     const settings = Object.fromEntries(Object.keys(schema?.shape ?? {}).map((key) => [key, config[key]]));
     this.setup = { module, name, settings };
-    this.smallestBytes = ctx.config['decoding.thread.from'] ?? (name === 'ultra' ? ULTRA_FROM_BYTES : Infinity);
+    this.smallestBytes = ctx.config['decoding.thread.from'] ?? (slowToDecode ? THREAD_FROM_BYTES : Infinity);
   }
 
   /** Returns where the caller has to go on. */
