@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { randomFor } from '../bench/syslog-lines.ts';
+import { adapter } from '../gla/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -59,7 +60,13 @@ function numbersOnDisk(home) {
   });
 }
 
-describe('file.tail under logrotate and kill -9', function () {
+const tailFiles = (settings) => ({ 'etc/file.tail-app.cfg': settings });
+const glaFiles = () => ({
+  'app.adapter': adapter({ instance: { continuousOperation: true }, extractor: { startPattern: '^begin' } }),
+  'etc/gla.connector-app.cfg': { configFile: 'app.adapter', 'multiline.timeout': '200ms' },
+});
+
+describe('followed files under logrotate and kill -9', function () {
   this.timeout(600_000);
 
   const multiline = { 'multiline.start': '^begin', 'multiline.timeout': '200ms' };
@@ -70,12 +77,13 @@ describe('file.tail under logrotate and kill -9', function () {
     { directives: ['copytruncate'], path: 'logs/app.log', ...multiline },
     { directives: ['copytruncate'], path: 'logs/*' },
     { directives: ['copytruncate', 'compress'], path: 'logs/*' },
+    { directives: ['copytruncate'], path: 'an adapter', ...multiline, files: glaFiles },
   ];
-  for (const { directives, ...settings } of cases) {
+  for (const { directives, files: filesOf = tailFiles, ...settings } of cases) {
     const shape = 'multiline.start' in settings ? 'multi-line records' : 'lines';
     it(`stores the ${shape} of ${settings.path} exactly once with ${directives.join(', ')}`, async () => {
       const home = makeHome({
-        'etc/file.tail-app.cfg': settings,
+        ...filesOf(settings),
         'etc/org.talend.eventlogging.agent.cfg': { agentid: 'test' },
         'etc/org.talend.eventlogging.server.cfg': { 'preprocessing.eventCategory': 'system' },
         'logs/app.log': '',
@@ -104,7 +112,7 @@ describe('file.tail under logrotate and kill -9', function () {
         const live = files.find(({ path }) => path === home.path('logs/app.log'));
         return live?.done === statSync(live.path).size && files.every(({ size, done }) => size === done);
       };
-      await until(isRead, 'every file to be read', 120_000);
+      if (filesOf === tailFiles) await until(isRead, 'every file to be read', 120_000);
       let [numbers, missing] = [[], written];
       const isStored = async () => {
         numbers = await stored();
