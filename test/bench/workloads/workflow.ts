@@ -91,8 +91,12 @@ async function miller(flags, { records, prepared }) {
   const child = spawn(findProgram('mlr'), [...flags, '--ojsonl', 'cat', home.path('calls')], {
     stdio: ['ignore', out, 'inherit'],
   });
-  let usage;
-  await until(() => child.exitCode !== null || void (usage = usageOf(child.pid)), 'Miller', 900_000, 5);
+  let usage = usageOf(child.pid);
+  const sample = () => {
+    const now = usageOf(child.pid);
+    usage = { ...now, peakBytes: Math.max(usage.peakBytes, now.peakBytes) };
+  };
+  await until(() => child.exitCode !== null || sample(), 'Miller', 900_000, 5);
   const seconds = (performance.now() - began) / 1000;
   closeSync(out);
   await check(home.path('calls.json'), records);
