@@ -82,20 +82,17 @@ export async function removeDrafts(folder: string, ofFile?: string): Promise<voi
 export async function writeAtomically(path: string, data: string | Uint8Array, mode = PRIVATE_FILE): Promise<void> {
   const folder = dirname(path);
   const draft = join(folder, `.${draftStem(basename(path))}.${randomBytes(6).toString('hex')}.tmp`);
-  await makeFolder(folder);
-  const handle = await open(draft, 'wx', mode);
+  // Each step waits for a turn of a busy event loop, and acknowledgements wait for all of them. So there are few.
+  const create = () => open(draft, 'wx', mode);
+  const handle: FileHandle = (await unlessMissing(create())) ?? (await makeFolder(folder).then(create));
   try {
-    try {
-      if (mode !== PRIVATE_FILE) await handle.chmod(mode); // The umask may have narrowed it.
-      await handle.writeFile(data);
-      await handle.datasync();
-    } finally {
-      await handle.close();
-    }
+    if (mode !== PRIVATE_FILE) await handle.chmod(mode); // The umask may have narrowed it.
+    await handle.writeFile(data);
+    await handle.datasync();
     await rename(draft, path);
   } catch (error) {
-    await rm(draft, { force: true });
+    await Promise.allSettled([handle.close(), rm(draft, { force: true })]);
     throw error;
   }
-  await syncFolder(folder);
+  await Promise.all([handle.close(), syncFolder(folder)]);
 }
