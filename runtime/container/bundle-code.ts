@@ -1,5 +1,5 @@
-import { rmSync } from 'node:fs';
 import type { Owner } from '../routing/scope.js';
+import { discardBuildFolder } from './build-folders.js';
 import { checkBundle, type Bundle } from './definition.js';
 
 let serials = 0;
@@ -40,6 +40,6 @@ export class BundleCode implements Owner {
     this.users.delete(user);
     if (this.users.size > 0) return;
     this.ending.abort();
-    if (this.buildFolder) rmSync(this.buildFolder, { recursive: true, force: true });
+    if (this.buildFolder) discardBuildFolder(this.buildFolder);
   }
 }

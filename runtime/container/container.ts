@@ -6,11 +6,11 @@ import { messageOf } from '../common/errors.js';
 import { scopes } from '../routing/scope.js';
 import { StoredSidings } from '../routing/sidings.js';
 import { Announcer } from './announcer.js';
+import { buildFoldersDiscarded, clearBuildFolders } from './build-folders.js';
 import { BundleCatalog } from './bundle-catalog.js';
 import { Deployer } from './deployer.js';
 import { homeAt, lockHome } from './home.js';
 import { DEFAULT_DEADLINES, createKernel, type Deadlines, type Kernel } from './kernel.js';
-import { buildsFolder } from './loader.js';
 import { LogBook } from './log-book.js';
 import {
   bundleStatus,
@@ -65,7 +65,7 @@ export class Container {
       ? () => rm(home.data, { recursive: true, force: true })
       : lockHome(home);
     try {
-      await rm(buildsFolder(home), { recursive: true, force: true });
+      await clearBuildFolders(home);
       const sidings = await StoredSidings.open(home.data, logBook.logger('keelson.routing'));
       const kernel = createKernel({ home, logBook, sidings, trial, deadlines: { ...DEFAULT_DEADLINES, ...deadlines } });
       kernel.meters.gauge('dead_letters', 'Records that wait to be replayed or purged.', {}).read = () =>
@@ -143,6 +143,7 @@ export class Container {
     await this.until(() => router.isIdle, deadlines.stop);
     await queues.close();
     await this.sidings.close();
+    await buildFoldersDiscarded();
     await this.leaveHome();
     this.state = 'stopped';
   }

@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { scopes } from '../routing/scope.js';
+import { newBuildFolder } from './build-folders.js';
 import { BundleCode } from './bundle-code.js';
 import { compile } from './compiler.js';
 import type { Home } from './home.js';
@@ -31,17 +32,13 @@ export function isBundleEntry(home: Home, name: string): boolean {
   return /\.(ts|mts|js|mjs|cjs|tgz|tar\.gz)$/i.test(name) || existsSync(join(home.deploy, name, 'package.json'));
 }
 
-export function buildsFolder(home: Home): string {
-  return join(home.data, 'builds');
-}
-
 /** Builds and loads an entry of `deploy/` for `user`, and tells which files it was built from. */
 export async function loadDeployed(
   home: Home,
   name: string,
   user: object,
 ): Promise<{ code: BundleCode; inputs: string[] }> {
-  const folder = newBuildFolder(home);
+  const folder = await newBuildFolder(home);
   const code = new BundleCode(`deploy/${name}`, join(folder, 'bundle.cjs'), folder);
   code.users.add(user);
   try {
@@ -55,14 +52,6 @@ export async function loadDeployed(
   } catch (error) {
     code.release(user);
     throw error;
-  }
-}
-
-/** Names are used again, since Node remembers every path that it has resolved. */
-function newBuildFolder(home: Home): string {
-  for (let number = 1; ; number++) {
-    const folder = join(buildsFolder(home), String(number));
-    if (mkdirSync(folder, { recursive: true }) !== undefined) return folder;
   }
 }
 

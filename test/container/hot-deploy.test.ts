@@ -1,6 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { symlinkSync, renameSync, writeFileSync } from 'node:fs';
+import { readdirSync, symlinkSync, renameSync, writeFileSync } from 'node:fs';
 import { expect } from 'chai';
+import { Deferred } from 'keelson';
+import { cleanUp as restoreFs, interceptFs } from '../storage/support.ts';
+import { afterTest } from '../support/cleanup.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { until } from '../support/waiting.ts';
@@ -98,6 +101,24 @@ describe('hot deploy', () => {
       await save('deploy/_shared.ts', `export const version = ${version};`);
       expect(await stamped()).to.equal(version);
     }
+  });
+
+  it('takes new versions while the disk is slow to delete the builds of old ones', async () => {
+    const { save, stamped, home } = await start({ 'deploy/stamp.ts': stamp(1) });
+    const disk = new Deferred();
+    afterTest(() => (disk.resolve(), restoreFs()));
+    interceptFs('rm', async (remove, path) => {
+      if (path.includes('builds')) await disk.promise;
+      return remove();
+    });
+    for (const version of [2, 3]) {
+      await save('deploy/stamp.ts', stamp(version));
+      expect(await stamped()).to.equal(version);
+    }
+    const builds = () => readdirSync(home.path('data/builds'));
+    expect(builds()).to.deep.equal(['1', '2', '3']);
+    disk.resolve();
+    await until(() => builds().join() === '3', 'the old builds to be deleted');
   });
 
   it('follows a Kubernetes mount as it flips', async () => {

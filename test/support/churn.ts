@@ -48,7 +48,7 @@ export async function churn({ rate, rounds }) {
   const logged = (word) => running.output().split(word).length;
   const save = async (name, content, hasEffect, list = []) => {
     const began = performance.now();
-    home.write(name, content);
+    await home.writeInBackground(name, content);
     await until(hasEffect, `${name} to take effect`, 30_000, 5);
     list.push(performance.now() - began);
   };

@@ -1,7 +1,17 @@
 import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { rename, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { afterTest } from './cleanup.ts';
+
+const draftOf = (path) => join(dirname(path), `.${basename(path)}.tmp`);
+
+function textOf(content) {
+  if (typeof content === 'string' || content instanceof Uint8Array) return content;
+  return Object.entries(content)
+    .map(([key, value]) => `${key} = ${String(value)}\n`)
+    .join('');
+}
 
 /** A scratch home that holds `files`, such as `{ 'etc/x.cfg': 'port = 1' }`. It is deleted after the test. */
 export function makeHome(files = {}) {
@@ -13,16 +23,15 @@ export function makeHome(files = {}) {
     /** Saves by rename. An object becomes `key = value` lines. */
     write(name, content) {
       const path = home.path(name);
-      const isText = typeof content === 'string' || content instanceof Uint8Array;
-      const text = isText
-        ? content
-        : Object.entries(content)
-            .map(([key, value]) => `${key} = ${String(value)}\n`)
-            .join('');
-      const temporary = join(dirname(path), `.${basename(path)}.tmp`);
       mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(temporary, text);
-      renameSync(temporary, path);
+      writeFileSync(draftOf(path), textOf(content));
+      renameSync(draftOf(path), path);
+    },
+    /** The same into a folder that exists, without holding up this process's traffic if the disk is busy. */
+    async writeInBackground(name, content) {
+      const path = home.path(name);
+      await writeFile(draftOf(path), textOf(content));
+      await rename(draftOf(path), path);
     },
     remove: (name) => rmSync(home.path(name), { recursive: true }),
   };
