@@ -1,3 +1,6 @@
+/** What one turn of the event loop counts for at most. */
+const FAIR_TURN_MS = 20;
+
 /**
  * Runs `job` one call at a time. The calls that come while it runs share the next run, so each caller's promise stands
  * for a run that began after its call.
@@ -32,6 +35,13 @@ export function settlesWithin(work: Promise<unknown>, milliseconds: number): Pro
     };
     work.then(settled, settled);
   });
+}
+
+/** The same, but time in which other work hogs the thread does not count: `work` could not get on in it. */
+export async function settlesGiven(work: Promise<unknown>, milliseconds: number): Promise<boolean> {
+  for (let left = milliseconds; left > 0; left -= FAIR_TURN_MS)
+    if (await settlesWithin(work, FAIR_TURN_MS)) return true;
+  return false;
 }
 
 export function whenAborted(signal: AbortSignal): Promise<void> {

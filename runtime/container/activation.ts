@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { DependencyContainer } from 'tsyringe';
 import { Conflict, messageOf } from '../common/errors.js';
-import { Deferred, settlesWithin, whenAborted } from '../common/promises.js';
+import { Deferred, settlesGiven, settlesWithin, whenAborted } from '../common/promises.js';
 import type { Route } from '../routing/route.js';
 import { scopes, type Owner } from '../routing/scope.js';
 import type { Command } from './command.js';
@@ -104,8 +104,7 @@ export class Activation implements Owner {
       this.run(async () => start()).then(resolve, reject);
     });
     try {
-      if (!(await settlesWithin(started, limit)))
-        throw new Error(`it did not finish starting within ${limit / 1000} s`);
+      if (!(await settlesGiven(started, limit))) throw new Error(`it did not finish starting within ${limit / 1000} s`);
       await started;
     } finally {
       this.phase = 'ready';

@@ -121,6 +121,15 @@ describe('hot deploy', () => {
     await until(() => builds().join() === '3', 'the old builds to be deleted');
   });
 
+  it('does not count against a start the time in which others hog the thread', async () => {
+    const { save, stamped, diagnostics } = await start({}, { deadlines: { start: 400 } });
+    const hog = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150)';
+    const turns = `for (let turn = 0; turn < 6; turn++) await new Promise((next) => setImmediate(() => next(${hog})));`;
+    await save('deploy/stamp.ts', bundle('stamp', `${turns} ctx.route('stamp', (event) => { event.version = 1; });`));
+    expect(diagnostics()).to.equal('');
+    expect(await stamped()).to.equal(1);
+  });
+
   it('follows a Kubernetes mount as it flips', async () => {
     const { home, stamped } = await start({ 'deploy/..v1/stamp.ts': stamp(1), 'deploy/..v2/stamp.ts': stamp(2) });
     symlinkSync('..v1', home.path('deploy/..data'));
