@@ -13,12 +13,15 @@ const MAX_BATCH_CELLS = 1 << 17;
 const TOTAL_LABEL = /^((grand |sub)?totals?|sum|summe|summa|gesamt|totale|totaal):?$/i;
 const TOTAL_INITIALS = [...Buffer.from('tsgTSG')];
 const TOTALS_DOUBT = 'this looks like a row of totals, not a record; set csv.totals = skip or keep';
+const OTHER_ORDER = 'this is the header again, with its columns in another order; split the file here';
 const BOM = Buffer.from('\ufeff');
 
 /** Reads the rows under one header. */
 export class Table {
   private readonly splitter: RowSplitter;
   private readonly header: Buffer | undefined;
+  /** The header's cells, sorted. */
+  private readonly headings: string[];
   private readonly units: Buffer | undefined;
   /** 1 for each byte with which a row that `leavesOut` can begin. */
   private readonly startsOddRow = new Uint8Array(256).fill(1, 0, 0x21);
@@ -42,7 +45,8 @@ export class Table {
     this.endsWithNewline = isNewline(dialect.lineBreak);
     this.header = layout.header === null ? undefined : Buffer.from(layout.header);
     this.units = layout.units === undefined ? undefined : Buffer.from(layout.units);
-    const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, layout.header, layout.units];
+    this.headings = layout.header?.split(layout.delimiter).sort() ?? [];
+    const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, layout.units, ...this.headings];
     const initials = marks.flatMap((text) => (text ? Buffer.from(text)[0] : []));
     for (const byte of [...initials, BOM[0], ...TOTAL_INITIALS]) this.startsOddRow[byte] = 1;
     // Where the comma is the decimal mark, it seldom separates fields too.
@@ -100,6 +104,7 @@ export class Table {
   /** Deals with a row that is blank, repeats the header or holds totals. False for a record. */
   private leavesOut(scan: Scan, start: number, first: number): boolean {
     if (this.splitter.isBlank(first) || this.isHeader(scan.bytes, start)) this.splitter.discard(first);
+    else if (this.isShuffledHeader(scan.bytes, start)) this.refuseRest(scan, start, first);
     else if (this.totals !== 'keep' && this.isTotal(scan.bytes, first)) this.leaveOutTotal(scan, start, first);
     else return false;
     return true;
@@ -124,6 +129,20 @@ export class Table {
     const at =
       bytes[start] === BOM[0] && BOM.equals(bytes.subarray(start, start + BOM.length)) ? start + BOM.length : start;
     return header?.length === rowEnd - at && bytes[at] === header[0] && header.compare(bytes, at, rowEnd) === 0;
+  }
+
+  private isShuffledHeader(bytes: Buffer, start: number): boolean {
+    const { rowEnd } = this.splitter;
+    if (this.header?.length !== rowEnd - start) return false;
+    const cells = bytes.toString('utf8', start, rowEnd).split(this.layout.delimiter).sort();
+    return cells.every((cell, index) => cell === this.headings[index]);
+  }
+
+  /** The rows below would be read under the wrong names. */
+  private refuseRest(scan: Scan, start: number, first: number): void {
+    this.splitter.discard(first);
+    scan.fail(OTHER_ORDER, start);
+    this.clearCells(first, 0);
   }
 
   /** A sum that a spreadsheet's user put under the records: a label, and cells that were left empty. */

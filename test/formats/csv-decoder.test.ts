@@ -63,6 +63,10 @@ describe('CSV as people save it', () => {
     ['name\nDoe, Jo\nRoe, Al\n', 'if it is this row, set csv.skip = 0'],
     [CLEAN, 'check csv.line.break', { 'csv.line.break': '~~' }],
     [`${CLEAN}3,Al,1,5\n`, 'line 4, column 8: the row has 4 fields instead of 3'],
+    [
+      `${CLEAN}amount,id,name\n1,3,Al\n`,
+      'line 4, column 1: this is the header again, with its columns in another order',
+    ],
     [`${CLEAN}Ended\n`, 'line 4, column 6: the row has 1 field instead of 3'],
     [`${CLEAN}Total,,17.50\n`, 'line 4, column 1: this looks like a row of totals'],
     [`${CLEAN}3,"Al\n4,Bo,1\n`, 'line 4, column 3: this quote is never closed'],
