@@ -74,7 +74,8 @@ function toRegExp(source: string, context: z.RefinementCtx): RegExp {
   try {
     return new RegExp(source.slice(inline.length), /\\p\{/i.test(escapes) ? `${flags}u` : flags);
   } catch (error) {
-    context.addIssue(`not a regular expression: ${(error as Error).message.split(': ').at(-1)}`);
+    const hint = source.startsWith('*') ? '; where a shell has *, write .*' : '';
+    context.addIssue(`not a regular expression: ${(error as Error).message.split(': ').at(-1)}${hint}`);
     return z.NEVER;
   }
 }
