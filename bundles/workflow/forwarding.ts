@@ -6,6 +6,7 @@ import {
   useEncoder,
   type Batch,
   type BatchCall,
+  type Container,
   type Context,
   type Writer,
 } from 'keelson';
@@ -44,7 +45,9 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
     newEncoder: (state) => create({ terminator: '\n', file: true, state }),
   };
   const filler = new Filler(spool, closing, encoding, bytesOut(ctx));
-  const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place));
+  const container = ctx.use<Container>('keelson.container');
+  const isConfigured = () => container.configs().some(({ id }) => id === ctx.id);
+  const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place), isConfigured);
   ctx.source((signal) => forwarder.closeWhenDue(signal));
   ctx.source((signal) => forwarder.publishWhenClosed(signal));
   ctx.gauge('workflow_waiting_files', 'Files that wait to be collected or put in place.', () => spool.waiting);
@@ -67,6 +70,7 @@ class Forwarder implements Writer, ForwardingAgent {
     private readonly closing: Closing,
     private readonly filler: Filler,
     private readonly publisher: Publisher,
+    private readonly isConfigured: () => boolean,
   ) {
     this.name = ctx.name;
   }
@@ -137,13 +141,20 @@ class Forwarder implements Writer, ForwardingAgent {
     visit.end();
   }
 
-  /** What the last records have closed need not wait for the next start, unless it has far to go. */
+  /**
+   * What the last records have closed need not wait for the next start, unless it has far to go. An agent whose cfg
+   * file is gone has no next start, so it puts all that it has in place.
+   */
   async close(): Promise<void> {
     const { place } = this.publisher;
     const isReplaced = agentsOf(this.ctx.home, this.kind).get(this.name) !== this;
-    if (!this.hasRun || isReplaced || !place.isLocal || this.problems.publishing) return;
+    if (!this.hasRun || isReplaced) return;
+    if (!this.isConfigured()) await this.closeFiles();
+    else if (!place.isLocal || this.problems.publishing) return;
     const signal = AbortSignal.timeout(LAST_PUBLISHING_MS);
-    await this.publisher.publishAll(place.visit(signal), signal).catch(() => {}); // The next start says why.
+    const visit = place.visit(signal);
+    await this.publisher.publishAll(visit, signal).catch(() => {}); // What is left is reported later.
+    visit.end();
   }
 
   status(): AgentStatus {

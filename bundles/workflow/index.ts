@@ -2,6 +2,7 @@ import { defineBundle, defineInput, defineOutput } from 'keelson';
 import { collectionSchema } from './collection-settings.js';
 import { workflowCommands } from './commands.js';
 import { forwardingSchema } from './forwarding-settings.js';
+import { watchForStrays } from './strays.js';
 
 /** About what is decoded while a forwarded file and its state are synced. */
 const WINDOW_BYTES = 12 * 2 ** 20;
@@ -34,5 +35,8 @@ export default defineBundle({
   name: 'workflow',
   description: 'Collects, decodes and forwards files',
   components: [collection, forwarding],
-  start: (ctx) => workflowCommands(ctx.home).forEach(ctx.command),
+  start(ctx) {
+    workflowCommands(ctx.home).forEach(ctx.command);
+    watchForStrays(ctx);
+  },
 });

@@ -2,12 +2,13 @@ import { appendFileSync, statSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { troublesOf } from 'keelson';
 import { fileNamer } from '#bundles/workflow/file-name.js';
 import { read } from '../formats/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';
 import { until } from '../support/waiting.ts';
-import { QUICK, csv, jsonLines, range, workflow } from './support.ts';
+import { FORWARDING, QUICK, csv, jsonLines, range, workflow } from './support.ts';
 
 const SPOOL = 'data/components/workflow.forwarding-out';
 const idsOf = (texts) => texts.map((text) => jsonLines(text).map(({ id }) => Number(id)));
@@ -21,6 +22,29 @@ function setClock(time) {
 }
 
 describe('workflow.forwarding', () => {
+  it('puts its open file in place when its cfg file is removed', async () => {
+    const scene = await workflow({ forwarding: { 'close.seconds': 3600, buffer: 'none' } });
+    await scene.send(1, 2);
+    scene.home.remove(FORWARDING);
+    expect(idsOf(await scene.forwarded(1))).to.deep.equal([[1, 2]]);
+  });
+
+  it('reports a file whose agent went while Keelson was stopped, until that is back', async () => {
+    const scene = await workflow({ forwarding: { 'close.seconds': 3600, buffer: 'none' } });
+    await scene.send(1, 2);
+    await scene.running.stop();
+    scene.home.remove(FORWARDING);
+    await scene.start();
+    const troubles = () => troublesOf(scene.running.container).map(({ reason }) => reason);
+    expect(await until(() => troubles()[0])).to.include(
+      `${SPOOL} has 1 file to forward, but no agent; bring ${FORWARDING}`,
+    );
+    await scene.configure({});
+    await scene.command('workflow:close', 'out');
+    expect(idsOf(await scene.forwarded(1))).to.deep.equal([[1, 2]]);
+    await until(() => troubles().length === 0);
+  });
+
   it('makes one file of each collected file by default, as readable as the umask allows', async () => {
     const scene = await workflow({
       collection: {},

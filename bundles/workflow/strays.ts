@@ -1,0 +1,34 @@
+import { readdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { counted, fileNameFor, unlessMissing, type Container, type Context } from 'keelson';
+import { Alarm } from './alarm.js';
+
+const LOOK_EVERY_MS = 5000;
+
+/** Keeps it in sight if a forwarding agent has lost its cfg file while some of its files were not in place yet. */
+export function watchForStrays(ctx: Context): void {
+  const container = ctx.use<Container>('keelson.container');
+  ctx.source(async (signal) => {
+    const pause = new Alarm();
+    while (!signal.aborted) {
+      const problems = await straysIn(dirname(ctx.dataFolder), container);
+      ctx.problem(problems.join('. ') || undefined);
+      await pause.wait(LOOK_EVERY_MS, signal);
+    }
+  });
+}
+
+async function straysIn(components: string, container: Container): Promise<string[]> {
+  const namesIn = async (folder: string) => (await unlessMissing(readdir(folder))) ?? [];
+  const agents = (await namesIn(components)).filter((name) => name.startsWith('workflow.forwarding-'));
+  const configured = new Set(container.configs().map(({ id }) => fileNameFor(id)));
+  const problems: string[] = [];
+  for (const name of agents.filter((agent) => !configured.has(agent))) {
+    const { DRAFT_PREFIX } = await import('./spool.js');
+    const { length } = (await namesIn(join(components, name))).filter((file) => file.startsWith(DRAFT_PREFIX));
+    if (length === 0) continue;
+    const remedy = `bring etc/${decodeURIComponent(name)}.cfg back and run workflow:close`;
+    problems.push(`data/components/${name} has ${counted(length, 'file')} to forward, but no agent; ${remedy}`);
+  }
+  return problems;
+}
