@@ -11,7 +11,7 @@ export const collectionSchema = z
     filename: setting
       .regex()
       .optional()
-      .describe('A regular expression for the whole name. Default: any but *.tmp, *.part, *.filepart and *.partial.'),
+      .describe('A regular expression for the whole name. Default: any but temporary names, such as *.tmp and *.part.'),
     order: z.enum(['name', 'modified', 'size']).default('name').describe('Numbers in names count by their value.'),
     'order.descending': z.boolean().default(false).describe('Reverses the order.'),
     settle: setting.duration().prefault('2s').describe('How long a file must be unchanged before it is collected.'),

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
-import { messageOf, type CollectedFile } from 'keelson';
+import { counted, messageOf, type CollectedFile } from 'keelson';
 import { Alarm } from './alarm.js';
 import { Disposal } from './disposal.js';
 import type { Intakes, Tools } from './feed.js';
 import { FileBatch, finishCurrent } from './file-batch.js';
 import type { NamedFile } from './history.js';
-import { isSame, type Place, type Visit } from './place.js';
+import type { Place, Visit } from './place.js';
 import type { AgentStatus, CollectingAgent } from './running.js';
 import { Survey } from './survey.js';
 
@@ -85,7 +85,7 @@ export class Collector implements CollectingAgent {
     await this.tools.ledger.save();
   }
 
-  async recollect(fileName: string): Promise<void> {
+  async recollect(fileName: string, skip: number): Promise<string> {
     const { ctx, ledger } = this.tools;
     const name = posix.normalize(fileName);
     const steps = name.split('/');
@@ -96,16 +96,19 @@ export class Collector implements CollectingAgent {
     if (ledger.state.current?.name === name) throw new Error(`${name} is being collected now`);
     const visit = this.place.visit(ctx.signal);
     // Noted first, or a run could find the file and take it for a repair.
-    ledger.state.again.push(name);
+    ledger.noteAgain(name, skip);
+    const movedTo = ledger.state.moved.find((entry) => entry.name === name)?.path;
+    let from: string;
     try {
-      await this.disposal.fetchBack(visit, name);
+      from = await this.disposal.fetchBack(visit, name, movedTo);
     } catch (error) {
-      ledger.state.again = ledger.state.again.filter((other) => other !== name);
+      ledger.noteAgain(name, undefined);
       throw error;
     } finally {
       visit.end();
     }
     await this.runAgain();
+    return this.place.describe(from);
   }
 
   status(): AgentStatus {
@@ -172,12 +175,13 @@ export class Collector implements CollectingAgent {
     await finishCurrent(this.tools, visit, this.disposal);
     const { current } = ledger.state;
     if (!current) return;
-    if (isSame(await visit.stat(this.place.pathOf(current.name)), current)) yield* this.collect(visit, current, signal);
+    const stamp = await visit.stat(this.place.pathOf(current.name));
+    if (stamp) yield* this.collect(visit, { name: current.name, ...stamp }, signal);
     if (!ledger.state.current) return;
     // If the directory itself is away, the file may well come back.
     await (await visit.files()).list(this.place.directory);
-    const delivered = current.safe.position?.records ?? 0;
-    ctx.log.warn(`${current.name} was changed or removed after ${delivered} or more of its records were delivered`);
+    const delivered = counted(current.safe.position?.records ?? 0, 'record');
+    ctx.log.warn(`${current.name} was edited, replaced or removed when it had delivered at least ${delivered}`);
     ledger.state.current = undefined;
   }
 
@@ -192,7 +196,7 @@ export class Collector implements CollectingAgent {
 
   private isNew(file: NamedFile): boolean {
     const { ctx, ledger } = this.tools;
-    if (!ledger.history.has(file) || ledger.state.again.includes(file.name)) return true;
+    if (!ledger.history.has(file) || ledger.isWantedAgain(file.name)) return true;
     if (ctx.config.after !== 'ignore') {
       this.warnOnce(`${file.name} was collected before and has not changed, so it stays; see workflow:recollect`);
     }

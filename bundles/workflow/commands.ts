@@ -53,12 +53,17 @@ export function workflowCommands(home: string): Command[] {
     },
     {
       name: 'workflow:recollect',
-      description: 'Collects a file again, from its first record',
+      description: 'Collects the latest file of a name again, from its first record',
       arguments: [
         nameOf('collection'),
         { usage: '<file>', description: 'Its name in the directory, or among the done or failed files' },
       ],
-      run: ({ args }) => named('collection', args[0]).recollect(args[1]),
+      options: [{ usage: '--after <records>', description: 'Leaves out so many records at its start' }],
+      async run({ args, options: { after = '0' } }) {
+        if (!/^\d{1,15}$/.test(String(after))) throw new Error(`--after takes a number of records, not ${after}`);
+        const from = await named('collection', args[0]).recollect(args[1], Number(after));
+        return `${from} will be collected again, from record ${Number(after) + 1}`;
+      },
     },
     {
       name: 'workflow:close',

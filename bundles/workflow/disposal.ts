@@ -6,6 +6,8 @@ import type { CurrentFile } from './ledger.js';
 import type { Place, Visit } from './place.js';
 
 const REASON_SUFFIX = '.reason.txt';
+/** With the suffix, and a character that is cut, within the 255 bytes that file systems allow. */
+const MAX_STEM_BYTES = 240;
 
 /** What becomes of a file after its collection. */
 export class Disposal {
@@ -31,42 +33,56 @@ export class Disposal {
     this.suffix = config['rename.suffix'] || (this.prefix === '' ? '.done' : '');
   }
 
+  /** The default folders too, which may hold the files of a time before the settings were changed. */
   owns(folder: string): boolean {
-    return folder === this.done || folder === this.failed;
+    return [this.done, this.failed, this.place.pathOf('done'), this.place.pathOf('failed')].includes(folder);
   }
 
   isRenamed(name: string): boolean {
     return this.ctx.config.after === 'rename' && name.startsWith(this.prefix) && name.endsWith(this.suffix);
   }
 
-  /** Returns its new name, if it stays in the directory. */
+  /** Returns where it went, if it was moved or renamed. */
   async putAway(visit: Visit, { name, batchCount }: CurrentFile): Promise<string | undefined> {
     const { after } = this.ctx.config;
     const path = this.place.pathOf(name);
     if (after === 'remove') await (await visit.files()).remove(path);
-    if (after === 'move') await move(visit, path, posix.join(this.done, name), batchCount);
-    if (after !== 'rename') return undefined;
-    const renamed = await visit.move(path, this.renamed(name), batchCount);
-    return posix.join(posix.dirname(name), posix.basename(renamed));
+    return after === 'move' || after === 'rename' ? move(visit, path, this.usualPath(name), batchCount) : undefined;
   }
 
-  async putAside(visit: Visit, { name, batchCount }: CurrentFile, reason: string): Promise<void> {
+  async putAside(visit: Visit, { name, batchCount }: CurrentFile, reason: string): Promise<string> {
     const path = await move(visit, this.place.pathOf(name), posix.join(this.failed, name), batchCount);
+    const stem = Buffer.from(posix.basename(path)).toString('utf8', 0, MAX_STEM_BYTES);
     const note = join(this.ctx.dataFolder, 'reason');
     await writeFile(note, `${reason}\n`);
-    await (await visit.files()).upload(note, path + REASON_SUFFIX).finally(() => rm(note));
+    const files = await visit.files();
+    await files.upload(note, posix.join(posix.dirname(path), stem + REASON_SUFFIX)).finally(() => rm(note));
+    return path;
   }
 
-  /** Brings a file back into the directory, unless it is there. */
-  async fetchBack(visit: Visit, name: string): Promise<void> {
+  /** Where a collected file goes, unless that name is taken. */
+  usualPath(name: string): string {
+    return this.ctx.config.after === 'rename' ? this.renamed(name) : posix.join(this.done, name);
+  }
+
+  /** Brings a file back into the directory, unless it is there, and returns where it was. */
+  async fetchBack(visit: Visit, name: string, movedTo: string | undefined): Promise<string> {
     const path = this.place.pathOf(name);
-    if (await visit.stat(path)) return;
-    for (const earlier of [posix.join(this.done, name), this.renamed(name), posix.join(this.failed, name)]) {
+    if (await visit.stat(path)) return path;
+    // If the latest file of this name is gone, an older one must not stand in for it.
+    const usual = [
+      this.usualPath(name),
+      posix.join(this.done, name),
+      this.renamed(name),
+      posix.join(this.failed, name),
+    ];
+    for (const earlier of movedTo === undefined ? usual : [movedTo]) {
       if (!(await visit.stat(earlier))) continue;
       await move(visit, earlier, path, 1);
-      return;
+      return earlier;
     }
-    throw new Error(`there is no file ${name} in ${this.place.describe()}, nor among its done and failed files`);
+    const elsewhere = movedTo === undefined ? 'among its done and failed files' : `at ${this.place.describe(movedTo)}`;
+    throw new Error(`there is no file ${name} in ${this.place.describe()}, nor ${elsewhere}`);
   }
 
   private renamed(name: string): string {

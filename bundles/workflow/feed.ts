@@ -4,6 +4,7 @@ import {
   Deferred,
   bytesIn,
   collectedOrigin,
+  counted,
   numberedOrigin,
   type AcknowledgedIntake,
   type Context,
@@ -74,7 +75,9 @@ export class Feed {
     yield* this.rawRest(failure);
     yield* this.untilSafe();
     const rest = this.content.size - failure.offset;
-    ctx.log.warn(`${this.file.name}, ${failure.message}. After ${delivered} records, ${rest} bytes went to raw.to`);
+    ctx.log.warn(
+      `${this.file.name}, ${failure.message}. After ${counted(delivered, 'record')}, ${counted(rest, 'byte')} went to raw.to`,
+    );
     return { delivered };
   }
 

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { counted } from 'keelson';
 import { allowedCancels } from './collection-settings.js';
 import { BadFile, Content, decompressed } from './content.js';
@@ -5,9 +6,11 @@ import type { Disposal } from './disposal.js';
 import { Feed, FileChanged, type Ending, type Intakes, type Tools } from './feed.js';
 import type { NamedFile } from './history.js';
 import type { CurrentFile } from './ledger.js';
+import { LIKENESS_RECORDS } from './likeness.js';
 import { isSame, type Visit } from './place.js';
-import { describeStart, findRepaired, type Delivered } from './repair.js';
+import { describeStart, findRepaired, type Comparison, type Delivered } from './repair.js';
 import { agentsOf } from './running.js';
+import { fateOf, samplesOf } from './samples.js';
 
 /**
  * The collection of one file, which the settings call a batch. Its outcome is saved before the file is touched, so a
@@ -17,6 +20,8 @@ export class FileBatch {
   /** Of its content, once that is unpacked. */
   bytes: number | undefined;
   private readonly path: string;
+  /** It is half-read, and has had another size or time since. So it counts as changing while it is read. */
+  private readonly wasChanged: boolean;
 
   constructor(
     private readonly tools: Tools,
@@ -25,6 +30,8 @@ export class FileBatch {
     private readonly signal: AbortSignal,
   ) {
     this.path = visit.place.pathOf(file.name);
+    const { current } = tools.ledger.state;
+    this.wasChanged = current !== undefined && !isSame(current, file);
   }
 
   /** Begins the file, or goes on with it if it is the ledger's current one. */
@@ -33,15 +40,16 @@ export class FileBatch {
     const { name } = this.file;
     let content: Content | undefined;
     try {
-      await this.checkUnchanged();
+      if (!(await this.isAsListed())) return;
       content = await decompressed(await this.fetch(), ctx, this.signal);
       this.bytes = content.size;
       const comparison = { content, newDecoder, signal: this.signal };
-      const isRecollected = ledger.state.current?.skip === 0 || ledger.state.again.includes(name);
+      if (this.wasChanged && !(await this.carriesOn(ledger.state.current!, comparison))) return;
+      const isRecollected = ledger.state.current?.skip === 0 || ledger.isWantedAgain(name);
       const candidates = isRecollected ? [] : ledger.state.unfinished.filter((entry) => entry.name === name);
       const earlier = await findRepaired(candidates, comparison);
-      if (earlier) ctx.log.info(`${name} resumes after the ${earlier.count} records that were delivered before`);
-      const current = ledger.state.current ?? ledger.begin(this.file, earlier);
+      if (earlier) ctx.log.info(`${name} resumes after the ${counted(earlier.count, 'record')} delivered before`);
+      const current = ledger.state.current ?? ledger.begin(this.file, earlier, await samplesOf(content));
       await ledger.save();
       const ending = yield* new Feed(this.tools, current, content, this.signal).run(() => this.checkUnchanged());
       ending.hasChanged ||= !(await this.isUnchanged());
@@ -52,7 +60,7 @@ export class FileBatch {
       if (error instanceof FileChanged) return;
       if (!(error instanceof BadFile)) throw error;
       if (!(await this.isUnchanged())) return;
-      await this.conclude(ledger.state.current ?? ledger.begin(this.file, undefined), {
+      await this.conclude(ledger.state.current ?? ledger.begin(this.file), {
         delivered: 0,
         fault: error.message,
       });
@@ -71,8 +79,25 @@ export class FileBatch {
     throw new Error(`the server sent ${content.size} of its ${this.file.size} bytes`);
   }
 
-  /** A file that is gone counts as unchanged once it is open: what we hold is all there will be. */
+  /** If its start is the same and the rest is not, it is noted, so that it will be refused and not delivered twice. */
+  private async carriesOn(interrupted: CurrentFile, now: Comparison): Promise<boolean> {
+    const { ledger } = this.tools;
+    const fate = interrupted.samples && (await fateOf(interrupted.samples, now.content));
+    const count = interrupted.safe.position?.records ?? 0;
+    if (fate === 'edited' && count > 0) {
+      const { name, likeness } = await describeStart(interrupted.name, Math.min(count, LIKENESS_RECORDS), now);
+      const resumed = ledger.state.unfinished.find((entry) => entry.name === name && entry.count === interrupted.skip);
+      ledger.noteUnfinished(resumed, { name, count, likeness });
+    }
+    return fate === 'kept';
+  }
+
   private async isUnchanged(): Promise<boolean> {
+    return !this.wasChanged && this.isAsListed();
+  }
+
+  /** A file that is gone counts as unchanged once it is open: what we hold is all there will be. */
+  private async isAsListed(): Promise<boolean> {
     const stamp = await this.visit.stat(this.path);
     return stamp ? isSame(stamp, this.file) : this.bytes !== undefined;
   }
@@ -97,7 +122,8 @@ export class FileBatch {
       ctx.counter('workflow_collected_files_total', 'Files that were collected to their end.').add(1);
       ctx.log.info(`collected ${where}: ${count}`);
     } else {
-      const reason = `cancelled ${where}: ${ending.fault}. ${count} already delivered`;
+      const delivery = ending.delivered > 0 ? `${count} already delivered` : 'No record of this file was delivered';
+      const reason = `cancelled ${where}: ${ending.fault.replace(/[^?]$/, '$&.')} ${delivery}`;
       const aborts = ++state.cancelledInRow > allowedCancels(ctx.config);
       state.cancelled++;
       current.outcome = aborts ? { is: 'left' } : { is: 'cancelled', reason };
@@ -119,8 +145,12 @@ export async function finishCurrent({ ctx, ledger }: Tools, visit: Visit, dispos
   const stays = ctx.config.after === 'ignore';
   if (outcome.is === 'done' || (outcome.is === 'cancelled' && stays)) {
     if (!ledger.history.has(current)) await ledger.history.add(current);
-    const name = isThere ? await disposal.putAway(visit, current) : undefined;
-    if (name !== undefined) await ledger.history.add({ ...current, name });
-  } else if (outcome.is === 'cancelled' && isThere) await disposal.putAside(visit, current, outcome.reason);
+    const path = isThere ? await disposal.putAway(visit, current) : undefined;
+    if (isThere) ledger.noteMoved(current.name, path === disposal.usualPath(current.name) ? undefined : path);
+    if (path !== undefined && ctx.config.after === 'rename')
+      await ledger.history.add({ ...current, name: posix.join(posix.dirname(current.name), posix.basename(path)) });
+  } else if (outcome.is === 'cancelled' && isThere) {
+    ledger.noteMoved(current.name, await disposal.putAside(visit, current, outcome.reason));
+  }
   ledger.state.current = undefined;
 }

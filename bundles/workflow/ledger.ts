@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Checkpoint, type Cutoff, type StreamPosition } from 'keelson';
 import { History, type NamedFile } from './history.js';
 import type { Delivered } from './repair.js';
+import type { Samples } from './samples.js';
 
 /** How far a file has come. */
 export interface Progress {
@@ -23,6 +24,8 @@ export interface CurrentFile extends NamedFile {
   /** How many of its records an earlier version of the file has delivered. */
   skip: number;
   safe: Progress;
+  /** Left out for a file that could not be unpacked. */
+  samples?: Samples;
   outcome?: Outcome;
 }
 
@@ -41,14 +44,21 @@ interface State {
   current?: CurrentFile;
   /** Files that were given up half-way, oldest first. */
   unfinished: Delivered[];
-  /** Files to collect from their start, whatever is known of them. */
-  again: string[];
+  /** Files to collect again but for so many records, whatever is known of them. */
+  again: { name: string; skip: number }[];
+  /** Where the latest file of a name went, if that is not the first place to look. Oldest first. */
+  moved: { name: string; path: string }[];
 }
 
 const VERSION = 1;
 const MAX_UNFINISHED = 1000;
+const MAX_MOVED = 1000;
 /** After a crash, about this much reading is done again. */
 const SAVE_EVERY_MS = 1000;
+
+function without<Entry extends { name: string }>(name: string, entries: readonly Entry[]): Entry[] {
+  return entries.filter((entry) => entry.name !== name);
+}
 
 /** All that a workflow remembers. It outlives reloads, so a new version goes on at the next record. */
 export class Ledger {
@@ -60,8 +70,8 @@ export class Ledger {
     private readonly checkpoint: Checkpoint<State>,
     readonly history: History,
   ) {
-    const fresh = { batchCount: 0, records: 0, cancelled: 0, cancelledInRow: 0, unfinished: [], again: [] };
-    this.state = checkpoint.value ?? fresh;
+    const counts = { batchCount: 0, records: 0, cancelled: 0, cancelledInRow: 0 };
+    this.state = { ...counts, unfinished: [], again: [], moved: [], ...checkpoint.value };
   }
 
   static async open(folder: string): Promise<Ledger> {
@@ -74,13 +84,27 @@ export class Ledger {
   }
 
   /** It must be saved before the first record is sent. */
-  begin({ name, size, modified }: NamedFile, resumed: Delivered | undefined): CurrentFile {
+  begin({ name, size, modified }: NamedFile, resumed?: Delivered, samples?: Samples): CurrentFile {
     const { state } = this;
     this.inFlight = undefined;
-    if (state.again.includes(name)) state.unfinished = state.unfinished.filter((entry) => entry.name !== name);
-    state.again = state.again.filter((other) => other !== name);
-    const [batchCount, skip] = [++state.batchCount, resumed?.count ?? 0];
-    return (state.current = { name, size, modified, batchCount, unique: randomUUID(), skip, safe: {} });
+    const again = state.again.find((entry) => entry.name === name);
+    if (again) state.unfinished = without(name, state.unfinished);
+    this.noteAgain(name, undefined);
+    const [batchCount, skip] = [++state.batchCount, again?.skip ?? resumed?.count ?? 0];
+    return (state.current = { name, size, modified, batchCount, unique: randomUUID(), skip, safe: {}, samples });
+  }
+
+  isWantedAgain(name: string): boolean {
+    return this.state.again.some((entry) => entry.name === name);
+  }
+
+  noteAgain(name: string, skip: number | undefined): void {
+    this.state.again = without(name, this.state.again).concat(skip === undefined ? [] : { name, skip });
+  }
+
+  noteMoved(name: string, path: string | undefined): void {
+    const others = without(name, this.state.moved);
+    this.state.moved = others.concat(path === undefined ? [] : { name, path }).slice(-MAX_MOVED);
   }
 
   /** Replaces what was known of an earlier version of a file. */

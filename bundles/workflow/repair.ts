@@ -1,20 +1,21 @@
 // A file that comes back under the name of a cancelled one may be its repair, or just the next file of that name.
 // Skipping records of the wrong one would lose them, so the records themselves decide.
 import { createHash } from 'node:crypto';
-import { Batch, ByteWriter, DecodeError, decodeFields, writeJsonRows } from 'keelson';
+import { Batch, ByteWriter, DecodeError, counted, decodeFields, writeJsonRows, type ValueMap } from 'keelson';
 import { BadFile, type Content } from './content.js';
 import { decoded, type NewDecoder } from './decoding.js';
 import { digestOf } from './format-settings.js';
+import { LIKENESS_RECORDS, areAlike, likenessOf, type Likeness } from './likeness.js';
 
 /** The first records of a file, as digests. */
 export interface Delivered {
   name: string;
   count: number;
-  /** Of their fields, which stay when an editor changes quotes or line ends. */
-  fields: string;
+  /** Of their fields, which stay when an editor changes quotes or line ends. Left out if they are no longer known. */
+  fields?: string;
   /** Of their text, which stays when the repair is one of the decoder's settings. */
   text?: string;
-  first?: string;
+  likeness: Likeness;
   last?: string;
 }
 
@@ -28,7 +29,8 @@ export async function describeStart(name: string, count: number, from: Compariso
   const [fields, text] = [createHash('sha256'), createHash('sha256')];
   const out = new ByteWriter();
   const json = (batch: Batch) => (writeJsonRows(batch, out), out.take());
-  let [first, last]: (string | undefined)[] = [];
+  const leading: ValueMap[] = [];
+  let last: string | undefined;
   let hasText = true;
   try {
     for await (const whole of decoded(from.content, from.newDecoder, { keepRaw: true, signal: from.signal })) {
@@ -37,7 +39,7 @@ export async function describeStart(name: string, count: number, from: Compariso
       hasText &&= raw?.countPresent() === batch.length;
       fields.update(json(rest));
       if (hasText) text.update(json(Batch.blank(batch.length).with('raw', raw)));
-      first ??= digestOf(json(rest.slice(0, 1)));
+      leading.push(...rest.slice(0, LIKENESS_RECORDS - leading.length).records());
       if (whole.next.records < count) continue;
       last = digestOf(json(rest.slice(batch.length - 1)));
       break;
@@ -50,7 +52,7 @@ export async function describeStart(name: string, count: number, from: Compariso
     count,
     fields: fields.digest('base64url'),
     text: hasText ? text.digest('base64url') : undefined,
-    first,
+    likeness: likenessOf(leading),
     last,
   };
 }
@@ -61,11 +63,13 @@ export async function findRepaired(candidates: readonly Delivered[], from: Compa
   for (const earlier of candidates.toSorted((a, b) => b.count - a.count)) {
     const now = await describeStart(earlier.name, earlier.count, from);
     if (now.fields === earlier.fields || (now.text !== undefined && now.text === earlier.text)) return earlier;
-    if (now.first === earlier.first || now.last === earlier.last) similar = earlier;
+    if (areAlike(earlier.likeness, now.likeness) || (now.last !== undefined && now.last === earlier.last))
+      similar = earlier;
   }
   if (!similar) return undefined;
   throw new BadFile(
-    `${similar.count} records of a file of this name were delivered before, and this one starts with only some of ` +
-      'them. Restore those records, or use workflow:recollect to deliver all of this file',
+    `it is much like a file of this name that has delivered ${counted(similar.count, 'record')}, but does not start ` +
+      'with exactly the same. Restore that start, or use workflow:recollect to deliver all of this file, with ' +
+      `--after ${similar.count} to leave out that many`,
   );
 }

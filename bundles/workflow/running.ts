@@ -29,7 +29,8 @@ export interface CollectingAgent extends Agent {
   isReading(file: CollectedFile): boolean;
   start(): Promise<void>;
   stop(): Promise<void>;
-  recollect(fileName: string): Promise<void>;
+  /** Leaves out its first `skip` records. Returns where the file was found. */
+  recollect(fileName: string, skip: number): Promise<string>;
 }
 
 export interface ForwardingAgent extends Agent {

@@ -4,7 +4,8 @@ import type { Disposal } from './disposal.js';
 import type { NamedFile } from './history.js';
 import { isSame, type Visit } from './place.js';
 
-const UNFINISHED_NAME = /\.(tmp|part|filepart|partial)$/i;
+/** Uploads and downloads that are under way, an editor's backups, and the lock files of Office. */
+const UNFINISHED_NAME = /\.(tmp|part|filepart|partial|crdownload)$|~$|^~\$/i;
 /** Hidden files, and names with which a server could lead us out of the directory. */
 const UNSAFE_NAME = /^\.|^$|\//;
 const MAX_DEPTH = 32;

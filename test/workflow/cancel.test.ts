@@ -48,7 +48,7 @@ describe('a cancelled batch', () => {
     scene.home.write('in/a.csv', csv(1, 3, 4, 5));
     await scene.batches(4);
     expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
-    expect(scene.running.log()).to.include('starts with only some of them');
+    expect(scene.running.log()).to.include('has delivered 3 records, but does not start with exactly the same');
     await scene.command('workflow:stop', 'calls');
     scene.home.write('in/a.csv', csv(1, 3, 4, 5));
     await scene.command('workflow:recollect', 'calls', 'a.csv');
@@ -57,6 +57,46 @@ describe('a cancelled batch', () => {
     scene.home.write('in/a.csv', csv(1, 20));
     await scene.batches(6);
     expect(scene.ids().slice(8)).to.deep.equal([1, 3, 4, 5, 1, 20]);
+  });
+
+  const CALLS = 'caller,start,amount\n0701,2026-01-31 10:00:00,10.50\n0702,2026-01-31 10:01:00,2.00\n';
+  const cancelledCalls = async () => {
+    const scene = await workflow({ collection: {}, files: { 'in/a.csv': `${CALLS}0703\n` } });
+    await scene.batches(1);
+    return scene;
+  };
+  for (const [how, repaired] of Object.entries({
+    'respelled by a spreadsheet': 'caller,start,amount\n701,31/01/2026 10:00,10.5\n702,31/01/2026 10:01,2\n703,,1\n',
+    'with another column': `${CALLS.replaceAll('\n', ',\n').replace(',\n', ',note\n')}0703,,1,mended\n`,
+    'with its columns moved': `${CALLS.replace(/(.*),(.*)\n/g, '$2,$1\n')}1,0703,\n`,
+    'without its first row': `${CALLS.replace(/0701.*\n/, '')}0703,,1\n`,
+  })) {
+    it(`delivers nothing twice of a file that comes back ${how}`, async () => {
+      const scene = await cancelledCalls();
+      scene.home.write('in/a.csv', repaired);
+      expect(await scene.batches(2)).to.include({ cancelled: 2, records: 2 });
+      expect(scene.text('in/failed/a-2.csv.reason.txt')).to.include('--after 2 to leave out that many. No record');
+      const after = repaired.trim().split('\n').length - 2;
+      const answer = await scene.command('workflow:recollect', 'calls', 'a.csv', { after: String(after) });
+      expect(answer).to.include(`in/failed/a-2.csv will be collected again, from record ${after + 1}`);
+      await scene.batches(3);
+      expect(scene.records().map(({ caller }) => Number(caller))).to.deep.equal([701, 702, 703]);
+    });
+  }
+
+  it('takes the next file of that name as new, though it numbers its rows alike and has the same constants', async () => {
+    const day = (...callers) => `row,caller,kind,unit\n${callers.map((c, row) => `${row},${c},voice,SEK\n`).join('')}`;
+    const scene = await workflow({ collection: {}, files: { 'in/a.csv': `${day(71, 72, 73)}bad\n` } });
+    await scene.batches(1);
+    scene.home.write('in/a.csv', day(81, 82, 83, 84));
+    expect(await scene.batches(2)).to.include({ cancelled: 1, records: 7 });
+  });
+
+  it('gets its reason beside it even if its name is as long as can be', async () => {
+    const scene = await workflow({ collection: {}, files: { a: csv('bad') } });
+    renameSync(scene.home.path('a'), scene.home.path(`in/${'x'.repeat(254)}`));
+    await scene.batches(1);
+    expect(scene.text(`in/failed/${'x'.repeat(240)}.reason.txt`)).to.include('line 2');
   });
 
   for (const [kind, wait] of [

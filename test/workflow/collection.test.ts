@@ -58,6 +58,37 @@ describe('workflow.collection', () => {
     expect(refusal).to.include('is not a name that this workflow collects');
   });
 
+  for (const after of ['move', 'rename']) {
+    it(`recollects the latest file of a name, and no older one in its place, with after = ${after}`, async () => {
+      const scene = await workflow({ collection: { after }, files: { 'in/a.csv': csv(1) } });
+      await scene.batches(1);
+      scene.home.write('in/a.csv', csv(22));
+      await scene.batches(2);
+      await scene.restart();
+      await scene.command('workflow:recollect', 'calls', 'a.csv');
+      await scene.batches(3);
+      expect(scene.ids()).to.deep.equal([1, 22, 22]);
+      scene.home.remove(`in/${scene.files('in').find((name) => name.includes('-3'))}`);
+      expect(await scene.command('workflow:recollect', 'calls', 'a.csv').catch(String)).to.match(/nor at .*-3/);
+    });
+  }
+
+  it('leaves the default done folder alone once another one is set', async () => {
+    const scene = await workflow({ collection: { subfolders: true }, files: { 'in/a.csv': csv(1) } });
+    await scene.batches(1);
+    await scene.configure({ collection: { 'done.directory': 'archive' } });
+    scene.home.write('in/z.csv', csv(2));
+    await until(() => scene.files('archive').includes('z.csv'));
+    expect(scene.ids()).to.deep.equal([1, 2]);
+  });
+
+  it('leaves downloads, backups and lock files alone', async () => {
+    const names = ['a.csv.crdownload', 'a.csv~', '~$a.csv', 'b~c.csv'];
+    const scene = await workflow({ collection: {}, files: Object.fromEntries(names.map((n) => [`in/${n}`, csv(1)])) });
+    await scene.batches(1);
+    expect(scene.files('in/done')).to.deep.equal(['b~c.csv']);
+  });
+
   it('leaves a file alone until it has settled, and one with a temporary name for good', async () => {
     const scene = await workflow({
       collection: { settle: '1h' },

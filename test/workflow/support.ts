@@ -68,8 +68,8 @@ export async function workflow({ collection, forwarding, files = {} }: Record<st
     async command(name, ...args) {
       let rows;
       const { item } = scene.running.container.kernel.commands.get(name);
-      await item.run({ args, table: (listed) => (rows = listed) });
-      return rows;
+      const options = typeof args.at(-1) === 'object' ? args.pop() : {};
+      return (await item.run({ args, options, table: (listed) => (rows = listed) })) ?? rows;
     },
     status: async (name = 'calls') => (await scene.command('workflow:list')).find((row) => row.name === name),
     /** Waits until the agent's row in workflow:list has these values. */
