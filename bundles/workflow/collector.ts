@@ -5,7 +5,8 @@ import { Disposal } from './disposal.js';
 import type { Intakes, Tools } from './feed.js';
 import { FileBatch, finishCurrent } from './file-batch.js';
 import type { NamedFile } from './history.js';
-import type { Place, Visit } from './place.js';
+import { deliveredSoFar, type Recollection } from './ledger.js';
+import { isSame, type Place, type Visit } from './place.js';
 import type { AgentStatus, CollectingAgent } from './running.js';
 import { Survey } from './survey.js';
 
@@ -96,11 +97,13 @@ export class Collector implements CollectingAgent {
     if (ledger.state.current?.name === name) throw new Error(`${name} is being collected now`);
     const visit = this.place.visit(ctx.signal);
     // Noted first, or a run could find the file and take it for a repair.
-    ledger.noteAgain(name, skip);
+    const wish: Recollection = { name, skip };
+    ledger.noteAgain(name, wish);
     const movedTo = ledger.state.moved.find((entry) => entry.name === name)?.path;
     let from: string;
     try {
       from = await this.disposal.fetchBack(visit, name, movedTo);
+      wish.stamp = await visit.stat(this.place.pathOf(name));
     } catch (error) {
       ledger.noteAgain(name, undefined);
       throw error;
@@ -144,7 +147,8 @@ export class Collector implements CollectingAgent {
     const { ledger } = this.tools;
     const { state } = ledger;
     const before = state.current ?? state.batchCount;
-    yield* this.resume(visit, signal);
+    const unsettled = yield* this.resume(visit, signal);
+    if (unsettled > 0) return unsettled;
     const listed = (await this.survey.list(visit)).filter((file) => this.isNew(file));
     const waits = listed.map((file) => this.survey.millisecondsToSettle(file));
     let settling = waits.reduce((least, wait) => (wait > 0 ? Math.min(least, wait) : least), Infinity);
@@ -169,20 +173,28 @@ export class Collector implements CollectingAgent {
     return settling;
   }
 
-  /** Takes up the file that a stop, a crash or an error has interrupted. */
-  private async *resume(visit: Visit, signal: AbortSignal): Intakes {
+  /** Takes up the file that a stop, a crash or an error has interrupted, or returns how long it has yet to settle. */
+  private async *resume(visit: Visit, signal: AbortSignal): Intakes<number> {
     const { ctx, ledger } = this.tools;
     await finishCurrent(this.tools, visit, this.disposal);
     const { current } = ledger.state;
-    if (!current) return;
+    if (!current) return 0;
     const stamp = await visit.stat(this.place.pathOf(current.name));
+    if (!isSame(stamp, current)) {
+      // If the directory itself is away, this throws, and the file may well come back.
+      await this.survey.list(visit);
+      const unsettled = this.survey.millisecondsToSettle(current);
+      if (unsettled > 0) return unsettled;
+    }
     if (stamp) yield* this.collect(visit, { name: current.name, ...stamp }, signal);
-    if (!ledger.state.current) return;
-    // If the directory itself is away, the file may well come back.
-    await (await visit.files()).list(this.place.directory);
-    const delivered = counted(current.safe.position?.records ?? 0, 'record');
-    ctx.log.warn(`${current.name} was edited, replaced or removed when it had delivered at least ${delivered}`);
+    if (!ledger.state.current) return 0;
+    if (stamp && !isSame(await visit.stat(this.place.pathOf(current.name)), stamp)) return LOOK_AGAIN_MS;
+    const delivered = deliveredSoFar(current);
+    const records = counted(delivered.count, 'record');
+    ctx.log.warn(`${current.name} was edited, replaced or removed when it had delivered at least ${records}`);
+    ledger.noteUnfinished(delivered);
     ledger.state.current = undefined;
+    return 0;
   }
 
   /** False if the file turned out to be changing still. */
@@ -196,7 +208,7 @@ export class Collector implements CollectingAgent {
 
   private isNew(file: NamedFile): boolean {
     const { ctx, ledger } = this.tools;
-    if (!ledger.history.has(file) || ledger.isWantedAgain(file.name)) return true;
+    if (!ledger.history.has(file) || ledger.recollectionOf(file)) return true;
     if (ctx.config.after !== 'ignore') {
       this.warnOnce(`${file.name} was collected before and has not changed, so it stays; see workflow:recollect`);
     }

@@ -61,8 +61,10 @@ export function workflowCommands(home: string): Command[] {
       options: [{ usage: '--after <records>', description: 'Leaves out so many records at its start' }],
       async run({ args, options: { after = '0' } }) {
         if (!/^\d{1,15}$/.test(String(after))) throw new Error(`--after takes a number of records, not ${after}`);
-        const from = await named('collection', args[0]).recollect(args[1], Number(after));
-        return `${from} will be collected again, from record ${Number(after) + 1}`;
+        const agent = named('collection', args[0]);
+        const from = await agent.recollect(args[1], Number(after));
+        const when = ['stopped', 'aborted'].includes(agent.status().state) ? ', after workflow:start' : '';
+        return `${from} will be collected again, from record ${Number(after) + 1}${when}`;
       },
     },
     {

@@ -15,6 +15,7 @@ import type { Content } from './content.js';
 import { decoded, type NewDecoder } from './decoding.js';
 import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
 import type { CurrentFile, Flight, Ledger, Progress } from './ledger.js';
+import { leadingRecords, likenessOf } from './likeness.js';
 
 export type Intakes<Result = void> = AsyncGenerator<AcknowledgedIntake, Result>;
 
@@ -42,6 +43,8 @@ export interface Ending {
 /** Sends the records of one file on their way, and notes how far they are safe. */
 export class Feed {
   private readonly flight: Flight;
+  /** How many records have been decoded, those that are skipped too. */
+  private reached = 0;
 
   constructor(
     private readonly tools: Tools,
@@ -69,6 +72,11 @@ export class Feed {
       const place = line === undefined ? `record ${cutoff.position + 1}` : `line ${line}`;
       return { delivered: cutoff.position, fault: `${place}: a route cancelled it: ${cutoff.reason}` };
     }
+    if (!failure && this.reached < this.file.skip)
+      return {
+        delivered: 0,
+        fault: `it has ${counted(this.reached, 'record')}, too few to leave out ${this.file.skip}`,
+      };
     const delivered = Math.max(this.file.skip, sent.position?.records ?? 0);
     if (!(failure instanceof DecodeError)) return { delivered, hasChanged: failure !== undefined };
     if (ctx.config['on.decoding.error'] === 'cancel') return { delivered, fault: failure.message };
@@ -88,11 +96,19 @@ export class Feed {
     const skip = Math.max(this.file.skip, position?.records ?? 0);
     // With other settings, only the count of records still means anything.
     const from = flight.sent.format === format ? position : undefined;
+    this.reached = from?.records ?? 0;
     for await (const { batch, next } of this.batches(from, beforeEnd)) {
       if (flight.cutoff.position < Infinity) return;
+      if (this.reached === 0 && next.offset < this.content.size) await this.noteLikeness(batch);
+      this.reached = next.records;
       if (next.records > skip) yield this.intakeOf(batch, next, skip);
       signal.throwIfAborted();
     }
+  }
+
+  private async noteLikeness(first: Batch): Promise<void> {
+    this.file.likeness = likenessOf(leadingRecords(first));
+    await this.tools.ledger.save();
   }
 
   private async *batches(

@@ -5,12 +5,11 @@ import { BadFile, Content, decompressed } from './content.js';
 import type { Disposal } from './disposal.js';
 import { Feed, FileChanged, type Ending, type Intakes, type Tools } from './feed.js';
 import type { NamedFile } from './history.js';
-import type { CurrentFile } from './ledger.js';
-import { LIKENESS_RECORDS } from './likeness.js';
+import { deliveredSoFar, type CurrentFile } from './ledger.js';
 import { isSame, type Visit } from './place.js';
-import { describeStart, findRepaired, type Comparison, type Delivered } from './repair.js';
+import { describeStart, doubtAbout, findKin, type Comparison, type Delivered } from './repair.js';
 import { agentsOf } from './running.js';
-import { fateOf, samplesOf } from './samples.js';
+import { samplesOf, startsWith } from './samples.js';
 
 /**
  * The collection of one file, which the settings call a batch. Its outcome is saved before the file is touched, so a
@@ -44,29 +43,37 @@ export class FileBatch {
       content = await decompressed(await this.fetch(), ctx, this.signal);
       this.bytes = content.size;
       const comparison = { content, newDecoder, signal: this.signal };
-      if (this.wasChanged && !(await this.carriesOn(ledger.state.current!, comparison))) return;
-      const isRecollected = ledger.state.current?.skip === 0 || ledger.isWantedAgain(name);
-      const candidates = isRecollected ? [] : ledger.state.unfinished.filter((entry) => entry.name === name);
-      const earlier = await findRepaired(candidates, comparison);
-      if (earlier) ctx.log.info(`${name} resumes after the ${counted(earlier.count, 'record')} delivered before`);
-      const current = ledger.state.current ?? ledger.begin(this.file, earlier, await samplesOf(content));
+      if (this.wasChanged && !(await startsWith(content, ledger.state.current?.samples))) return;
+      const current = ledger.state.current ?? (await this.begin(comparison));
       await ledger.save();
       const ending = yield* new Feed(this.tools, current, content, this.signal).run(() => this.checkUnchanged());
       ending.hasChanged ||= !(await this.isUnchanged());
       const isUnfinished = (ending.fault !== undefined || ending.hasChanged) && ending.delivered > 0;
       const delivered = isUnfinished ? await describeStart(name, ending.delivered, comparison) : undefined;
-      await this.conclude(current, ending, earlier, delivered);
+      await this.conclude(current, ending, delivered);
     } catch (error) {
       if (error instanceof FileChanged) return;
       if (!(error instanceof BadFile)) throw error;
       if (!(await this.isUnchanged())) return;
-      await this.conclude(ledger.state.current ?? ledger.begin(this.file), {
-        delivered: 0,
-        fault: error.message,
-      });
+      const current = ledger.state.current ?? ledger.begin(this.file);
+      const delivered = deliveredSoFar(current);
+      await this.conclude(current, { delivered: delivered.count, fault: error.message }, delivered);
     } finally {
       await content?.close();
     }
+  }
+
+  /** It throws if the file is neither a repair nor plainly another one, unless the operator has asked for it. */
+  private async begin(comparison: Comparison): Promise<CurrentFile> {
+    const { file } = this;
+    const { ctx, ledger } = this.tools;
+    const candidates = ledger.state.unfinished.filter(({ name }) => name === file.name);
+    const [kin, samples] = [await findKin(candidates, comparison), await samplesOf(comparison.content)];
+    if (kin && !ledger.recollectionOf(file)) {
+      if (!kin.isExact) throw new BadFile(doubtAbout(kin.earlier));
+      ctx.log.info(`${file.name} resumes after the ${counted(kin.earlier.count, 'record')} delivered before`);
+    }
+    return ledger.begin(file, kin, samples);
   }
 
   private async fetch(): Promise<Content> {
@@ -77,19 +84,6 @@ export class FileBatch {
     await content.close();
     await this.checkUnchanged();
     throw new Error(`the server sent ${content.size} of its ${this.file.size} bytes`);
-  }
-
-  /** If its start is the same and the rest is not, it is noted, so that it will be refused and not delivered twice. */
-  private async carriesOn(interrupted: CurrentFile, now: Comparison): Promise<boolean> {
-    const { ledger } = this.tools;
-    const fate = interrupted.samples && (await fateOf(interrupted.samples, now.content));
-    const count = interrupted.safe.position?.records ?? 0;
-    if (fate === 'edited' && count > 0) {
-      const { name, likeness } = await describeStart(interrupted.name, Math.min(count, LIKENESS_RECORDS), now);
-      const resumed = ledger.state.unfinished.find((entry) => entry.name === name && entry.count === interrupted.skip);
-      ledger.noteUnfinished(resumed, { name, count, likeness });
-    }
-    return fate === 'kept';
   }
 
   private async isUnchanged(): Promise<boolean> {
@@ -106,12 +100,12 @@ export class FileBatch {
     if (!(await this.isUnchanged())) throw new FileChanged();
   }
 
-  private async conclude(current: CurrentFile, ending: Ending, earlier?: Delivered, delivered?: Delivered) {
+  private async conclude(current: CurrentFile, ending: Ending, delivered?: Delivered) {
     const { ctx, ledger } = this.tools;
     const { state } = ledger;
     const where = this.visit.place.describe(this.path);
     const count = counted(ending.delivered, 'record');
-    ledger.noteUnfinished(earlier, delivered);
+    ledger.noteUnfinished(delivered);
     state.records += Math.max(ending.delivered - current.skip, 0);
     if (ending.hasChanged) {
       current.outcome = { is: 'left' };

@@ -2,7 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { Checkpoint, type Cutoff, type StreamPosition } from 'keelson';
 import { History, type NamedFile } from './history.js';
-import type { Delivered } from './repair.js';
+import type { Likeness } from './likeness.js';
+import { isSame, type Stamp } from './place.js';
+import type { Delivered, Kin } from './repair.js';
 import type { Samples } from './samples.js';
 
 /** How far a file has come. */
@@ -24,8 +26,11 @@ export interface CurrentFile extends NamedFile {
   /** How many of its records an earlier version of the file has delivered. */
   skip: number;
   safe: Progress;
-  /** Left out for a file that could not be unpacked. */
+  /** That earlier version. */
+  resumes?: Delivered;
+  /** These two tell what became of the file during a stop. Only one that takes several batches has a likeness. */
   samples?: Samples;
+  likeness?: Likeness;
   outcome?: Outcome;
 }
 
@@ -33,6 +38,13 @@ export interface CurrentFile extends NamedFile {
 export interface Flight {
   sent: Progress;
   cutoff: Cutoff;
+}
+
+export interface Recollection {
+  name: string;
+  skip: number;
+  /** Known once the file is back in the directory. It keeps `skip` from costing another file its records. */
+  stamp?: Stamp;
 }
 
 interface State {
@@ -45,7 +57,7 @@ interface State {
   /** Files that were given up half-way, oldest first. */
   unfinished: Delivered[];
   /** Files to collect again but for so many records, whatever is known of them. */
-  again: { name: string; skip: number }[];
+  again: Recollection[];
   /** Where the latest file of a name went, if that is not the first place to look. Oldest first. */
   moved: { name: string; path: string }[];
 }
@@ -58,6 +70,12 @@ const SAVE_EVERY_MS = 1000;
 
 function without<Entry extends { name: string }>(name: string, entries: readonly Entry[]): Entry[] {
   return entries.filter((entry) => entry.name !== name);
+}
+
+/** For a half-read file that cannot be read on. Nothing but the count if it is too small to have a likeness. */
+export function deliveredSoFar({ name, skip, safe, likeness, resumes }: CurrentFile): Delivered {
+  const count = Math.max(safe.position?.records ?? 0, skip);
+  return !likeness && resumes?.count === count ? resumes : { name, count, likeness };
 }
 
 /** All that a workflow remembers. It outlives reloads, so a new version goes on at the next record. */
@@ -83,23 +101,37 @@ export class Ledger {
     return (this.inFlight ??= { sent: safe, cutoff: { position: Infinity, acknowledged: 0 } });
   }
 
-  /** It must be saved before the first record is sent. */
-  begin({ name, size, modified }: NamedFile, resumed?: Delivered, samples?: Samples): CurrentFile {
+  /** It must be saved before the first record is sent. Without `samples`, it is only to be cancelled. */
+  begin(file: NamedFile, kin?: Kin, samples?: Samples): CurrentFile {
     const { state } = this;
+    const { name, size, modified } = file;
+    const again = samples && this.recollectionOf(file);
+    const resumes = kin?.isExact ? kin.earlier : undefined;
     this.inFlight = undefined;
-    const again = state.again.find((entry) => entry.name === name);
-    if (again) state.unfinished = without(name, state.unfinished);
     this.noteAgain(name, undefined);
-    const [batchCount, skip] = [++state.batchCount, again?.skip ?? resumed?.count ?? 0];
-    return (state.current = { name, size, modified, batchCount, unique: randomUUID(), skip, safe: {}, samples });
+    state.unfinished = state.unfinished.filter((entry) => entry !== resumes);
+    // The operator has settled the doubt. If that was about another file, the real repair can still resume.
+    if (kin && !kin.isExact) kin.earlier.likeness = kin.earlier.last = undefined;
+    const [batchCount, skip] = [++state.batchCount, again?.skip ?? resumes?.count ?? 0];
+    return (state.current = {
+      name,
+      size,
+      modified,
+      batchCount,
+      unique: randomUUID(),
+      skip,
+      resumes,
+      safe: {},
+      samples,
+    });
   }
 
-  isWantedAgain(name: string): boolean {
-    return this.state.again.some((entry) => entry.name === name);
+  recollectionOf(file: NamedFile): Recollection | undefined {
+    return this.state.again.find(({ name, stamp = file }) => name === file.name && isSame(stamp, file));
   }
 
-  noteAgain(name: string, skip: number | undefined): void {
-    this.state.again = without(name, this.state.again).concat(skip === undefined ? [] : { name, skip });
+  noteAgain(name: string, wish: Recollection | undefined): void {
+    this.state.again = without(name, this.state.again).concat(wish ?? []);
   }
 
   noteMoved(name: string, path: string | undefined): void {
@@ -107,10 +139,9 @@ export class Ledger {
     this.state.moved = others.concat(path === undefined ? [] : { name, path }).slice(-MAX_MOVED);
   }
 
-  /** Replaces what was known of an earlier version of a file. */
-  noteUnfinished(earlier: Delivered | undefined, delivered: Delivered | undefined): void {
-    const others = this.state.unfinished.filter((entry) => entry !== earlier);
-    this.state.unfinished = (delivered ? [...others, delivered] : others).slice(-MAX_UNFINISHED);
+  noteUnfinished(delivered: Delivered | undefined): void {
+    if (delivered?.fields || delivered?.likeness)
+      this.state.unfinished = [...this.state.unfinished, delivered].slice(-MAX_UNFINISHED);
   }
 
   save(): Promise<void> {

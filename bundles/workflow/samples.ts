@@ -6,8 +6,7 @@ import { digestOf } from './format-settings.js';
 export interface Samples {
   /** Of the content that they were spread over. */
   size: number;
-  first: string;
-  all: string;
+  digest: string;
 }
 
 const SAMPLE_BYTES = 4096;
@@ -20,13 +19,10 @@ export async function samplesOf(content: Content, size = content.size): Promise<
     size <= SAMPLE_COUNT * SAMPLE_BYTES
       ? [content.read(0, size)]
       : Array.from({ length: SAMPLE_COUNT }, (_, index) => content.read(offsetOf(index), SAMPLE_BYTES));
-  const bytes = Buffer.concat(await Promise.all(reads));
-  return { size, first: digestOf(bytes.subarray(0, SAMPLE_BYTES)), all: digestOf(bytes) };
+  return { size, digest: digestOf(Buffer.concat(await Promise.all(reads))) };
 }
 
-/** `kept` is a file that was only touched or has grown. */
-export async function fateOf(earlier: Samples, content: Content): Promise<'kept' | 'edited' | 'replaced'> {
-  const now = await samplesOf(content, earlier.size);
-  if (now.all === earlier.all) return 'kept';
-  return now.first === earlier.first ? 'edited' : 'replaced';
+/** True of a file that was only touched, or has grown. */
+export async function startsWith(content: Content, earlier: Samples | undefined): Promise<boolean> {
+  return earlier !== undefined && (await samplesOf(content, earlier.size)).digest === earlier.digest;
 }

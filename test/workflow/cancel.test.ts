@@ -67,6 +67,8 @@ describe('a cancelled batch', () => {
   };
   for (const [how, repaired] of Object.entries({
     'respelled by a spreadsheet': 'caller,start,amount\n701,31/01/2026 10:00,10.5\n702,31/01/2026 10:01,2\n703,,1\n',
+    'in an American spelling': 'caller,start,amount\n701,1/31/26 10:00 AM,10.5\n702,1/31/26 10:01 AM,2\n703,,1\n',
+    'with a column that is filled in': `${CALLS.replaceAll('\n', ',seen\n')}0703,,1,mended\n`,
     'with another column': `${CALLS.replaceAll('\n', ',\n').replace(',\n', ',note\n')}0703,,1,mended\n`,
     'with its columns moved': `${CALLS.replace(/(.*),(.*)\n/g, '$2,$1\n')}1,0703,\n`,
     'without its first row': `${CALLS.replace(/0701.*\n/, '')}0703,,1\n`,
@@ -84,12 +86,53 @@ describe('a cancelled batch', () => {
     });
   }
 
-  it('takes the next file of that name as new, though it numbers its rows alike and has the same constants', async () => {
-    const day = (...callers) => `row,caller,kind,unit\n${callers.map((c, row) => `${row},${c},voice,SEK\n`).join('')}`;
-    const scene = await workflow({ collection: {}, files: { 'in/a.csv': `${day(71, 72, 73)}bad\n` } });
+  it('knows a file whose long numbers a spreadsheet has rounded', async () => {
+    const files = { 'in/a.csv': 'imsi,seconds\n240011234567890,61\n240011234567891,7\nbad\n' };
+    const scene = await workflow({ collection: {}, files });
     await scene.batches(1);
-    scene.home.write('in/a.csv', day(81, 82, 83, 84));
-    expect(await scene.batches(2)).to.include({ cancelled: 1, records: 7 });
+    scene.home.write('in/a.csv', 'imsi,seconds\n2.40011E+14,61\n2.40011E+14,7\n2.40011E+14,9\n');
+    expect(await scene.batches(2)).to.include({ cancelled: 2, records: 2 });
+  });
+
+  for (const [what, count, rowOf] of [
+    ['readings of the same meters', 18, (day, row) => `m${row},site ${row},${row === 5 ? 0 : day * 100 + row}`],
+    ['the same values on another date', 18, (day, row) => `m${row},2026-01-0${day} 10:00,${row}`],
+    ['calls of the same kind', 1, (day, row) => `${day}00${row},voice,EUR`],
+  ] as const) {
+    it(`takes the next file of that name as new if it has ${what}`, async () => {
+      const fileOf = (day, rows) =>
+        `a,b,c\n${range(1, rows)
+          .map((row) => `${rowOf(day, row)}\n`)
+          .join('')}`;
+      const scene = await workflow({ collection: {}, files: { 'in/a.csv': `${fileOf(1, count)}bad\n` } });
+      await scene.batches(1);
+      scene.home.write('in/a.csv', fileOf(2, 20));
+      expect(await scene.batches(2)).to.include({ cancelled: 1, records: count + 20 });
+    });
+  }
+
+  it('still resumes after another file that was much like it has been recollected', async () => {
+    const scene = await cancelled();
+    scene.home.write('in/a.csv', csv(1, 12, 13));
+    await scene.batches(3);
+    await scene.command('workflow:recollect', 'calls', 'a.csv');
+    await scene.batches(4);
+    scene.home.write('in/a.csv', csv(1, 2, 3, 4));
+    await scene.batches(5);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 1, 12, 13, 4]);
+  });
+
+  it('leaves out records only of the file that --after was meant for, and only if it has so many', async () => {
+    const scene = await cancelled();
+    await scene.command('workflow:stop', 'calls');
+    expect(await scene.command('workflow:recollect', 'calls', 'a.csv', { after: '3' })).to.include('workflow:start');
+    scene.home.write('in/a.csv', csv(11, 12, 13, 14));
+    await scene.command('workflow:start', 'calls');
+    await scene.batches(3);
+    await scene.command('workflow:recollect', 'calls', 'a.csv', { after: '500' });
+    await scene.batches(4);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
+    expect(scene.running.log()).to.include('it has 4 records, too few to leave out 500');
   });
 
   it('gets its reason beside it even if its name is as long as can be', async () => {

@@ -2,7 +2,7 @@ import { appendFileSync, utimesSync } from 'node:fs';
 import { expect } from 'chai';
 import { bundle } from '../support/home.ts';
 import { until } from '../support/waiting.ts';
-import { csv, jsonLines, range, workflow } from './support.ts';
+import { COLLECTION, QUICK, csv, jsonLines, range, workflow } from './support.ts';
 
 const COUNT = 400_000;
 const WHOLE = ['id,note', ...range(1, COUNT).map((id) => `${id},call ${id} ${'.'.repeat(30)}`), ''].join('\n');
@@ -42,14 +42,31 @@ describe('a file that a stop has left half-read', () => {
     await scene.expectForwarded(range(1, COUNT + 1));
   });
 
-  it('is cancelled if it is edited, and workflow:recollect delivers the rest', async () => {
-    const scene = await interrupted((_, home) => home.write('in/a.csv', WHOLE.replace(/\n390000,.*/, '')));
-    await scene.reaches({ cancelled: 1, state: 'idle' });
-    const [, after] = /--after (\d+)/.exec(scene.text('in/failed/a.csv.reason.txt'));
-    await scene.command('workflow:recollect', 'calls', 'a.csv', { after });
+  it('is judged only once it has settled', async () => {
+    const scene = await interrupted((_, home) => {
+      home.write('in/a.csv', WHOLE.slice(0, 1000));
+      home.write(COLLECTION, { ...QUICK, via: 'dam', settle: '1h' });
+    });
+    await scene.reaches({ state: 'idle', file: 'a.csv' });
+    scene.home.write('in/a.csv', WHOLE);
+    await scene.configure({});
     await until(() => scene.files('in/done').length === 1);
-    await scene.expectForwarded(range(1, COUNT).filter((id) => id !== 390_000));
+    await scene.expectForwarded(range(1, COUNT));
   });
+
+  for (const [where, edited, gone] of [
+    ['near its end', () => WHOLE.replace(/\n390000,.*/, ''), 390_000],
+    ['in its first record', () => WHOLE.replace('call 1 ', 'call one '), undefined],
+  ] as const) {
+    it(`is cancelled if it is edited ${where}, and workflow:recollect delivers the rest`, async () => {
+      const scene = await interrupted((_, home) => home.write('in/a.csv', edited()));
+      await scene.reaches({ cancelled: 1, state: 'idle' });
+      const [, after] = /--after (\d+)/.exec(scene.text('in/failed/a.csv.reason.txt'));
+      await scene.command('workflow:recollect', 'calls', 'a.csv', { after });
+      await until(() => scene.files('in/done').length === 1);
+      await scene.expectForwarded(range(1, COUNT).filter((id) => id !== gone));
+    });
+  }
 
   it('makes way for another file of its name, with a warning', async () => {
     const scene = await interrupted((_, home) => home.write('in/a.csv', csv(-1, -2)));
