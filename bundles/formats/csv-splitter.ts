@@ -185,18 +185,11 @@ export class RowSplitter {
 
   /** The bytes that `cells` refer to from now on: a copy with single quotes, if any were doubled. */
   unescape(): Buffer {
-    const { cells, escaped, quote, quoteByte } = this;
-    if (escaped.length === 0) return this.bytes;
-    const text = Buffer.from(this.bytes);
-    for (const index of escaped) {
-      let to = cells[index];
-      for (let at = to, end = cells[index + 1]; at < end;) {
-        const isQuote = text[at] === quoteByte && this.has(quote, at);
-        if (isQuote) at += quote.length;
-        for (let left = isQuote ? quote.length : 1; left > 0; left--) text[to++] = text[at++];
-      }
-      cells[index + 1] = to;
-    }
+    const { bytes, cells, escaped } = this;
+    if (escaped.length === 0) return bytes;
+    const text = Buffer.allocUnsafeSlow(bytes.length);
+    text.set(bytes);
+    for (const index of escaped) cells[index + 1] = this.undouble(text, cells[index], cells[index + 1]);
     return text;
   }
 
@@ -205,6 +198,24 @@ export class RowSplitter {
     const grown = new Int32Array(2 * size);
     grown.set(this.cells);
     this.cells = grown;
+  }
+
+  /** Copies a field into the same place in `text`, without the first quote of each pair. Returns its new end. */
+  private undouble(text: Buffer, start: number, end: number): number {
+    const { bytes, quote, quoteByte } = this;
+    const width = quote.length;
+    let to = start;
+    for (let at = start; at < end;) {
+      const byte = bytes[at];
+      if (byte === quoteByte && (width === 1 || this.has(quote, at))) {
+        for (let index = 0; index < width; index++) text[to++] = quote[index];
+        at += 2 * width;
+      } else {
+        text[to++] = byte;
+        at++;
+      }
+    }
+    return to;
   }
 
   private holdsUnusualByte(index: number): boolean {
