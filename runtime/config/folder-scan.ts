@@ -8,6 +8,11 @@ export type Accept = (name: string, isDirectory: boolean) => boolean;
 /** The fingerprint of each entry of a folder, by name. It changes whenever the entry may have. */
 export type Snapshot = ReadonlyMap<string, string>;
 
+interface Entry {
+  name: string;
+  stats: BigIntStats;
+}
+
 const MAX_TREE_ENTRIES = 20_000;
 
 /** Dot files, and what editors leave beside a file. Vim probes a folder by creating `4913`. */
@@ -25,10 +30,12 @@ export async function scanFolder(folder: string, accept: Accept): Promise<Snapsh
   return snapshot;
 }
 
-async function list(folder: string, wanted?: (name: string) => boolean) {
+async function list(folder: string, wanted?: (name: string) => boolean, mayRepeat = true): Promise<Entry[]> {
   const names = (await readdir(folder).catch(absent)) ?? [];
   const kept = names.filter((name) => !isIgnoredName(name) && (wanted?.(name) ?? true)).sort();
   const found = await Promise.all(kept.map((name) => stat(join(folder, name), { bigint: true }).catch(absent)));
+  // It may have been renamed just now. With neither name seen, that would pass for a removal and then an addition.
+  if (mayRepeat && found.includes(undefined)) return list(folder, wanted, false);
   return found.flatMap((stats, index) =>
     stats?.isFile() || stats?.isDirectory() ? [{ name: kept[index], stats }] : [],
   );

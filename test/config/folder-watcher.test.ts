@@ -65,6 +65,13 @@ describe('watching a folder', () => {
     expect([...(await nextChange()).keys()]).to.eql(['b']);
   });
 
+  it('sees the new name of a file that is renamed in the middle of a look', async () => {
+    write('etc/a');
+    let renames = 0;
+    const renaming = () => (renames++ === 0 && renameSync(at('etc/a'), at('etc/b')), true);
+    expect([...(await scanFolder(at('etc'), renaming)).keys()]).to.eql(['b']);
+  });
+
   it('follows a Kubernetes mount', async () => {
     write('etc/..1/a');
     symlinkSync('..1', at('etc/..data'));
