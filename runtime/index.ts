@@ -94,7 +94,7 @@ export type { DeadLetterNote } from './routing/sidings.js';
 
 // Storage
 export { Checkpoint } from './storage/checkpoint.js';
-export { makeFolder, syncFile, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
+export { makeFolder, namesIn, syncFile, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
 export { Marks } from './storage/marks.js';
 
 // Records

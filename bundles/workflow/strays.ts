@@ -1,6 +1,5 @@
-import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { counted, fileNameFor, unlessMissing, type Container, type Context } from 'keelson';
+import { counted, fileNameFor, namesIn, type Container, type Context } from 'keelson';
 import { Alarm } from './alarm.js';
 
 const LOOK_EVERY_MS = 5000;
@@ -19,7 +18,6 @@ export function watchForStrays(ctx: Context): void {
 }
 
 async function straysIn(components: string, container: Container): Promise<string[]> {
-  const namesIn = async (folder: string) => (await unlessMissing(readdir(folder))) ?? [];
   const agents = (await namesIn(components)).filter((name) => name.startsWith('workflow.forwarding-'));
   const configured = new Set(container.configs().map(({ id }) => fileNameFor(id)));
   const problems: string[] = [];
