@@ -1,8 +1,8 @@
 // RFC 3164 describes a habit rather than a grammar, so a word is taken as host or tag only if it looks like one.
 import { isIPv6 } from 'node:net';
+import { severityLevel } from 'keelson';
 import { CAPITALS, CLOSE_BRACKET, COLON, DIGITS, DOT, HYPHEN, OPEN_BRACKET, PERCENT, SPACE, STAR } from './ascii.js';
 import { TAB, byteClass, isDigit, skip, skipSpaces } from './ascii.js';
-import { severityNumber } from './fields.js';
 import type { Header } from './header.js';
 import { NO_MATCH, type Timestamps } from './timestamps.js';
 
@@ -100,5 +100,5 @@ function readTag(bytes: Buffer, start: number, header: Header): number {
 }
 
 function isSeverityWord(bytes: Buffer, start: number, end: number): boolean {
-  return skip(bytes, start, CAPITALS) === end && severityNumber(bytes.toString('latin1', start, end)) !== undefined;
+  return skip(bytes, start, CAPITALS) === end && severityLevel(bytes.toString('latin1', start, end)) !== undefined;
 }

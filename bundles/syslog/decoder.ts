@@ -1,8 +1,8 @@
-import { BatchBuilder, Column, type Batch, type Field, type TimeZone } from 'keelson';
+import { BatchBuilder, Column, SEVERITY_BY_LEVEL, type Batch, type Field, type TimeZone } from 'keelson';
 import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
 import { readBsdHeader } from './bsd-header.js';
 import { APP, ESCAPED, FACILITY, HOST, MAX_PRIORITY, MESSAGE_ID, PROCESS, SEQUENCE } from './fields.js';
-import { SEVERITY, SEVERITY_WORDS, TRUNCATED } from './fields.js';
+import { SEVERITY, TRUNCATED } from './fields.js';
 import { Header } from './header.js';
 import type { MessageBlock } from './message-block.js';
 import { readRfc5424 } from './rfc5424-header.js';
@@ -14,7 +14,7 @@ const DEFAULT_PRIORITY = 13;
 const PRIORITIES = Array.from({ length: MAX_PRIORITY + 1 }, (_, priority) => priority);
 const FACILITY_BY_PRIORITY = PRIORITIES.map((priority) => priority >> 3);
 const SEVERITY_BY_PRIORITY = PRIORITIES.map((priority) => priority & 7);
-const WORD_BY_PRIORITY = SEVERITY_BY_PRIORITY.map((severity) => SEVERITY_WORDS[severity]);
+const WORD_BY_PRIORITY = SEVERITY_BY_PRIORITY.map((severity) => SEVERITY_BY_LEVEL[severity]);
 /** A space or a control ends a word of the header, in every dialect. */
 const BLANKS = String.fromCharCode(...Array(SPACE + 1).keys());
 const LINE_BREAKS = '\n\r\0';

@@ -1,6 +1,17 @@
 // What the RFC 5424 and RFC 3164 encoders share.
-import { ByteWriter, CellStyle, Column, toText, writeJsonRows, type Batch, type Cell, type Field } from 'keelson';
-import { FACILITY, SEVERITY, SEVERITY_WORDS, severityNumber } from './fields.js';
+import {
+  SEVERITY_BY_LEVEL,
+  severityLevel,
+  ByteWriter,
+  CellStyle,
+  Column,
+  toText,
+  writeJsonRows,
+  type Batch,
+  type Cell,
+  type Field,
+} from 'keelson';
+import { FACILITY, SEVERITY } from './fields.js';
 import { lastWholeCharacter } from './utf8.js';
 
 const INFO = 6;
@@ -47,7 +58,7 @@ export function priorities(batch: Batch): Column {
   const parts = [
     coded(FACILITY, (cell) => numberUpTo(cell, 23)),
     coded(SEVERITY, (cell) => numberUpTo(cell, 7)),
-    coded('severity', severityNumber),
+    coded('severity', severityLevel),
     coded('audit', (cell) => (cell === true ? LOG_AUDIT : undefined)),
   ];
   return Column.combine(parts, (cells) => {
@@ -59,7 +70,7 @@ export function priorities(batch: Batch): Column {
 }
 
 /** For each of syslog's severities, the number that its word reads back as. */
-const USUAL_SEVERITY = SEVERITY_WORDS.map(severityNumber);
+const USUAL_SEVERITY = SEVERITY_BY_LEVEL.map(severityLevel);
 
 function numberUpTo(cell: Cell, most: number): number | undefined {
   const number = typeof cell === 'string' && cell !== '' ? Number(cell) : cell;

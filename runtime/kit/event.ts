@@ -3,8 +3,6 @@ import { RecordView } from '../records/record-view.js';
 import type { Value, ValueMap } from '../records/value.js';
 import { readSeal } from './audit/seal.js';
 
-export const SEVERITIES = ['FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG'] as const;
-
 /** The fields of an event, with Talend's JSON names and in its order. */
 export const EVENT_FIELDS = [
   'eventUUID',

@@ -3,25 +3,12 @@ import { Column, type Cell } from '../records/column.js';
 import type { Field } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { getKey, isValueMap, type ValueMap } from '../records/value.js';
+import { severityNamed } from './severity.js';
 
 /** Gives the event's form of each cell, and leaves absent those that are not of the expected kind. */
 type Convert = (source: Column) => Column;
 
 const PINO_LEVELS = [undefined, 'DEBUG', 'DEBUG', 'INFO', 'WARN', 'ERROR', 'FATAL'];
-const LEVEL_NAMES = new Map(
-  Object.entries({
-    FATAL: 'fatal critical crit alert emerg emergency panic',
-    ERROR: 'error err severe',
-    WARN: 'warn warning',
-    INFO: 'info information informational notice',
-    DEBUG: 'debug trace',
-  }).flatMap(([severity, names]) => names.split(' ').map((name) => [name, severity])),
-);
-
-/** The event's severity for a level's usual names, such as `warning`. */
-export function severityNamed(level: string): string | undefined {
-  return LEVEL_NAMES.get(level.toLowerCase());
-}
 
 const asItIs: Convert = (source) => source;
 const asText: Convert = (source) =>
@@ -29,10 +16,7 @@ const asText: Convert = (source) =>
     ? source
     : source.map((cell) => (typeof cell === 'string' || typeof cell === 'number' ? String(cell) : undefined));
 const asSeverity: Convert = (source) =>
-  source.map((cell) => {
-    if (typeof cell === 'number') return PINO_LEVELS[Math.floor(cell / 10)];
-    return typeof cell === 'string' ? severityNamed(cell) : undefined;
-  });
+  source.map((cell) => (typeof cell === 'number' ? PINO_LEVELS[Math.floor(cell / 10)] : severityNamed(cell)));
 const asTime: Convert = (source) => {
   const micros = new Float64Array(source.length);
   for (let row = 0; row < micros.length; row++)
