@@ -49,6 +49,7 @@ export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
 export * from './kit/collected-file.js';
 export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/severity.js';
+export { excerpt } from './kit/excerpt.js';
 export * from './kit/format.js';
 export { decodeTogether, gatherSmall, joined } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';

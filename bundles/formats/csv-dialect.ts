@@ -1,4 +1,4 @@
-import { excerpt } from './excerpt.js';
+import { excerpt } from 'keelson';
 import type { CsvSettings } from './settings.js';
 
 export interface Dialect {

@@ -3,6 +3,7 @@ import {
   Column,
   LEVELS,
   RowTemplate,
+  excerpt,
   type Batch,
   type ByteWriter,
   type Encoder,
@@ -13,7 +14,6 @@ import {
 import type { CsvRules } from './csv-layout.js';
 import { CsvStyle, QUOTED_NOTHING } from './csv-style.js';
 import { looseName } from './declared-type.js';
-import { excerpt } from './excerpt.js';
 import { encodeExactly, inCharset, writeExcept, type WriteRows } from './rows.js';
 import { timeWriter, type TimeWriter } from './times.js';
 

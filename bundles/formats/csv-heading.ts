@@ -1,6 +1,6 @@
 // Judges the top of an untyped table by its looks: whether the first row is a header, and the second a row of units.
 import { areValues, columnOf, isColumnName, isMissing, isUnit, isValue, isValueOrAmount } from './csv-looks.js';
-import { excerpt } from './excerpt.js';
+import { excerpt } from 'keelson';
 
 type Row = readonly string[];
 
@@ -9,7 +9,8 @@ export function objectionToHeader(names: Row, below: readonly Row[], quote: stri
   const value =
     (hasYearColumns(names, below) ? undefined : names.find(isValue)) ??
     (isSurelyHeader(names, below) ? undefined : nameLikeItsColumn(names, below));
-  if (value !== undefined) return `${excerpt(value)} looks like a value, not a column's name; set csv.header = false`;
+  if (value !== undefined)
+    return `field ${names.indexOf(value) + 1} looks like a value, not a column's name; set csv.header = false`;
   const isOneField = names.filter((name) => name !== '').length === 1;
   const separator = isOneField ? /[,;\t|~^:¦\x01\x1f]| {2}/.exec(names.join('')) : null;
   if (separator)

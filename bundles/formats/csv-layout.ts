@@ -1,11 +1,10 @@
-import type { Scan } from 'keelson';
+import { excerpt, type Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
 import { isUnitsRow, mayBeUnits, objectionToHeader, standsOut } from './csv-heading.js';
 import { isValueOrAmount } from './csv-looks.js';
 import { MAX_NAME_LENGTH, OpeningError, findOpening, type SampleRow } from './csv-opening.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
 import { looseName, type DeclaredField } from './declared-type.js';
-import { excerpt } from './excerpt.js';
 import type { CsvSettings } from './settings.js';
 
 /** What the opening of a file says about its rows. Stored in checkpoints. */
@@ -99,7 +98,7 @@ function checkHeader(scan: Scan, row: SampleRow, below: SampleRow[], { quote }: 
   if (objection) throw new OpeningError(`${objection}, or csv.header = true if this is the header`, row.start);
   if (standsOut(names, records)) return;
   const advice = 'set csv.header = true, or false if it is a record';
-  scan.warn(`${excerpt(names.join(', '))} was taken as the header, though it looks like a record; ${advice}`);
+  scan.warn(`the first row was taken as the header, though it looks like a record; ${advice}`);
 }
 
 /** The row under the header, if it is to be left out. Null if not, and undefined until the file has shown enough. */
@@ -148,5 +147,5 @@ function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRul
     missing.length === fields?.length
       ? '; set csv.header = false if there is none, or csv.skip if it is further down'
       : '';
-  throw new OpeningError(`the header ${excerpt(cells.join(', '))} lacks ${missing.join(', ')}${hint}`, row.start);
+  throw new OpeningError(`the header lacks ${missing.join(', ')}${hint}`, row.start);
 }

@@ -1,9 +1,8 @@
 // Finds the delimiter and the first row of the table among the opening rows of a file. Where they could be read in two
 // ways, it says which setting decides.
-import type { Scan } from 'keelson';
+import { excerpt, type Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
-import { excerpt } from './excerpt.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_ROWS = 32;

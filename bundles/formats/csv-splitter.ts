@@ -1,6 +1,6 @@
 import { isNewline } from './csv-dialect.js';
 import { FieldMarks } from './csv-marks.js';
-import { excerpt } from './excerpt.js';
+import { excerpt } from 'keelson';
 import { MAX_FIELDS } from './settings.js';
 
 /** What `split` returns for a row that more bytes must complete, and for one that is wrong. */
@@ -284,12 +284,9 @@ export class RowSplitter {
   private strayText(at: number): number {
     const rest = this.bytes.subarray(at);
     const isCutMark = (mark: Buffer | undefined) => mark !== undefined && mark.subarray(0, rest.length).equals(rest);
-    const mayGoOn =
-      [this.delimiter, this.quote, this.lineBreak].some(isCutMark) || (rest[0] >= 0x80 && rest.length < 4);
-    if (mayGoOn && !this.isLast) return INCOMPLETE;
-    const [found] = rest.toString('utf8', 0, 4);
+    if (!this.isLast && [this.delimiter, this.quote, this.lineBreak].some(isCutMark)) return INCOMPLETE;
     const expected = `expected ${excerpt(this.delimiter.toString())} or the end of the row after a closing quote`;
-    return this.malformed(at, `${expected}, but found ${excerpt(found)}; a quote inside a field is written twice`);
+    return this.malformed(at, `${expected}; a quote inside a field is written twice`);
   }
 
   private isBreak(at: number): boolean {

@@ -1,5 +1,4 @@
-import { Column, toText, type Cell, type Scan } from 'keelson';
-import { excerpt } from './excerpt.js';
+import { Column, toText, excerpt, type Cell, type Scan } from 'keelson';
 import {
   Misfit,
   TYPE_NAMES,
@@ -78,7 +77,7 @@ export class FieldReader {
     if (cell === undefined || cell === null) return cell;
     const converted = this.convert(cell);
     if (!(converted instanceof Misfit)) return converted;
-    scan.reject(row, `${this.field.name} is ${excerpt(toText(cell))}, ${converted.reason}`, at);
+    scan.reject(row, `${this.field.name} has a value ${converted.reason}`, at, toText(cell));
     return undefined;
   }
 

@@ -3,7 +3,7 @@ import { formatTime, isValueMap, toText, type Cell, type Value } from 'keelson';
 import { narrowed } from './numbers.js';
 import type { TimeReader } from './times.js';
 
-/** Why a value is not of its field's type. It reads on from "amount is 1,234, …". */
+/** Why a value is not of its field's type. It reads on from "amount has a value …", and never quotes it. */
 export class Misfit {
   constructor(readonly reason: string) {}
 }
@@ -100,7 +100,7 @@ function canonicalNumber(value: Value, { decimal, decimalHint }: Spelling): stri
   const withComma = decimal === 'point' ? undefined : readWith(COMMA_NUMBER, text);
   if (withPoint !== undefined && decimal === 'likely point' && !text.includes(',')) return withPoint;
   if (withPoint !== undefined && withComma !== undefined && withPoint !== withComma) {
-    return new Misfit(`which may mean ${withPoint} or ${withComma}${decimalHint}`);
+    return new Misfit(`whose point or comma may set off decimals or thousands${decimalHint}`);
   }
   if (withPoint === undefined && withComma !== undefined && decimal === 'likely point') {
     return new Misfit(`which has a decimal comma${decimalHint}`);

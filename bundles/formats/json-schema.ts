@@ -2,15 +2,21 @@ import { dirname, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { AnySchemaObject, ErrorObject, Options } from 'ajv';
 import formats from 'ajv-formats';
-import { messageOf } from 'keelson';
+import { messageOf, excerpt } from 'keelson';
 import { readDefinition } from './definition-file.js';
-import { excerpt } from './excerpt.js';
 import type { Refinement } from './json-scanner.js';
 import { JsonSyntax, STOPPED } from './json-syntax.js';
 
 /** Rejects the records that do not pass the JSON Schema in that file. */
 export async function loadSchemaCheck(path: string): Promise<Refinement> {
-  const schema = await readSchema(path);
+  /** Every key of the schemas. Any other name in a record is the record's own text. */
+  const known = new Set<string>();
+  const load = async (file: string) => {
+    const read = await readSchema(file);
+    JSON.stringify(read, (key, value: unknown) => (known.add(key), value));
+    return read;
+  };
+  const schema = await load(path);
   const ajv = await validatorFor(String(schema.$schema), {
     strictSchema: 'log',
     strictTypes: false,
@@ -20,7 +26,7 @@ export async function loadSchemaCheck(path: string): Promise<Refinement> {
     logger: { log() {}, error() {}, warn: refuseUnknownKeyword },
     loadSchema(address) {
       if (/^https?:/.test(address)) throw new Error(`${address} is not fetched; refer to a file beside the schema`);
-      return readSchema(fileURLToPath(new URL(address, pathToFileURL(resolve(dirname(path), 'schema')))));
+      return load(fileURLToPath(new URL(address, pathToFileURL(resolve(dirname(path), 'schema')))));
     },
   });
   formats.default(ajv);
@@ -33,7 +39,10 @@ export async function loadSchemaCheck(path: string): Promise<Refinement> {
     for (let row = 0; row < batch.length; row++) {
       // The record as it was written: the batch has no empty maps, and the validator knows no bigint.
       const text = scan.bytes.toString('utf8', scan.bounds[2 * row], scan.bounds[2 * row + 1]);
-      if (!broken.has(row) && !validate(JSON.parse(text))) scan.reject(row, describe(validate.errors![0]));
+      if (broken.has(row) || validate(JSON.parse(text))) continue;
+      const [error] = validate.errors!;
+      const culprit: unknown = error.params.additionalProperty ?? error.params.unevaluatedProperty;
+      scan.reject(row, describe(error, known), undefined, typeof culprit === 'string' ? culprit : undefined);
     }
     return batch;
   };
@@ -70,8 +79,7 @@ async function readSchema(path: string): Promise<AnySchemaObject> {
   return JSON.parse(text) as AnySchemaObject;
 }
 
-function describe({ instancePath, message, params }: ErrorObject): string {
-  const culprit: unknown = params.additionalProperty ?? params.unevaluatedProperty;
-  const detail = typeof culprit === 'string' ? ` (${excerpt(culprit)})` : '';
-  return `${instancePath === '' ? 'the record' : excerpt(instancePath)} ${message}${detail}, says the schema`;
+function describe({ instancePath, message }: ErrorObject, known: ReadonlySet<string>): string {
+  const path = instancePath.replace(/[^/]+/g, (name) => (known.has(name) || /^\d{1,3}$/.test(name) ? name : '*'));
+  return `${path === '' ? 'the record' : excerpt(path)} ${message}, says the schema`;
 }

@@ -1,5 +1,4 @@
 import { MAX_DEPTH, viewOf } from 'keelson';
-import { excerpt } from './excerpt.js';
 import { EXACT_DIGITS } from './numbers.js';
 import { tooManyValues } from './settings.js';
 
@@ -119,9 +118,7 @@ export class JsonSyntax {
     const { bytes, stoppedAt, expected } = this;
     if (this.reason) return this.reason;
     if (stoppedAt >= this.length) return `expected ${expected}, but the input ends`;
-    const [found] = bytes.toString('utf8', stoppedAt, Math.min(stoppedAt + 4, this.length));
-    const hint = found === '\0' ? '; if this is UTF-16, set charset' : '';
-    return `expected ${expected}, but found ${excerpt(found)}${hint}`;
+    return `expected ${expected}${bytes[stoppedAt] === 0 ? '; if this is UTF-16, set charset' : ''}`;
   }
 
   private string(start: number): number {

@@ -1,6 +1,5 @@
 // Ways to write the rows of a batch that several encoders share.
-import { ByteWriter, type Batch, type Charset, type Encoder, type RejectRow } from 'keelson';
-import { excerpt } from './excerpt.js';
+import { ByteWriter, excerpt, type Batch, type Charset, type Encoder, type RejectRow } from 'keelson';
 
 export type WriteRows = Encoder['encode'];
 

@@ -19,7 +19,6 @@ import {
   type Scanner,
 } from 'keelson';
 import type { Codec } from './codec.js';
-import { excerpt } from './excerpt.js';
 import { throwRejection } from './rows.js';
 import { TYPE_FIELD, maxValuesOf, tooManyValues, type TaggedSettings } from './settings.js';
 
@@ -41,10 +40,9 @@ export function loadTagged(settings: TaggedSettings): Codec {
 function typeObjections(batch: Batch, { 'tagged.types': types }: TaggedSettings): Cell[] {
   if (!types) return [];
   const typed = batch.fill(TYPE_FIELD, 'none').column(TYPE_FIELD)!;
-  const objections = typed.map((cell) => {
-    const type = toText(cell ?? null);
-    return types.includes(type) ? undefined : `the type ${excerpt(type)} is not among tagged.types`;
-  });
+  const objections = typed.map((cell) =>
+    types.includes(toText(cell ?? null)) ? undefined : "a record's udrType is not among tagged.types",
+  );
   return objections.countPresent() > 0 ? objections.cells() : [];
 }
 

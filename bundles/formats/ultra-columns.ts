@@ -56,7 +56,7 @@ export class LocatedRecords {
   }
 
   /** One internal field of all records. A corrupt cell is left absent. */
-  decode(name: string, onCorrupt: (row: number, reason: string) => void): Column {
+  decode(name: string, onCorrupt: (row: number, reason: string, value?: string) => void): Column {
     const { bytes, bounds, kinds, firstBounds } = this;
     const cells = new FieldCells(kinds.length);
     let [kind, place]: [Kind?, number?] = [];
@@ -79,7 +79,7 @@ export class LocatedRecords {
         } else cells.set(row, reader.readSingle(bytes, bounds[at], bounds[at + 1]));
       } catch (error) {
         if (!(error instanceof CorruptField)) throw error;
-        onCorrupt(row, `in ${kind.walker.external.name.text}, ${error.message}`);
+        onCorrupt(row, `in ${kind.walker.external.name.text}, ${error.message}`, error.value);
       }
     }
     return cells.toColumn(text.take());

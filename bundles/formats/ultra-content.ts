@@ -2,7 +2,6 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { Charset, toText, type ByteWriter, type Value } from 'keelson';
 import { EBCDIC, toEbcdicByte } from './ebcdic.js';
-import { excerpt } from './excerpt.js';
 import { encodeExactly } from './rows.js';
 import type { ExternalField } from './ultra-model.js';
 import { BCD_FILLER, EXACT_BYTES, isPaddedInFront } from './ultra-values.js';
@@ -13,7 +12,7 @@ export function writeContent(field: ExternalField, value: Value | undefined, siz
   if (field.kind === 'float') return writeFloat(field, value ?? 0, out);
   if (value === undefined) return;
   if (field.kind === 'bytes') return out.append(bytesOf(field, value));
-  if (typeof value === 'object') throw misfit(field, value, 'which is not text');
+  if (typeof value === 'object') throw misfit(field, 'which is not text');
   const text = field.radix ? wholeNumber(field, value).toString(field.radix).toUpperCase() : toText(value);
   if (field.kind === 'bcd')
     return writeDigits(field, text, typeof value !== 'string' || field.radix ? 2 * size : 0, out);
@@ -24,7 +23,7 @@ export function writeContent(field: ExternalField, value: Value | undefined, siz
 /** An IP address as the bytes or the integer that the field holds. */
 export function addressValue(field: ExternalField, value: Value): Value {
   const text = toText(value);
-  if (!isIPv4(text) && !isIPv6(text)) throw misfit(field, value, 'which is not an IP address');
+  if (!isIPv4(text) && !isIPv6(text)) throw misfit(field, 'which is not an IP address');
   const groupsOf = (part = '') => (part === '' ? [] : part.split(':').map((group) => group.padStart(4, '0')));
   const [head, tail] = isIPv4(text) ? [] : new URL(`http://[${text}]`).hostname.slice(1, -1).split('::').map(groupsOf);
   const hex = head
@@ -33,19 +32,19 @@ export function addressValue(field: ExternalField, value: Value): Value {
     .concat(...(tail ?? []));
   const bytes = hex ? Buffer.from(hex, 'hex') : Buffer.from(text.split('.').map(Number));
   if (bytes.length !== (field.staticSize ?? bytes.length))
-    throw misfit(field, value, `which has not ${field.staticSize} bytes`);
+    throw misfit(field, `which has not ${field.staticSize} bytes`);
   return field.kind === 'bytes' ? bytes : BigInt(`0x${bytes.toString('hex')}`);
 }
 
-function misfit(field: ExternalField, value: Value, reason: string): Error {
-  return new Error(`${field.name.text} is ${excerpt(toText(value))}, ${reason}`);
+function misfit(field: ExternalField, reason: string): Error {
+  return new Error(`${field.name.text} has a value ${reason}`);
 }
 
 function wholeNumber(field: ExternalField, value: Value): number | bigint {
   if (typeof value === 'bigint' || Number.isSafeInteger(value)) return value as number | bigint;
   if (typeof value === 'boolean') return Number(value);
   if (typeof value === 'string' && /^[+-]?\d{1,300}$/.test(value)) return BigInt(value);
-  throw misfit(field, value, 'which is not a whole number');
+  throw misfit(field, 'which is not a whole number');
 }
 
 function writeInteger(field: ExternalField, value: number | bigint, fixedSize: number, out: ByteWriter): void {
@@ -54,7 +53,7 @@ function writeInteger(field: ExternalField, value: number | bigint, fixedSize: n
   const size = fixedSize < 0 ? sizeNeeded() : fixedSize;
   const bound = 2 ** (8 * size - Number(field.isSigned));
   if (value >= bound || value < (field.isSigned ? -bound : 0)) {
-    throw misfit(field, value, `which is out of range for ${size} ${field.isSigned ? 'signed' : 'unsigned'} bytes`);
+    throw misfit(field, `which is out of range for ${size} ${field.isSigned ? 'signed' : 'unsigned'} bytes`);
   }
   out.reserve(size);
   const step = field.isLittleEndian ? 1 : -1;
@@ -71,8 +70,7 @@ function writeInteger(field: ExternalField, value: number | bigint, fixedSize: n
 function writeFloat(field: ExternalField, value: Value, out: ByteWriter): void {
   const number = typeof value === 'object' || (typeof value === 'string' && value.trim() === '') ? NaN : Number(value);
   const isSingle = field.staticSize === 4;
-  if (!Number.isFinite(isSingle ? Math.fround(number) : number))
-    throw misfit(field, value, 'which is no number that fits');
+  if (!Number.isFinite(isSingle ? Math.fround(number) : number)) throw misfit(field, 'which is no number that fits');
   out.reserve(8);
   if (isSingle) out.view.setFloat32(out.position, number, field.isLittleEndian);
   else out.view.setFloat64(out.position, number, field.isLittleEndian);
@@ -84,12 +82,12 @@ function bytesOf(field: ExternalField, value: Value): Uint8Array {
   if (value instanceof Uint8Array) return value;
   const bytes = typeof value === 'string' ? Buffer.from(value, 'base64') : undefined;
   if (bytes?.toString('base64') === value) return bytes!;
-  throw misfit(field, value, 'which is neither bytes nor base64');
+  throw misfit(field, 'which is neither bytes nor base64');
 }
 
 /** A number is filled up with zeros, to `minDigits`. Text is filled with F, since a zero would change a phone number. */
 function writeDigits(field: ExternalField, text: string, minDigits: number, out: ByteWriter): void {
-  if (!/^\d*$/.test(text)) throw misfit(field, text, 'which is not only digits');
+  if (!/^\d*$/.test(text)) throw misfit(field, 'which is not only digits');
   const digits = text.padStart(minDigits, '0');
   const digitAt = (index: number) =>
     index >= 0 && index < digits.length ? digits.charCodeAt(index) - 0x30 : BCD_FILLER;
@@ -106,7 +104,7 @@ function writeText(field: ExternalField, text: string, out: ByteWriter): void {
   const { bytes, position } = out;
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index);
-    if (code > 0xff) throw misfit(field, text, 'which needs a character_encoding such as "UTF-8"');
+    if (code > 0xff) throw misfit(field, 'which needs a character_encoding such as "UTF-8"');
     bytes[position + index] = field.charset === EBCDIC ? toEbcdicByte(code) : code;
   }
   out.position += text.length;

@@ -8,7 +8,6 @@ import {
   type Framing,
   type RejectRow,
 } from 'keelson';
-import { excerpt } from './excerpt.js';
 import { eachRow } from './rows.js';
 import { TYPE_FIELD } from './settings.js';
 import type { TimeWriter } from './times.js';
@@ -67,10 +66,7 @@ export class UltraEncoder implements Encoder {
         out.position = start;
       }
     }
-    throw (
-      failure ??
-      new Error(`the encoder ${this.definition.name.text} has no out_map for the type ${excerpt(toText(type ?? null))}`)
-    );
+    throw failure ?? new Error(`the encoder ${this.definition.name.text} has no out_map for the record's udrType`);
   }
 
   /** Moves a record that would cross the end of a block to the start of the next. */

@@ -1,6 +1,5 @@
 import { SocketAddress } from 'node:net';
 import { setKey, toText, type Cell, type Value, type ValueMap } from 'keelson';
-import { excerpt } from './excerpt.js';
 import { INTEGER_BITS, Misfit, converterFor, isIntegerType, type Converter, type Spelling } from './field-types.js';
 import type { Link, Mapping } from './ultra-mapping.js';
 import type { ExternalField } from './ultra-model.js';
@@ -79,7 +78,7 @@ export class LinkReader {
       return value;
     }
     const converted = this.convert(value);
-    if (converted instanceof Misfit) throw new CorruptField(field, `is ${excerpt(toText(value))}, ${converted.reason}`);
+    if (converted instanceof Misfit) throw new CorruptField(field, `has a value ${converted.reason}`, toText(value));
     return converted;
   }
 }

@@ -117,7 +117,7 @@ export class UltraScanner implements Scanner {
       return end;
     }
     const names = this.kinds.map(({ mapping }) => mapping.external.name.text).join(', ');
-    throw new BrokenRecord(`the bytes ${bytes.toString('hex', start, start + 8)}… are identified as none of ${names}`);
+    throw new BrokenRecord(`the bytes here are identified as none of ${names}`);
   }
 
   private checkLastRow(scan: Scan, walker: Walker): void {
@@ -125,7 +125,7 @@ export class UltraScanner implements Scanner {
       checkAllFields(walker);
     } catch (error) {
       if (!(error instanceof CorruptField)) throw error;
-      scan.reject(scan.rows - 1, `in ${walker.external.name.text}, ${error.message}`);
+      scan.reject(scan.rows - 1, `in ${walker.external.name.text}, ${error.message}`, undefined, error.value);
     }
   }
 
@@ -148,7 +148,7 @@ export class UltraScanner implements Scanner {
     for (const name of this.names)
       builder.column(
         name,
-        records.decode(name, (row, reason) => scan.reject(row, reason)),
+        records.decode(name, (row, reason, value) => scan.reject(row, reason, undefined, value)),
       );
     return builder.build(rows);
   }

@@ -1,4 +1,4 @@
-import { excerpt } from './excerpt.js';
+import { excerpt } from 'keelson';
 
 export interface Token {
   kind: 'name' | 'number' | 'string' | 'character' | 'mark' | 'end';

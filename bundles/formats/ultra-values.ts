@@ -1,7 +1,6 @@
 // Reads the content of one external field that is no nested record.
 import { ByteWriter, Charset, type Cell } from 'keelson';
 import { EBCDIC, FROM_EBCDIC } from './ebcdic.js';
-import { excerpt } from './excerpt.js';
 import { narrowed, plainNumber } from './numbers.js';
 import type { ExternalField } from './ultra-model.js';
 
@@ -12,7 +11,12 @@ export const BCD_FILLER = 0xf;
 
 /** A field whose place is clear, but whose content is not of its type. */
 export class CorruptField extends Error {
-  constructor(field: ExternalField, reason: string) {
+  constructor(
+    field: ExternalField,
+    reason: string,
+    /** For the error's excerpt, since its message goes to the log. */
+    readonly value?: string,
+  ) {
     super(`${field.name.text} ${reason}`);
   }
 }
@@ -76,11 +80,7 @@ function putDigits(field: ExternalField, bytes: Buffer, start: number, end: numb
     const digit = (bytes[half >> 1] >> (half & 1 ? 4 - firstShift : firstShift)) & 0xf;
     if (digit === BCD_FILLER) hasEnded = position > first;
     else if (digit <= 9 && !hasEnded) target[position++] = 0x30 + digit;
-    else
-      throw new CorruptField(
-        field,
-        `is ${excerpt(bytes.toString('hex', start, end))} in hexadecimal, which is not BCD`,
-      );
+    else throw new CorruptField(field, 'is not BCD', bytes.toString('hex', start, end));
   }
   out.position = position;
 }
@@ -105,7 +105,7 @@ function parseInteger(field: ExternalField, text: string): Cell {
   if (text === '') return undefined;
   const [, sign, digits] = (field.radix === 10 ? /^([+-]?)(\d+)$/ : /^([+-]?)([\da-f]+)$/i).exec(text) ?? [];
   if (!digits || digits.length > 2 * MAX_NUMBER_BYTES) {
-    throw new CorruptField(field, `is ${excerpt(text)}, which is not a whole number in base ${field.radix}`);
+    throw new CorruptField(field, `is not a whole number in base ${field.radix}`, text);
   }
   const magnitude = BigInt(field.radix === 10 ? digits : `0x${digits}`);
   return narrowed(sign === '-' ? -magnitude : magnitude);
@@ -131,5 +131,5 @@ function readFloat(field: ExternalField, bytes: Buffer, start: number, end: numb
   if (end - start === 4) value = isLittleEndian ? bytes.readFloatLE(start) : bytes.readFloatBE(start);
   else value = isLittleEndian ? bytes.readDoubleLE(start) : bytes.readDoubleBE(start);
   if (Number.isFinite(value)) return value;
-  throw new CorruptField(field, `is ${value}, which no record can hold`);
+  throw new CorruptField(field, 'is not a finite number');
 }

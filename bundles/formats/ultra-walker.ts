@@ -153,8 +153,7 @@ export class Walker implements Scope {
   private applyDynamicSize(): void {
     if (this.end >= 0) return;
     const size = Number(this.external.dynamicSize!.evaluate(this));
-    if (!(size >= this.at - this.start))
-      throw this.broken(`its size is given as ${size}, less than its first fields take`);
+    if (!(size >= this.at - this.start)) throw this.broken('its size is given as less than its first fields take');
     this.setSize(size);
     if (this.misfit) throw this.broken(this.misfit);
   }
@@ -162,7 +161,7 @@ export class Walker implements Scope {
   private setSize(size: number): void {
     const available = this.limit - this.start;
     if (size > available && this.limitKind === Limit.Open) throw NEEDS_MORE;
-    if (size > available) this.misfit = `it has ${size} bytes, but only ${available} are left`;
+    if (size > available) this.misfit = `it needs more than the ${available} bytes that are left`;
     this.limit = this.end = this.start + Math.min(size, available);
     this.limitKind = Limit.Exact;
   }
@@ -228,7 +227,7 @@ export class Walker implements Scope {
       : field.isInCase && listSize < 0
         ? 1
         : Infinity;
-    if (!(count >= 0)) throw this.broken(`${field.name.text} is said to have ${count} elements`);
+    if (!(count >= 0)) throw this.broken(`${field.name.text} is said to have a negative number of elements`);
     for (
       let index = 0;
       index < count && (count < Infinity || this.at < this.limit || this.remainingSize > 0);
@@ -255,7 +254,7 @@ export class Walker implements Scope {
       for (const field of prefix) this.walkField(field);
       const key = Number(this.valueOf(selector));
       const entry = cases.get(key) ?? cases.get(undefined);
-      if (!entry) throw this.broken(`the set has no case for ${selector.name.text} ${key}, and no default`);
+      if (!entry) throw this.broken(`the set has no case for this ${selector.name.text}, and no default`);
       if (entry.includesPrefix) this.at = start;
       for (const field of entry.fields) {
         const isLost = !field.isList && !field.isExternalOnly && this.has(field);
@@ -270,10 +269,11 @@ export class Walker implements Scope {
   private sizeFor({ staticSize, dynamicSize, name }: ExternalField): number {
     if (staticSize === undefined && !dynamicSize) return -1;
     const size = staticSize ?? Number(dynamicSize!.evaluate(this));
-    if (!Number.isInteger(size) || size < 0) throw this.broken(`the size of ${name.text} is given as ${size}`);
+    if (!Number.isInteger(size) || size < 0)
+      throw this.broken(`the size of ${name.text} is negative or no whole number`);
     if (this.at + size <= this.limit) return size;
     if (this.limitKind === Limit.Open) throw NEEDS_MORE;
-    throw this.broken(`${name.text} has ${size} bytes, but only ${this.limit - this.at} are left`);
+    throw this.broken(`${name.text} needs more than the ${this.limit - this.at} bytes that are left`);
   }
 
   private find(byte: number, end: number): number {

@@ -1,12 +1,16 @@
 import { messageOf } from '../common/errors.js';
 import { counted } from '../common/words.js';
 import type { Container } from '../container/container.js';
+import { DecodeError } from '../kit/format.js';
 import { Batch } from '../records/batch.js';
 import { toJson, toText } from '../records/value.js';
 import { printTo, type Output } from '../shell/output.js';
 
 const MAX_REPORTED_FAULTS = 20;
 const MAX_QUOTED_RECORD = 1000;
+
+const withText = (message: string, text: string) =>
+  text === '' ? message : `${message}\n    ${text.slice(0, MAX_QUOTED_RECORD)}`;
 
 /** Reports the first records that went wrong on stderr, and counts them all. */
 export class TrialFaults {
@@ -24,14 +28,15 @@ export class TrialFaults {
     try {
       for await (const intake of intakes) {
         const batch = intake instanceof Batch ? intake : Batch.from(intake);
-        for (const { decodingError } of batch.column('decodingError') ? batch.records() : []) {
-          if (decodingError !== undefined) this.add(() => `${this.file}: ${toText(decodingError)}`);
+        for (const { decodingError, raw } of batch.column('decodingError') ? batch.records() : []) {
+          if (decodingError === undefined) continue;
+          this.add(() => withText(`${this.file}: ${toText(decodingError)}`, toText(raw ?? '')));
         }
         yield batch;
       }
     } catch (error) {
       this.cutShort = true;
-      this.print(`${this.file}: ${messageOf(error)}`);
+      this.print(withText(`${this.file}: ${messageOf(error)}`, error instanceof DecodeError ? error.excerpt : ''));
     }
   }
 
@@ -43,7 +48,7 @@ export class TrialFaults {
       const cause = [`dead letter at route ${note.route}: ${note.reason}`, ...note.frames.slice(0, 1)].join(' ');
       ids.forEach((id, row) => {
         seen.push(id);
-        this.add(() => `${cause}\n    ${toJson(batch.record(row)).slice(0, MAX_QUOTED_RECORD)}`);
+        this.add(() => withText(cause, toJson(batch.record(row))));
       });
     }
     await deadLetters.remove(seen);

@@ -127,21 +127,33 @@ export interface ErrorPlace {
   column?: number;
 }
 
-/** Bytes that are not in the format. The message has the place and the cause; the caller adds the file's name. */
+/**
+ * Bytes that are not in the format. The message has the place and the cause, and never a record's text, so it is fit
+ * for the log. The caller adds the file's name.
+ */
 export class DecodeError extends Error implements ErrorPlace {
   override readonly name = 'DecodeError';
   readonly offset: number;
   readonly records: number;
   readonly line: number | undefined;
   readonly column: number | undefined;
+  /** Private, since a logger prints an error's own properties. */
+  readonly #excerpt: string;
 
   constructor(
     /** The cause alone. */
     readonly reason: string,
     place: ErrorPlace,
+    excerpt = '',
   ) {
     super(describeFault(reason, place));
+    this.#excerpt = excerpt;
     ({ offset: this.offset, records: this.records, line: this.line, column: this.column } = place);
+  }
+
+  /** The wrong value or the text around it, on one printable line, or empty. Only for places that may hold records. */
+  get excerpt(): string {
+    return this.#excerpt;
   }
 }
 

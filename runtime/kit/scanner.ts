@@ -22,7 +22,10 @@ export interface Fault {
   row: number;
   /** The byte that is wrong. */
   at: number;
+  /** It goes to the log, so it must not quote the input. */
   reason: string;
+  /** What is wrong, where the text around `at` would not show it. */
+  value?: string;
   /** Nothing can be read after a `fatal` one. */
   severity: 'record' | 'fatal';
 }
@@ -63,15 +66,15 @@ export class Scan {
     this.bounds[at + 1] = end;
   }
 
-  /** Marks a row as bad. Its cells do not matter, and only its first fault counts. */
-  reject(row: number, reason: string, at = this.bounds[2 * row], severity: Fault['severity'] = 'record'): void {
-    this.faults.push({ row, at, reason, severity });
+  /** Marks a row as bad. Its cells do not matter, and only its first fault counts. See `Fault`. */
+  reject(row: number, reason: string, at = this.bounds[2 * row], value?: string): void {
+    this.faults.push({ row, at, reason, value, severity: 'record' });
   }
 
   /** Ends the stream with an error. The undecodable remainder begins at `start`. */
   fail(reason: string, start: number, at = start): void {
     this.addRow(start, start);
-    this.reject(this.rows - 1, reason, at, 'fatal');
+    this.faults.push({ row: this.rows - 1, at, reason, severity: 'fatal' });
   }
 
   /**

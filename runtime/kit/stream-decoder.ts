@@ -1,6 +1,7 @@
 import { Batch } from '../records/batch.js';
 import { CorruptRecord } from '../records/lazy-column.js';
 import { Charset, type Utf8Stream } from './charset.js';
+import { excerpt, excerptAround } from './excerpt.js';
 import {
   DecodeError,
   describeFault,
@@ -162,11 +163,12 @@ export class StreamDecoder implements Decoder {
     const cursor = newCursor();
     const kept: RowFault[] = [];
     let length = scan.rows;
-    for (const { row, at, reason, severity } of this.faultsOf(scan)) {
+    for (const fault of this.faultsOf(scan)) {
+      const { row, at, reason, severity } = fault;
       if (kept.at(-1)?.row === row) continue;
       const place = cursor.moveTo(bounds[2 * row]).placeOf(at, start.records + row);
       if (severity === 'fatal' || !scan.keepsBad) {
-        this.failure = new DecodeError(reason, place);
+        this.failure = new DecodeError(reason, place, this.excerptOf(fault, scan));
         scan.position = bounds[2 * row];
         length = row;
         break;
@@ -180,6 +182,17 @@ export class StreamDecoder implements Decoder {
     if (this.options.keepRaw) batch = batch.with('raw', rawColumn(scan, length, !charset));
     if (kept.length > 0) batch = withBadRows(batch, scan, kept, !charset);
     return new ScannedBatch(batch, this.position, kept, bounds, newCursor, charset !== undefined);
+  }
+
+  private excerptOf({ row, at, value }: Fault, { bytes, bounds }: Scan): string {
+    if (value !== undefined) return excerpt(value);
+    if (bounds[2 * row + 1] > at)
+      return excerptAround(bytes.subarray(bounds[2 * row], bounds[2 * row + 1]), at - bounds[2 * row], !this.charset);
+    // The record's end is not known.
+    if (!this.charset) return excerptAround(bytes.subarray(at), 0, true);
+    const above = bytes.subarray(0, at);
+    const start = Math.max(above.lastIndexOf(0x0a), above.lastIndexOf(0x0d)) + 1;
+    return excerptAround(bytes.subarray(start, lineEnd(bytes, at)), at - start, false);
   }
 
   /** The scanner's faults and those that any format can have, by row. */

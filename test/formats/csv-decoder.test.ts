@@ -54,7 +54,7 @@ describe('CSV as people save it', () => {
     [Buffer.from(CLEAN, 'utf16le'), 'if this is UTF-16, set charset'],
     [`\ufeff${CLEAN}`, 'this is UTF-8, not latin1', { charset: 'latin1' }],
     ['PK\x03\x04', 'a workbook that must be saved as CSV'],
-    ['1,Ann,3\n2,Bob,4\n', '"1" looks like a value, not a column\'s name; set csv.header = false'],
+    ['1,Ann,3\n2,Bob,4\n', "field 1 looks like a value, not a column's name; set csv.header = false"],
     ['name;price, net\nx;1,5\n', 'may be separated by "," or ";"'],
     [withDelimiter(';'), 'the header is one field, yet it holds ";"', { 'csv.delimiter': ',' }],
     ['"id,name"\n"1,Ann"\n', 'the header is one field'],
@@ -135,7 +135,7 @@ describe('rows of an untyped CSV file that are no records', () => {
       await decode('csv', input, settings, { warn: (doubt) => doubts.push(doubt) });
       return doubts.join();
     };
-    expect(await doubtsOn('Ann,Oslo\nBo,Rome\n')).to.contain('"Ann, Oslo" was taken as the header');
+    expect(await doubtsOn('Ann,Oslo\nBo,Rome\n')).to.contain('the first row was taken as the header');
     expect(await doubtsOn('Ann,Oslo\nBo,Rome\n', { 'csv.header': true })).to.equal('');
     for (const input of ['Name,Ort\nBo,Rome\n', 'species,habitat\nLion,Savanna\n', 'Art,Zahl\nLion,5\n'])
       expect(await doubtsOn(input)).to.equal('');
@@ -232,7 +232,7 @@ describe('a declared CSV type', () => {
     ]);
     expect(await refusal('csv', 'amount,account\n1,2\n', settings)).to.contain('lacks accountId');
     expect(await refusal('csv', 'amount,accountId\n1,2\n3,x\n', settings)).to.equal(
-      'line 3, column 3: accountId is "x", which is not a number',
+      'line 3, column 3: accountId has a value which is not a number',
     );
   });
 
@@ -249,33 +249,39 @@ describe('a declared CSV type', () => {
     ['double', '1,234.50', 1234.5],
     ['double', '1\u00a0234,5', 1234.5],
     ['double', '0,125', 0.125],
-    ['double', '1.234', 'value is "1.234", which may mean 1.234 or 1234; set csv.decimal = point or comma'],
+    [
+      'double',
+      '1.234',
+      'value has a value whose point or comma may set off decimals or thousands; set csv.decimal = point or comma',
+    ],
     ['double', '1.234', 1.234, {}, ','],
-    ['double', '1,5', 'value is "1,5", which has a decimal comma; set csv.decimal = point or comma', {}, ','],
-    ['double', '1,234', 'value is "1,234", which may mean 1234 or 1.234; set csv.decimal = point or comma', {}, ','],
+    ['double', '1,5', 'value has a value which has a decimal comma; set csv.decimal = point or comma', {}, ','],
+    [
+      'double',
+      '1,234',
+      'value has a value whose point or comma may set off decimals or thousands; set csv.decimal = point or comma',
+      {},
+      ',',
+    ],
     ['double', '1.234', 1234, { 'csv.decimal': 'comma' }],
-    ['double', '1,5', 'value is "1,5", which is not a number', { 'csv.decimal': 'point' }],
-    ['double', '€5', 'value is "€5", which is not a number'],
+    ['double', '1,5', 'value has a value which is not a number', { 'csv.decimal': 'point' }],
+    ['double', '€5', 'value has a value which is not a number'],
     ['decimal', '0,10', '0.10'],
     ['int', ' 007 ', 7],
     ['int', '-2147483648', -(2 ** 31)],
-    ['int', '2147483648', 'value is "2147483648", which is out of range for int'],
+    ['int', '2147483648', 'value has a value which is out of range for int'],
     [
       'long',
       '4,67E+10',
-      'value is "4,67E+10", whose last digits were lost when it was written with an exponent or a fraction',
+      'value has a value whose last digits were lost when it was written with an exponent or a fraction',
     ],
     ['boolean', 'TRUE', true],
-    ['boolean', 'maybe', 'value is "maybe", which is neither true nor false'],
+    ['boolean', 'maybe', 'value has a value which is neither true nor false'],
     ['ipaddress', '::1', '::1'],
     ['bytearray', 'AQI=', Buffer.of(1, 2)],
     ['date', '1970-01-01T00:00:00Z', '1970-01-01T00:00:00.000Z'],
     ['date', '1.7.2026 8:30', '2026-07-01T06:30:00.000Z', { 'time.zone': 'Europe/Paris' }],
-    [
-      'date',
-      '01/02/2026',
-      'value is "01/02/2026", which is no date in ISO 8601; set date.format, such as dd/MM/yyyy HH:mm',
-    ],
+    ['date', '01/02/2026', 'value has a value which is no date in ISO 8601; set date.format, such as dd/MM/yyyy HH:mm'],
     ['date', '01/02/2026', '2026-02-01T00:00:00.000Z', { 'date.format': 'dd/MM/yyyy' }],
   ]) {
     it(`reads the ${type as string} ${text as string} as ${JSON.stringify(expected)}`, async () =>

@@ -43,7 +43,7 @@ describe('formats in a container', () => {
     ]);
     expect([tagged.lines, tagged.code]).to.deep.equal([['{"n":1152921504606846976}'], 0]);
     expect([ultra.lines[0], ultra.code]).to.deep.equal(['{"udrType":"Call","caller":"a","secs":1}', 1]);
-    expect(ultra.stderr).to.contain('secs is "x"');
+    expect(ultra.stderr).to.contain('secs is not a whole number in base 10');
   });
 
   it('follow edits of their definitions, and keep the last good ones', async () => {

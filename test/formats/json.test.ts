@@ -29,12 +29,12 @@ describe('reading JSON', () => {
   });
 
   for (const [input, message] of [
-    ['{"a":1}\n{"é":x}', 'line 2, column 6: expected a value, but found "x"'],
-    ['{"a":1}\r{"a":1,}', 'line 2, column 8: expected a name in double quotes, but found "}"'],
-    ['{"a":"one\ntwo"}', 'line 1, column 10: expected a closing quote, but found "\\n"'],
+    ['{"a":1}\n{"é":x}', 'line 2, column 6: expected a value'],
+    ['{"a":1}\r{"a":1,}', 'line 2, column 8: expected a name in double quotes'],
+    ['{"a":"one\ntwo"}', 'line 1, column 10: expected a closing quote'],
     ['{"a":', 'line 1, column 6: expected a value, but the input ends'],
     ['[{"a":1}\n', 'line 2, column 1: expected the ] that closes the array, but the input ends'],
-    ['[1]', 'line 1, column 2: expected a record in { }, but found "1"'],
+    ['[1]', 'line 1, column 2: expected a record in { }'],
     ['{"a":1e999}', 'line 1, column 6: the number is too large to be held'],
     [`{"a":${'['.repeat(1e5)}`, 'line 1, column 133: the record nests deeper than 128 levels'],
     [`{${'"a":1,'.repeat(10_001)}"b":1}`, 'more than 10000 fields'],
@@ -67,7 +67,7 @@ describe('reading JSON', () => {
     ]);
     expect(records[2]).to.deep.equal({
       raw: '\tat Main.run',
-      decodingError: 'line 3, column 2: expected a record in { }, but found "a"',
+      decodingError: 'line 3, column 2: expected a record in { }',
     });
   });
 
@@ -141,7 +141,9 @@ describe('a declared JSON type', () => {
 
   it('names a missing or wrong field', async () => {
     expect(await refusal('json', '\n{"id":1}', typed)).to.contain('line 2, column 1: the field at is missing');
-    expect(await refusal('json', '{"id":1.5,"at":null}', typed)).to.contain('id is "1.5", which is not a whole number');
+    expect(await refusal('json', '{"id":1.5,"at":null}', typed)).to.contain(
+      'id has a value which is not a whole number',
+    );
     expect(await refusal('json', '{"id":9223372036854775808,"at":null}', typed)).to.contain('out of range for long');
   });
 

@@ -43,7 +43,7 @@ describe('the tagged format', () => {
   it('takes only the listed types', async () => {
     const settings = { 'tagged.types': ['Call', 'none'] };
     expect(await refusal('tagged', (await write('tagged', [CALLS])).bytes, settings)).to.contain(
-      '"Sms" is not among tagged.types',
+      'udrType is not among tagged.types',
     );
     const { bytes, rejected } = await write('tagged', [[...CALLS, { a: 1 }]], settings);
     expect(rejected.map(([row]) => row)).to.deep.equal([1]);

@@ -197,7 +197,7 @@ describe('a bad Ultra record', () => {
     const [lazy] = (await formatNamed('ultra').decoder(lines(), { lazy: true })).decode(corrupt);
     expect(lazy.with('secs', undefined).record(1)).to.have.keys(Object.keys(CALL).filter((key) => key !== 'secs'));
     expect(lazy.select([0, 2]).records()).to.deep.equal([CALL, CALL]);
-    expect(() => lazy.slice(1).record(0)).to.throw('record 2, at byte 24: in Line, secs is "xx"');
+    expect(() => lazy.slice(1).record(0)).to.throw('record 2, at byte 24: in Line, secs has a value');
     const mended = editRecords(lazy, (call, row) => {
       if (row === 1) call.secs = CALL.secs;
     });
@@ -206,7 +206,7 @@ describe('a bad Ultra record', () => {
 
   it('with a corrupt field is stepped over when asked to', async () => {
     const { records, batches } = await decode('ultra', corrupt, lines(), { keepBad: 'all' });
-    const message = 'record 2, at byte 24: in Line, secs is "xx", which is not a number';
+    const message = 'record 2, at byte 24: in Line, secs has a value which is not a number';
     expect(records).to.deep.equal([CALL, { raw: corrupt.subarray(24, 48), decodingError: message }, CALL]);
     expect(batches[0].faults).to.deep.equal([{ row: 1, message }]);
     expect(await read('ultra', corruptButUnused, lines())).to.deep.equal([CALL]);
@@ -216,9 +216,7 @@ describe('a bad Ultra record', () => {
     const settings = lines({ 'ultra.full.decode': true });
     const { records, error } = await decode('ultra', corrupt, settings, { lazy: true });
     expect([records, error.offset]).to.deep.equal([[CALL], 24]);
-    expect(await refusal('ultra', corruptButUnused, settings)).to.contain(
-      'spare is "zz", which is not a whole number in base 16',
-    );
+    expect(await refusal('ultra', corruptButUnused, settings)).to.contain('spare is not a whole number in base 16');
   });
 
   it('is named if the lines end in CR alone, and a line of blanks is none', async () => {
@@ -237,13 +235,11 @@ describe('a bad Ultra record', () => {
   it('is named where it is cut off, unknown, or of a wrong size', async () => {
     const only = defined(BINARY.replace(', in_map(InT)', ''));
     expect(await refusal('ultra', hex('10 2400 00'), only)).to.equal(
-      'record 1, at byte 0: in R, it has 36 bytes, but only 4 are left',
+      'record 1, at byte 0: in R, it needs more than the 4 bytes that are left',
     );
-    expect(await refusal('ultra', hex('10 0000'), only)).to.contain('its size is given as 0');
+    expect(await refusal('ultra', hex('10 0000'), only)).to.contain('its size is given as less');
     expect(await refusal('ultra', hex('77'), only)).to.contain('identified as none of R');
-    expect(await refusal('ultra', hex('ff 0a42 00'), defined(BINARY))).to.contain(
-      'total is "0a42" in hexadecimal, which is not BCD',
-    );
+    expect(await refusal('ultra', hex('ff 0a42 00'), defined(BINARY))).to.contain('total is not BCD');
   });
 
   it('is rejected by the encoder rather than cut or guessed at', async () => {
@@ -268,12 +264,12 @@ describe('a bad Ultra record', () => {
     expect(text).to.equal('ok\x01;');
     expect(rejected.map(([, message]) => message)).to.deep.equal([
       'a takes 4 bytes, and has room for 2',
-      'n is "256", which is out of range for 1 unsigned bytes',
-      'n is "1.5", which is not a whole number',
+      'n has a value which is out of range for 1 unsigned bytes',
+      'n has a value which is not a whole number',
       'the field n is missing',
       'z holds its own terminator, 0x3B',
-      'z is "漢", which needs a character_encoding such as "UTF-8"',
-      'the encoder E has no out_map for the type "Other"',
+      'z has a value which needs a character_encoding such as "UTF-8"',
+      "the encoder E has no out_map for the record's udrType",
     ]);
   });
 });
