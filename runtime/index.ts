@@ -45,7 +45,7 @@ export * as seals from './kit/audit/index.js';
 export * from './kit/audit/trail.js';
 export * from './kit/event-shape.js';
 export { EVENT_FIELDS, replaceText, type LogEvent } from './kit/event.js';
-export { Charset, charsetSetting, type Utf8Stream } from './kit/charset.js';
+export { Charset, charsetSetting, spellOutStrayBytes, type Utf8Stream } from './kit/charset.js';
 export * from './kit/collected-file.js';
 export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/severity.js';

@@ -1,11 +1,20 @@
-import { Batch, ByteWriter, Column, DecodeError, decodeAll, decodeTogether, gatherSmall, mapFieldNames } from 'keelson';
+import {
+  Batch,
+  ByteWriter,
+  Column,
+  DecodeError,
+  decodeAll,
+  decodeTogether,
+  gatherSmall,
+  mapFieldNames,
+  spellOutStrayBytes,
+} from 'keelson';
 import type { AcknowledgedIntake, DecodedBatch, Decoder } from 'keelson';
 import { LF } from './ascii.js';
 import type { Connection } from './connection.js';
 import { HOST } from './fields.js';
 import type { HoldingRoom } from './held-bytes.js';
 import { LumberjackReader, ProtocolError, type EventSink, type LumberjackLimits } from './lumberjack-reader.js';
-import { spellOutStrayBytes } from './utf8.js';
 
 const FULL_BYTES = 256 * 1024;
 const FULL_COUNT = 8192;

@@ -1,9 +1,8 @@
 import { inflateSync } from 'node:zlib';
-import { messageOf } from 'keelson';
+import { messageOf, spellOutStrayBytes } from 'keelson';
 import { HeldBytes, type HoldingRoom } from './held-bytes.js';
 import { COMPRESSED, DATA, JSON_DATA, LONG_HEADER, SHORT_HEADER } from './lumberjack-frames.js';
 import { VERSION_1, VERSION_2, WINDOW } from './lumberjack-frames.js';
-import { spellOutStrayBytes } from './utf8.js';
 
 const MAX_PAIRS = 4096;
 const INCOMPLETE = -1;

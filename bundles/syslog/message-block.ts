@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { Charset, viewOf, doubled } from 'keelson';
 import { CR, HYPHEN, LF, NUL } from './ascii.js';
 import type { FramingMode, MessageSink } from './framer.js';
-import { lastWholeCharacter, spellOutStrayBytes } from './utf8.js';
+import { lastWholeCharacter } from './utf8.js';
 
 /** Passing a batch on costs as much as some hundred messages do, so under load it holds thousands. */
 const FULL_BYTES = 1400 * 1024;
@@ -162,10 +162,8 @@ export class BlockGatherer implements MessageSink {
     for (let row = 0; row < length; row++) {
       let message = bytes.subarray(bounds[2 * row], bounds[2 * row + 1]);
       if (this.needsConverting(message)) {
-        const stream = this.charset.toUtf8();
-        const text = Buffer.concat([stream.write(message), stream.end()]);
-        const isValid = this.charset.wasValid(text);
-        message = isValid ? text : spellOutStrayBytes(message);
+        const { utf8, isValid } = this.charset.read(message);
+        message = utf8;
         if (!isValid) escaped.push(row);
       }
       this.place(message, 0, message.length, bytes.toString('latin1', senders[2 * row], senders[2 * row + 1]));

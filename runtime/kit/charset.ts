@@ -15,6 +15,8 @@ const UTF8 = /^utf-?8$/i;
 const STATEFUL = /^(utf-?7.*|unicode-?1-?1-?utf-?7|base64|hex)$/i;
 const REPLACEMENT = Buffer.from('\ufffd');
 const NO_BYTES = Buffer.alloc(0);
+const SPELLINGS = Array.from({ length: 256 }, (_, byte) => `\\x${byte.toString(16).toUpperCase().padStart(2, '0')}`);
+const LONGEST_CHARACTER = 4;
 
 /** The key `charset`. */
 export function charsetSetting() {
@@ -44,12 +46,43 @@ export interface Utf8Stream {
   end(): Buffer;
 }
 
-/** Converts between a charset and the UTF-8 that batches hold. For UTF-8 itself it copies nothing. */
+/**
+ * Converts between a charset and the UTF-8 that batches hold. For UTF-8 itself it copies nothing.
+ *
+ * It also holds the one policy for bytes that are not in the charset. A stream cannot be sent back, so it keeps them
+ * as `read` spells them and flags the record. A whole file or request is refused. Either way the cause is `fault`.
+ */
 export class Charset {
   readonly isUtf8: boolean;
+  /** How many bytes an ASCII character takes. */
+  readonly unit: number;
 
   constructor(readonly name = 'utf-8') {
     this.isUtf8 = UTF8.test(name);
+    this.unit = this.encode('\n').length;
+  }
+
+  get fault(): string {
+    return `the text is not valid ${this.name}; set charset to what it is, such as windows-1252`;
+  }
+
+  /** One record as valid UTF-8 that loses nothing: each byte that belongs to no character becomes the text `\xE9`. */
+  read(bytes: Buffer): { utf8: Buffer; isValid: boolean } {
+    if (this.isUtf8) {
+      const utf8 = spellOutStrayBytes(bytes);
+      return { utf8, isValid: utf8 === bytes };
+    }
+    const whole = this.exactly(bytes);
+    if (whole !== undefined) return { utf8: Buffer.from(whole), isValid: true };
+    let text = '';
+    for (let at = 0, length; at < bytes.length; at += length) {
+      let character = this.unit === 1 && bytes[at] < 0x80 ? String.fromCharCode(bytes[at]) : undefined;
+      for (length = character ? 1 : 0; !character && length < LONGEST_CHARACTER;)
+        character = this.exactly(bytes.subarray(at, at + (length += this.unit)));
+      if (!character) length = this.unit;
+      text += character ?? Array.from(bytes.subarray(at, at + length), (byte) => SPELLINGS[byte]).join('');
+    }
+    return { utf8: Buffer.from(text), isValid: false };
   }
 
   toUtf8(): Utf8Stream {
@@ -61,7 +94,7 @@ export class Charset {
   /** Why a stream that starts with these bytes, four or more if it has them, cannot be text in this charset. */
   objectionTo(start: Buffer): string | undefined {
     const found = SIGNATURES.find(([bytes]) => bytes[0] === start[0] && bytes.equals(start.subarray(0, bytes.length)));
-    if (!found) return undefined;
+    if (!found) return this.objectionToWidth(start);
     const [mark, what, charset] = found;
     if (!charset) return `this is not text: it is ${what}`;
     if (this.decode(mark) === '\ufeff') return undefined;
@@ -86,4 +119,47 @@ export class Charset {
   decode(bytes: Buffer): string {
     return this.isUtf8 ? bytes.toString() : iconv().decode(bytes, this.name, { stripBOM: false });
   }
+
+  /** Nothing if some of the bytes belong to no character. */
+  private exactly(bytes: Buffer): string | undefined {
+    const text = this.decode(bytes);
+    if (bytes.length % this.unit !== 0 || !text.isWellFormed()) return undefined;
+    const canHoldReplacement = /^(utf|ucs|gb18030)/i.test(this.name);
+    return !text.includes('\ufffd') || (canHoldReplacement && this.encode(text).equals(bytes)) ? text : undefined;
+  }
+
+  /** Without a mark, UTF-16 shows in every second byte: for most alphabets that is one which no 8-bit text has. */
+  private objectionToWidth(start: Buffer): string | undefined {
+    const isHigh = (at: number) => start[at] <= (this.unit === 1 ? 8 : 0) && start[at ^ 1] > 8;
+    const order = isHigh(1) && isHigh(3) ? 'utf-16le' : isHigh(0) && isHigh(2) ? 'utf-16be' : undefined;
+    const sample = start.subarray(0, 4);
+    if (!order || this.decode(sample) === new Charset(order).decode(sample)) return undefined;
+    return `the text is not ${this.name}; if this is UTF-16, set charset = ${order}`;
+  }
+}
+
+/** `Charset.read` for a protocol whose text is always UTF-8. Valid bytes are returned as they are. */
+export function spellOutStrayBytes(bytes: Buffer): Buffer {
+  if (isUtf8(bytes)) return bytes;
+  const spelt = Buffer.allocUnsafe(4 * bytes.length);
+  let to = 0;
+  for (let at = 0; at < bytes.length;) {
+    const end = at + characterLength(bytes, at);
+    if (end === at) to += spelt.write(SPELLINGS[bytes[at++]], to, 'latin1');
+    while (at < end) spelt[to++] = bytes[at++];
+  }
+  return spelt.subarray(0, to);
+}
+
+/** 0 if no UTF-8 character starts there. */
+function characterLength(bytes: Buffer, at: number): number {
+  const lead = bytes[at];
+  if (lead < 0x80) return 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  for (let next = at + 1; next < at + length; next++) if ((bytes[next] & 0xc0) !== 0x80) return 0;
+  // These four leads would allow overlong forms, surrogates, or codes past U+10FFFF.
+  const least = lead === 0xe0 ? 0xa0 : lead === 0xf0 ? 0x90 : 0x80;
+  const most = lead === 0xed ? 0x9f : lead === 0xf4 ? 0x8f : 0xbf;
+  return bytes[at + 1] >= least && bytes[at + 1] <= most ? length : 0;
 }

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
 import type { Value } from '../records/value.js';
+import type { Charset } from './charset.js';
 
 /** A way to write or read records, which any component can name in its cfg file. */
 export interface Format<Schema extends z.ZodObject = z.ZodObject> {
@@ -95,6 +96,8 @@ export interface Decoder {
   restart(options?: DecodeOptions): void;
   /** The end of all that has been decoded, with any header and blank lines. It lags behind by a partial record. */
   readonly position: StreamPosition;
+  /** Set if the format is text. */
+  readonly charset?: Charset;
 }
 
 /** A batch that is never empty, and knows where its rows stood. The batches that derive from it do not. */

@@ -1,8 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import { Batch } from '../records/batch.js';
 import { ColumnSet } from '../records/column-set.js';
 import { Column, type Cell } from '../records/column.js';
 import { perLevel } from '../records/field.js';
+import { spellOutStrayBytes } from './charset.js';
 import type { DecodedBatch, RowFault, StreamPosition } from './format.js';
 import type { Scan } from './scanner.js';
 import type { StreamCursor } from './stream-cursor.js';
@@ -68,7 +68,7 @@ export function withBadRows(batch: Batch, scan: Scan, faults: readonly RowFault[
     (good.column(name) ?? Column.constant(good.length, undefined)).patch({ rows, cells });
   const originals = rows.map((row) => {
     const bytes = scan.bytes.subarray(scan.bounds[2 * row], scan.bounds[2 * row + 1]);
-    return !binary && isUtf8(bytes) ? bytes.toString() : Buffer.from(bytes);
+    return binary ? Buffer.from(bytes) : spellOutStrayBytes(bytes).toString();
   });
   const messages = faults.map(({ message }) => message);
   return good.with('raw', patched('raw', originals)).with('decodingError', patched('decodingError', messages));

@@ -34,7 +34,7 @@ export interface StreamSettings {
 /** Makes a `Decoder` of a `Scanner`. */
 export class StreamDecoder implements Decoder {
   position = START;
-  private readonly charset: Charset | undefined;
+  readonly charset: Charset | undefined;
   private readonly maxRecordBytes: number;
   private options: DecodeOptions = {};
   private warn: (doubt: string) => void = () => {};
@@ -207,8 +207,7 @@ export class StreamDecoder implements Decoder {
       } else if (!allText && !this.isText(bytes.subarray(start, end))) {
         const text = bytes.toString('utf8', start, end);
         const at = start + Buffer.byteLength(text.slice(0, text.indexOf('\ufffd')));
-        const reason = `the text is not valid ${this.charset?.name}; set charset to what it is, such as windows-1252`;
-        common.push({ row, at, reason, severity: 'record' });
+        common.push({ row, at, reason: this.charset!.fault, severity: 'record' });
       }
     }
     const fatal = (fault: Fault) => Number(fault.severity === 'fatal');

@@ -200,7 +200,7 @@ describe('file.tail', () => {
 
     it('keeps a line in another charset readable', async () => {
       const app = await tail({ decoder: 'json' }, { 'logs/app.log': Buffer.from('{"card":"é 4111"}\n', 'latin1') });
-      expect(await app.messages(1)).to.deep.equal(['{"card":"\ufffd 4111"}']);
+      expect(await app.messages(1)).to.deep.equal([String.raw`{"card":"\xE9 4111"}`]);
     });
 
     it('steps over a record that is too long', async () => {

@@ -63,7 +63,7 @@ describe('reading JSON', () => {
       '\tat Main.run',
       '{"a":',
       2,
-      Buffer.from('{"a":"\xff"}', 'latin1'),
+      String.raw`{"a":"\xFF"}`,
     ]);
     expect(records[2]).to.deep.equal({
       raw: '\tat Main.run',

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { spellOutStrayBytes } from '#bundles/syslog/utf8.js';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { spellOutStrayBytes } from 'keelson';
 import { SEEDED, SENDER, decodeMessages, textOf } from './codec.ts';
 
 const decode = (line, options?) => decodeMessages([line], options).record(0);
