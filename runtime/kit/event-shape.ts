@@ -10,6 +10,7 @@ import { parseTime } from '../records/time.js';
 import { getKey, setKey, toText, type ValueMap } from '../records/value.js';
 import { RESERVED_CATEGORIES, isAuditFlag } from './categories.js';
 import { EVENT_FIELDS } from './event.js';
+import { mapTalendNames } from './field-names.js';
 
 type Shaper = (batch: Batch, name: string, column: Column) => Batch;
 
@@ -35,7 +36,8 @@ const SHAPERS = new Map<string, Shaper>([
  * changes nothing.
  */
 export function shapeEvents(records: Batch, defaultCategory: string): Batch {
-  let batch = records.overflow() ? withoutOverflow(records) : records;
+  let batch = mapTalendNames(records.withOpenMaps());
+  if (batch.overflow()) batch = withoutOverflow(batch);
   for (const [name, column] of batch.columns()) {
     if (!KNOWN.has(name) || isMapName(name)) batch = setAside(batch.with(name, undefined), name, column);
     else batch = (SHAPERS.get(name) ?? shapeText)(batch, name, column);

@@ -1,8 +1,10 @@
+import { editRecords } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import { Column, type Cell } from '../records/column.js';
-import type { Field } from '../records/field.js';
+import { isMapName, type Field, type MapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
-import { getKey, isValueMap, type ValueMap } from '../records/value.js';
+import { getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';
+import { EVENT_FIELDS } from './event.js';
 import { severityNamed } from './severity.js';
 
 /** Gives the event's form of each cell, and leaves absent those that are not of the expected kind. */
@@ -31,6 +33,16 @@ function microsOf(cell: Cell): number {
   return cell >= 1e12 && cell < 9e12 ? Math.round(cell * 1e3) : NaN;
 }
 
+/** Talend's manuals and Camel headers write the event's fields in lower case, and a few in other ways. */
+const TALEND_NAMES: readonly [from: string, to: Field][] = [
+  ...EVENT_FIELDS.filter((name) => /[A-Z]/.test(name)).map((name): [string, Field] => [name.toLowerCase(), name]),
+  ['agentID', 'agentId'],
+  ['agent_timestamp', 'agentTimestamp'],
+  ['eventlogging_custominfo', 'customInfo'],
+  ['hostname', ['logSource', 'host.name']],
+  ['processid', ['logSource', 'process.id']],
+];
+
 /** The names of pino come first, then those of Beats. A dotted name also stands for an entry of a nested object. */
 const MOVES: readonly [to: Field, from: readonly string[], convert: Convert][] = [
   ['logMessage', ['msg', 'message'], asItIs],
@@ -43,10 +55,11 @@ const MOVES: readonly [to: Field, from: readonly string[], convert: Convert][] =
 ];
 
 /**
- * Moves the fields that pino and Beats write to their places in the event. A field stays where it is if its place is
+ * Moves the fields that Talend, pino and Beats write to their places in the event. A field stays where it is if its place is
  * taken, or if its value is not of the expected kind.
  */
-export function mapFieldNames(batch: Batch): Batch {
+export function mapFieldNames(records: Batch): Batch {
+  let batch = mapTalendNames(records);
   for (const [to, names, convert] of MOVES) {
     for (const name of names) {
       const source = batch.column(name);
@@ -59,6 +72,30 @@ export function mapFieldNames(batch: Batch): Batch {
     }
   }
   return batch;
+}
+
+/** The same for Talend's spellings alone, which hold for every record that becomes an event. */
+export function mapTalendNames(batch: Batch): Batch {
+  for (const [from, to] of TALEND_NAMES) {
+    const source = batch.column(from);
+    if (!source) continue;
+    if (typeof to !== 'string') batch = move(batch, from, asText(source), to);
+    else batch = isMapName(to) ? moveEntries(batch, from, to) : move(batch, from, source, to);
+  }
+  return batch;
+}
+
+function moveEntries(batch: Batch, from: string, to: MapName): Batch {
+  return editRecords(batch, (record) => {
+    const [entries, map] = [record[from], record[to] as ValueMap];
+    if (!isValueMap(entries)) return;
+    for (const key of Object.keys(entries)) {
+      if (getKey(map, key) !== undefined) continue;
+      setKey(map, key, entries[key]);
+      delete entries[key];
+    }
+    if (Object.keys(entries).length === 0) delete record[from];
+  });
 }
 
 /** `remainder` gives what is left of a cell of the field `from` once its value has moved. */

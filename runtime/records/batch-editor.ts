@@ -23,6 +23,7 @@ interface Change {
 
 /** Builds the batch that results from running code on each record of another. Untouched columns are shared. */
 export class BatchEditor {
+  private readonly batch: Batch;
   private readonly sourceRows: number[] = [];
   private readonly changes: Record<Level, CellChanges>;
   private staged: Change[] = [];
@@ -30,8 +31,9 @@ export class BatchEditor {
   /** How many records in a row the code has listed, as a spread or `JSON.stringify` does. */
   private listedInRow = 0;
 
-  constructor(private readonly batch: Batch) {
-    this.changes = perLevel((level) => new CellChanges(batch.levels[level]));
+  constructor(batch: Batch) {
+    this.batch = batch.withOpenMaps();
+    this.changes = perLevel((level) => new CellChanges(this.batch.levels[level]));
   }
 
   /** The record to give the code for a row. */

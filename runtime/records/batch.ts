@@ -68,8 +68,33 @@ export class Batch {
   with(field: Field, content: Column | Cell): Batch {
     const [level, name] = locate(field);
     const column = content === undefined ? undefined : this.toColumn(content);
-    const levels = { ...this.levels, [level]: this.levels[level].with(name, column) };
-    return new Batch(this.length, levels, this.origin, this.computed);
+    const { levels } = column && level !== 'top' && this.levels.top.column(level) ? this.withOpenMaps() : this;
+    return new Batch(this.length, { ...levels, [level]: levels[level].with(name, column) }, this.origin, this.computed);
+  }
+
+  /**
+   * Frees the names of the two maps, so that they can take entries. A value that is no map, as in `"logSource":"nginx"`,
+   * moves into `customInfo`, with `_` in front if its name is taken there.
+   */
+  withOpenMaps(): Batch {
+    let { top, customInfo } = this.levels;
+    for (const name of MAP_NAMES) {
+      const column = top.column(name);
+      if (!column) continue;
+      const changes = new CellChanges(customInfo);
+      for (let row = 0; row < this.length; row++) {
+        const cell = column.get(row);
+        if (cell === undefined || isValueMap(cell)) continue;
+        let key: string = name;
+        while (customInfo.cell(row, key) !== undefined) key = `_${key}`;
+        changes.set(row, key, cell);
+      }
+      customInfo = changes.applyTo(customInfo, this.length);
+      const maps = column.map((cell) => (isValueMap(cell) ? cell : undefined));
+      top = top.with(name, maps.countPresent() > 0 ? maps : undefined);
+    }
+    if (top === this.levels.top) return this;
+    return new Batch(this.length, { ...this.levels, top, customInfo }, this.origin, this.computed);
   }
 
   /**

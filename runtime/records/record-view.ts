@@ -77,8 +77,11 @@ export class RecordView {
     return present || (isMapName(name) && this.lists(name));
   }
 
-  /** The top-level names under which there may be text that passes `test`. It hands out no map to find that out. */
-  namesWithText(test: (text: string) => boolean, skipped: ReadonlySet<string>): string[] {
+  /**
+   * The top-level names under which a text, a number or a key may pass `test`, apart from the fields in `skipped` and the
+   * keys in `fixed`. It hands out no map to find that out.
+   */
+  namesWithText(test: (text: string) => boolean, skipped: ReadonlySet<string>, fixed: ReadonlySet<string>): string[] {
     const { row, changes } = this;
     const names = changes ? [...changes.keys()] : [];
     for (const level of LEVELS) {
@@ -88,7 +91,9 @@ export class RecordView {
         const topName = level === 'top' ? name : level;
         if (skipped.has(topName) || names.includes(topName)) continue;
         const cell = column.get(row);
-        if (typeof cell === 'string' ? test(cell) : typeof cell === 'object') names.push(topName);
+        if (cell === undefined) continue;
+        const mayPass = typeof cell === 'object' || (typeof cell !== 'boolean' && test(String(cell)));
+        if (mayPass || (!fixed.has(name) && test(name))) names.push(topName);
       }
     }
     return names;

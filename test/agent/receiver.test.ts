@@ -27,6 +27,30 @@ describe("the agent's receiver", () => {
     });
   });
 
+  it("knows Talend's other spellings of the fields, and loses none whose place is taken", async () => {
+    const agent = await startAgent(agentHome());
+    const time = '2013-07-23T08:45:30.453Z';
+    await agent.receive([
+      { eventuuid: 'u1', correlationid: 7, agentid: 'far', agent_timestamp: time, hostname: 'web1', processid: 42 },
+      { eventUUID: 'u2', eventuuid: 'other', logmessage: 'b', eventlogging_custominfo: { Subject: 'alice' } },
+    ]);
+    expect(agent.events[0]).to.eql({
+      eventUUID: 'u1',
+      correlationId: '7',
+      agentId: 'far',
+      agentTimestamp: time,
+      category: 'system',
+      audit: false,
+      logSource: { 'host.name': 'web1', 'process.id': '42' },
+    });
+    expect(agent.events[1]).to.deep.include({
+      eventUUID: 'u2',
+      logMessage: 'b',
+      subject: 'alice',
+      customInfo: { eventuuid: 'other', Subject: 'alice' },
+    });
+  });
+
   it('leaves what is filled', async () => {
     const agent = await startAgent(agentHome());
     const full = {

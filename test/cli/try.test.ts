@@ -45,6 +45,27 @@ describe('keelson try', () => {
     expect([code, existsSync(home.path('data'))]).to.deep.equal([0, false]);
   });
 
+  it('lets a route write to both maps where a record has something else under their names', async () => {
+    const home = makeHome({
+      'deploy/tag.ts': bundle('tag', `ctx.route('tag', (e) => { e.logSource.a = 1; e.customInfo.b = 2; });`),
+      'etc/file.tail-a.cfg': { path: 'in/*', decoder: 'json', via: 'tag' },
+      'in.json': [
+        '{"logSource":"nginx"}',
+        '{"customInfo":"text"}',
+        '{"customInfo":[1],"logSource":7}',
+        '{"logSource":"nginx","customInfo":{"logSource":"own"}}',
+      ].join('\n'),
+    });
+    const { stdout } = await keelson(home, 'try', 'file.tail-a', home.path('in.json'));
+    const logSource = { a: 1, 'file.path': home.path('in.json') };
+    expect(recordsOf(stdout)).to.eql([
+      { logSource, customInfo: { b: 2, logSource: 'nginx' } },
+      { logSource, customInfo: { b: 2, customInfo: 'text' } },
+      { logSource, customInfo: { b: 2, customInfo: [1], logSource: 7 } },
+      { logSource, customInfo: { b: 2, logSource: 'own', _logSource: 'nginx' } },
+    ]);
+  });
+
   it('fails on dead letters and decoding errors, after printing the rest', async () => {
     const { code, stdout, stderr } = await keelson(
       homeWith('poison\ndoubtful\nhello\ngarbage\n'),

@@ -3,10 +3,17 @@ import { Batch, editRecords, replaceText, uuidsFor } from 'keelson';
 
 describe('replaceText', () => {
   it('reaches every text but the UUID and the times, with or without the g flag', () => {
-    const fixed = { eventUUID: '1', logTimestamp: '2025-01-01T00:00:00.000Z', n: 1 };
+    const fixed = { eventUUID: '1', logTimestamp: '2025-01-01T00:00:00.000Z', auditSequenceNo: 1, n: 2 };
     const batch = Batch.from([{ ...fixed, logMessage: '1 and 1', customInfo: { deep: [{ a: '1' }] } }]);
     const masked = editRecords(batch, (event) => replaceText(event, /1/, '*'));
     expect(masked.records()).to.deep.equal([{ ...fixed, logMessage: '* and *', customInfo: { deep: [{ a: '*' }] } }]);
+  });
+
+  it("reaches numbers and keys, but not the names of the event's own fields", () => {
+    const batch = Batch.from([{ logMessage: 'x', n: 17, e1: 1n, e7: [7.5], logSource: { 'host.name': 2, me: 3 } }]);
+    expect(editRecords(batch, (event) => replaceText(event, /[17]|me/i, '*')).records()).to.deep.equal([
+      { logMessage: 'x', n: '**', 'e*': '*', 'e*_2': ['*.5'], logSource: { 'host.name': 2, '*': 3 } },
+    ]);
   });
 
   it('reaches the bytes of raw, and no others', () => {
