@@ -1,4 +1,5 @@
 // Published as 'keelson/testing': runs a bundle's routes with no container, and inputs and outputs through conformance.
+import { createHook } from 'node:async_hooks';
 import { tmpdir } from 'node:os';
 import { z } from 'zod';
 import { messageOf } from './common/errors.js';
@@ -15,6 +16,7 @@ import { switchOver } from './container/switchover.js';
 import { Batch } from './records/batch.js';
 import type { ValueMap } from './records/value.js';
 import { toItinerary } from './routing/itinerary.js';
+import { scopes } from './routing/scope.js';
 
 export { checkInput } from './conformance/input.js';
 export { checkOutput } from './conformance/output.js';
@@ -42,7 +44,28 @@ export interface BundleTest {
   /** Passes records through one of the bundle's routes, as a container would. It rejects if the route throws `Retry`. */
   run(routeId: string, records: readonly object[]): Promise<RouteRun>;
   log(): LogEntry[];
-  stop(): Promise<void>;
+  /** Runs the bundle's `onStop` steps, and gives what they sent. */
+  stop(): Promise<Pick<RouteRun, 'sent'>>;
+}
+
+const underTest = new WeakSet<object>();
+
+/** A container's process ends by itself, so bundles need not clear their timers. They must not keep a test running. */
+const timerHook = createHook({
+  init(_id, type, _trigger, resource) {
+    const owner = type === 'Timeout' ? scopes.getStore()?.owner : undefined;
+    if (owner && underTest.has(owner)) (resource as NodeJS.Timeout).unref();
+  },
+});
+
+/** While the test waits for the bundle, the bundle may be waiting for one of those timers. */
+async function keptAlive<Result>(work: () => Result): Promise<Awaited<Result>> {
+  const timer = setInterval(() => {}, 60_000);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
 }
 
 /** Runs the bundle's `start`. A route that asks for a pool runs in the test's own thread. */
@@ -71,6 +94,8 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
     dependOn: unused,
   };
   const activation = new Activation(kernel, seat, new BundleCode(name, ''), []);
+  underTest.add(activation).add(seat);
+  timerHook.enable();
   const real = createContext(activation, (bundle.config?.schema ?? z.object({})).parse(options.config ?? {}));
   let sent: RouteRun['sent'] = {};
 
@@ -88,7 +113,7 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
       return tableOf(rows, key) as Table<Row>;
     },
   };
-  await activation.start(() => bundle.start?.(ctx));
+  await keptAlive(() => activation.start(() => bundle.start?.(ctx)));
   switchOver(kernel, [activation], []);
 
   return {
@@ -97,15 +122,16 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
       if (!route) throw new Error(`bundle ${name} has no route ${routeId}`);
       sent = {};
       const batch = Batch.from(records);
-      const { batch: passed, failures = [] } = await activation.run(() => route.handle(batch, {}));
+      const { batch: passed, failures = [] } = await keptAlive(() => activation.run(() => route.handle(batch, {})));
       const deadLetters = failures.map(({ row, error }) => ({ record: batch.record(row), reason: messageOf(error) }));
       return { records: passed.records(), deadLetters, sent };
     },
     log: () => logBook.history.latest(),
     async stop() {
-      await activation.withdraw();
-      const fault = await activation.retire();
+      sent = {};
+      const fault = await keptAlive(() => activation.withdraw().then(() => activation.retire()));
       if (fault) throw new Error(fault);
+      return { sent };
     },
   };
 }

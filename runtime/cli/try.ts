@@ -8,6 +8,7 @@ import type { Home } from '../container/home.js';
 import { applyInputSettings, isInput, itineraryOf, type Input, type InputSettings } from '../container/input.js';
 import { describeSetback } from '../container/setback.js';
 import { Slot } from '../container/slot.js';
+import type { Batch } from '../records/batch.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import { writeJsonRows } from '../records/json-rows.js';
 import { printLogEntry } from '../shell/log-line.js';
@@ -26,17 +27,16 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
   const path = readablePath(home, file);
   const expectedPath = typeof options.expect === 'string' ? readablePath(home, options.expect) : undefined;
   const ignored = String(options.ignore ?? '').match(/[^\s,]+/g) ?? [];
-  return withTrial(home, (container) =>
-    withInput(container, configPathOf(container, cfg), async (input, ctx) => {
+  return withTrial(home, async (container) => {
+    const expectation =
+      expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
+    const faults = new TrialFaults(container, file, stderr);
+    const routes = await withInput(container, configPathOf(container, cfg), async (input, ctx) => {
       if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
-      const expectation =
-        expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
-      const routes = new TrialRoutes(container, itineraryOf(input, ctx.config).via, (batch) => {
-        const out = new ByteWriter();
-        writeJsonRows(batch, out);
-        return expectation ? expectation.compare(out.take()) : print(out.take());
+      const started = new TrialRoutes(container, itineraryOf(input, ctx.config), {
+        result: (batch) => (expectation ? expectation.compare(jsonLines(batch)) : print(jsonLines(batch))),
+        aside: printAside,
       });
-      const faults = new TrialFaults(container, file, stderr);
       container.kernel.logBook.history.follow((entry) => {
         // Dead letters get a fuller report than the log's, and the container's own steps are no news.
         const isNews = entry.logger !== 'keelson.routing' && (entry.logger !== 'keelson' || entry.level !== 'info');
@@ -44,14 +44,17 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
       });
 
       for await (const batch of faults.noting(input.read(ctx, path))) {
-        await routes.send(applyInputSettings(batch, ctx.config));
+        await started.send(applyInputSettings(batch, ctx.config));
         await faults.noteDeadLetters();
       }
-      for (const note of routes.notes()) printTo(stderr, note, 'faint');
-      const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
-      return faults.finish() && asExpected ? 0 : 1;
-    }),
-  );
+      return started;
+    });
+    await routes.finish();
+    await faults.noteDeadLetters();
+    for (const note of routes.notes()) printTo(stderr, note, 'faint');
+    const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
+    return faults.finish() && asExpected ? 0 : 1;
+  });
 }
 
 /** A relative path starts at the current folder, or else at the home. */
@@ -115,6 +118,17 @@ async function withInput<Result>(
     await prepared.activation?.withdraw();
     await prepared.activation?.retire();
   }
+}
+
+function jsonLines(batch: Batch): Buffer {
+  const out = new ByteWriter();
+  writeJsonRows(batch, out);
+  return out.take();
+}
+
+async function printAside(place: string, batch: Batch): Promise<void> {
+  for (const line of jsonLines(batch).toString().split('\n').slice(0, -1)) printTo(stderr, `${place}: ${line}`);
+  await whenDrained(process.stderr);
 }
 
 async function print(lines: Buffer): Promise<void> {

@@ -45,6 +45,39 @@ describe('keelson try', () => {
     expect([code, existsSync(home.path('data'))]).to.deep.equal([0, false]);
   });
 
+  it('shows what routes send elsewhere, and what they flush at the stop, also into each other', async () => {
+    const holder = (name, destination) =>
+      bundle(
+        name,
+        `const held = [];
+        setInterval(() => {}, 1000);
+        ctx.route('${name}', (event) => { held.push(event.logMessage); return drop; });
+        ctx.onStop(() => void ctx.send(${destination}, { logMessage: '${name}(' + held.join() + ')' }));`,
+      );
+    const home = homeWith('to one\nto note\n', {
+      'deploy/a.ts': holder('first', `{ via: ['second'], to: ['one'] }`),
+      'deploy/b.ts': holder('second', `'end'`),
+      'deploy/c.ts': bundle('note', `ctx.route('note', (event) => { event.noted = true; });`),
+      'etc/lines.input-a.cfg': { via: 'sorter, first', to: 'end' },
+    });
+    const { code, stdout, stderr } = await keelson(home, 'try', 'lines.input-a', home.path('in.txt'));
+    expect(recordsOf(stdout)).to.eql([{ logMessage: 'second(first(to one,to note))' }]);
+    expect(stderr).to.include('reached one: {"logMessage":"to one"');
+    expect(stderr).to.include('passed note: {"logMessage":"to note","noted":true');
+    expect(code).to.equal(0);
+  });
+
+  it('fails if a flush fails, or is sent to a route that is not there', async () => {
+    for (const [step, message] of [
+      [`{ throw new Error('no room'); }`, 'stopping bundle late failed: no room'],
+      [`ctx.send('nowhere', {})`, 'nowhere'],
+    ]) {
+      const home = homeWith('hello\n', { 'deploy/late.ts': bundle('late', `ctx.onStop(() => ${step});`) });
+      const { code, stderr } = await keelson(home, 'try', 'lines.input-a', home.path('in.txt'));
+      expect([code, stderr.includes(message)], stderr).to.eql([1, true]);
+    }
+  });
+
   it('lets a route write to both maps where a record has something else under their names', async () => {
     const home = makeHome({
       'deploy/tag.ts': bundle('tag', `ctx.route('tag', (e) => { e.logSource.a = 1; e.customInfo.b = 2; });`),

@@ -1,3 +1,5 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { defineBundle, drop, z } from 'keelson';
 import { testBundle } from 'keelson/testing';
@@ -34,5 +36,24 @@ describe('keelson/testing', () => {
       sent: { pager: [{ host: 'x' }] },
     });
     await test.stop();
+  });
+
+  it("waits for a bundle's timers while it runs, and lets the process end although they are left", async () => {
+    const script = `
+      import { setTimeout } from 'node:timers/promises';
+      import { testBundle } from 'keelson/testing';
+      const start = async (ctx) => {
+        setInterval(() => {}, 10);
+        await ctx.keep('beat', () => setInterval(() => {}, 10));
+        await setTimeout(5);
+        ctx.route('slow', async (event) => void (event.n = await setTimeout(5, 1)));
+        ctx.onStop(async () => ctx.send('out', { n: await setTimeout(5, 2) }));
+      };
+      await testBundle({ name: 'never-stopped', start });
+      const test = await testBundle({ name: 'timers', start });
+      console.log(JSON.stringify([(await test.run('slow', [{}])).records, await test.stop()]));`;
+    const options = { cwd: import.meta.dirname, timeout: 20_000 };
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], options);
+    expect(JSON.parse(stdout)).to.eql([[{ n: 1 }], { sent: { out: [{ n: 2 }] } }]);
   });
 });
