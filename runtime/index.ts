@@ -68,11 +68,18 @@ export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-lim
 export { LISTENER_KEY, LISTEN_BACKLOG, ServerPort } from './kit/server-port.js';
 export { bindError, formatAddress, isLoopback } from './kit/addresses.js';
 export { bytesIn, bytesOut } from './kit/byte-counts.js';
-export { openHttpClient, type HttpClient, type HttpReply, type HttpTarget } from './kit/http-client.js';
-export { HttpError, type HttpExchange } from './kit/http-exchange.js';
-export { HttpServer, httpKeys, serveHttp, type HttpHandler, type HttpSettings } from './kit/http-server.js';
-export { Outbox, bytesOf, singleRows, type RequestLimits, type Slice } from './kit/outbox.js';
-export { PostingWriter, lowerLimit, postingKeys, postingTarget, type PostingSettings } from './kit/posting.js';
+export { eachRecord, type Connector, type Peer, type Rows, type Verdict, type Verdicts } from './net/connector.js';
+export {
+  openHttpClient,
+  type HttpClient,
+  type HttpReply,
+  type HttpRequest,
+  type HttpTarget,
+} from './net/http-client.js';
+export { HttpError, type HttpExchange } from './net/http-exchange.js';
+export { defineHttpOutput, type HttpOutput } from './net/http-output.js';
+export { HttpServer, httpKeys, serveHttp, type HttpHandler, type HttpSettings } from './net/http-server.js';
+export type { Posting } from './net/http-writer.js';
 export { fingerprint, untilStopped } from './kit/peer.js';
 export {
   clientTls,

@@ -1,13 +1,8 @@
-import { defineBundle, defineInput, defineOutput, readJsonFile, serverTls, type Context } from 'keelson';
+import { defineBundle, defineHttpOutput, defineInput, readJsonFile, serverTls } from 'keelson';
+import { jsonConnector } from './output.js';
+import { restConnector, restPosting } from './rest-sender.js';
 import type { Endpoint, HttpEndpoints } from './service.js';
-import {
-  inputSchema,
-  outputSchema,
-  senderSchema,
-  serviceSchema,
-  type HttpOutputSettings,
-  type SenderSettings,
-} from './settings.js';
+import { inputSchema, outputSchema, senderSchema, serviceSchema } from './settings.js';
 
 const input = defineInput({
   pid: 'http.input',
@@ -33,26 +28,21 @@ const restService = defineInput({
   read: readJsonFile,
 });
 
-/** It connects only at the first request. */
-const openSender = async (ctx: Context<SenderSettings>) => (await import('./rest-sender.js')).openRestSender(ctx);
-
-const restSender = defineOutput({
+const restSender = defineHttpOutput({
   pid: 'org.talend.eventlogging.sender.rest',
   description: "Sends an agent's events to a server's REST service.",
   routeId: 'eventlogsenderrest',
   schema: senderSchema,
-  open: openSender,
-  check: openSender,
+  posting: restPosting,
+  open: () => restConnector,
 });
 
-const openOutput = async (ctx: Context<HttpOutputSettings>) => (await import('./output.js')).openOutput(ctx);
-
-const output = defineOutput({
+const output = defineHttpOutput({
   pid: 'http.output',
   description: 'Posts records as JSON lines to any URL.',
   schema: outputSchema,
-  open: openOutput,
-  check: openOutput,
+  ordered: true,
+  open: ({ config }) => jsonConnector(config),
 });
 
 function createEndpoints(): HttpEndpoints {

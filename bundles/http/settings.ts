@@ -1,4 +1,4 @@
-import { charsetSetting, httpKeys, postingKeys, setting, tlsKeys, z } from 'keelson';
+import { charsetSetting, httpKeys, setting, tlsKeys, z } from 'keelson';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');
 
@@ -75,7 +75,6 @@ export const outputSchema = z.object({
     .regex(/^[\w.+-]+\/[ -~]+$/, 'expected a type such as application/json')
     .optional()
     .describe('Default: application/x-ndjson for lines, and application/json for an array.'),
-  ...postingKeys,
 });
 
 export type HttpOutputSettings = z.output<typeof outputSchema>;

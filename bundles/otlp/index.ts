@@ -1,16 +1,12 @@
-import { defineBundle, defineOutput, postingKeys, setting, z, type Context } from 'keelson';
+import { defineBundle, defineHttpOutput, setting, z } from 'keelson';
 import type { Endpoint, HttpEndpoints } from '../http/service.js';
 
 const outputSchema = z.object({
   url: setting.url().default('http://127.0.0.1:4318').describe('The receiver. Without a path, /v1/logs is added.'),
   encoding: z.enum(['protobuf', 'json']).default('protobuf').describe('How requests are written.'),
-  ...postingKeys,
 });
 
 export type OtlpOutputSettings = z.output<typeof outputSchema>;
-
-/** It connects only at the first request. */
-const openOutput = async (ctx: Context<OtlpOutputSettings>) => (await import('./output.js')).openOutput(ctx);
 
 export default defineBundle({
   name: 'otlp',
@@ -27,12 +23,12 @@ export default defineBundle({
     ctx.use<HttpEndpoints>('http.endpoints').add(ctx, '/v1/logs', logs);
   },
   components: [
-    defineOutput({
+    defineHttpOutput({
       pid: 'otlp.output',
       description: 'Sends records as OpenTelemetry logs over HTTP.',
       schema: outputSchema,
-      open: openOutput,
-      check: openOutput,
+      ordered: true,
+      open: async (ctx) => (await import('./output.js')).otlpConnector(ctx),
     }),
   ],
 });

@@ -1,16 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
-import {
-  Outbox,
-  PostingWriter,
-  Retry,
-  atMostEvery,
-  bytesOut,
-  lowerLimit,
-  openHttpClient,
-  postingTarget,
-  singleRows,
-} from 'keelson';
-import type { Context, HttpReply, Slice, Writer } from 'keelson';
+import type { Connector, Context, HttpReply } from 'keelson';
 import type { OtlpOutputSettings } from './index.js';
 import { CONTENT_TYPES, encodingOf, type LogsResponse, type Status } from './messages.js';
 import { protobufType } from './protobuf.js';
@@ -19,62 +7,28 @@ import { integerIn } from './values.js';
 
 /** The specification forbids sending again after any other error. */
 const RETRIED = new Set([429, 502, 503, 504]);
-/** It also asks that many senders do not come back in step. */
-const JITTER_MS = 200;
-const WARNING_PAUSE_MS = 10_000;
-const SHOWN_CHARACTERS = 300;
 
-export async function openOutput(ctx: Context<OtlpOutputSettings>): Promise<Writer> {
-  const { config } = ctx;
-  const { encoding } = config;
-  const retries = (status: number) => RETRIED.has(status) || (status >= 300 && status < 400);
-  const client = await openHttpClient(ctx, { ...postingTarget(config), url: logsUrl(config.url), retries });
-  const outbox = new Outbox((batch, out, rowEnds) => encodeRows(encoding, batch, out, rowEnds));
-  const limits = { events: config['request.records'], bytes: config['request.max'] };
-  const sent = bytesOut(ctx);
-  const mayWarn = atMostEvery(WARNING_PAUSE_MS);
+export function otlpConnector(ctx: Context<OtlpOutputSettings>): Connector {
+  const { encoding, url } = ctx.config;
+  const path = URL.canParse(url) && new URL(url).pathname === '/' ? '/v1/logs' : undefined;
+  return {
+    encode: (batch, out, rowEnds) => encodeRows(encoding, batch, out, rowEnds),
+    request: (rows) => ({ path, body: requestOf(encoding, rows.list()), type: CONTENT_TYPES[encoding] }),
+    verdict(reply, rows, { warn }) {
+      const { status, outline } = reply;
+      if (RETRIED.has(status) || (status >= 300 && status < 400)) return { retry: outline };
+      if (status >= 400) return status === 413 ? { split: refusalIn(reply) } : { refused: refusalIn(reply) };
+      if (reply.isWebPage) return { retry: `${outline} with a web page; check the URL` };
 
-  async function deliver(slices: Slice[]): Promise<void> {
-    const body = requestOf(encoding, slices);
-    const reply = await client.post(body, CONTENT_TYPES[encoding]).catch(async (error: unknown) => {
-      if (!ctx.signal.aborted) await delay(Math.random() * JITTER_MS);
-      throw error;
-    });
-    sent.add(body.length);
-    const count = slices.reduce((sum, { from, to }) => sum + to - from, 0);
-    if (reply.status < 300) return settle(slices, count, reply);
-    if (reply.status !== 413 || count === 1) return refuse(slices, refusalIn(reply));
-    lowerLimit(limits, body.length);
-    const rows = singleRows(slices);
-    await deliver(rows.splice(0, count >> 1));
-    await deliver(rows);
-  }
-
-  function refuse(slices: Slice[], reason: string): void {
-    for (const slice of slices) outbox.refuse(slice, reason);
-  }
-
-  /** A partial success does not say which records it means, and must not be sent again. */
-  function settle(slices: Slice[], count: number, reply: HttpReply): void {
-    if (reply.type.includes('html') && reply.body.length > 0) {
-      throw new Retry(`${reply.summary} with a web page; check the URL`);
-    }
-    const { rejected, message } = partialSuccessIn(reply);
-    const news = `${client.url} rejected ${Math.min(rejected, count)} of ${count} records${message && `: ${message}`}`;
-    if (rejected >= count) return refuse(slices, news);
-    outbox.accept(slices);
-    ctx.dropped('rejected', rejected);
-    if ((rejected > 0 || message) && mayWarn()) ctx.log.warn(rejected > 0 ? news : `${client.url} warns: ${message}`);
-  }
-
-  return new PostingWriter(outbox, { limits, inFlight: 1, report: ctx.problem, deliver });
-}
-
-function logsUrl(text: string): string {
-  if (!URL.canParse(text)) return text;
-  const url = new URL(text);
-  if (url.pathname === '/') url.pathname = '/v1/logs';
-  return url.href;
+      // A partial success does not say which records it means, and must not be sent again.
+      const { rejected, message } = partialSuccessIn(reply);
+      const news = `${outline} and rejected ${Math.min(rejected, rows.length)} of ${rows.length} records`;
+      if (rejected >= rows.length) return { refused: `${news}${message && `: ${message}`}` };
+      ctx.dropped('rejected', rejected);
+      if (rejected > 0 || message) warn(rejected > 0 ? news : `${outline} with a warning`, message);
+      return 'delivered';
+    },
+  };
 }
 
 /** The status has said that the request was taken, so a body that cannot be read changes nothing. */
@@ -99,5 +53,5 @@ function refusalIn({ type, body, summary }: HttpReply): string {
 }
 
 function oneLine(message = ''): string {
-  return message.slice(0, SHOWN_CHARACTERS).replace(/[\s\p{C}]+/gu, ' ');
+  return message.replace(/[\s\p{C}]+/gu, ' ');
 }

@@ -1,7 +1,7 @@
 // Records wait in the outbox one by one, each behind its envelope, and a request joins neighbours that share one.
 // That keeps their order, lets a request be cut anywhere, and never makes it larger than its rows.
 import { isDeepStrictEqual } from 'node:util';
-import { isValueMap, type Batch, type ByteWriter, type Slice, type ValueMap } from 'keelson';
+import { isValueMap, type Batch, type ByteWriter, type ValueMap } from 'keelson';
 import protobuf from 'protobufjs/light.js';
 import { envelopeOf, recordOf } from './from-events.js';
 import type { Encoding } from './messages.js';
@@ -49,27 +49,22 @@ function isSame(one: ValueMap, other: ValueMap): boolean {
   return Object.keys(one).length === Object.keys(other).length;
 }
 
-export function requestOf(encoding: Encoding, slices: readonly Slice[]): Buffer {
-  const groups = groupsOf(slices);
+export function requestOf(encoding: Encoding, rows: readonly Buffer[]): Buffer {
+  const groups = groupsOf(rows);
   return encoding === 'json' ? jsonRequest(groups) : protobufRequest(groups);
 }
 
-function groupsOf(slices: readonly Slice[]): Group[] {
+function groupsOf(rows: readonly Buffer[]): Group[] {
   const groups: Group[] = [];
   let [envelope, records]: [Buffer, Buffer[]] = [Buffer.alloc(0), []];
-  for (const { parcel, from, to } of slices) {
-    const { bytes, bounds } = parcel;
-    for (let row = from; row < to; row++) {
-      const start = bounds[row];
-      const scopeAt = start + HEAD_BYTES + bytes.readUInt32LE(start);
-      const recordAt = scopeAt + bytes.readUInt32LE(start + 4);
-      if (envelope.compare(bytes, start, recordAt) !== 0) {
-        [envelope, records] = [bytes.subarray(start, recordAt), []];
-        const [resource, scope] = [bytes.subarray(start + HEAD_BYTES, scopeAt), bytes.subarray(scopeAt, recordAt)];
-        groups.push({ resource, scope, records });
-      }
-      records.push(bytes.subarray(recordAt, bounds[row + 1]));
+  for (const row of rows) {
+    const scopeAt = HEAD_BYTES + row.readUInt32LE(0);
+    const recordAt = scopeAt + row.readUInt32LE(4);
+    if (envelope.compare(row, 0, recordAt) !== 0) {
+      [envelope, records] = [row.subarray(0, recordAt), []];
+      groups.push({ resource: row.subarray(HEAD_BYTES, scopeAt), scope: row.subarray(scopeAt, recordAt), records });
     }
+    records.push(row.subarray(recordAt));
   }
   return groups;
 }

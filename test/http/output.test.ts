@@ -2,6 +2,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
+import { until } from '../support/waiting.ts';
 import { fakeServer } from './support.ts';
 
 const numbered = (count) => Array.from({ length: count }, (_, n) => ({ n }));
@@ -59,6 +60,24 @@ describe('http.output', () => {
     const [letter, ...others] = await deadLetters();
     expect([letter.record, others]).to.eql([{ n: 5 }, []]);
     expect(letter.reason).to.include('answered 400: five is wrong');
+  });
+
+  it('has several requests under way only when order is given up', async () => {
+    for (const [settings, most] of [
+      [{}, 1],
+      [{ concurrency: 3 }, 3],
+    ]) {
+      const seen = { now: 0, most: 0 };
+      const answer = async () => {
+        seen.most = Math.max(seen.most, ++seen.now);
+        await until(() => seen.most >= most);
+        seen.now--;
+        return [200];
+      };
+      const { send, taken } = await start(answer, { 'request.records': 1, ...settings });
+      await send('out', numbered(12));
+      expect([seen.most, taken().sort((a, b) => a.n - b.n)]).to.eql([most, numbered(12)]);
+    }
   });
 
   it('refuses a header that it sets itself', async () => {

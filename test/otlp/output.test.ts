@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { AWKWARD_RECORDS, fakeServer } from '../http/support.ts';
+import { until } from '../support/waiting.ts';
 import { FULL_REQUEST, startReceiver } from './support.ts';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
@@ -78,7 +79,8 @@ describe('otlp.output', () => {
     await send('out', messages('c'));
     expect(requests).to.have.length(2);
     expect(container.kernel.meters.all().find(({ labels }) => labels.reason === 'rejected').value).to.equal(1);
-    expect(log()).to.include('rejected 1 of 2 records: too old');
+    await until(() => log().includes('rejected 1 of 2 records (see data/'), log);
+    expect(log()).not.to.match(/2 records.*too old/);
     expect((await deadLetters()).map(({ record }) => record)).to.eql(messages('c'));
   });
 });

@@ -3,20 +3,22 @@ import type { ConnectionOptions } from 'node:tls';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { Dispatcher } from 'undici';
+import type { Dispatcher, Pool } from 'undici';
 import { Retry } from '../common/passing-failure.js';
-import { fingerprint, untilStopped } from './peer.js';
-import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
+import { fingerprint, untilStopped } from '../kit/peer.js';
+import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from '../kit/tls.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;
-const MAX_REPLY_BYTES = 2 ** 20;
+/** An answer with a verdict for each row can be larger than its request. */
+const MAX_REPLY_BYTES = 16 * 2 ** 20;
 const SHOWN_CHARACTERS = 300;
 /** Smaller bodies fit one packet as they are. */
 const SMALLEST_PACKED_BYTES = 1024;
 
 const ADVICE: Readonly<Record<number, string>> = {
   401: 'check the user name and password',
+  403: 'check what the login may do',
   404: 'check the URL',
   405: 'check the URL',
 };
@@ -32,27 +34,45 @@ export interface HttpTarget {
   gzip?: boolean;
   /** How long to wait for an answer. Default: a minute. */
   timeoutMs?: number;
-  /** How many requests may be sent before the first is answered. They share one connection, and so keep their order. */
+  /** How many connections may be open. Default 1. */
+  connections?: number;
+  /** How many requests may be sent on a connection before the first is answered. They keep their order. Default 1. */
   pipelining?: number;
-  /** The statuses for which `post` throws `Retry`, where a protocol has its own list. */
-  retries?(this: void, status: number): boolean;
+}
+
+export interface HttpRequest {
+  body: Buffer | string;
+  /** The content type. */
+  type: string;
+  /** Added to the path of the URL. */
+  path?: string | undefined;
+  /** Added to the query of the URL. */
+  query?: Readonly<Record<string, string>>;
+  /** Those of the target win. */
+  headers?: Readonly<Record<string, string>>;
 }
 
 export interface HttpReply {
   status: number;
   type: string;
-  /** Cut at 1 MiB. */
+  /** Cut at 16 MiB. */
   body: Buffer;
-  /** One line for a log or a dead letter: who answered what. */
+  /** A web site or a login portal may answer 200 to any path, and has stored nothing. */
+  isWebPage: boolean;
+  /** One line for the log: who answered with which status. It has none of the body, which may quote records. */
+  outline: string;
+  /** One line for a dead letter: the same, with what the peer says is wrong. */
   summary: string;
 }
 
 export interface HttpClient {
   /** Without its credentials and query, fit to be shown. */
   readonly url: string;
+  /** Throws `Retry` if there is no answer. After a `Retry-After`, the next call waits that long. */
+  send(this: void, request: HttpRequest): Promise<HttpReply>;
   /**
-   * Throws `Retry` if there is no answer, or one that says nothing against the body: a redirect, which is never
-   * followed, 401, 404, 405, 407, 408, 429 or any 5xx. After a `Retry-After`, the next call waits that long.
+   * Like `send`, but also throws `Retry` for an answer that says nothing against the body: a redirect, which is never
+   * followed, 401, 404, 405, 407, 408, 429 or any 5xx.
    */
   post(body: Buffer, type: string): Promise<HttpReply>;
 }
@@ -70,17 +90,21 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
   const secure = url.protocol === 'https:';
   if (!secure && usesTls(target.tls ?? {})) throw new Error(`TLS is set up, but ${shown} does not start with https://`);
   const tls = await clientTls(ctx, { ...target.tls, ssl: secure });
+  const { timeoutMs = 60_000, connections = 1, pipelining = 1 } = target;
   const { dispatcher } = await ctx.keep(
-    `http ${fingerprint(url.origin, tls, target.pipelining, target.tls?.['ssl.servername'])}`,
-    () => connect(url.origin, tls, target.pipelining ?? 1),
+    `http ${fingerprint(url.origin, tls, connections, pipelining, target.tls?.['ssl.servername'])}`,
+    () => connect(url.origin, tls, { connections, pipelining }),
   );
-  const { timeoutMs = 60_000, retries = saysNothingOfBody } = target;
-  const headers = { ...authorization(url, target), ...target.headers };
+  const { origin, pathname, search } = url;
+  const headers = { ...authorization(url, target), ...inLowerCase(target.headers) };
   const answered = untilStopped(ctx.signal);
   let notBefore = 0;
   let lastSent: Promise<unknown> = Promise.resolve();
 
-  async function send(body: Buffer, type: string): Promise<HttpReply> {
+  async function exchange(request: HttpRequest): Promise<HttpReply> {
+    const { body, type } = request;
+    const path = request.path ? pathname.replace(/\/$/, '') + request.path : pathname;
+    const query = [search.slice(1), new URLSearchParams(request.query).toString()].filter(Boolean).join('&');
     const pause = notBefore - performance.now();
     if (pause > 0) await delay(pause, undefined, { signal: ctx.signal });
     const packs = target.gzip && body.length >= SMALLEST_PACKED_BYTES;
@@ -89,8 +113,13 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
     lastSent = ready.then(() => {});
     const response = await dispatcher.request({
       method: 'POST',
-      path: url!.pathname + url!.search,
-      headers: { ...headers, 'content-type': type, ...(packs && { 'content-encoding': 'gzip' }) },
+      path: query ? `${path}?${query}` : path,
+      headers: {
+        ...inLowerCase(request.headers),
+        ...headers,
+        'content-type': type,
+        ...(packs && { 'content-encoding': 'gzip' }),
+      },
       body: (await ready)[1],
       headersTimeout: timeoutMs,
       bodyTimeout: timeoutMs,
@@ -98,26 +127,33 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
       blocking: false,
     });
     notBefore = Math.max(notBefore, performance.now() + retryAfterMs(response.headers['retry-after']));
-    return readReply(shown, response);
+    return readReply(origin + path, response);
   }
 
+  const send: HttpClient['send'] = (request) =>
+    answered(exchange(request)).catch((error: unknown) => {
+      throw new Retry(`cannot reach ${shown}: ${explainConnectionError(error)}`, { cause: error });
+    });
   return {
     url: shown,
+    send,
     async post(body, type) {
-      const reply = await answered(send(body, type)).catch((error: unknown) => {
-        throw new Retry(`cannot reach ${shown}: ${explainConnectionError(error)}`, { cause: error });
-      });
-      if (retries(reply.status)) throw new Retry(reply.summary);
+      const reply = await send({ body, type });
+      if (saysNothingOfBody(reply.status)) throw new Retry(reply.outline);
       return reply;
     },
   };
 }
 
-async function connect(origin: string, tls: ConnectionOptions | undefined, pipelining: number) {
-  const { Client } = await import('undici');
-  const dispatcher = new Client(origin, { pipelining, connect: { ...tls, timeout: CONNECT_TIMEOUT_MS } });
+async function connect(origin: string, tls: ConnectionOptions | undefined, lines: Pool.Options) {
+  const { Pool } = await import('undici');
+  const dispatcher = new Pool(origin, { ...lines, connect: { ...tls, timeout: CONNECT_TIMEOUT_MS } });
   // Its own `close` would wait for a dead peer.
   return { dispatcher, close: () => dispatcher.destroy() };
+}
+
+function inLowerCase(headers: HttpTarget['headers'] = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 }
 
 function authorization(url: URL, target: HttpTarget): Record<string, string> {
@@ -145,12 +181,14 @@ async function readReply(url: string, response: Dispatcher.ResponseData): Promis
   }
   const body = Buffer.concat(chunks, Math.min(size, MAX_REPLY_BYTES));
   const type = String(headers['content-type'] ?? '');
-  const moved = status >= 300 && status < 400 && `it redirects to ${String(headers.location)}, so use that URL`;
-  const notes = [excerpt(body, type), moved || ADVICE[status]].filter(Boolean).join('; ');
-  return { status, type, body, summary: `${url} answered ${status}${notes && `: ${notes}`}` };
+  const location = String(headers.location).split('?')[0];
+  const advice = status >= 300 && status < 400 ? `it redirects to ${location}, so use that URL` : ADVICE[status];
+  const line = (notes = '') => `${url} answered ${status}${notes && `: ${notes}`}`;
+  const isWebPage = type.includes('html') && body.length > 0;
+  return { status, type, body, isWebPage, outline: line(advice), summary: line(excerpt(body, type) || advice) };
 }
 
-/** What the peer says is wrong. It goes to a log, so it is short and on one line. */
+/** What the peer says is wrong, short and on one line. */
 function excerpt(body: Buffer, type: string): string {
   if (!/json|text\/plain/.test(type)) return '';
   const text = body.toString('utf8', 0, 4 * SHOWN_CHARACTERS);

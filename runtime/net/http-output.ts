@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { setting } from '../config/settings.js';
+import type { Context } from '../container/context.js';
+import { defineOutput, type Output, type OutputComponent } from '../container/output.js';
+import { tlsKeys } from '../kit/tls.js';
+import type { Connector } from './connector.js';
+import type { Posting } from './http-writer.js';
+
+const OWN_HEADERS = /^(content-(type|length|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
+
+const hostKeys = (ordered: boolean) => ({
+  url: z.array(setting.url()).min(1, 'expected a URL').describe('Where to post. The next is used when one fails.'),
+  username: setting.name().optional().describe('The name of a login for BASIC authentication.'),
+  password: setting.secret().optional().describe('Its password.'),
+  'header.*': z
+    .record(z.string(), setting.secret().regex(/^[\t -~]*$/, 'a header holds only printable ASCII'))
+    .describe('Further request headers, such as header.Authorization.'),
+  compression: z.enum(['none', 'gzip']).default('none').describe('How requests are packed.'),
+  'request.records': z.int().min(1).default(10_000).describe('The most records in one request.'),
+  'request.max': setting.bytes().prefault('1MB').describe('The largest request. A larger record travels alone.'),
+  concurrency: z
+    .int()
+    .min(1)
+    .max(64)
+    .default(ordered ? 1 : 4)
+    .describe('How many requests may be under way. Only 1 keeps the order of the records.'),
+  timeout: setting.duration().prefault('60s').describe('How long to wait for an answer before sending again.'),
+  ...tlsKeys.client,
+});
+
+type HostSettings = Omit<z.output<z.ZodObject<ReturnType<typeof hostKeys>>>, 'url'> & { url: string | string[] };
+
+export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
+  Output,
+  'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes'
+> {
+  /** Its own keys. `url`, the login, TLS and the others of the host are added, unless it declares them itself. */
+  schema: Schema;
+  /** Makes `concurrency = 1` the default, so that records arrive in order. */
+  ordered?: boolean;
+  /** For an output whose keys have other names: it gets none of the host's, and says here what its own mean. */
+  posting?(config: z.output<Schema>): Posting;
+  /** It also runs for `keelson check`, so it must not touch the peer. */
+  open(ctx: Context<z.output<Schema>>): Connector | Promise<Connector>;
+}
+
+/** An output that posts. The host sizes, packs, sends, splits and repeats its requests. */
+export function defineHttpOutput<Schema extends z.ZodObject>(definition: HttpOutput<Schema>): OutputComponent {
+  const output = definition as HttpOutput<z.ZodObject>;
+  const { schema, ordered = false } = output;
+  const added = Object.entries(output.posting ? {} : hostKeys(ordered)).filter(([key]) => !(key in schema.shape));
+  const open = async (ctx: Context<Record<string, unknown>>) => {
+    const posting = output.posting?.(ctx.config) ?? postingOf(ctx.config as HostSettings);
+    return (await import('./http-writer.js')).openHttpWriter(ctx, posting, await output.open(ctx));
+  };
+  return defineOutput({ ...output, schema: schema.safeExtend(Object.fromEntries(added)), open, check: open });
+}
+
+function postingOf(config: HostSettings): Posting {
+  const headers = Object.entries(config['header.*']).map(([name, value]) => [name.toLowerCase(), value]);
+  for (const [name] of headers) {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new Error(`header.${name}: that is not the name of a header`);
+    if (OWN_HEADERS.test(name)) throw new Error(`header.${name}: the output sets that header itself`);
+  }
+  return {
+    urls: [config.url].flat(),
+    username: config.username,
+    password: config.password,
+    headers: Object.fromEntries(headers),
+    tls: config,
+    gzip: config.compression === 'gzip',
+    timeoutMs: config.timeout,
+    // Not every server can take a second request on a connection before it has answered the first.
+    connections: config.concurrency,
+    limits: { rows: config['request.records'], bytes: config['request.max'] },
+  };
+}
