@@ -4,10 +4,12 @@ import {
   DecodeError,
   LineSplitter,
   asBuffer,
+  spellOutStrayBytes,
   formatTime,
   stretchesOf,
   toText,
   useDecoder,
+  type Charset,
   type Context,
   type DateParser,
   type DecodedBatch,
@@ -23,11 +25,18 @@ import { TIME_FIELD, type TailSettings } from './settings.js';
 
 const START: StreamPosition = { offset: 0, line: 1, column: 1, records: 0 };
 
-/** Where the named format stands in a file. A position of another format would mean nothing to it. */
+/**
+ * Where the named format stands in a file. A position of another format would mean nothing to it. The decoder sees no
+ * holes and no byte order marks, so its offset may be less than the file's.
+ */
 type State = { format: string; position: StreamPosition };
+
+/** A stretch as the decoder sees it. `offset` is the decoder's, and `inFile` turns such an offset into the file's. */
+type View = Stretch & { inFile(this: void, offset: number): number };
 
 /** Reads files in a format. One decoder serves them all: it resumes from the position that each stretch brings. */
 export class DecodingReader implements RecordReader {
+  readonly charset: Charset | undefined;
   private readonly splitter: LineSplitter;
   private readonly dates: DateParser | undefined;
 
@@ -36,6 +45,7 @@ export class DecodingReader implements RecordReader {
     private readonly decoder: Decoder,
     private readonly config: TailSettings,
   ) {
+    this.charset = decoder.charset;
     this.splitter = new LineSplitter({ charset: config.charset, maxBytes: config['record.max'] });
     this.dates = config['time.format'] === undefined ? undefined : dateParserOf(config);
   }
@@ -45,11 +55,12 @@ export class DecodingReader implements RecordReader {
     return new DecodingReader(format.toLowerCase(), await newDecoder(), ctx.config);
   }
 
-  async read(stretch: Stretch) {
+  async read(source: Stretch) {
+    let position = await this.positionAt(source);
+    const stretch = this.viewOf(source, position.offset);
     const { offset, bytes } = stretch;
     const maxBytes = this.config['record.max'];
     const parts: Rows[] = [];
-    let position = await this.positionAt(stretch);
     if (this.dates) this.dates.writtenBy = stretch.modified;
     // The decoder never sees more than one record may take, so what is too long does not depend on how it arrives.
     while (position.offset < offset + bytes.length) {
@@ -60,7 +71,7 @@ export class DecodingReader implements RecordReader {
       let reached = position;
       try {
         const keep = (batch: DecodedBatch) => {
-          parts.push(this.rowsOf(batch));
+          parts.push(this.rowsOf(batch, stretch));
           reached = batch.next;
         };
         for (const batch of this.decoder.decode(rest.subarray(0, maxBytes))) keep(batch);
@@ -75,7 +86,12 @@ export class DecodingReader implements RecordReader {
       if (fault === undefined ? isLast : position === reached) break;
     }
     const state: State = { format: this.format, position };
-    return { parts, ack: stretch.take(position.offset - offset, state as unknown as Value) };
+    return { parts, ack: source.take(stretch.inFile(position.offset) - source.offset, state as unknown as Value) };
+  }
+
+  private viewOf(source: Stretch, offset: number): View {
+    const { bytes, sourceOf } = this.charset ? this.splitter.withoutFiller(source) : { ...source, sourceOf: Number };
+    return { ...source, bytes, offset, inFile: (at) => source.offset + sourceOf(at - offset) };
   }
 
   private async positionAt({ state, offset, path }: Stretch): Promise<StreamPosition> {
@@ -85,8 +101,9 @@ export class DecodingReader implements RecordReader {
     // Reading begins in the middle, but the format may need a header from the start.
     try {
       this.decoder.restart({ keepBad: 'all' });
-      for await (const { bytes } of stretchesOf(path)) {
-        Array.from(this.decoder.decode(bytes.subarray(0, offset)));
+      for await (const start of stretchesOf(path)) {
+        const { bytes } = this.viewOf({ ...start, bytes: start.bytes.subarray(0, offset) }, 0);
+        Array.from(this.decoder.decode(bytes));
         break;
       }
       return { ...this.decoder.position, offset };
@@ -96,35 +113,50 @@ export class DecodingReader implements RecordReader {
   }
 
   /** Keeps the next line as a flagged row. It returns `from` if that line is not all there yet. */
-  private stepOverLine(stretch: Stretch, from: StreamPosition, fault: string, parts: Rows[]): StreamPosition {
+  private stepOverLine(stretch: View, from: StreamPosition, fault: string, parts: Rows[]): StreamPosition {
     const rest = stretch.bytes.subarray(from.offset - stretch.offset);
     const window = rest.subarray(0, this.config['record.max'] + 4);
     const ended = stretch.ended && window.length === rest.length;
-    const lines = this.splitter.split({ ...stretch, bytes: window, offset: from.offset, ended });
+    const lines = this.splitter.split({ ...stretch, bytes: window, before: Buffer.alloc(0), ended });
     if (lines.count === 0) return from;
     const text = lines.bytes.toString('utf8', lines.starts[0], lines.ends[0]);
     if (text.trim() !== '') {
       const batch = Batch.from([{ raw: text, [FAULT_FIELD]: fault, logMessage: text }]);
-      parts.push({ batch, positions: Float64Array.of(from.offset), flagged: 1 });
+      parts.push({
+        batch,
+        positions: Float64Array.of(stretch.inFile(from.offset)),
+        flagged: 1,
+        firstFault: fault,
+      });
     }
     const line = from.line + Number(lines.flaws.get(0) !== 'cut');
     return { ...from, offset: from.offset + lines.offsets[1], line, column: 1 };
   }
 
-  private rowsOf(decoded: DecodedBatch): Rows {
-    const rows: Rows = { batch: decoded, positions: decoded.offsets(), flagged: decoded.faults.length };
+  private rowsOf(decoded: DecodedBatch, view: View): Rows {
+    const offsets = decoded.offsets();
+    const rows: Rows = { batch: decoded, positions: offsets.map(view.inFile), flagged: decoded.faults.length };
     const raw = decoded.column('raw');
     if (raw && rows.flagged > 0) {
-      const messages = Array.from<Value | undefined>({ length: decoded.length });
-      for (const { row } of decoded.faults) {
-        const cell = raw.get(row) ?? '';
-        // As base64, nobody could read it and no route could mask it.
-        messages[row] = cell instanceof Uint8Array ? asBuffer(cell).toString() : toText(cell);
-      }
-      rows.batch = decoded.fill('logMessage', Column.of(messages));
+      const texts = Array.from<Value | undefined>({ length: decoded.length });
+      for (const { row } of decoded.faults)
+        texts[row] = this.textOf(raw.get(row) ?? '', view.bytes.subarray(offsets[row] - view.offset));
+      rows.batch = decoded.fill('logMessage', Column.of(texts));
+      if (this.charset)
+        rows.batch = rows.batch.with('raw', Column.of(raw.cells().map((cell, row) => texts[row] ?? cell)));
     }
+    rows.firstFault = decoded.faults[0]?.message;
     if (this.dates) this.parseTimes(this.dates, decoded, rows);
     return rows;
+  }
+
+  /** The text of a refused record that starts at `source`. As base64, nobody could read it and no route could mask it. */
+  private textOf(raw: Value, source: Buffer): string {
+    if (raw instanceof Uint8Array) return spellOutStrayBytes(asBuffer(raw)).toString();
+    const [text, { charset }] = [toText(raw), this];
+    if (!charset || charset.isUtf8 || !text.includes('\ufffd')) return text;
+    // The conversion to UTF-8 has replaced the stray bytes, which the file still has.
+    return charset.read(source.subarray(0, charset.sourceLength(Buffer.from(text)))).utf8.toString();
   }
 
   /** A time that does not fit stays as it is. */
@@ -144,5 +176,6 @@ export class DecodingReader implements RecordReader {
     );
     rows.batch = rows.batch.with(TIME_FIELD, Column.of(cells)).fill(FAULT_FIELD, Column.of(faults));
     rows.flagged += bad;
+    rows.firstFault ??= faults.find(Boolean);
   }
 }

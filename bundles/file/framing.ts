@@ -1,4 +1,4 @@
-import { LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson';
+import { Charset, LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson';
 import { LineTexts } from './line-texts.js';
 import type { TailSettings } from './settings.js';
 import { SlowMatches } from './slow-matches.js';
@@ -24,7 +24,7 @@ const enum Role {
 
 /** Groups lines into records. */
 export class Framer {
-  private readonly splitter: LineSplitter;
+  readonly splitter: LineSplitter;
   private readonly start: RegExp | undefined;
   private readonly slow: SlowMatches | undefined;
   private readonly flawTexts: Record<LineFlaw, string>;
@@ -40,7 +40,7 @@ export class Framer {
     this.flawTexts = {
       cut: tooLong(config),
       remainder: 'this is the rest of a line that was cut',
-      charset: `the text is not valid ${charset}: check the key charset`,
+      charset: new Charset(charset).fault,
     };
   }
 
@@ -73,21 +73,23 @@ export class Framer {
 
   private async gather(framed: Framed, stretch: Stretch): Promise<void> {
     const { lines, firsts, lasts, faults } = framed;
-    const { count, offsets, flaws } = lines;
+    const { count, offsets, endOffsets, flaws } = lines;
     const texts = new LineTexts(lines);
     const roles = await this.rolesOf(lines);
     const maxBytes = this.config['record.max'];
     for (let first = 0, next; first < count; first = next) {
       next = first + 1;
       if (texts.isBlank(first)) continue;
-      while (next < count && roles[next] === Role.Continues && offsets[next + 1] - offsets[first] <= maxBytes) next++;
-      if (next === count && !(await this.isOver(stretch, offsets[count]))) {
+      while (next < count && roles[next] === Role.Continues && endOffsets[next] - offsets[first] <= maxBytes) next++;
+      // A hole that is larger than a record may be ends one.
+      const mayGoOn = offsets[next] - endOffsets[next - 1] <= maxBytes;
+      if (next === count && mayGoOn && !(await this.isOver(stretch, offsets[count]))) {
         framed.used = first;
         return;
       }
       let last = next - 1;
       while (texts.isBlank(last)) last--;
-      let flaw: LineFlaw | undefined = next < count && roles[next] === Role.Continues ? 'cut' : undefined;
+      let flaw: LineFlaw | undefined = next < count && mayGoOn && roles[next] === Role.Continues ? 'cut' : undefined;
       for (let line = first; flaws.size > 0 && line <= last; line++) flaw ??= flaws.get(line);
       if (flaw) faults.set(firsts.length, this.flawTexts[flaw]);
       if (roles[first] === Role.Unknown) faults.set(firsts.length, tookTooLong('multiline.start', this.config));

@@ -1,4 +1,4 @@
-import { Column, type Cell, type Lines, type Stretch } from 'keelson';
+import { Column, type Lines, type Stretch, type TextRules } from 'keelson';
 import { FieldFinder } from './fields.js';
 import { Framer, type Framed } from './framing.js';
 import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
@@ -6,11 +6,13 @@ import type { TailSettings } from './settings.js';
 
 /** Reads lines and multi-line records. Its state in a file is the number of lines so far, if it has seen them all. */
 export class LineReader implements RecordReader {
+  readonly charset: TextRules;
   private readonly framer: Framer;
   private readonly fields: FieldFinder;
 
   constructor(config: TailSettings, signal: AbortSignal) {
     this.framer = new Framer(config, signal);
+    this.charset = this.framer.splitter;
     this.fields = new FieldFinder(config, signal);
   }
 
@@ -38,12 +40,13 @@ export class LineReader implements RecordReader {
     for (let row = 0; row < firsts.length; row++) positions[row] = stretch.offset + lines.offsets[firsts[row]];
     if (faults.size === 0) return { batch, positions, flagged: 0 };
 
-    const messages = Array.from<Cell>({ length: firsts.length });
+    const messages = Array.from<string | undefined>({ length: firsts.length });
     for (const [row, fault] of faults) {
       const line = linesBefore === undefined ? undefined : linesBefore + lineEndsBefore(lines, firsts[row]) + 1;
       messages[row] = `${line === undefined ? `byte ${positions[row]}` : `line ${line}`}: ${fault}`;
     }
-    return { batch: batch.with(FAULT_FIELD, Column.of(messages)), positions, flagged: faults.size };
+    const firstFault = messages.find(Boolean);
+    return { batch: batch.with(FAULT_FIELD, Column.of(messages)), positions, flagged: faults.size, firstFault };
   }
 }
 

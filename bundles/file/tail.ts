@@ -14,7 +14,7 @@ import {
 import { DecodingReader } from './decoding-reader.js';
 import { selectionOf } from './globs.js';
 import { LineReader } from './line-reader.js';
-import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
+import type { RecordReader, Rows } from './reader.js';
 import { running } from './running.js';
 import type { TailSettings, tailSchema } from './settings.js';
 
@@ -31,6 +31,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
   let toldOfNone = false;
   const options = {
     selection: await selectionOf(globs),
+    charset: reader.charset,
     from: config.from,
     idleMs: config['multiline.start'] && config['multiline.timeout'],
     endMs: config['partial.timeout'],
@@ -46,13 +47,14 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
   ctx.onStop(() => running.delete(listed));
   const received = bytesIn(ctx);
   const flagged = ctx.counter('file_flagged_records_total', 'Records that were kept whole with a decodingError.');
+  const gaps = ctx.counter('file_gaps_total', 'Files that went away before they were read to their end.');
   ctx.gauge('file_files', 'Files that are followed.', () => follower.status().length);
   ctx.gauge('file_backlog_bytes', 'Bytes that the files are known to have and that are not safe yet.', () =>
     follower.status().reduce((sum, { size, done }) => sum + size - done, 0),
   );
 
   async function* intakes(): AsyncGenerator<Intake> {
-    for await (const stretch of follower.follow(options, ctx, signal)) {
+    for await (const stretch of follower.follow(options, { log: ctx.log, problem: ctx.problem, gaps }, signal)) {
       const take: Stretch['take'] = (count, state) => {
         received.add(count);
         return stretch.take(count, state);
@@ -66,7 +68,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
       for (const rows of parts) {
         flagged.add(rows.flagged);
         if (rows.flagged > 0 && mayWarn()) {
-          ctx.log.warn(`${stretch.path}, ${firstFault(rows)}. Such records are kept and flagged`);
+          ctx.log.warn(`${stretch.path}, ${rows.firstFault}. Such records are kept and flagged`);
         }
         const origin = { source: ctx.id, generation: stretch.generation, path: '', positions: rows.positions };
         yield { batch: withPath(rows, stretch).withOrigin(origin), ack: rows === parts.at(-1) ? ack : undefined };
@@ -78,7 +80,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
 
 export async function* readFile(ctx: Context<TailSettings>, path: string): AsyncGenerator<Batch> {
   const reader = await readerOf(ctx);
-  for await (const stretch of stretchesOf(path)) {
+  for await (const stretch of stretchesOf(path, reader.charset)) {
     for (const rows of (await reader.read(stretch)).parts) yield withPath(rows, stretch);
   }
 }
@@ -90,11 +92,4 @@ async function readerOf(ctx: Context<TailSettings>): Promise<RecordReader> {
 
 function withPath({ batch }: Rows, { path }: Stretch): Batch {
   return batch.fill(['logSource', 'file.path'], path);
-}
-
-function firstFault({ batch }: Rows): string | undefined {
-  return batch
-    .column(FAULT_FIELD)
-    ?.cells()
-    .find((cell) => typeof cell === 'string');
 }

@@ -1,12 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Context, Follower, Selection, Stretch } from 'keelson';
+import { LineSplitter, type Follower, type FollowerHost, type Selection, type Stretch } from 'keelson';
 import { atLine, type AdapterContext } from './adapter.js';
 import { eachWithinDeadline } from './deadline.js';
 import { translatePattern } from './java-regex.js';
-
-type FollowerHost = Pick<Context, 'log' | 'problem'>;
 
 const SHORTEST_PAUSE_MS = 100;
 const RETRY_MS = 1000;
@@ -38,7 +36,13 @@ export async function* sense(
   const { continuous, maximumIdleTime, pauseInterval, sensor } = context;
   let patternFailure: string | undefined;
   const selection = selectionOf(context, (reason) => host.problem((patternFailure = reason)));
-  const options = { selection, idleMs, oneByOne: true, pollMs: Math.max(pauseInterval, SHORTEST_PAUSE_MS) };
+  const options = {
+    selection,
+    charset: new LineSplitter(context),
+    idleMs,
+    oneByOne: true,
+    pollMs: Math.max(pauseInterval, SHORTEST_PAUSE_MS),
+  };
   if (continuous) yield* untilIdle((idle) => follower.follow(options, host, idle), maximumIdleTime, signal);
   while (!signal.aborted) {
     let trouble: string | undefined;
@@ -46,7 +50,7 @@ export async function* sense(
     const isThere = await hasFile(selection, follower);
     yield* follower.follow(
       { ...options, once: true },
-      { log: host.log, problem: (reason) => void (trouble = reason) },
+      { ...host, problem: (reason) => void (trouble = reason) },
       signal,
     );
     if (signal.aborted) return;

@@ -4,7 +4,7 @@ import type { Lines } from 'keelson';
 const FLAWS = {
   cut: 'the line is too long, and comes in parts',
   remainder: 'this is the rest of a line that was too long or half written',
-  charset: 'some bytes are not in the charset, and were replaced',
+  charset: "the text is not valid in the context's charset",
 };
 
 /** From a line's first byte that is not ASCII to its end. */

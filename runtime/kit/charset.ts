@@ -128,9 +128,13 @@ export class Charset {
     return !text.includes('\ufffd') || (canHoldReplacement && this.encode(text).equals(bytes)) ? text : undefined;
   }
 
-  /** Without a mark, UTF-16 shows in every second byte: for most alphabets that is one which no 8-bit text has. */
+  /** Without a mark, UTF-16 shows in every second byte: 0 for Latin, and 3 to 6 from Greek to Arabic. */
   private objectionToWidth(start: Buffer): string | undefined {
-    const isHigh = (at: number) => start[at] <= (this.unit === 1 ? 8 : 0) && start[at ^ 1] > 8;
+    const opening = start.toString('latin1', 0, 1024);
+    if (this.unit > 1 && /^[\t\n\r -~]{8}/.test(opening) && opening.includes('\n') && !opening.includes('\0'))
+      return `the text is not ${this.name}; set charset to what it is, such as utf-8`;
+    const isHigh = (at: number) =>
+      (start[at] === 0 || (this.unit === 1 && start[at] >= 3 && start[at] <= 6)) && start[at ^ 1] > 8;
     const order = isHigh(1) && isHigh(3) ? 'utf-16le' : isHigh(0) && isHigh(2) ? 'utf-16be' : undefined;
     const sample = start.subarray(0, 4);
     if (!order || this.decode(sample) === new Charset(order).decode(sample)) return undefined;

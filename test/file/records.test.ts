@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
+import { LineSplitter } from 'keelson';
 import { LineReader } from '#bundles/file/line-reader.js';
 import { RecordPattern } from '#bundles/file/pattern.js';
 import { tailSchema } from '#bundles/file/settings.js';
@@ -29,18 +30,19 @@ async function readCut(settings, bytes, cuts) {
 }
 
 describe('records from lines', () => {
-  const texts = textOf(['S', 'a', 'bbbbb', ' ', '\n', '\n', '\r\n', 'é', 'Ċ', '😀'], 40);
+  const texts = textOf(['S', 'a', 'bbbbb', ' ', '\n', '\n', '\r\n', '\r', '\n\ufeff', '\n\0\0', 'é', 'Ċ', '😀'], 40);
   const charsets = fc.constantFrom('utf-8', 'utf-16le', 'utf-16be', 'gb18030');
 
   it('are the same however the bytes arrive, and lose no text', async () => {
     const cases = [texts, charsets, fc.boolean(), fc.boolean(), fc.array(fc.nat(), { maxLength: 30 })] as const;
     const property = fc.asyncProperty(...cases, async (text, charset, marked, multiline, cuts) => {
+      if (charset === 'gb18030') text = text.replaceAll('\ufeff', '');
       const settings = { charset, ...(multiline && { 'multiline.start': '^S' }) };
       const bytes = iconv.encode(marked && charset !== 'gb18030' ? `\ufeff${text}` : text, charset);
       const whole = await readCut(settings, bytes, []);
       expect(await readCut(settings, bytes, cuts)).to.deep.equal(whole);
       const kept = whole.map(({ logMessage }) => logMessage).join('');
-      expect(kept.replace(/\s/g, '')).to.equal(text.replace(/\s/g, ''));
+      expect(kept.replace(/\s/g, '')).to.equal(text.replace(/[\s\0]/g, ''));
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
   });
@@ -53,10 +55,35 @@ describe('records from lines', () => {
       const whole = await readCut({}, Buffer.from(numbers), []);
       expect(await readCut({}, Buffer.from(numbers), cuts)).to.deep.equal(whole);
       for (const { logMessage, decodingError } of whole) {
-        if (logMessage.includes('\ufffd')) expect(decodingError).to.be.a('string');
+        expect(logMessage).not.to.contain('\ufffd');
+        if (logMessage.includes('\\x')) expect(decodingError).to.be.a('string');
       }
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it('reach a decoder without holes and marks, however the bytes arrive', () => {
+    const wide = fc.constantFrom('utf-8', 'utf-16le', 'utf-16be');
+    const property = fc.property(
+      textOf(['a', 'Ā', '\n', '\r', '\0', '\ufeff'], 20),
+      wide,
+      fc.nat(),
+      (text, charset, cut) => {
+        const [splitter, bytes] = [new LineSplitter({ charset }), iconv.encode(text, charset)];
+        const view = (from, to) =>
+          splitter.withoutFiller({
+            bytes: bytes.subarray(from, to),
+            opening: bytes,
+            before: bytes.subarray(Math.max(from - 2, 0), from),
+          });
+        const first = view(0, cut % (bytes.length + 1));
+        const taken = first.bytes.lastIndexOf(iconv.encode('\n', charset));
+        const end = taken < 0 ? 0 : taken + splitter.unit;
+        const seen = Buffer.concat([first.bytes.subarray(0, end), view(first.sourceOf(end), Infinity).bytes]);
+        expect(seen).to.eql(iconv.encode(text.replace(/^[\0\ufeff]+/gm, ''), charset));
+      },
+    );
+    fc.assert(property, { seed: 1, numRuns: 2000 });
   });
 
   it('have the groups that the regular expression gives', () => {

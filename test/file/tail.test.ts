@@ -73,7 +73,10 @@ describe('file.tail', () => {
     const app = await tail({}, { 'logs/app.log': Buffer.from('ok\ncafé\n', 'latin1') });
     expect(await app.records(2)).to.deep.equal([
       { logMessage: 'ok' },
-      { logMessage: 'caf\ufffd', decodingError: 'line 2: the text is not valid utf-8: check the key charset' },
+      {
+        logMessage: String.raw`caf\xE9`,
+        decodingError: 'line 2: the text is not valid utf-8; set charset to what it is, such as windows-1252',
+      },
     ]);
   });
 

@@ -1,4 +1,4 @@
-import { dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { FollowedFile } from './followed-file.js';
 import { Listing, type FoundFile, type Selection } from './listing.js';
 import { Newcomers } from './newcomers.js';
@@ -7,6 +7,8 @@ import { formerNames } from './rotated-names.js';
 
 /** A listing that overlaps a rotation can miss files, so it is repeated until two agree, but no more often than this. */
 const MAX_LISTINGS = 5;
+/** Where whole trees have gone, as those of containers do, the neighbours of only so many folders are searched. */
+const MAX_SEARCHES = 32;
 /** The times of files come from a coarse clock: it lags by milliseconds on Linux, and by two seconds on some disks. */
 const FILE_CLOCK_LAG_MS = 2000;
 
@@ -46,7 +48,7 @@ export async function takeCensus(roster: Roster, selection: Selection, from: 'be
   for (const file of wanted) learnName(listing, file);
   const admitted = await new Newcomers(roster, listing, isFirst ? from : 'beginning').admit([...unknown.values()]);
   if (isFirst) [ledger.selection, ledger.urgent] = [selection.key, true];
-  roster.tidy();
+  roster.tidy((path) => listing.has(path));
 
   const paths = [...roster.files].filter((file) => !file.isLost).map(({ entry }) => entry.path);
   return {
@@ -64,7 +66,14 @@ async function list(roster: Roster, selection: Selection, folders: readonly stri
   await listing.addSelected(folders, paths);
   // What was renamed or copied can have any name, so its whole folder is searched, once.
   const astray = files.filter((file) => file.awaitsScan || !(file.missing || listing.files.has(file.entry.identity)));
-  for (const folder of new Set(astray.map(({ entry }) => dirname(entry.path)))) await listing.addAll(folder);
+  let searches = 0;
+  for (const folder of new Set(astray.map(({ entry }) => dirname(entry.path)))) {
+    await listing.addAll(folder);
+    // One that is still open can be finished wherever it is.
+    const gone = astray.filter((file) => !listing.files.has(file.entry.identity) && !roster.open.peek(file));
+    const names = gone.flatMap(({ entry }) => (dirname(entry.path) === folder ? basename(entry.name) : []));
+    if (names.length > 0 && searches++ < MAX_SEARCHES) await listing.addNearby(folder, new Set(names));
+  }
   return listing;
 }
 
@@ -90,7 +99,11 @@ function movesIn(listing: Listing, files: Set<FollowedFile>): string {
 
 function learnName(listing: Listing, { entry: { name, path } }: FollowedFile): void {
   listing.names.add(name);
-  if (path !== name && formerNames(path, true).includes(name)) listing.namesMarkedInside.add(name);
+  if (path === name) return;
+  const alias = join(dirname(path), basename(name));
+  if (formerNames(path, true).includes(name)) listing.namesMarkedInside.add(name);
+  if (alias !== name && !listing.names.has(alias) && formerNames(path, false).includes(alias))
+    listing.aliases.set(alias, name);
 }
 
 function relocate(file: FollowedFile, found: FoundFile, listing: Listing): void {

@@ -1,10 +1,11 @@
 import { constants, statSync, type BigIntStats } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
-import { Readable, pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { Readable } from 'node:stream';
 import { readAt, unlessMissing } from '../../storage/files.js';
+import { isGzip, isPacked, unpacked } from './archives.js';
 
-const INFLATE_BYTES = 64 * 1024;
+const BLOCK_BYTES = 64 * 1024;
+const ZEROS = Buffer.alloc(BLOCK_BYTES);
 
 /** What the system says of a file. Times are milliseconds since 1970. */
 export interface FileFacts {
@@ -45,20 +46,19 @@ export function sameButForDevice(identity: string, other: string): boolean {
   return withoutDevice(identity) === withoutDevice(other);
 }
 
-export function isGzip(path: string): boolean {
-  return /\.gz$/i.test(path);
-}
-
 /** An open file. */
 export class Content {
-  protected constructor(protected readonly handle: FileHandle) {}
+  protected constructor(
+    protected readonly handle: FileHandle,
+    protected readonly path: string,
+  ) {}
 
   /** Nothing if the path no longer leads to the file of that identity. */
   static async open(path: string, identity: string): Promise<Content | undefined> {
     // A pipe that has taken the file's place must not block the opening.
     const handle = await unlessMissing(open(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0)));
     if (!handle) return undefined;
-    const content = isGzip(path) ? new InflatedContent(handle) : new Content(handle);
+    const content = new (isPacked(path) ? UnpackedContent : Content)(handle, path);
     let isSame = false;
     try {
       isSame = (await content.facts()).identity === identity;
@@ -72,9 +72,19 @@ export class Content {
     return factsOf(await this.handle.stat({ bigint: true }));
   }
 
-  /** Whether the content is this long, as far as that shows without reading it all. */
+  /** Where the text ends, from `floor` up to `size`. The NULs after it are room that its writer has yet to fill. */
+  async textEnd(floor: number, size: number, unit: number): Promise<number> {
+    const whole = (end: number) => Math.min(Math.ceil(end / unit) * unit, size);
+    for (let end = size, length = 256; end > floor; end -= length, length = BLOCK_BYTES) {
+      const start = Math.max(end - length, floor);
+      const bytes = await this.read(start, end - start);
+      if (!bytes.equals(ZEROS.subarray(0, bytes.length))) return whole(start + bytes.findLastIndex(Boolean) + 1);
+    }
+    return whole(floor);
+  }
+
   async hasLength(length: number): Promise<boolean> {
-    return (await this.facts()).size === length;
+    return (await this.read(Math.max(length - 1, 0), 2)).length === Math.min(length, 1);
   }
 
   /** The result is shorter only where the content ends. */
@@ -87,13 +97,15 @@ export class Content {
   }
 }
 
-/** A gzip file, read as the text that it holds. To go back further than the last read means to start over. */
-class InflatedContent extends Content {
+/** An archive, read as the text that it holds. To go back further than the last read means to start over. */
+class UnpackedContent extends Content {
   private chunks: AsyncIterator<Buffer> | undefined;
   private window: Buffer = Buffer.alloc(0);
   private windowStart = 0;
 
+  /** Gzip tells without being unpacked. */
   override async hasLength(length: number): Promise<boolean> {
+    if (!isGzip(this.path)) return super.hasLength(length);
     const trailer = await super.read(Math.max((await this.facts()).size - 4, 0), 4);
     return trailer.length === 4 && trailer.readUInt32LE() === length % 2 ** 32;
   }
@@ -101,8 +113,11 @@ class InflatedContent extends Content {
   override async read(position: number, length: number): Promise<Buffer> {
     if (!this.chunks || position < this.windowStart) {
       await this.chunks?.return?.();
-      const inflated = pipeline(Readable.from(this.packed()), createGunzip({ chunkSize: INFLATE_BYTES }), () => {});
-      [this.chunks, this.window, this.windowStart] = [inflated[Symbol.asyncIterator](), Buffer.alloc(0), 0];
+      [this.chunks, this.window, this.windowStart] = [
+        unpacked(this.path, Readable.from(this.packed())),
+        Buffer.alloc(0),
+        0,
+      ];
     }
     let parts = [this.window];
     for (let end = this.windowStart + this.window.length; end < position + length;) {
@@ -124,7 +139,7 @@ class InflatedContent extends Content {
   }
 
   private async *packed(): AsyncGenerator<Buffer> {
-    for (let position = 0, bytes; (bytes = await super.read(position, INFLATE_BYTES)).length > 0;) {
+    for (let position = 0, bytes; (bytes = await super.read(position, BLOCK_BYTES)).length > 0;) {
       position += bytes.length;
       yield bytes;
     }

@@ -1,5 +1,6 @@
 // How an unknown file is told from a copy of a known one.
-import { Content, isGzip, sameButForDevice } from './content.js';
+import { isPacked } from './archives.js';
+import { Content, sameButForDevice } from './content.js';
 import { TELLING_BYTES, fingerprintOf, holds, opensLike, probeOf } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
 import type { FoundFile } from './listing.js';
@@ -24,7 +25,7 @@ export interface OpenNewcomer extends Newcomer {
 /** Whether the newcomer repeats the start of one of the `originals`, which a rotation may be about to truncate. */
 export async function isCopyInTheMaking(newcomer: OpenNewcomer, originals: readonly FoundFile[]): Promise<boolean> {
   const overdue = Date.now() - newcomer.modified > COPY_GRACE_MS + newcomer.size / 10_000;
-  if (originals.length === 0 || isGzip(newcomer.path) || (overdue && !newcomer.rotatedSince)) return false;
+  if (originals.length === 0 || isPacked(newcomer.path) || (overdue && !newcomer.rotatedSince)) return false;
   const end = await probeOf(newcomer.content, newcomer.size);
   for (const { path, identity } of originals) {
     const original = await Content.open(path, identity).catch(() => undefined);
@@ -58,7 +59,7 @@ export async function inherits(roster: Roster, newcomer: OpenNewcomer, file: Fol
   if (!(isCopy || isReplacement || sameButForDevice(entry.identity, newcomer.identity))) return false;
   if (!opensLike(opening, entry)) return false;
 
-  const packed = isGzip(newcomer.path);
+  const packed = isPacked(newcomer.path);
   const isExact = packed && (await content.hasLength(seen));
   const reach = isExact ? entry.seen : await probeOf(content, seen);
   // What is written between a copy and the truncation may have been seen, and is not in the copy.

@@ -1,8 +1,9 @@
 import type { Value } from '../../records/value.js';
-import { isGzip, type Content } from './content.js';
+import { isPacked } from './archives.js';
+import type { Content, FileFacts } from './content.js';
 import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn } from './fingerprint.js';
 import type { Entry, Ledger, Stop } from './ledger.js';
-import { CHUNK_BYTES, detached, lastTwo, type Stretch } from './stretch.js';
+import { CHUNK_BYTES, detached, lastTwo, openingOf, type Stretch, type TextRules } from './stretch.js';
 
 const NONE: Buffer = Buffer.alloc(0);
 
@@ -11,7 +12,6 @@ export class FollowedFile {
   /** The first byte that the reader has not taken, and what has been read from there on. */
   cursor: number;
   rest = NONE;
-  opening = NONE;
   /** The reader has yet to see `rest`. */
   unoffered = false;
   /** The stops that lie ahead, and the last one that the reader was given. */
@@ -23,7 +23,7 @@ export class FollowedFile {
   caughtUp = false;
   /** When it last grew, on the clock of `performance.now`. */
   grewAt = performance.now();
-  modified = 0;
+  modified: number;
   deleted = false;
   /** Another file has its name, or may take it. */
   rotated = false;
@@ -34,6 +34,12 @@ export class FollowedFile {
   /** Until the older of the two has been read to its end, the newer waits. */
   predecessor: FollowedFile | undefined;
   successor: FollowedFile | undefined;
+  /** Its first bytes, once they have been found to fit this charset. */
+  private opening = NONE;
+  private checkedFor: TextRules | undefined;
+  /** Where its text was last seen to end, and the size or stamp at which all of the file was last searched for more. */
+  private textEnd = 0;
+  private searched: number | string | undefined;
   private before = NONE;
   private state: Value | undefined;
 
@@ -43,8 +49,9 @@ export class FollowedFile {
   ) {
     this.cursor = entry.done;
     this.state = entry.state;
+    this.modified = Number(entry.stamp?.split(':')[1] ?? Infinity) / 1e6;
     this.upcoming = [...(entry.stops ?? [])];
-    if (entry.done < (entry.limit ?? (isGzip(entry.path) ? Infinity : entry.seen[0]))) entry.stamp = undefined;
+    if (entry.done < (entry.limit ?? (isPacked(entry.path) ? Infinity : entry.seen[0]))) entry.stamp = undefined;
   }
 
   get position(): number {
@@ -69,17 +76,23 @@ export class FollowedFile {
   }
 
   /** Adds the next chunk to `rest`. False if the file no longer holds this generation. */
-  async read(content: Content): Promise<boolean> {
+  async read(content: Content, charset: TextRules | undefined): Promise<boolean> {
     const { entry, cursor, position } = this;
     const facts = await content.facts();
-    const packed = isGzip(entry.path);
-    const size = entry.limit ?? (packed ? Infinity : facts.size);
+    const packed = isPacked(entry.path);
+    const size =
+      entry.limit ?? (packed ? Infinity : charset ? await this.findTextEnd(content, facts, charset) : facts.size);
     // A growing rest doubles the read, so that a long record is not read over and over.
     const until = Math.min(size, this.upcoming[0]?.at ?? size, position + Math.max(CHUNK_BYTES, this.rest.length));
     const from = Math.max(cursor - PROBE_BYTES, 0);
     const bytes = until > position ? await content.read(from, until - from) : NONE;
     // The check comes with or after the read: a file may be truncated and refilled between any two looks.
     if (!packed && !(await holds(content, entry.seen, bytes, from))) return false;
+    if (until > position && (from === 0 || this.opening.length === 0 || this.checkedFor !== charset))
+      [this.opening, this.checkedFor] = [
+        openingOf(from === 0 ? bytes : await content.read(0, PROBE_BYTES), charset),
+        charset,
+      ];
 
     const end = from + bytes.length;
     if (packed && end < until) entry.limit = Math.max(end, position);
@@ -92,7 +105,9 @@ export class FollowedFile {
     }
     ({ modified: this.modified, deleted: this.deleted } = facts);
     this.atEnd = this.position >= (entry.limit ?? size);
-    if (this.atEnd) [entry.stamp, this.caughtUp] = [facts.stamp, true];
+    // A write through a memory map changes no stamp, so a file that has room left is looked at in every scan.
+    const hasRoom = !packed && size < facts.size && !this.rotated;
+    if (this.atEnd) [entry.stamp, this.caughtUp] = [hasRoom ? undefined : facts.stamp, true];
     return true;
   }
 
@@ -123,6 +138,17 @@ export class FollowedFile {
   follow(predecessor: FollowedFile): void {
     [this.predecessor, predecessor.successor] = [predecessor, this];
     this.entry.after = predecessor.entry.generation;
+  }
+
+  /** The room in a padded file may be large, so while its size stays the same, only the next chunk of it is searched. */
+  private async findTextEnd(content: Content, { size, stamp }: FileFacts, { unit }: TextRules): Promise<number> {
+    const known = Math.max(this.textEnd, this.position);
+    const state = this.rotated ? stamp : size;
+    const near = Math.min(known + CHUNK_BYTES, size);
+    const end = this.searched === state ? await content.textEnd(known, near, unit) : near;
+    const mayGoOn = this.searched !== state || end > known + CHUNK_BYTES / 2;
+    this.searched = state;
+    return (this.textEnd = mayGoOn ? await content.textEnd(known, size, unit) : end);
   }
 
   private witness(bytes: Buffer, from: number): void {

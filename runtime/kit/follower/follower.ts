@@ -4,7 +4,7 @@ import type { FollowedFile } from './followed-file.js';
 import { Ledger } from './ledger.js';
 import type { Selection } from './listing.js';
 import { Roster } from './roster.js';
-import { CHUNK_BYTES, type Stretch } from './stretch.js';
+import { CHUNK_BYTES, type Stretch, type TextRules } from './stretch.js';
 import { Troubles, type FollowerHost } from './troubles.js';
 import { Turns, type Offer, type Patience } from './turns.js';
 
@@ -19,6 +19,8 @@ const LONGEST_PAUSE_MS = 30_000;
 
 export interface FollowOptions extends Patience {
   selection: Selection;
+  /** For text: NULs at the end of a file are then not written yet, and a file that is plainly in another waits. */
+  charset?: TextRules;
   /** Where to begin in the files that are there when the selection is first followed. Default: the beginning. */
   from?: 'beginning' | 'end';
   /** Ends after the last byte of the files that are there now. */
@@ -66,6 +68,7 @@ export class Follower {
     const turns = new Turns(roster, once ? { ...options, endMs: 0 } : options, () => this.heard());
     const interrupt = () => this.wake?.();
     signal.addEventListener('abort', interrupt);
+    roster.charset = options.charset;
     this.begin(options.selection, host);
     try {
       let [earliestScan, latestScan, nextPoll] = [0, 0, 0];
@@ -91,7 +94,7 @@ export class Follower {
           settle();
         }
         if (roster.ready.size > 0 || signal.aborted) continue;
-        roster.troubles.tell();
+        roster.troubles.tell(once);
         if (once && !this.namesChanged) return;
         await this.sleep(Math.min(nextScan(), nextPoll, this.ringAlarms(turns)));
       }
@@ -135,7 +138,7 @@ export class Follower {
     const { roster } = this;
     const [began, usage] = [performance.now(), process.cpuUsage()];
     this.namesChanged = false;
-    roster.troubles.tell();
+    roster.troubles.tell(once);
     roster.troubles.clear();
     const { folders, settled, isEmpty } = await takeCensus(roster, selection, from);
     if (isEmpty) onNone?.();

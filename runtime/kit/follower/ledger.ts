@@ -30,7 +30,7 @@ export interface Entry extends Fingerprint {
   stops?: Stop[];
   /** The generation whose place it took. */
   after?: string;
-  /** The length of content that cannot grow: a copy or a gzip file. */
+  /** The length of content that cannot grow: a copy or an archive. */
   limit?: number;
   /** It goes on in a copy that may lack lines which were read before the truncation. */
   cutShort?: boolean;

@@ -6,6 +6,7 @@ import { factsOf, type FileFacts } from './content.js';
 import { formerNames } from './rotated-names.js';
 
 const STATS_AT_ONCE = 64;
+const MAX_NEARBY_FOLDERS = 256;
 
 /** Which files to follow. All paths are absolute. */
 export interface Selection {
@@ -32,8 +33,8 @@ export class Listing {
   /** The names that are followed, and those among them that are known to rotate as `app.log` to `app-1.log`. */
   readonly names = new Set<string>();
   readonly namesMarkedInside = new Set<string>();
-  /** Where the selected links lead. Rotation happens there. */
-  private readonly linksByTarget = new Map<string, string>();
+  /** Other paths at which followed names rotate: where a link leads, or in the folder that old files are moved to. */
+  readonly aliases = new Map<string, string>();
   private readonly entries = new Map<string, Dirent>();
 
   constructor(
@@ -62,7 +63,7 @@ export class Listing {
     for (const path of wanted) this.names.add(path);
     for (const path of others) if (this.formerNameOf(path) !== undefined) wanted.add(path);
     await this.add([...new Set([...wanted, ...known])]);
-    for (const folder of new Set([...this.linksByTarget.keys()].map(dirname))) {
+    for (const folder of new Set([...this.aliases.keys()].map(dirname))) {
       const beside = await this.read(folder);
       await this.add(beside.filter((path) => !wanted.has(path) && this.formerNameOf(path) !== undefined));
     }
@@ -73,9 +74,30 @@ export class Listing {
     await this.add(await this.read(folder));
   }
 
+  /** Adds what may have become of files with these names, from two levels below their folder and below the one above. */
+  async addNearby(home: string, names: ReadonlySet<string>): Promise<void> {
+    const depths = new Map([home, dirname(home)].map((folder) => [folder, 0]));
+    for (const [folder, depth] of depths) {
+      const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+      // Where the name itself is in use, the rotated files are another log's.
+      const inUse = new Set(entries.map(({ name }) => name).filter((name) => names.has(name)));
+      const paths: string[] = [];
+      for (const entry of entries) {
+        const path = join(folder, entry.name);
+        if (entry.isDirectory() || entry.isSymbolicLink()) {
+          if (depth < 2 && depths.size < MAX_NEARBY_FOLDERS && !depths.has(path)) depths.set(path, depth + 1);
+          continue;
+        }
+        const former = [false, true].flatMap((inside) => formerNames(entry.name, inside));
+        if (inUse.has(entry.name) || former.some((name) => names.has(name) && !inUse.has(name))) paths.push(path);
+      }
+      await this.add(paths);
+    }
+  }
+
   /** The followed name of which this is a rotated form. */
   formerNameOf(path: string): string | undefined {
-    const names = formerNames(path, false).map((name) => this.linksByTarget.get(name) ?? name);
+    const names = formerNames(path, false).map((name) => this.aliases.get(name) ?? name);
     return (
       names.find((name) => this.names.has(name)) ??
       (this.namesMarkedInside.size > 0 ? formerNames(path, true) : []).find((name) => this.namesMarkedInside.has(name))
@@ -108,7 +130,7 @@ export class Listing {
     if (!stats.isFile()) return undefined;
     const path = this.entries.get(listedAs)?.isSymbolicLink() ? await realpath(listedAs) : listedAs;
     const selected = this.selection.matches(listedAs);
-    if (selected && path !== listedAs && !this.selection.matches(path)) this.linksByTarget.set(path, listedAs);
+    if (selected && path !== listedAs && !this.selection.matches(path)) this.aliases.set(path, listedAs);
     return { ...factsOf(stats), listedAs, path, selected };
   }
 

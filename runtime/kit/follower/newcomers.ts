@@ -1,5 +1,6 @@
 import { basename, dirname } from 'node:path';
-import { Content, isGzip } from './content.js';
+import { isGzip, isPacked, isUnreadableArchive, unpackedName } from './archives.js';
+import { Content } from './content.js';
 import { fateOf, inherits, isCopyInTheMaking, type Newcomer, type OpenNewcomer } from './copies.js';
 import { PROBE_BYTES, fingerprintOf, probeOf } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
@@ -8,8 +9,6 @@ import type { FoundFile, Listing } from './listing.js';
 import type { Roster } from './roster.js';
 import { possibleStems, stemOf } from './rotated-names.js';
 import { CHUNK_BYTES } from './stretch.js';
-
-const OTHER_ARCHIVE = /\.(bz2|xz|zst|lz4|lzo|lzma|zip|7z|tgz|Z)$/;
 
 /** Decides what each unknown file of one scan is: the continuation of a known one, a copy in the making, or new. */
 export class Newcomers {
@@ -38,7 +37,7 @@ export class Newcomers {
       const stem = stemOf(file.entry.name);
       if (!this.byStem.get(stem)?.push(file)) this.byStem.set(stem, [file]);
       this.latestByName.set(file.entry.name, file);
-      if (this.roster.ready.has(file) && !isGzip(file.entry.path)) this.unchecked.add(file);
+      if (this.roster.ready.has(file) && !isPacked(file.entry.path)) this.unchecked.add(file);
     }
     for (const newcomer of newcomers.sort(oldestFirst)) {
       await this.consider(newcomer).catch((error: unknown) => {
@@ -51,13 +50,14 @@ export class Newcomers {
   private describe(found: FoundFile): Newcomer | undefined {
     const { listing, roster } = this;
     const { path, listedAs } = found;
-    // While both are there, gzip is still at work.
-    if (isGzip(path) && listing.has(listedAs.slice(0, -3))) return undefined;
+    // While both are there, the packing is still going on.
+    if (isUnreadableArchive(path) || (isPacked(path) && listing.has(unpackedName(listedAs)))) return undefined;
     const formerName = listing.formerNameOf(listedAs);
     const rotatedSince =
       formerName !== undefined && found.modified >= roster.ledger.since && !listing.excludes(listedAs);
-    const newcomer = { ...found, formerName, rotatedSince };
-    if (OTHER_ARCHIVE.test(path)) return undefined;
+    // Other archives than gzip are read only as what a followed file has become.
+    const selected = found.selected && (isGzip(path) || !isPacked(path));
+    const newcomer = { ...found, selected, formerName, rotatedSince };
     return isWanted(newcomer) || roster.justMissed.size > 0 ? newcomer : undefined;
   }
 
@@ -68,8 +68,14 @@ export class Newcomers {
     const content = this.unsettled.has(name) ? undefined : await Content.open(newcomer.path, newcomer.identity);
     if (!content) return this.postpone(name, relatives);
     try {
-      const opening = await content.read(0, PROBE_BYTES);
-      if (opening.length > 0) await this.place({ ...newcomer, content, opening }, name, relatives);
+      const { charset } = this.roster;
+      const size = isPacked(newcomer.path)
+        ? Infinity
+        : charset
+          ? await content.textEnd(0, newcomer.size, charset.unit)
+          : newcomer.size;
+      const opening = await content.read(0, Math.min(size, PROBE_BYTES));
+      if (opening.length > 0) await this.place({ ...newcomer, size, content, opening }, name, relatives);
     } finally {
       await content.close();
     }
@@ -77,7 +83,7 @@ export class Newcomers {
 
   private async place(newcomer: OpenNewcomer, name: string, relatives: FollowedFile[]): Promise<void> {
     const { roster } = this;
-    const live = relatives.filter((file) => !file.rotated && !isGzip(file.entry.path));
+    const live = relatives.filter((file) => !file.rotated && !isPacked(file.entry.path));
     const names = new Set([name, ...live.map(({ entry }) => entry.name)]);
     names.delete(newcomer.listedAs);
     const originals = [...names].flatMap((original) => this.byListedName.get(original) ?? []);
@@ -104,14 +110,17 @@ export class Newcomers {
   private relativesOf({ path, listedAs, formerName }: Newcomer): FollowedFile[] {
     const stems = new Set([...possibleStems(listedAs), stemOf(formerName ?? listedAs)]);
     const all = [...stems].flatMap((stem) => this.byStem.get(stem) ?? []);
-    const near = all.filter(({ entry }) => entry.name === listedAs || dirname(entry.path) === dirname(path));
+    const near = all.filter(
+      ({ entry }) =>
+        entry.name === (formerName ?? listedAs) || entry.name === listedAs || dirname(entry.path) === dirname(path),
+    );
     // A copy in another folder must differ in name, or each of many `0.log` would be compared with all the others.
     return near.length > 0 ? near : all.filter(({ entry }) => basename(entry.name) !== basename(listedAs));
   }
 
   private async register({ path, identity, size, content, opening, ...found }: OpenNewcomer, name: string) {
     const entry: Omit<Entry, 'generation'> = { name, path, identity, ...fingerprintOf(opening), done: 0 };
-    if (isGzip(path)) {
+    if (isPacked(path)) {
       if (this.from === 'end') entry.limit = 0;
     } else {
       if (size > opening.length) entry.seen = (await probeOf(content, size)) ?? entry.seen;
@@ -135,7 +144,7 @@ function isWanted({ selected, rotatedSince }: Newcomer): boolean {
 function oldestFirst(a: Newcomer, b: Newcomer): number {
   const isLive = ({ formerName, selected }: Newcomer) => Number(selected && formerName === undefined);
   const numberOf = ({ listedAs, formerName }: Newcomer) =>
-    (formerName && Number(/\.(\d{1,3})(\.gz)?$/.exec(listedAs)?.[1])) || 0;
+    (formerName && Number(/\.(\d{1,3})$/.exec(unpackedName(listedAs))?.[1])) || 0;
   return isLive(a) - isLive(b) || a.modified - b.modified || numberOf(b) - numberOf(a) || (a.path < b.path ? -1 : 1);
 }
 
@@ -144,7 +153,7 @@ async function lastLineStart(content: Content, end: number): Promise<number> {
   for (let length = PROBE_BYTES; ; length *= 16) {
     const start = Math.max(end - length, 0);
     const bytes = await content.read(start, end - start);
-    const after = bytes.lastIndexOf(0x0a) + 1;
+    const after = bytes.lastIndexOf(0x0a) + 1 || bytes.lastIndexOf(0x0d) + 1;
     // In UTF-16 a zero belongs to the line end.
     if (after > 0) return start + after + Number(bytes[after] === 0 && (start + after) % 2 === 1);
     if (start === 0) return 0;

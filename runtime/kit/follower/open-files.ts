@@ -1,7 +1,6 @@
 import { Content } from './content.js';
 import { holds } from './fingerprint.js';
 import type { FollowedFile } from './followed-file.js';
-import { detached } from './stretch.js';
 
 const MAX_OPEN_FILES = 128;
 
@@ -24,10 +23,7 @@ export class OpenFiles {
     const content = known ?? (await Content.open(file.entry.path, file.entry.identity));
     if (!content) return 'moved';
     await this.put(file, content);
-    if (known) return content;
-    const head = await content.read(0, file.entry.head[0]);
-    file.opening = detached(head.subarray(0, 2));
-    return (await holds(content, file.entry.head, head)) ? content : 'replaced';
+    return known || (await holds(content, file.entry.head)) ? content : 'replaced';
   }
 
   async close(file: FollowedFile): Promise<void> {

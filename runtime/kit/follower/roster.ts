@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { basename } from 'node:path';
 import { FollowedFile } from './followed-file.js';
 import type { Entry, Ledger } from './ledger.js';
 import type { FoundFile } from './listing.js';
 import { OpenFiles } from './open-files.js';
+import type { TextRules } from './stretch.js';
 import type { Troubles } from './troubles.js';
 
 /** A file that is gone is remembered for a week, in case its volume or its pattern comes back. */
@@ -10,6 +12,8 @@ const REMEMBER_MS = 7 * 86_400_000;
 /** Beyond so many, only those are remembered that went together with the last of them. */
 const MAX_LOST = 1000;
 const TOGETHER_MS = 1000;
+/** A file that had not been written to for so long before the others is finished, and its removal is no news. */
+const FINISHED_MS = 86_400_000;
 
 /** The files that a follower knows, and which of them have something to read. */
 export class Roster {
@@ -18,6 +22,10 @@ export class Roster {
   /** Those that have gone missing since the last complete scan. */
   readonly justMissed = new Set<FollowedFile>();
   readonly open = new OpenFiles();
+  /** That of the present reader. A binary format has none. */
+  charset: TextRules | undefined;
+  /** The last write that an earlier process saw. */
+  private lastWrite = 0;
 
   constructor(
     readonly ledger: Ledger,
@@ -29,6 +37,7 @@ export class Roster {
       const predecessor = byGeneration.get(entry.after);
       if (predecessor && entry.done === 0) this.link(predecessor, file);
       file.missing = file.isLost;
+      if (file.modified < Infinity) this.lastWrite = Math.max(this.lastWrite, file.modified);
       byGeneration.set(entry.generation, file);
       this.files.add(file);
     }
@@ -68,6 +77,7 @@ export class Roster {
     if (changed || file.awaitsScan || (moved && hasWork)) this.ready.add(file);
     if (entry.stamp === undefined && !file.isSpent) this.ready.add(file);
     Object.assign(entry, { path: found.path, identity: found.identity, lostAt: undefined });
+    file.caughtUp ||= entry.stamp === found.stamp;
     file.modified = found.modified;
     file.missing = file.awaitsScan = false;
     this.justMissed.delete(file);
@@ -106,12 +116,19 @@ export class Roster {
   }
 
   /** After a scan: tells of what has gone for good, and forgets what went long ago. */
-  tidy(): void {
+  tidy(isTaken: (path: string) => boolean): void {
     for (const file of this.justMissed) {
       if (file.awaitsScan) continue;
       this.justMissed.delete(file);
-      const unread = file.entry.seen[0] - file.position;
-      if (file.isLost && unread > 0 && file.entry.limit !== 0) this.troubles.lost(file.entry.path, unread);
+      const { name, path, seen, limit } = file.entry;
+      const unread = seen[0] - file.position;
+      if (!file.isLost || limit === 0) continue;
+      // What was added to a file during a stop is not known, so it is enough that its writer may have gone on.
+      const wasInUse =
+        basename(path) === basename(name) && (isTaken(name) || file.modified > this.lastWrite - FINISHED_MS);
+      if (unread > 0) this.troubles.gap(file, `was deleted or truncated before its last ${unread} bytes were read`);
+      else if (wasInUse && !file.caughtUp)
+        this.troubles.gap(file, `went away during a stop, with whatever was written after byte ${file.position}`);
     }
     const lost = [...this.files].filter((file) => file.isLost && file.rest.length === 0 && !file.successor);
     lost.sort((a, b) => b.entry.lostAt! - a.entry.lostAt!);

@@ -1,4 +1,5 @@
 import { basename, extname } from 'node:path';
+import { unpackedName } from './archives.js';
 
 /** What a rotation adds to a name: a number or a date, or a word. */
 const MARK = /^[._-](\d[\d._:T-]*|old)$/;
@@ -8,7 +9,7 @@ const MARK = /^[._-](\d[\d._:T-]*|old)$/;
  * `inside` stands before the extension, as in `app-2024-05-01.log`.
  */
 export function formerNames(path: string, inside: boolean): string[] {
-  const plain = path.replace(/\.gz$/i, '');
+  const plain = unpackedName(path);
   const extension = inside ? extname(plain) : '';
   const marked = plain.slice(0, plain.length - extension.length);
   const names = plain === path || inside ? [] : [plain];

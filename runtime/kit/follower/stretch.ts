@@ -1,9 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
 import type { Value } from '../../records/value.js';
-import { isGzip } from './content.js';
+import type { Charset } from '../charset.js';
+import { isPacked, unpacked } from './archives.js';
+
+/** What the follower must know of a file's text. A `Charset` or a `LineSplitter` will do. */
+export type TextRules = Pick<Charset, 'unit' | 'objectionTo'>;
 
 /** How much of a file is read at a time. From about 1 MB on, Node keeps its text outside the heap, which costs more. */
 export const CHUNK_BYTES = 960 * 1024;
@@ -45,13 +47,11 @@ export interface Stretch {
   take(count: number, state?: Value): () => void;
 }
 
-export async function* readStretches(path: string): AsyncGenerator<Stretch> {
+export async function* readStretches(path: string, charset?: TextRules): AsyncGenerator<Stretch> {
   const stats = await stat(path);
   if (stats.isDirectory()) throw new Error(`${path} is a folder`);
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  const chunks: AsyncIterable<Buffer> = isGzip(path)
-    ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
-    : file;
+  const chunks: AsyncIterable<Buffer> = isPacked(path) ? unpacked(path, file) : file;
   const none: Buffer = Buffer.alloc(0);
   const place = { offset: 0, bytes: none, opening: none, before: none, state: undefined as Value | undefined };
   const take = (count: number, state?: Value) => {
@@ -70,10 +70,17 @@ export async function* readStretches(path: string): AsyncGenerator<Stretch> {
   });
   for await (const chunk of chunks) {
     place.bytes = Buffer.concat([place.bytes, chunk]);
-    if (place.offset === 0) place.opening = Buffer.from(place.bytes.subarray(0, 2));
+    if (place.offset === 0) place.opening = openingOf(place.bytes, charset);
     yield stretch(false);
   }
   if (place.bytes.length > 0) yield stretch(true);
+}
+
+/** What a stretch shows of a file that starts so. It throws if that cannot be text in the charset. */
+export function openingOf(start: Buffer, charset: TextRules | undefined): Buffer {
+  const objection = charset?.objectionTo(start);
+  if (objection) throw new Error(objection);
+  return detached(start.subarray(0, 2));
 }
 
 export function lastTwo(earlier: Buffer, later: Buffer): Buffer {

@@ -1,9 +1,15 @@
 import { codeOf, messageOf } from '../../common/errors.js';
+import type { FollowedFile } from './followed-file.js';
 
-/** Where a follower reports. A component's context will do. */
+/** A gap stays the problem for so long, unless the file turns up. */
+const GAP_SHOWN_MS = 15 * 60_000;
+
+/** Where a follower reports. */
 export interface FollowerHost {
   readonly log?: { warn(message: string): void };
   problem(reason: string | undefined): void;
+  /** Counts the files that went away before they were read to their end. */
+  readonly gaps?: { add(count: number): void };
 }
 
 const CAUSES: Readonly<Record<string, string>> = {
@@ -17,6 +23,7 @@ const CAUSES: Readonly<Record<string, string>> = {
 export class Troubles {
   private host: FollowerHost | undefined;
   private readonly unreadable = new Map<string, string>();
+  private lastGap: { file: FollowedFile; text: string; until: number } | undefined;
   private unsaved: string | undefined;
   private told: string | undefined;
 
@@ -24,8 +31,11 @@ export class Troubles {
     this.unreadable.set(path, `cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
   }
 
-  lost(path: string, bytes: number): void {
-    this.host?.log?.warn(`${path} was deleted or truncated before its last ${bytes} bytes were read, and has no copy`);
+  gap(file: FollowedFile, fate: string): void {
+    const text = `${file.entry.path} ${fate}, and no copy was found`;
+    this.lastGap = { file, text, until: Date.now() + GAP_SHOWN_MS };
+    this.host?.log?.warn(text);
+    this.host?.gaps?.add(1);
   }
 
   /** A scan tries everything again. */
@@ -44,10 +54,12 @@ export class Troubles {
     [this.host, this.told] = [host, undefined];
   }
 
-  tell(): void {
+  /** A reader that ends by itself is not told of a gap again, since to try again would not close it. */
+  tell(once = false): void {
+    if (once || !this.lastGap?.file.isLost || Date.now() > this.lastGap.until) this.lastGap = undefined;
     const [first] = this.unreadable.values();
     const more = this.unreadable.size > 1 ? ` (and ${this.unreadable.size - 1} more)` : '';
-    const problem = this.unsaved ?? (first && first + more);
+    const problem = this.unsaved ?? (first && first + more) ?? this.lastGap?.text;
     if (problem !== this.told) this.host?.problem((this.told = problem));
   }
 }

@@ -1,4 +1,4 @@
-import { isGzip } from './content.js';
+import { isPacked } from './archives.js';
 import type { FollowedFile } from './followed-file.js';
 import type { Stop } from './ledger.js';
 import type { Roster } from './roster.js';
@@ -56,8 +56,8 @@ export class Turns {
     if (file.isSpent) return (file.atEnd = true);
     try {
       const content = await roster.open.get(file);
-      if (typeof content === 'object' && (await file.read(content))) {
-        if (file.atEnd && isGzip(file.entry.path)) await roster.open.close(file);
+      if (typeof content === 'object' && (await file.read(content, roster.charset))) {
+        if (file.atEnd && isPacked(file.entry.path)) await roster.open.close(file);
         return true;
       }
       if (content !== 'moved') await roster.disown(file);

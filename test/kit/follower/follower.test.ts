@@ -156,6 +156,21 @@ describe('the file follower', () => {
     expect(logs.problems[0]).to.contain('app.log was deleted or truncated before its last 4 bytes were read');
   });
 
+  it('says nothing of finished files that are removed during a stop', async () => {
+    const logs = scene(/^app-\w+\.log$/);
+    logs.append('app-old.log', ['old']);
+    utimesSync(logs.path('app-old.log'), 1e9, 1e9);
+    logs.append('app-new.log', ['one']);
+    await logs.start();
+    await Promise.all([logs.arrival('old'), logs.arrival('one')]);
+    await logs.stop();
+    logs.remove('app-old.log');
+    logs.append('app-new.log', ['two']);
+    await logs.start();
+    await logs.arrival('two');
+    expect(logs.problems).to.deep.equal([]);
+  });
+
   it('leaves alone the rotated files from before its time', async () => {
     const logs = scene();
     logs.append('app.log.1', ['history']);

@@ -1,6 +1,6 @@
 import { appendFileSync, copyFileSync, cpSync, mkdirSync, renameSync, rmSync, truncateSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { LineSplitter, openFollower } from 'keelson';
+import { Charset, LineSplitter, openFollower } from 'keelson';
 import { afterTest } from '../../support/cleanup.ts';
 import { makeHome } from '../../support/home.ts';
 import { until } from '../../support/waiting.ts';
@@ -32,7 +32,11 @@ export function scene(names = /^app\.log$/) {
     const host = { log: { warn: (message) => problems.push(message) }, problem: (reason) => problems.push(reason) };
     const splitter = new LineSplitter();
     const ended = (async () => {
-      for await (const stretch of follower.follow({ selection, pollMs: 50, ...options }, host, stopping.signal)) {
+      for await (const stretch of follower.follow(
+        { selection, charset: new Charset(), pollMs: 50, ...options },
+        host,
+        stopping.signal,
+      )) {
         const { count, bytes, starts, ends, offsets } = splitter.split(stretch);
         for (let line = 0; line < count; line++) {
           const position = stretch.offset + offsets[line];
