@@ -17,7 +17,7 @@ export function withCbeObjects(entries: Batch, shapes: DataShapes): Batch {
 }
 
 /** The event that an entry stands for. It is made from the entry alone, so it shows what routes have changed. */
-export function cbeOf(entry: ValueMap, shapes: DataShapes): CommonBaseEvent {
+export function cbeOf(entry: ValueMap, shapes: Pick<DataShapes, 'get'>): CommonBaseEvent {
   const fields: ValueMap = {};
   let kind: string | undefined;
   for (const { name, path, situation } of FIXED_FIELDS) {

@@ -1,5 +1,16 @@
-import { EVENT_FIELDS, type Batch, type Cell, type Field } from 'keelson';
+import {
+  EVENT_FIELDS,
+  isValueMap,
+  type Batch,
+  type Cell,
+  type Field,
+  type InputSettings,
+  type Itinerary,
+  type ValueMap,
+} from 'keelson';
 import { EXTENDED_PREFIX } from './cbe.js';
+
+export const CBE_TO_EVENT = 'cbe-to-event';
 
 const MOVES = new Map<string, Field>([
   ['CreationTime', 'logTimestamp'],
@@ -19,6 +30,11 @@ const SEVERITIES = [
   [1, 'DEBUG'],
 ] as const;
 
+/** The agent takes events, and a route in `to` takes entries. */
+export function itineraryOf({ via, to }: InputSettings): Itinerary {
+  return { via: via ?? (to ? [] : [CBE_TO_EVENT]), to: to ?? ['eventloggingagent'] };
+}
+
 /** Maps entries to events. What has no field of its own goes to `customInfo`, under its name in the entry. */
 export function cbeToEvent(entries: Batch): Batch {
   let events = entries.withComputed(undefined);
@@ -35,6 +51,20 @@ export function cbeToEvent(entries: Batch): Batch {
     else events = events.with(MOVES.get(name) ?? ['customInfo', infoName(name)], column);
   }
   return events;
+}
+
+/** The way back, for a record that may have passed `cbeToEvent`. An entry stays as it is. */
+export function entryOf(record: ValueMap): ValueMap {
+  const { customInfo, logSource, eventType } = record;
+  const info = Object.entries(isValueMap(customInfo) ? customInfo : {});
+  const entry: ValueMap = {
+    ...Object.fromEntries(info.map(([name, cell]) => [STAYS.has(name) ? EXTENDED_PREFIX + name : name, cell])),
+    ...record,
+  };
+  const source = isValueMap(logSource) ? logSource : {};
+  for (const [name, field] of MOVES) entry[name] ??= typeof field === 'string' ? record[field] : source[field[1]];
+  entry.ExtensionName ??= eventType;
+  return entry;
 }
 
 /** Inside `customInfo`, an event's own field names need no prefix. */

@@ -159,4 +159,11 @@ export function shapeOf(kind: DataShape['kind'], path: readonly string[], type =
   return { kind, path, type, name: prefix + name };
 }
 
+/** For a field that a route has added, or that has waited on disk. The event's own fields are no data elements. */
+export function plainShapeOf(name: string): DataShape | undefined {
+  if (TAKEN_NAMES.has(name)) return undefined;
+  if (name.startsWith(CONTEXT_PREFIX)) return shapeOf('contextValue', [name.slice(CONTEXT_PREFIX.length)]);
+  return shapeOf('extended', [name.startsWith(EXTENDED_PREFIX) ? name.slice(EXTENDED_PREFIX.length) : name]);
+}
+
 export type DataShapes = ReadonlyMap<string, DataShape>;

@@ -1,4 +1,4 @@
-import { stretchesOf, type Batch } from 'keelson';
+import { LineSplitter, stretchesOf, type AcknowledgedIntake, type Batch } from 'keelson';
 import { readAdapter } from './adapter-file.js';
 import type { Adapter } from './adapter.js';
 import { useClasses, type Classes } from './classes.js';
@@ -15,6 +15,10 @@ interface Loaded {
 }
 
 async function load(ctx: ConnectorContext): Promise<Loaded> {
+  const { mode, via, category, audit } = ctx.config;
+  const [unheeded] = Object.entries({ via: via?.length, category, audit }).find(([, value]) => value) ?? [];
+  if (mode === 'iterate' && unheeded)
+    throw new Error(`${unheeded} cannot be used with mode = iterate, where the entries pass no route`);
   await ctx.dependsOn(ctx.config.configFile);
   const adapter = await readAdapter(ctx.config.configFile, ctx.home);
   return { adapter, classes: useClasses(ctx, adapter) };
@@ -31,10 +35,11 @@ export async function claim(ctx: ConnectorContext): Promise<Loaded> {
 }
 
 /** Gives what the connector sends by itself, which is nothing if a bundle is to iterate over it. */
-export async function open(ctx: ConnectorContext): Promise<AsyncIterable<Handed>> {
+export async function open(ctx: ConnectorContext): Promise<AsyncIterable<AcknowledgedIntake>> {
   const { adapter, classes } = await claim(ctx);
   const queue = ctx.keep('queue', () => new HandOver<Handed>(QUEUE_BATCHES));
-  const producers = await Promise.all(adapter.contexts.map((context) => runnerOf(ctx, context, classes)));
+  const runners = await Promise.all(adapter.contexts.map((context) => runnerOf(ctx, context, classes)));
+  const producers = runners.map(({ produce }) => produce);
   const iterated = ctx.config.mode === 'iterate';
   ctx.provide(`gla.connector.${ctx.name}`, {
     correlationId: adapter.correlationId,
@@ -44,18 +49,23 @@ export async function open(ctx: ConnectorContext): Promise<AsyncIterable<Handed>
     },
   } satisfies GlaConnector);
   return (async function* () {
-    if (!iterated) yield* queue.run(producers, ctx.signal);
+    if (iterated) return;
+    for await (const { batch, from, ack } of queue.run(producers, ctx.signal)) {
+      // An edit may have removed the context, whose checkpoint then stays where it is.
+      const runner = runners.find(({ name }) => name === from);
+      if (runner) yield { batch, ack, itinerary: runner.itinerary };
+    }
   })();
 }
 
 /** An entry is done with when the loop asks for the next. */
 async function* entriesOf(queue: HandOver<Handed>, run: AsyncIterable<Handed>): AsyncGenerator<Entry> {
-  for await (const { batch, ack } of run) {
+  for await (const { batch, from, ack } of run) {
     let row = 0;
     try {
       for (; row < batch.length; row++) yield entryAt(batch, row);
     } finally {
-      if (row < batch.length) queue.putBack({ batch: batch.slice(row), ack });
+      if (row < batch.length) queue.putBack({ batch: batch.slice(row), from, ack });
       else ack();
     }
   }
@@ -72,7 +82,7 @@ export async function* read(ctx: ConnectorContext, path: string): AsyncGenerator
   const { adapter, classes } = await load(ctx);
   const thread = threadFor(ctx, adapter.contexts[0], classes);
   try {
-    for await (const stretch of stretchesOf(path)) {
+    for await (const stretch of stretchesOf(path, new LineSplitter(adapter.contexts[0]))) {
       const { entries, bytesRead, state } = await thread.read(stretch);
       stretch.take(bytesRead, state);
       if (entries.length > 0) yield entries;

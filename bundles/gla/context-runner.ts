@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { bytesIn, openFollower, settlesWithin, type Batch, type Context } from 'keelson';
+import { bytesIn, openFollower, settlesWithin, type Batch, type Context, type Itinerary } from 'keelson';
 import { AdapterThread } from './adapter-thread.js';
 import type { AdapterContext } from './adapter.js';
+import { itineraryOf } from './cbe-to-event.js';
 import type { Classes } from './classes.js';
 import type { Producer } from './hand-over.js';
 import type { ConnectorSettings } from './index.js';
-import { openOutputters } from './outputters.js';
+import { XmlOutputters } from './outputters.js';
 import { sense } from './sensor.js';
 
 /** After a stretch of this size there is probably another, and its read is given this long. */
@@ -17,30 +18,48 @@ export type ConnectorContext = Context<ConnectorSettings>;
 
 export interface Handed {
   batch: Batch;
+  /** The name of the context that read it. */
+  from: string;
   /** Moves the checkpoint past the batch. */
   ack(this: void): void;
 }
 
-/** Runs one context of an adapter: from its files through its thread to its outputters, of which the queue is one. */
-export async function runnerOf(
-  ctx: ConnectorContext,
-  context: AdapterContext,
-  classes: Classes,
-): Promise<Producer<Handed>> {
+export interface Runner {
+  /** The connector's own context is `files`, so that its checkpoints do not depend on an ID that an edit may change. */
+  name: string;
+  produce: Producer<Handed>;
+  /** Where its entries go, if not just as the cfg file says. */
+  itinerary: Itinerary | undefined;
+}
+
+/**
+ * Runs one context of an adapter: from its files through its thread to the queue. Its XML outputters are one more
+ * destination, so they get only what has passed the connector's `via` routes.
+ */
+export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, classes: Classes): Promise<Runner> {
   const feedsQueue = context.outputters.some(({ kind }) => kind === 'connector');
-  // The connector's own checkpoints do not depend on an ID that an edit may change.
+  const hasXml = context.outputters.some(({ kind }) => kind !== 'connector');
+  const sends = ctx.config.mode === 'send';
   const name = feedsQueue ? 'files' : `files-${createHash('sha256').update(context.id).digest('hex').slice(0, 16)}`;
   const follower = await ctx.keep(name, () => openFollower(join(ctx.dataFolder, `${name}.json`)));
   const received = bytesIn(ctx);
+  const gaps = ctx.counter('file_gaps_total', 'Files that went away before they were read to their end.');
   const flaggedRecords = ctx.counter('gla_flagged_records_total', 'Records that an adapter could not read.');
 
-  return async (put, signal) => {
-    const outputters = await openOutputters(context.outputters, ctx.dataFolder);
+  const outputters = ctx.keep('outputters', () => new XmlOutputters(ctx.dataFolder));
+  const [xmlRoute, entryRoute] = [`${ctx.id}:${name}:xml`, `${ctx.id}:${name}`];
+  const { via, to } = itineraryOf(ctx.config);
+  const way = { via, to: [...(feedsQueue ? to : []), xmlRoute] };
+  // It stays when an edit removes the outputters, for the batches that are on their way.
+  ctx.batchRoute(xmlRoute, (batch) => outputters.write(context.outputters, batch));
+  if (hasXml && sends) ctx.dispatch(entryRoute, (batch) => [[batch, way]], { sendsTo: [...way.via, ...way.to] });
+
+  const produce: Producer<Handed> = async (put, signal) => {
     const thread = threadFor(ctx, context, classes);
     const stretches = sense(context, follower, {
       idleMs: ctx.config['multiline.timeout'],
-      waits: ctx.config.mode === 'send',
-      host: ctx,
+      waits: sends,
+      host: { log: ctx.log, problem: ctx.problem, gaps },
       signal,
     });
     const beginNext = async () => {
@@ -51,7 +70,8 @@ export async function runnerOf(
       for (let begun = await beginNext(); begun;) {
         const { stretch, work } = begun;
         const reading = await work;
-        if (reading.entries.length > 0) for (const write of outputters) await write(reading);
+        if (hasXml) outputters.learn(reading.shapes);
+        if (hasXml && !sends) await outputters.write(context.outputters, reading.entries);
         // What is taken is not offered again, so nothing that can fail may come between this and the queue.
         const { ofSequel } = reading;
         const acks = [stretch.take(reading.bytesRead, reading.state)];
@@ -63,7 +83,7 @@ export async function runnerOf(
         const next = awaitedLater(beginNext());
         // The thread gets its next stretch first, or it would be idle while this one works on the batch.
         if (stretch.bytes.length >= BACKLOG_BYTES) await settlesWithin(next, READ_AHEAD_MS);
-        if (feedsQueue) await put({ batch: reading.entries, ack });
+        if (feedsQueue || sends) await put({ batch: reading.entries, from: name, ack });
         else ack();
         begun = await next;
       }
@@ -75,6 +95,7 @@ export async function runnerOf(
       await thread.close();
     }
   };
+  return { name, produce, itinerary: hasXml ? { via: [], to: [entryRoute] } : undefined };
 }
 
 export function threadFor({ id, config }: ConnectorContext, context: AdapterContext, classes: Classes): AdapterThread {

@@ -1,7 +1,5 @@
 import { defineBundle, defineInput, setting, z, type InputSettings } from 'keelson';
-import { cbeToEvent } from './cbe-to-event.js';
-
-const CBE_TO_EVENT = 'cbe-to-event';
+import { CBE_TO_EVENT, cbeToEvent, itineraryOf } from './cbe-to-event.js';
 
 const schema = z.object({
   configFile: setting.path().describe('The adapter file. Editing it reloads the connector.'),
@@ -23,7 +21,7 @@ const connector = defineInput({
   pid: 'gla.connector',
   description: 'Turns a log file into Common Base Events, as a Generic Log Adapter file describes.',
   schema,
-  itinerary: ({ via, to }) => ({ via: via ?? (to ? [] : [CBE_TO_EVENT]), to: to ?? ['eventloggingagent'] }),
+  itinerary: itineraryOf,
   check: async (ctx) => (await implementation()).claim(ctx),
   open: async (ctx) => (await implementation()).open(ctx),
   async *read(ctx, path) {

@@ -1,6 +1,6 @@
-import { appendFileSync, cpSync, readFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { makeHome } from '../support/home.ts';
+import { bundle, makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 import { lineSink } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
@@ -35,6 +35,44 @@ describe('gla.connector through the real command', () => {
       expect(code).to.equal(1);
       expect(stdout + stderr).to.include('gla.parser.com.example.Parser');
     }
+  });
+
+  for (const [via, field] of [
+    ['mask, cbe-to-event', 'Message'],
+    ['cbe-to-event, mask', 'logMessage'],
+  ]) {
+    it(`writes as XML only what has passed via = ${via}, from every context`, async () => {
+      const sink = await lineSink();
+      const stdout = outputter('stdout', 'org.eclipse.hyades.logging.adapter.outputters.CBEStdoutOutputter');
+      const side = { id: 'side', sensor: { fileName: 'side.log' }, units: [fileOutputter('side.xml')] };
+      const home = makeHome({
+        'a.adapter': adapter({ units: [tdi('a'), fileOutputter('a.xml'), stdout] }, side),
+        'etc/gla.connector-a.cfg': { configFile: 'a.adapter', via, to: 'out' },
+        'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: sink.port, format: 'json' },
+        'logs/app.log': 'card 4111\n',
+        'logs/side.log': 'side 4111\n',
+      });
+      const running = await runKeelson(home);
+      await until(() => running.output().split('end of data').length === 3);
+      expect(existsSync(home.path('out'))).to.equal(false);
+      const mask = `ctx.route('mask', (record) => void (record.${field} = record.${field}.replace('4111', '*')));`;
+      home.write('deploy/mask.ts', bundle('mask', mask));
+      const xml = (name) => readFileSync(home.path(`out/${name}.xml`), 'utf8');
+      await until(() => xml('a').includes('msg="card *"') && xml('side').includes('msg="side *"'));
+      await until(() => running.output().includes('msg="card *"') && sink.lines.length > 0);
+      expect(xml('a') + xml('side') + running.output()).not.to.match(/(card|side) 4111/);
+      expect(sink.records().map(({ logMessage }) => logMessage)).to.eql(['card *']);
+    });
+  }
+
+  it('refuses via where the entries pass no route', async () => {
+    const cfg = { configFile: 'a.adapter', mode: 'iterate', via: 'cbe-to-event' };
+    const { code, stdout, stderr } = await keelson(
+      makeHome({ 'a.adapter': adapter(), 'etc/gla.connector-a.cfg': cfg }),
+      'check',
+    );
+    expect(code).to.equal(1);
+    expect(stdout + stderr).to.include('via cannot be used with mode = iterate');
   });
 
   it('gives each record one ID and one place in its XML file across kill -9', async () => {

@@ -158,7 +158,7 @@ describe('gla.connector', () => {
     appendFileSync(home.path('out/app.xml'), '<CommonBaseEvent torn');
     appendFileSync(home.path('logs/app.log'), 'c\n');
     const entries = (await startContainer(home)).collect('out');
-    await until(() => messagesOf(entries).includes('c'));
+    await until(() => messagesOf(entries).includes('c') && messagesIn(home.path('out/app.xml')).includes('c'));
     expect(messagesIn(home.path('out/app.xml'))).to.eql(['a', '<b>', 'c']);
     expect(messagesOf(entries)).not.to.include('s');
   });
