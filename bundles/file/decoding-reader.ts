@@ -44,6 +44,7 @@ export class DecodingReader implements RecordReader {
     private readonly format: string,
     private readonly decoder: Decoder,
     private readonly config: TailSettings,
+    private readonly onSkip: (setting: string) => void,
   ) {
     this.charset = decoder.charset;
     this.splitter = new LineSplitter({ charset: config.charset, maxBytes: config['record.max'] });
@@ -52,13 +53,16 @@ export class DecodingReader implements RecordReader {
 
   static async open(ctx: Context<TailSettings>, format: string): Promise<DecodingReader> {
     const newDecoder = await useDecoder(ctx, format);
-    return new DecodingReader(format.toLowerCase(), await newDecoder(), ctx.config);
+    return new DecodingReader(format.toLowerCase(), await newDecoder(), ctx.config, (setting) =>
+      ctx.dropped(setting, 1),
+    );
   }
 
   async read(source: Stretch) {
     let position = await this.positionAt(source);
     const stretch = this.viewOf(source, position.offset);
     const { offset, bytes } = stretch;
+    const { onSkip } = this;
     const maxBytes = this.config['record.max'];
     const parts: Rows[] = [];
     if (this.dates) this.dates.writtenBy = stretch.modified;
@@ -67,7 +71,7 @@ export class DecodingReader implements RecordReader {
       const rest = bytes.subarray(position.offset - offset);
       const isLast = rest.length <= maxBytes;
       let fault: string | undefined;
-      this.decoder.restart({ from: position, keepBad: 'all', keepRaw: this.config['keep.raw'] });
+      this.decoder.restart({ from: position, keepBad: 'all', keepRaw: this.config['keep.raw'], live: true, onSkip });
       let reached = position;
       try {
         const keep = (batch: DecodedBatch) => {
@@ -106,6 +110,8 @@ export class DecodingReader implements RecordReader {
         Array.from(this.decoder.decode(bytes));
         break;
       }
+      // A short file's header is not judged until its end.
+      if (!this.decoder.position.state) Array.from(this.decoder.end());
       return { ...this.decoder.position, offset };
     } catch {
       return { ...START, offset };

@@ -1,8 +1,28 @@
-// Judges the top of an untyped table by its looks: whether the first row is a header, and the second a row of units.
-import { areValues, columnOf, isColumnName, isMissing, isUnit, isValue, isValueOrAmount } from './csv-looks.js';
+// Judges the top of an untyped table by its looks: whether the first row is a header.
 import { excerpt } from 'keelson';
+import { converterFor } from './field-types.js';
 
 type Row = readonly string[];
+
+const LONGEST_LOOKED_AT = 100;
+const VALUE = /^[+-]?\d[\d.,:/ -]*(T[\d:.+Z-]+|Z)?$|^[^@\s]+@[^@\s]+\.\w+$/;
+const AROUND_AMOUNT = /^(\p{Sc}|[A-Z]{3} )\s?|\s?(\p{Sc}|%| \p{L}{1,3})$/gu;
+const MISSING = /^(|[-–—?.]+|#?n\/?a|nan|nil|null|none|\\n|unknown|missing|tbd|-?inf(inity)?)$/i;
+
+const COLUMN_WORDS = new Set(
+  `
+  id key name first last surname title type kind class group category status state code number no label tag value val
+  description comment note notes remark text message subject address street city town country district region zone location
+  email mail phone user username owner author customer client company product item account department team role host
+  hostname server service source target destination date time level severity action event path file url language field
+  column question answer vorname nachname ort stadt land nom prénom ville pays nombre apellido ciudad país nome naam namn`
+    .trim()
+    .split(/\s+/),
+);
+
+const NUMBER_READERS = (['point', 'comma'] as const).map((decimal) =>
+  converterFor('double', { decimal, decimalHint: '', readTime: () => NaN }),
+);
 
 /** Why this is probably no header. */
 export function objectionToHeader(names: Row, below: readonly Row[], quote: string): string | undefined {
@@ -57,25 +77,26 @@ function styleOf(cell: string): string {
   return cell === cell.toLowerCase() ? 'lower' : cell === cell.toUpperCase() ? 'upper' : 'mixed';
 }
 
-/** Whether the rows below are worth waiting for, to tell. */
-export function mayBeUnits(row: Row): boolean {
-  return isAllDashes(row) || (row.some(isUnit) && !row.some(isValueOrAmount));
+/** A bare number, a date, a time or a mail address. */
+function isValue(cell: string): boolean {
+  return cell.length < LONGEST_LOOKED_AT && VALUE.test(cell);
 }
 
-/** It has words where the rows below have numbers, and those words are units, or the row has nothing else. */
-export function isUnitsRow(row: Row, below: readonly Row[]): boolean {
-  if (row.some(isValueOrAmount)) return false;
-  const isMeasured = row.map((_, index) => areValues(columnOf(below, index)));
-  const words = row.filter((cell, index) => isMeasured[index] && !isMissing(cell));
-  const others = row.filter((_, index) => !isMeasured[index]);
-  if (words.length === 0) return isAllDashes(row) && row.some((cell, index) => cell !== '' && isMeasured[index]);
-  if (others.some((cell) => !isMissing(cell) && !isUnit(cell)))
-    return new Set(words).size > 1 || (words.every(isUnit) && (words.length > 1 || words[0].length > 1));
-  const hasGap = row.some((cell, index) => cell === '' && !isMeasured[index] && !columnOf(below, index).includes(''));
-  return words.some(isUnit) || hasGap || new Set(words).size > 1;
+function isValueOrAmount(cell: string): boolean {
+  if (!/\d/.test(cell) || cell.length >= LONGEST_LOOKED_AT) return false;
+  return isValue(cell) || NUMBER_READERS.some((read) => typeof read(cell.replace(AROUND_AMOUNT, '')) === 'number');
 }
 
-/** A dash is how a row of units says that a number has none. */
-function isAllDashes(row: Row): boolean {
-  return /^[-–—]+$/.test(row.join(''));
+/** Whether the cells that hold anything are all values, and there is one. */
+function areValues(cells: readonly string[]): boolean {
+  return cells.some(isValueOrAmount) && cells.every((cell) => MISSING.test(cell) || isValueOrAmount(cell));
+}
+
+function isColumnName(cell: string): boolean {
+  const words = cell.slice(0, LONGEST_LOOKED_AT).split(/[^\p{L}]+|(?<=\p{Ll})(?=\p{Lu})/u);
+  return words.some((word) => COLUMN_WORDS.has(word.toLowerCase()));
+}
+
+function columnOf(rows: readonly (readonly string[])[], index: number): string[] {
+  return rows.map((cells) => cells[index] ?? '');
 }

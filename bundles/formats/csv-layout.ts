@@ -1,15 +1,23 @@
 import { excerpt, type Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
-import { isUnitsRow, mayBeUnits, objectionToHeader, standsOut } from './csv-heading.js';
-import { isValueOrAmount } from './csv-looks.js';
+import { directiveDelimiter } from './csv-directives.js';
+import { objectionToHeader, standsOut } from './csv-heading.js';
 import { MAX_NAME_LENGTH, OpeningError, findOpening, type SampleRow } from './csv-opening.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
 import { looseName, type DeclaredField } from './declared-type.js';
 import type { CsvSettings } from './settings.js';
 
-/** What the opening of a file says about its rows. Stored in checkpoints. */
-export type Layout = {
+/** What the opening of a file says about its rows, without any of its text. */
+export type Shape = {
   delimiter: string;
+  /** Of the first row. */
+  width?: number;
+  /** See csv-directives.ts. */
+  hasDirectives?: boolean;
+};
+
+/** What follows from a shape, a header and the settings. */
+export type Layout = Shape & {
   /** Of each column. A column with the empty name must hold nothing. */
   names: string[];
   /** How many fields a row must have. */
@@ -17,8 +25,6 @@ export type Layout = {
   trims: boolean;
   /** The header as it was written, to know it again where files were joined. */
   header: string | null;
-  /** The same of the row of units under it. */
-  units?: string;
 };
 
 export interface CsvRules {
@@ -29,40 +35,61 @@ export interface CsvRules {
 
 const SEPARATOR_LINE = /^"?sep=([^\r\n"]{1,4}?)"?[,;\t]*(?:\r\n?|\n)/i;
 
-/** The layout, and where the records start. Undefined until the file has shown enough. Throws an `OpeningError`. */
-export function readLayout(scan: Scan, rules: CsvRules): [Layout, number] | undefined {
+/** Undefined until the file has shown enough. Throws an `OpeningError`. */
+export function readOpening(
+  scan: Scan,
+  rules: CsvRules,
+): { shape: Shape; header?: [number, number]; next: number } | undefined {
   const { settings, fields } = rules;
   const [separatorLine = '', separator] = SEPARATOR_LINE.exec(scan.bytes.toString('utf8', 0, 256)) ?? [];
   const dialect = { ...rules.dialect, delimiter: separator ?? rules.dialect.delimiter };
   const start = Math.max(Buffer.byteLength(separatorLine), afterLines(scan, settings['csv.skip'] ?? 0, dialect));
   const hasHeader = settings['csv.header'] !== false;
-  const opening = findOpening(scan, start, dialect, hasHeader && settings['csv.skip'] === undefined);
+  const directed = hasHeader ? directiveDelimiter(scan, start, dialect) : null;
+  if (directed === undefined) return undefined;
+  if (directed !== null) return { shape: { delimiter: directed, hasDirectives: true }, next: start };
+  const opening = findOpening(scan, start, dialect, settings);
   if (!opening?.first) return undefined;
   const { delimiter, first, below } = opening;
   checkText(scan, first, new RowSplitter(delimiter, dialect.quote, dialect.lineBreak));
   const cells = cellsOf(first);
-  const declared = fields?.map(({ name }) => name);
-  const isHeader =
-    hasHeader || (declared?.every((name, index) => looseName(name) === looseName(cells[index] ?? '')) ?? false);
-  const units = isHeader ? unitsRow(scan, cells, below, rules) : null;
-  if (units === undefined) return undefined;
-  if (hasHeader && settings['csv.header'] === undefined && !fields) checkHeader(scan, first, below, dialect);
+  const shape = { delimiter, width: cells.length };
+  if (!hasHeader && !fields?.every(({ name }, index) => looseName(name) === looseName(cells[index] ?? '')))
+    return { shape, next: first.start };
+  if (settings['csv.header'] === undefined && !fields) checkHeader(scan, first, below, dialect);
+  if (hasHeader) namesFrom(first.cells, rules, first.start);
+  return { shape, header: [first.start, first.end], next: first.next };
+}
+
+/** Throws an `OpeningError` if the header does not fit the settings. */
+export function layoutOf(shape: Shape, header: string | undefined, rules: CsvRules): Layout {
+  const { settings, fields } = rules;
+  const written = header === undefined ? [] : splitHeader(header, shape, rules.dialect);
+  const cells = written.map((cell) => cell.trim());
+  const hasHeader = header !== undefined && settings['csv.header'] !== false;
   const names = hasHeader
-    ? namesFrom(cells, first, rules)
-    : (declared ?? cells.map((_, index) => `column${index + 1}`));
+    ? namesFrom(written, rules)
+    : (fields?.map(({ name }) => name) ??
+      Array.from({ length: shape.width ?? cells.length }, (_, index) => `column${index + 1}`));
   const mayLack = (name: string, index: number) =>
     hasHeader ? cells[index] === '' : name === '' || fields?.[index].optional;
-  const isPadded =
-    first.cells.length > 1 && first.cells.slice(1).every((cell, index) => cell !== cells[index + 1] || cell === '');
-  const layout = {
-    delimiter,
+  const hasSeveral = cells.filter((cell) => cell !== '').length > 1;
+  const isPadded = hasSeveral && written.slice(1).every((cell, index) => cell !== cells[index + 1] || cell === '');
+  return {
+    ...shape,
     names,
     required: settings['csv.short.rows'] ? 1 : names.findLastIndex((name, index) => !mayLack(name, index)) + 1,
-    trims: settings['csv.trim'] ?? (isHeader && isPadded && first.filled > 1),
-    header: isHeader && first.filled > 1 ? scan.bytes.toString('utf8', first.start, first.end) : null,
-    ...(units && { units: scan.bytes.toString('utf8', units.start, units.end) }),
+    trims: settings['csv.trim'] ?? isPadded,
+    header: hasSeveral ? header! : null,
   };
-  return [layout, isHeader ? (units ?? first).next : first.start];
+}
+
+function splitHeader(header: string, { delimiter, hasDirectives }: Shape, { quote, lineBreak }: Dialect): string[] {
+  const isBlankSeparated = hasDirectives && (delimiter === ' ' || !header.includes(delimiter));
+  const splitter = new RowSplitter(isBlankSeparated ? ' ' : delimiter, quote, lineBreak);
+  splitter.load(Buffer.from(isBlankSeparated ? header.trim().replace(/\s+/g, ' ') : header), true);
+  if (splitter.split(0, 0) === MALFORMED) throw new OpeningError(`in the header, ${splitter.problem}`);
+  return splitter.texts(0, Infinity);
 }
 
 function afterLines({ bytes, isLast }: Scan, lines: number, { lineBreak }: Dialect): number {
@@ -83,6 +110,7 @@ function checkText(scan: Scan, row: SampleRow, splitter: RowSplitter): void {
     );
   }
   splitter.load(scan.bytes, scan.isLast);
+  splitter.width = row.cells.length;
   if (splitter.split(row.start, 0) === MALFORMED) throw new OpeningError(splitter.problem, splitter.problemAt);
   const isOnlyRow = row.next === row.end && splitter.lineBreak !== undefined;
   if ((isOnlyRow || !splitter.hasQuotes) && /[\r\n]/.test(bytes.toString().trim())) {
@@ -101,33 +129,12 @@ function checkHeader(scan: Scan, row: SampleRow, below: SampleRow[], { quote }: 
   scan.warn(`the first row was taken as the header, though it looks like a record; ${advice}`);
 }
 
-/** The row under the header, if it is to be left out. Null if not, and undefined until the file has shown enough. */
-function unitsRow(
-  scan: Scan,
-  names: string[],
-  below: SampleRow[],
-  { settings }: CsvRules,
-): SampleRow | null | undefined {
-  const units = settings['csv.units'];
-  const [row, ...records] = below.map(cellsOf);
-  if (units === 'keep') return null;
-  if (!row) return units === 'skip' && !scan.isLast ? undefined : null;
-  if (units === 'skip') return row.some(isValueOrAmount) ? null : below[0];
-  if (records.length === 0 && mayBeUnits(row) && !scan.isLast) return undefined;
-  // A value under no name is an error of its own, which says that a title may have been taken for the header.
-  const isNamed = row.every((cell, index) => index === 0 || cell === '' || names[index]);
-  if (!isNamed || !isUnitsRow(row, records)) return null;
-  throw new OpeningError(
-    'this looks like a row of units, not a record; set csv.units = skip or keep, or csv.skip if it is the header',
-    below[0].start,
-  );
-}
-
 const cellsOf = ({ cells }: SampleRow) => cells.map((cell) => cell.trim());
 
-function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRules): string[] {
-  if (row.cells.some(({ length }) => length > MAX_NAME_LENGTH))
-    throw new OpeningError(`a name in the header has more than ${MAX_NAME_LENGTH} characters`, row.start);
+function namesFrom(written: string[], { settings, fields }: CsvRules, at?: number): string[] {
+  const cells = written.map((cell) => cell.trim());
+  if (written.some(({ length }) => length > MAX_NAME_LENGTH))
+    throw new OpeningError(`a name in the header has more than ${MAX_NAME_LENGTH} characters`, at);
   const isVouchedFor = settings['csv.header'] === true || settings['csv.skip'] !== undefined;
   const declared = new Map(fields?.map(({ name }) => [looseName(name), name]));
   const taken = new Set<string>();
@@ -135,7 +142,7 @@ function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRul
     if (cell === '' && index > 0 && !isVouchedFor) return '';
     const base = declared.get(looseName(cell)) ?? (cell || `column${index + 1}`);
     if (taken.has(base) && declared.has(looseName(cell)))
-      throw new OpeningError(`the header has ${excerpt(base)} twice`, row.start);
+      throw new OpeningError(`the header has ${excerpt(base)} twice`, at);
     let name = base;
     for (let count = 2; taken.has(name); count = Math.max(count + 1, index + 1)) name = `${base}_${count}`;
     taken.add(name);
@@ -147,5 +154,5 @@ function namesFrom(cells: string[], row: SampleRow, { settings, fields }: CsvRul
     missing.length === fields?.length
       ? '; set csv.header = false if there is none, or csv.skip if it is further down'
       : '';
-  throw new OpeningError(`the header lacks ${missing.join(', ')}${hint}`, row.start);
+  throw new OpeningError(`the header lacks ${missing.join(', ')}${hint}`, at);
 }

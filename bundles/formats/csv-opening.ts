@@ -3,9 +3,10 @@
 import { excerpt, type Scan } from 'keelson';
 import type { Dialect } from './csv-dialect.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
+import type { CsvSettings } from './settings.js';
 
-const DELIMITERS = [',', ';', '\t', '|'];
-const SAMPLE_ROWS = 32;
+export const DELIMITERS = [',', ';', '\t', '|'];
+export const SAMPLE_ROWS = 32;
 export const MAX_NAME_LENGTH = 4096;
 /** A cell that is cut there is still too long for a name. */
 const SAMPLE_CELL_BYTES = 8 * MAX_NAME_LENGTH;
@@ -15,7 +16,7 @@ const COMMENT = /^(#|\/\/)/;
 export class OpeningError extends Error {
   constructor(
     message: string,
-    readonly at: number,
+    readonly at?: number,
   ) {
     super(message);
   }
@@ -49,24 +50,28 @@ export interface Opening {
   below: SampleRow[];
 }
 
-/** Undefined until there are enough rows to tell. */
-export function findOpening(scan: Scan, start: number, dialect: Dialect, allowsTitles: boolean): Opening | undefined {
+/** Judges by the first 32 rows, however they arrive. Only a live stream, which may never have that many, by fewer. */
+export function findOpening(scan: Scan, start: number, dialect: Dialect, settings: CsvSettings): Opening | undefined {
+  const allowsTitles = settings['csv.header'] !== false && settings['csv.skip'] === undefined;
   const delimiters = dialect.delimiter === undefined ? DELIMITERS : [dialect.delimiter];
   const samples = delimiters.map((delimiter) => takeSample(scan, start, delimiter, dialect));
-  const isEnough = ({ rows }: Sample) => {
-    if (rows.length >= SAMPLE_ROWS) return true;
-    if (!allowsTitles && samples.length === 1) return rows.length > 0;
-    return rows.some((row, index) => isFull(row) && rows[index + 1]?.cells.length === row.cells.length);
-  };
-  // A file that is being written may have nothing but its header for a long time.
-  const isLoneHeader = ({ rows: [row] }: Sample) =>
-    row !== undefined && row.next === scan.bytes.length && isFull(row) && !COMMENT.test(row.cells[0]);
-  if (!scan.isLast && !samples.some(isEnough) && samples.filter(isLoneHeader).length !== 1) return undefined;
+  const isWhole = ({ rows }: Sample) => rows.length >= SAMPLE_ROWS;
+  const beginsTable = (header: SampleRow, row: SampleRow) =>
+    isFull(header) &&
+    (settings['csv.short.rows'] || row.cells.length === header.cells.length) &&
+    !(isComment(header) && isComment(row));
+  const showsTable = ({ rows }: Sample) =>
+    rows.length >= SAMPLE_ROWS ||
+    (!allowsTitles && samples.length === 1 && rows.length > 0) ||
+    rows.some((row, index) => index > 0 && beginsTable(rows[index - 1], row));
+  const isEnough = scan.isLive ? samples.some(showsTable) : samples.every(isWhole);
+  if (!isEnough && !scan.isLast && !scan.isFull) return undefined;
   const { delimiter, rows } = chooseDelimiter(allowsTitles ? samples : samples.filter(splitsFirstRow), samples[0]);
   const first = allowsTitles ? rowAfterTitles(rows, scan) : rows.at(0);
   return { delimiter, first, below: first ? rows.slice(rows.indexOf(first) + 1) : [] };
 }
 
+const isComment = ({ cells }: SampleRow) => COMMENT.test(cells[0] ?? '');
 const isFull = ({ filled, cells }: SampleRow) => filled >= Math.max(2, cells.length - 1);
 const splitsFirstRow = ({ rows }: Sample) => rows.length > 0 && rows[0].cells.length > 1;
 
@@ -75,6 +80,7 @@ function takeSample({ bytes, isLast }: Scan, from: number, delimiter: string, { 
   const rows: SampleRow[] = [];
   let followsBlank = false;
   splitter.load(bytes, isLast);
+  if (delimiter === '\t') splitter.width = widestLine(splitter, from, bytes.length);
   for (let start = from, next; start < bytes.length && rows.length < SAMPLE_ROWS; start = next) {
     if (splitter.lineBreak === undefined && bytes[start] === 0x0a) {
       [next, followsBlank] = [start + 1, true];
@@ -99,6 +105,17 @@ function takeSample({ bytes, isLast }: Scan, from: number, delimiter: string, { 
   return { delimiter, rows, tableAt, tableRows };
 }
 
+/** What a full row is, before the header is known. */
+function widestLine(splitter: RowSplitter, from: number, length: number): number {
+  let widest = 0;
+  for (let start = from, next, lines = 0; start < length && lines < SAMPLE_ROWS; start = next) {
+    if ((next = splitter.skipLine(start)) === INCOMPLETE) break;
+    if (splitter.rowEnd > start) lines++;
+    widest = Math.max(widest, splitter.tabbedFields(start, splitter.rowEnd));
+  }
+  return widest;
+}
+
 /** The one whose table starts first and has the most rows. */
 function chooseDelimiter(samples: Sample[], fallback: Sample): Sample {
   const [best, ...others] = samples.filter(({ tableRows }) => tableRows > 0).sort((a, b) => b.tableRows - a.tableRows);
@@ -113,7 +130,7 @@ function chooseDelimiter(samples: Sample[], fallback: Sample): Sample {
   throw new OpeningError(`the fields may be separated by ${choice}; set csv.delimiter`, startOf(rival));
 }
 
-function rowAfterTitles(rows: SampleRow[], scan: Scan): SampleRow | undefined {
+function rowAfterTitles(rows: SampleRow[], { bytes }: Scan): SampleRow | undefined {
   // The first column of a data frame, its index, has no name.
   const named = rows.map(({ cells, filled }) =>
     cells[0] === '' && filled > 1 && filled === cells.length - 1 ? filled + 1 : filled,
@@ -128,7 +145,7 @@ function rowAfterTitles(rows: SampleRow[], scan: Scan): SampleRow | undefined {
   const table = rows.slice(fullest);
   const isTable = table.length > 1 && table.every(({ cells }) => cells.length === table[0].cells.length);
   const doubt = (header: SampleRow) => {
-    const above = scan.bytes.toString('latin1', 0, header.start).split(/\r\n?|\n/).length - 1;
+    const above = bytes.toString('latin1', 0, header.start).split(/\r\n?|\n/).length - 1;
     const advice = `if the header is on line ${above + 1}, set csv.skip = ${above}; if it is this row, set csv.skip = 0`;
     return new OpeningError(`this row has fewer fields than those below it; ${advice}`, rows[0].start);
   };

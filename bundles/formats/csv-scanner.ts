@@ -1,12 +1,21 @@
-import { Batch, type Scan, type Scanner, type Value } from 'keelson';
-import { readLayout, type CsvRules, type Layout } from './csv-layout.js';
+import { Batch, lineEnd, type Scan, type Scanner, type Value } from 'keelson';
+import { isNewline } from './csv-dialect.js';
+import { headerOfDirective, isComment } from './csv-directives.js';
+import { layoutOf, readOpening, type CsvRules, type Layout, type Shape } from './csv-layout.js';
 import { OpeningError } from './csv-opening.js';
+import { INCOMPLETE, RowSplitter } from './csv-splitter.js';
 import { Table } from './csv-table.js';
 import type { DeclaredType } from './declared-type.js';
 
-/** Learns a file's layout from its opening, and leaves the rows to a `Table`. */
+/** Stored in checkpoints. The first release stored a whole `Layout`, which is told apart by its `names`. */
+type State = (Shape | Layout) & { isAtUnits?: boolean };
+
+/** Learns a file's layout from its opening and its `#Fields:` lines, and leaves the rows to a `Table`. */
 export class CsvScanner implements Scanner {
+  private shape: Shape | Layout | undefined;
+  private header: string | undefined;
   private table: Table | undefined;
+  private isAtUnits = false;
   private hasMissedHeader = false;
 
   constructor(
@@ -15,26 +24,83 @@ export class CsvScanner implements Scanner {
   ) {}
 
   get state(): Value | undefined {
-    return this.table?.layout;
+    return this.isAtUnits ? { ...this.shape, isAtUnits: true } : this.shape;
   }
 
-  begin(state: Value | undefined, isAtStart: boolean): void {
+  begin(state: Value | undefined, isAtStart: boolean, header?: string): void {
+    const { isAtUnits = false, ...shape } = (state ?? {}) as State;
     this.hasMissedHeader = !state && !isAtStart && this.rules.settings['csv.header'] !== false;
-    if (state !== this.table?.layout)
-      this.table = state ? new Table(state as Layout, this.rules, this.type) : undefined;
+    this.isAtUnits = isAtUnits && this.rules.settings['csv.units'] === 'skip';
+    if (state === this.shape && header === this.header) return;
+    [this.shape, this.header, this.table] = [state ? shape : undefined, header, undefined];
   }
 
   scan(scan: Scan): Batch {
-    const isFirst = !this.table;
+    let table: Table | undefined;
     try {
-      if (this.hasMissedHeader && scan.bytes.length > 0)
-        throw new OpeningError('the header of this file could not be read', 0);
-      const opening = this.table ? undefined : readLayout(scan, this.rules);
-      if (opening) [this.table, scan.position] = [new Table(opening[0], this.rules, this.type), opening[1]];
+      table = this.tableFor(scan);
     } catch (error) {
       if (!(error instanceof OpeningError)) throw error;
-      scan.fail(error.message, 0, error.at);
+      this.refuse(scan, error);
     }
-    return this.table?.read(scan, isFirst) ?? Batch.blank(scan.rows);
+    if (table) this.isAtUnits = table.read(scan, this.isAtUnits);
+    // A last CR waits for its LF.
+    const mayBeCrLf = scan.position === scan.bytes.length && scan.bytes.at(-1) === 0x0d && !scan.isLast;
+    if (mayBeCrLf && isNewline(this.rules.dialect.lineBreak))
+      [scan.position, scan.lines] = [scan.position - 1, undefined];
+    return table && scan.rows > 0 ? table.build(scan) : Batch.blank(scan.rows);
+  }
+
+  /** Moves to the first row. Undefined until the file has shown enough. */
+  private tableFor(scan: Scan): Table | undefined {
+    if (!this.shape) this.open(scan);
+    if (!this.shape || (this.shape.hasDirectives && !this.readDirectives(scan, this.shape))) return undefined;
+    if (scan.position === scan.bytes.length) return this.table;
+    const layout = () => ('names' in this.shape! ? this.shape : layoutOf(this.shape!, this.header, this.rules));
+    return (this.table ??= new Table(layout(), this.rules, this.type));
+  }
+
+  private open(scan: Scan): void {
+    if (this.hasMissedHeader && scan.bytes.length > 0)
+      throw new OpeningError('the header of this file could not be read');
+    const opening = readOpening(scan, this.rules);
+    if (!opening) return;
+    [this.shape, scan.position] = [opening.shape, opening.next];
+    if (opening.header) this.setHeader(scan, opening.header);
+    this.isAtUnits = opening.header !== undefined && this.rules.settings['csv.units'] === 'skip';
+  }
+
+  /** Moves past the lines that start with `#`. False if no row follows them yet. */
+  private readDirectives(scan: Scan, { delimiter }: Shape): boolean {
+    const lines = new RowSplitter(delimiter, '', this.rules.dialect.lineBreak);
+    lines.load(scan.bytes, scan.isLast);
+    while (scan.position < scan.bytes.length) {
+      const start = scan.position;
+      const next = lines.skipLine(start);
+      if (next === INCOMPLETE) return false;
+      if (lines.rowEnd > start && !isComment(scan.bytes, start)) return true;
+      const header = headerOfDirective(scan.bytes, start, lines.rowEnd);
+      if (header) this.setHeader(scan, header);
+      scan.position = next;
+    }
+    return false;
+  }
+
+  private setHeader(scan: Scan, [start, end]: [number, number]): void {
+    const header = scan.bytes.toString('utf8', start, end);
+    if (header !== this.header) [this.header, this.table] = [header, undefined];
+    scan.header = [start, end];
+  }
+
+  /** Under a header that does not fit the settings each row is bad, but a later `#Fields:` line may mend that. */
+  private refuse(scan: Scan, { message, at = scan.position }: OpeningError): void {
+    if (!this.shape) return scan.fail(message, 0, at);
+    const { bytes } = scan;
+    while (scan.position < bytes.length && !(scan.hasMore = scan.rows > 0 && isComment(bytes, scan.position))) {
+      const start = scan.position;
+      const next = lineEnd(bytes, start) === start ? start + 1 : scan.rejectLine(message, start, start);
+      if (next < 0) return;
+      scan.position = next;
+    }
   }
 }

@@ -6,6 +6,8 @@ import { MAX_FIELDS } from './settings.js';
 /** What `split` returns for a row that more bytes must complete, and for one that is wrong. */
 export const INCOMPLETE = -1;
 export const MALFORMED = -2;
+/** What `quotedEnd` returns for a quote that is part of the text. */
+const UNQUOTED = -3;
 
 const TAB = 0x09;
 const LF = 0x0a;
@@ -34,6 +36,8 @@ export class RowSplitter {
   problemAt = 0;
   /** Whether a quoted field may have held a line break since `load`. */
   hasBreakInField = false;
+  /** How many fields a full row has, if that is known. */
+  width = 0;
 
   private bytes: Buffer = NO_BYTES;
   private marks = new FieldMarks(NO_BYTES, 0);
@@ -48,6 +52,7 @@ export class RowSplitter {
   private readonly delimiterLength: number = 0;
   /** Rows end with a newline, the delimiter is one byte, and the quote is none or the double one. */
   private readonly isUsual: boolean;
+  private readonly isTabbed: boolean;
   /** Where `splitUsual` has stopped, and whether the row ends there. */
   private reached = 0;
   private hasEnded = false;
@@ -62,6 +67,7 @@ export class RowSplitter {
     this.delimiterByte = this.delimiter[0];
     this.quoteByte = this.quote.at(0) ?? -1;
     this.delimiterLength = this.delimiter.length;
+    this.isTabbed = delimiter === '\t';
     this.isUsual = !this.lineBreak && this.delimiterLength === 1 && (quote === '"' || quote === '');
   }
 
@@ -92,10 +98,11 @@ export class RowSplitter {
       if (index + 2 > this.cells.length) this.reserve(index + 2);
       const byte = at < length ? bytes[at] : -2;
       const opening = byte === quoteByte || byte === SPACE ? this.openingQuote(at) : -1;
-      if (opening < 0) {
+      const end = opening < 0 ? UNQUOTED : this.quotedEnd(opening, index);
+      if (end === UNQUOTED) {
         this.cells[index] = at;
         this.cells[index + 1] = at = this.plainEnd(at);
-      } else if ((at = this.quotedEnd(opening, index)) < 0) return at;
+      } else if ((at = end) < 0) return at;
       // The last few bytes come here too, and must not make their column seem unusual.
       if (opening >= 0 || !this.isUsual || this.holdsUnusualByte(index))
         this.unusualFields |= 1 << Math.min((index - first) >> 1, 31);
@@ -151,6 +158,13 @@ export class RowSplitter {
     while (at < this.bytes.length && !this.isBreak(at)) at++;
     this.rowEnd = at;
     return this.afterBreak(at);
+  }
+
+  /** How many fields stand between these places, if every tab counts. */
+  tabbedFields(start: number, end: number): number {
+    let count = 1;
+    for (let at = start; at < end; at++) if (this.bytes[at] === TAB) count++;
+    return count;
   }
 
   /** Whether the last row, which was put at `first`, is an empty line or a spreadsheet's empty row. */
@@ -246,18 +260,46 @@ export class RowSplitter {
     let at = start;
     for (; ; at++) {
       for (let byte; at < length && (byte = bytes[at]) !== quoteByte; at++) if (byte <= CR) mayHaveBreak = true;
-      if (at >= bytes.length) return this.isLast ? this.malformed(opening, 'this quote is never closed') : INCOMPLETE;
+      if (at >= length) break;
       if (!this.has(quote, at)) continue;
       if (!this.has(quote, at + quote.length)) break;
       isEscaped = true;
       at += 2 * quote.length - 1;
     }
+    const end = at < length ? this.skipBlanks(at + quote.length) : INCOMPLETE;
+    const objection = this.isTabbed ? this.objectionToQuotes(opening, end, mayHaveBreak) : undefined;
+    if (objection !== undefined) return objection;
+    if (end === INCOMPLETE) return this.isLast ? this.malformed(opening, 'this quote is never closed') : INCOMPLETE;
     this.cells[index] = start;
     this.cells[index + 1] = at;
     this.hasQuotes = true;
     this.hasBreakInField = mayHaveBreak || this.hasBreakInField;
     if (isEscaped) this.escaped.push(index);
-    return this.skipBlanks(at + quote.length);
+    return end;
+  }
+
+  /**
+   * Most programs that write tabs know no quoting. So a quote is text unless it both opens and closes a field, and it
+   * never joins lines that are each a full row. `end` is after the closing quote, if one was found.
+   */
+  private objectionToQuotes(opening: number, end: number, mayHaveBreak: boolean): number | undefined {
+    const { bytes, length, isLast } = this;
+    if (end === INCOMPLETE && isLast) return UNQUOTED;
+    if (end >= 0 && end < length && bytes[end] !== TAB && !this.isBreak(end))
+      return this.mayBeCutMark(end) ? INCOMPLETE : UNQUOTED;
+    const until = end < 0 ? length : end;
+    let firstBreak = mayHaveBreak || this.lineBreak ? opening : until;
+    while (firstBreak < until && !this.isBreak(firstBreak)) firstBreak++;
+    if (firstBreak === until || this.width < 2) return undefined;
+    let start = opening;
+    while (start > 0 && !this.isBreak(start - (this.lineBreak?.length ?? 1))) start--;
+    for (let fullRows = 0; start < until;) {
+      const next = this.skipLine(start);
+      if (next === INCOMPLETE) return INCOMPLETE;
+      if (this.tabbedFields(start, this.rowEnd) >= this.width && ++fullRows === 2) return UNQUOTED;
+      start = next;
+    }
+    return undefined;
   }
 
   private skipBlanks(start: number): number {
@@ -281,10 +323,15 @@ export class RowSplitter {
     return bytes[at] === CR && at + 1 < bytes.length && bytes[at + 1] === LF ? at + 2 : at + 1;
   }
 
-  private strayText(at: number): number {
+  /** Whether the bytes end in what more of them may make a delimiter, quote or line break. */
+  private mayBeCutMark(at: number): boolean {
     const rest = this.bytes.subarray(at);
     const isCutMark = (mark: Buffer | undefined) => mark !== undefined && mark.subarray(0, rest.length).equals(rest);
-    if (!this.isLast && [this.delimiter, this.quote, this.lineBreak].some(isCutMark)) return INCOMPLETE;
+    return !this.isLast && [this.delimiter, this.quote, this.lineBreak].some(isCutMark);
+  }
+
+  private strayText(at: number): number {
+    if (this.mayBeCutMark(at)) return INCOMPLETE;
     const expected = `expected ${excerpt(this.delimiter.toString())} or the end of the row after a closing quote`;
     return this.malformed(at, `${expected}; a quote inside a field is written twice`);
   }

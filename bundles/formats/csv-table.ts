@@ -1,18 +1,22 @@
-import { Batch, BatchBuilder, Column, counted, parseField, type Scan } from 'keelson';
+import { BatchBuilder, Column, counted, parseField, type Batch, type Scan } from 'keelson';
 import { isNewline } from './csv-dialect.js';
+import { headerOfDirective, isComment } from './csv-directives.js';
 import type { CsvRules, Layout } from './csv-layout.js';
 import { INCOMPLETE, MALFORMED, RowSplitter } from './csv-splitter.js';
-import { SplitRows, endsInTotals, joined, type Rows } from './csv-totals.js';
 import { typedColumn } from './csv-typing.js';
 import { FieldReader, type DeclaredType } from './declared-type.js';
 import type { Spelling } from './field-types.js';
-import { TYPE_FIELD, type CsvSettings } from './settings.js';
+import { TYPE_FIELD } from './settings.js';
 
 /** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
 const MAX_BATCH_CELLS = 1 << 17;
-const TOTAL_LABEL = /^((grand |sub)?totals?|sum|summe|summa|gesamt|totale|totaal):?$/i;
-const TOTAL_INITIALS = [...Buffer.from('tsgTSG')];
-const TOTALS_DOUBT = 'this looks like a row of totals, not a record; set csv.totals = skip or keep';
+/** What `csv.totals = skip` takes for a word for total. docs/formats.md lists them. */
+const TOTAL_WORDS =
+  `total totals subtotal subtotals grandtotal totale totales totalt totaal sum somme soma suma summa summe
+  gesamt gesamtsumme zwischensumme insgesamt razem celkem yhteensä toplam итого всего 合计 合計 总计 總計 小计 小計 합계`.split(
+    /\s+/,
+  );
+const LONGEST_TOTAL_BYTES = 64;
 const OTHER_ORDER = 'this is the header again, with its columns in another order; split the file here';
 const BOM = Buffer.from('\ufeff');
 
@@ -22,33 +26,35 @@ export class Table {
   private readonly header: Buffer | undefined;
   /** The header's cells, sorted. */
   private readonly headings: string[];
-  private readonly units: Buffer | undefined;
   /** 1 for each byte with which a row that `leavesOut` can begin. */
   private readonly startsOddRow = new Uint8Array(256).fill(1, 0, 0x21);
   private readonly readers: (FieldReader | undefined)[];
   private readonly spelling: Spelling;
   private readonly endsWithNewline: boolean;
-  private readonly totals: CsvSettings['csv.totals'];
-  /** The rows of the latest scan, if it left some bytes: a last row without its line end comes alone. */
-  private beforeRest: SplitRows | undefined;
+  private readonly skipsTotals: boolean;
+  private readonly skipsUnits: boolean;
+  /** The next row lies under a header, and is to be skipped. */
+  private isAtUnits = false;
   /** Of the latest scan, with those that are no records. */
   private rowsPassed = 0;
   private hasGaps = false;
 
   constructor(
-    readonly layout: Layout,
+    private readonly layout: Layout,
     { dialect, settings }: CsvRules,
     private readonly type: DeclaredType,
   ) {
     this.splitter = new RowSplitter(layout.delimiter, dialect.quote, dialect.lineBreak);
-    this.totals = settings['csv.totals'];
+    this.splitter.width = layout.names.length;
+    this.skipsTotals = settings['csv.totals'] === 'skip';
+    this.skipsUnits = settings['csv.units'] === 'skip' && !layout.hasDirectives;
     this.endsWithNewline = isNewline(dialect.lineBreak);
     this.header = layout.header === null ? undefined : Buffer.from(layout.header);
-    this.units = layout.units === undefined ? undefined : Buffer.from(layout.units);
     this.headings = layout.header?.split(layout.delimiter).sort() ?? [];
-    const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, layout.units, ...this.headings];
+    const marks = [layout.delimiter, dialect.quote, dialect.lineBreak, ...this.headings];
+    if (this.skipsTotals) marks.push(...TOTAL_WORDS, ...TOTAL_WORDS.map((word) => word.toUpperCase()));
     const initials = marks.flatMap((text) => (text ? Buffer.from(text)[0] : []));
-    for (const byte of [...initials, BOM[0], ...TOTAL_INITIALS]) this.startsOddRow[byte] = 1;
+    for (const byte of [...initials, BOM[0]]) this.startsOddRow[byte] = 1;
     // Where the comma is the decimal mark, it seldom separates fields too.
     const decimal = settings['csv.decimal'] ?? (layout.delimiter === ',' ? 'likely point' : 'either');
     this.spelling = { decimal, decimalHint: '; set csv.decimal = point or comma', readTime: type.readTime };
@@ -61,19 +67,29 @@ export class Table {
     });
   }
 
-  read(scan: Scan, isFirst: boolean): Batch {
-    const { bytes } = scan;
-    this.splitter.load(bytes, scan.isLast);
-    const above = scan.isLast ? this.beforeRest?.copy() : undefined;
-    this.beforeRest = undefined;
-    const isWhole = scan.position === 0 && !scan.isLast;
-    [this.rowsPassed, this.hasGaps] = [0, false];
-    scan.position = this.splitRows(scan);
-    if (this.totals !== 'keep' && scan.faults.length === 0 && !scan.hasMore) this.checkLastRow(scan, isFirst, above);
-    const mayBeCrLf = scan.position === bytes.length && bytes.at(-1) === 0x0d && !scan.isLast;
-    if (mayBeCrLf && this.endsWithNewline) scan.position--;
-    else if (isWhole && this.endsWithNewline && !this.splitter.hasBreakInField) scan.lines = this.rowsPassed;
-    return scan.rows === 0 ? Batch.blank(0) : this.build(scan);
+  /** Finds the rows. `isAtUnits` says that the first is to be skipped, and the result says that of the next scan. */
+  read(scan: Scan, isAtUnits: boolean): boolean {
+    this.splitter.load(scan.bytes, scan.isLast);
+    const isWhole = scan.position === 0 && !scan.isLast && !isAtUnits;
+    [this.rowsPassed, this.hasGaps, this.isAtUnits] = [0, false, isAtUnits];
+    if (isAtUnits) this.skipUnits(scan);
+    if (!this.isAtUnits) scan.position = this.splitRows(scan);
+    if (isWhole && this.endsWithNewline && !this.splitter.hasBreakInField) scan.lines = this.rowsPassed;
+    return this.isAtUnits;
+  }
+
+  /** Empty lines do not count as the row under the header. */
+  private skipUnits(scan: Scan): void {
+    const { splitter } = this;
+    while (this.isAtUnits && scan.position < scan.bytes.length) {
+      let next = splitter.split(scan.position, 0);
+      splitter.discard(0);
+      if (next === MALFORMED) next = splitter.skipLine(scan.position);
+      if (next === INCOMPLETE) return;
+      this.isAtUnits = splitter.rowEnd === scan.position;
+      if (!this.isAtUnits) scan.skip('csv.units', scan.position);
+      scan.position = next;
+    }
   }
 
   /** Leaves the fields of the rows in the splitter, one row after the other, and returns how far it came. */
@@ -83,30 +99,44 @@ export class Table {
     const { length } = bytes;
     const width = this.layout.names.length;
     const hasUnnamed = this.layout.names.includes('');
+    const hasDirectives = this.layout.hasDirectives === true;
     let start = scan.position;
     for (let first = 0; start < length;) {
-      let next = splitter.split(start, first);
+      const isDirective = hasDirectives && isComment(bytes, start);
+      let next = isDirective ? this.afterDirective(scan, start) : splitter.split(start, first);
       if (next === MALFORMED) next = this.rejectRow(scan, start, first);
       else if (next === INCOMPLETE) splitter.discard(first);
-      else if (startsOddRow[bytes[start]] === 0 || !this.leavesOut(scan, start, first)) {
+      else if (!isDirective && (startsOddRow[bytes[start]] === 0 || !this.leavesOut(scan, start, first))) {
         scan.addRow(start, splitter.rowEnd);
         if (splitter.count !== width || hasUnnamed) this.fitRow(scan, first);
-      }
+      } else if (scan.hasMore && !this.isAtUnits) break;
       if (next < 0) break;
       start = next;
       this.rowsPassed++;
       first = 2 * width * scan.rows;
-      if ((scan.hasMore = first >= 2 * MAX_BATCH_CELLS)) break;
+      if ((scan.hasMore ||= first >= 2 * MAX_BATCH_CELLS)) break;
     }
     return start;
   }
 
-  /** Deals with a row that is blank, repeats the header or holds totals. False for a record. */
+  /** Ends the scan at a line that names other columns. */
+  private afterDirective(scan: Scan, start: number): number {
+    const next = this.splitter.skipLine(start);
+    const names = next === INCOMPLETE ? undefined : headerOfDirective(scan.bytes, start, this.splitter.rowEnd);
+    scan.hasMore = names !== undefined && !this.header?.equals(scan.bytes.subarray(...names));
+    return next;
+  }
+
+  /** Deals with a row that is blank, repeats the header or is to be skipped as totals. False for a record. */
   private leavesOut(scan: Scan, start: number, first: number): boolean {
-    if (this.splitter.isBlank(first) || this.isHeader(scan.bytes, start)) this.splitter.discard(first);
-    else if (this.isShuffledHeader(scan.bytes, start)) this.refuseRest(scan, start, first);
-    else if (this.totals !== 'keep' && this.isTotal(scan.bytes, first)) this.leaveOutTotal(scan, start, first);
-    else return false;
+    if (this.isHeader(scan.bytes, start)) {
+      // Rows get a scan apart from the header below them, since a scan's end has only one state.
+      scan.hasMore = this.skipsUnits;
+      this.isAtUnits = this.skipsUnits && scan.rows === 0;
+    } else if (this.isShuffledHeader(scan.bytes, start)) this.refuseRest(scan, start, first);
+    else if (this.skipsTotals && this.isTotal(scan.bytes, first)) scan.skip('csv.totals', start);
+    else if (!this.splitter.isBlank(first)) return false;
+    this.splitter.discard(first);
     return true;
   }
 
@@ -125,7 +155,6 @@ export class Table {
   private isHeader(bytes: Buffer, start: number): boolean {
     const { header } = this;
     const { rowEnd } = this.splitter;
-    if (this.units?.equals(bytes.subarray(start, rowEnd))) return true;
     const at =
       bytes[start] === BOM[0] && BOM.equals(bytes.subarray(start, start + BOM.length)) ? start + BOM.length : start;
     return header?.length === rowEnd - at && bytes[at] === header[0] && header.compare(bytes, at, rowEnd) === 0;
@@ -140,39 +169,19 @@ export class Table {
 
   /** The rows below would be read under the wrong names. */
   private refuseRest(scan: Scan, start: number, first: number): void {
-    this.splitter.discard(first);
     scan.fail(OTHER_ORDER, start);
     this.clearCells(first, 0);
   }
 
-  /** A sum that a spreadsheet's user put under the records: a label, and cells that were left empty. */
+  /** Whether the first filled cell is a word for total, whatever its case, blanks, hyphens and a colon after it. */
   private isTotal(bytes: Buffer, first: number): boolean {
     const { cells, count } = this.splitter;
-    const length = cells[first + 1] - cells[first];
-    if (length < 3 || length > 12 || !TOTAL_INITIALS.includes(bytes[cells[first]])) return false;
-    let hasGap = count < this.layout.required;
-    for (let index = first; index < first + 2 * count; index += 2) hasGap ||= cells[index] === cells[index + 1];
-    return hasGap && TOTAL_LABEL.test(bytes.toString('latin1', cells[first], cells[first + 1]));
-  }
-
-  private leaveOutTotal(scan: Scan, start: number, first: number): void {
-    this.splitter.discard(first);
-    if (this.totals === 'skip') return;
-    scan.addRow(start, this.splitter.rowEnd);
-    scan.reject(scan.rows - 1, TOTALS_DOUBT);
-    this.clearCells(first, 0);
-  }
-
-  /** Totals that have no usual label show only beside the rows above them, so only the last row is looked at. */
-  private checkLastRow(scan: Scan, isFirst: boolean, above: Rows | undefined): void {
-    const { bytes, rows } = scan;
-    const width = this.layout.names.length;
-    const own = new SplitRows(bytes, this.splitter.cells, width, rows, isFirst);
-    this.beforeRest = scan.position < bytes.length ? own : undefined;
-    if (this.beforeRest || rows === 0 || !endsInTotals(above ? joined(above, own) : own, width)) return;
-    if (this.totals === 'refuse') return scan.reject(rows - 1, TOTALS_DOUBT);
-    scan.rows--;
-    this.splitter.discard(2 * width * (rows - 1));
+    for (let index = first; index < first + 2 * count; index += 2) {
+      if (cells[index + 1] - cells[index] > LONGEST_TOTAL_BYTES) return false;
+      const word = bytes.toString('utf8', cells[index], cells[index + 1]).replace(/[:：]\s*$|[\s-]/g, '');
+      if (word !== '') return TOTAL_WORDS.includes(word.toLowerCase());
+    }
+    return false;
   }
 
   /** Deals with a row that is not as wide as the header, or that may have a value where the header has no name. */
@@ -199,7 +208,8 @@ export class Table {
     this.splitter.cells.fill(-1, first + 2 * fromField, end);
   }
 
-  private build(scan: Scan): Batch {
+  /** Of the rows that `read` has just found. */
+  build(scan: Scan): Batch {
     const { rows } = scan;
     const { names, trims } = this.layout;
     const text = this.splitter.unescape();

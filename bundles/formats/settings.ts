@@ -1,6 +1,5 @@
 import { charsetSetting, setting, z } from 'keelson';
 
-/** In one CSV row, or at the top level of a JSON record and in its two maps together. */
 /** How many values the lists and maps of a record may hold. Each takes far more memory than its text. */
 export function maxValuesOf(settings: { 'record.max': number }): number {
   return 500_000 * Math.ceil(settings['record.max'] / 2 ** 24);
@@ -10,6 +9,7 @@ export function tooManyValues(limit: number): string {
   return `its lists and maps hold more than ${limit} values; a larger record.max allows more`;
 }
 
+/** In one CSV row, or at the top level of a JSON record and in its two maps together. */
 export const MAX_FIELDS = 10_000;
 
 /** The field that names a record's declared type. */
@@ -84,13 +84,13 @@ export const csvSchema = z.object({
   'csv.trim': z.boolean().optional().describe('Removes blanks around fields. Default: if the header has them.'),
   'csv.short.rows': z.boolean().default(false).describe('Accepts rows that lack their last fields.'),
   'csv.totals': z
-    .enum(['refuse', 'skip', 'keep'])
-    .default('refuse')
-    .describe('What becomes of a row that looks like the totals of those above it.'),
+    .enum(['keep', 'skip'])
+    .default('keep')
+    .describe('skip leaves out, and counts, rows whose first filled cell is a word for total.'),
   'csv.units': z
-    .enum(['refuse', 'skip', 'keep'])
-    .default('refuse')
-    .describe('What becomes of a row under the header that looks like the units of the columns.'),
+    .enum(['keep', 'skip'])
+    .default('keep')
+    .describe('skip leaves out, and counts, the row under the header.'),
   'csv.decimal': z
     .enum(['point', 'comma'])
     .optional()

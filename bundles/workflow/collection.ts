@@ -3,7 +3,7 @@ import { collectedOrigin, numberedOrigin, useDecoder, type Batch, type Context, 
 import type { CollectionSettings } from './collection-settings.js';
 import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
-import { decoded } from './decoding.js';
+import { decoded, skipCounter } from './decoding.js';
 import { DecodingThread } from './decoding-thread.js';
 import { Disposal } from './disposal.js';
 import { formatDigest } from './format-settings.js';
@@ -39,7 +39,11 @@ export async function* readFile(ctx: Context<CollectionSettings>, path: string):
     'try',
   );
   try {
-    for await (const batch of decoded(content, newDecoder, { keepRaw: ctx.config['keep.raw'], name: basename(path) })) {
+    for await (const batch of decoded(content, newDecoder, {
+      keepRaw: ctx.config['keep.raw'],
+      name: basename(path),
+      onSkip: skipCounter(ctx),
+    })) {
       yield batch.withOrigin(numberedOrigin(source, generation, batch.first, batch.length));
     }
   } finally {

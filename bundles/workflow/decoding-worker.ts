@@ -12,14 +12,14 @@ const { module, name, settings } = workerData as DecodingSetup;
 const exported = createRequire(import.meta.url)(module) as Bundle & { default?: Bundle };
 const format = (exported.default ?? exported).formats?.find((one) => one.name === name);
 
-/** Whatever is wrong or doubtful ends the stretch. The container's thread then meets it, and knows what to do. */
+/** Whatever is wrong, doubtful or to be counted ends the stretch. The container's thread then meets it, and knows what to do. */
 async function decode({ descriptor, from, end, keepRaw }: DecodingTask): Promise<DecodedStretch> {
   const batches: DecodedStretch['batches'] = [];
   try {
     const warn = () => {
       throw new Error('a doubt');
     };
-    const decoder = await format!.decoder!(settings, { from, keepRaw, warn });
+    const decoder = await format!.decoder!(settings, { from, keepRaw, warn, onSkip: warn });
     for (let offset = from?.offset ?? 0; offset < end; offset += CHUNK_BYTES) {
       const chunk = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, end - offset));
       if (readSync(descriptor, chunk, 0, chunk.length, offset) < chunk.length) return { batches, isCut: true };

@@ -6,13 +6,14 @@ import {
   collectedOrigin,
   counted,
   numberedOrigin,
+  withoutHeaderBytes,
   type AcknowledgedIntake,
   type Context,
   type StreamPosition,
 } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 import type { Content } from './content.js';
-import { decoded, type NewDecoder } from './decoding.js';
+import { decoded, resumable, skipCounter, type NewDecoder } from './decoding.js';
 import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
 import type { CurrentFile, Flight, Ledger, Progress } from './ledger.js';
 import { leadingRecords, likenessOf } from './likeness.js';
@@ -118,8 +119,8 @@ export class Feed {
     const { content, signal } = this;
     const { ctx, newDecoder, thread } = this.tools;
     const keepRaw = ctx.config['keep.raw'];
-    const from = yield* thread.decode(content, start, keepRaw);
-    const reading = { from, keepRaw, name: this.file.name, signal, beforeEnd };
+    const from = yield* thread.decode(content, await resumable(content, start), keepRaw);
+    const reading = { from, keepRaw, name: this.file.name, signal, beforeEnd, onSkip: skipCounter(ctx) };
     for await (const batch of decoded(content, newDecoder, reading)) yield { batch, next: batch.next };
   }
 
@@ -129,7 +130,7 @@ export class Feed {
     const first = next.records - whole.length;
     const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(Math.max(skip - first, 0));
     bytesIn(this.tools.ctx).add(Math.max(next.offset - (before.position?.offset ?? 0), 0));
-    const progress = (flight.sent = { position: next, format: this.tools.format });
+    const progress = (flight.sent = { position: withoutHeaderBytes(next), format: this.tools.format });
     const ack = () => {
       if (cutoff.position < next.records) return;
       cutoff.acknowledged = next.records;

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { counted } from '../common/words.js';
 import { readConfigFile } from '../config/config-file.js';
 import { formatDiagnostic } from '../config/diagnostic.js';
 import type { Container } from '../container/container.js';
@@ -11,6 +12,7 @@ import { Slot } from '../container/slot.js';
 import type { Batch } from '../records/batch.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import { writeJsonRows } from '../records/json-rows.js';
+import { Counter } from '../routing/meters.js';
 import { printLogEntry } from '../shell/log-line.js';
 import { outputTo, printTo, whenDrained } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
@@ -51,10 +53,20 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
     });
     await routes.finish();
     await faults.noteDeadLetters();
-    for (const note of routes.notes()) printTo(stderr, note, 'faint');
+    for (const note of [...routes.notes(), ...dropNotes(container)]) printTo(stderr, note, 'faint');
     const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
     return faults.finish() && asExpected ? 0 : 1;
   });
+}
+
+function dropNotes(container: Container): string[] {
+  return container.kernel.meters
+    .all()
+    .flatMap((meter) =>
+      meter instanceof Counter && meter.name === 'keelson_dropped_records_total'
+        ? `${counted(meter.value, 'record')} left out: ${meter.labels.reason}`
+        : [],
+    );
 }
 
 /** A relative path starts at the current folder, or else at the home. */

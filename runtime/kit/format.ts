@@ -65,8 +65,22 @@ export interface StreamPosition {
   column: number;
   /** How many records lie before it. */
   records: number;
-  /** What the format has learnt so far, such as a CSV header. */
+  /** What the format has learnt so far, such as a CSV delimiter. */
   state?: Value;
+  /** The part of the stream that the format needs again to resume, with its bytes in base64. */
+  header?: { offset: number; length: number; bytes?: string };
+}
+
+/** For a checkpoint of a file that can be read again. What passes for a header may be a record, so its text stays out. */
+export function withoutHeaderBytes(position: StreamPosition): StreamPosition {
+  const { header } = position;
+  return header ? { ...position, header: { offset: header.offset, length: header.length } } : position;
+}
+
+/** Makes such a position fit to resume from. */
+export function withHeaderBytes(position: StreamPosition, bytes: Buffer | undefined): StreamPosition {
+  const { header } = position;
+  return header && bytes ? { ...position, header: { ...header, bytes: bytes.toString('base64') } } : position;
 }
 
 export interface DecodeOptions {
@@ -78,6 +92,10 @@ export interface DecodeOptions {
   keepBad?: 'all';
   /** Lets a format decode a field when it is first read, as Ultra does. Such batches are only fit to be sent to routes. */
   lazy?: boolean;
+  /** More bytes may be long in coming, so CSV judges its opening by the rows that are there, rather than wait for 32. */
+  live?: boolean;
+  /** Hears of each row that a setting such as `csv.totals` leaves out. */
+  onSkip?(this: void, setting: string): void;
   /** The file's name, for doubts and for faults that are found after the decoding. */
   name?: string;
   /** Hears of a doubt that is no error, such as a header that may be a record. It lasts until another is given. */

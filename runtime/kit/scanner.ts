@@ -7,10 +7,10 @@ import type { Value } from '../records/value.js';
 export interface Scanner {
   /** Its bytes are no text, so they have no charset and no lines. */
   readonly binary?: boolean;
-  /** What it must remember at `scan.position`, as plain JSON that it never changes afterwards. */
+  /** What it must remember at `scan.position`, as plain JSON that it never changes afterwards. It holds no input. */
   readonly state?: Value;
-  /** Begins a stream, or resumes one that had this `state`. */
-  begin(state: Value | undefined, isAtStart: boolean): void;
+  /** Begins a stream, or resumes one that had this `state`, and this text at the last `scan.header`. */
+  begin(state: Value | undefined, isAtStart: boolean, header?: string): void;
   /**
    * Reads the whole records in `scan.bytes`, and returns a batch of `scan.rows` rows. The bytes after `scan.position`
    * come again, with more behind them. Text must not be consumed between a CR and its LF.
@@ -38,8 +38,14 @@ export class Scan {
   hasMore = false;
   /** How many lines lie before `position`, if a line starts there and the scanner knows. It spares counting them. */
   lines: number | undefined;
+  /** Where the text stands that the scanner needs again to resume. It must lie before the rows. */
+  header: [start: number, end: number] | undefined;
+  /** No scan from here will see more bytes. If none of them are dealt with, the record is too long. */
+  isFull = false;
+  /** See `DecodeOptions.live`. */
+  isLive = false;
   readonly faults: Fault[] = [];
-  /** Only a scanner that takes its last row back sets this. */
+  readonly skipped: { setting: string; at: number }[] = [];
   rows = 0;
   /** The start and the end of each row, and room for more. */
   bounds = new Int32Array(16);
@@ -64,6 +70,11 @@ export class Scan {
     if (at === this.bounds.length) this.bounds = doubled(this.bounds);
     this.bounds[at] = start;
     this.bounds[at + 1] = end;
+  }
+
+  /** Counts a row that a setting leaves out. */
+  skip(setting: string, at: number): void {
+    this.skipped.push({ setting, at });
   }
 
   /** Marks a row as bad. Its cells do not matter, and only its first fault counts. See `Fault`. */

@@ -21,6 +21,8 @@ const WINDOW_BYTES = 2 ** 20;
 const SMALL_RECORD_BYTES = 16 * 1024;
 /** How often one such record is scanned sooner, because a chunk ended as a record does. */
 const EARLY_SCANS = 4;
+/** What a scanner may need to see beyond the longest record: its line end. */
+const LOOK_AHEAD_BYTES = 3;
 const SIGNATURE_BYTES = 4;
 const BOM = Buffer.from('\ufeff');
 const NO_BYTES = Buffer.alloc(0);
@@ -36,6 +38,8 @@ export class StreamDecoder implements Decoder {
   position = START;
   readonly charset: Charset | undefined;
   private readonly maxRecordBytes: number;
+  /** No scan sees more, so what is too long, and where it is cut, does not depend on how it arrives. */
+  private readonly maxScanBytes: number;
   private options: DecodeOptions = {};
   private warn: (doubt: string) => void = () => {};
   private utf8: Utf8Stream | undefined;
@@ -56,6 +60,7 @@ export class StreamDecoder implements Decoder {
   ) {
     this.charset = scanner.binary ? undefined : new Charset(settings.charset);
     this.maxRecordBytes = settings['record.max'];
+    this.maxScanBytes = this.maxRecordBytes + LOOK_AHEAD_BYTES;
     this.restart(options);
   }
 
@@ -68,8 +73,12 @@ export class StreamDecoder implements Decoder {
     this.inOversizedLine = false;
     this.failure = undefined;
     this.keep(NO_BYTES);
+    const { state, header, line, offset } = this.position;
+    const headerText =
+      header?.bytes === undefined ? undefined : this.charset?.decode(Buffer.from(header.bytes, 'base64'));
     // Only a byte order mark can be that short.
-    this.scanner.begin(this.position.state, this.position.line === 1 && this.position.offset <= SIGNATURE_BYTES);
+    const isAtStart = line === 1 && offset <= SIGNATURE_BYTES;
+    this.scanner.begin(header && headerText === undefined ? undefined : state, isAtStart, headerText);
   }
 
   *decode(chunk: Buffer): Generator<DecodedBatch> {
@@ -108,12 +117,13 @@ export class StreamDecoder implements Decoder {
   private *scanPending(isLast: boolean): Generator<DecodedBatch> {
     for (let hasMore = true; hasMore;) {
       const bytes = this.takePending();
-      const scan = this.newScan(bytes, isLast);
+      const isFull = bytes.length >= this.maxScanBytes;
+      const scan = this.newScan(isFull ? bytes.subarray(0, this.maxScanBytes) : bytes, isLast && !isFull);
       const batch = this.conclude(scan, this.runScanner(scan));
       this.keep(scan.position === bytes.length ? NO_BYTES : bytes.subarray(scan.position));
       if (batch) yield batch;
       if (this.failure) throw this.failure;
-      hasMore = scan.hasMore || this.pendingBytes > this.maxRecordBytes + 2;
+      hasMore = scan.hasMore || isFull;
     }
   }
 
@@ -130,6 +140,8 @@ export class StreamDecoder implements Decoder {
       return new CorruptRecord(named(describeFault(reason, place)), bytes.subarray(from, to));
     };
     const scan = new Scan(bytes, isLast, keepBad === 'all', this.isText, (doubt) => this.warn(named(doubt)));
+    scan.isFull = bytes.length === this.maxScanBytes;
+    scan.isLive = this.options.live === true;
     if (lazy) scan.corruptRecord = corruptRecord;
     return scan;
   }
@@ -137,13 +149,13 @@ export class StreamDecoder implements Decoder {
   private runScanner(scan: Scan): Batch {
     if (!this.inOversizedLine) {
       const batch = this.scanner.scan(scan);
-      // Two more bytes may be the line end before the record.
-      if (scan.rows > 0 || scan.position > 0 || scan.bytes.length <= this.maxRecordBytes + 2) return batch;
+      if (scan.rows > 0 || scan.position > 0 || !scan.isFull) return batch;
     }
     if (this.charset && scan.keepsBad) {
       // The line is handed on in pieces, none of which may pass for a record.
-      const end = lineEnd(scan.bytes, this.inOversizedLine ? 0 : 1);
+      let end = lineEnd(scan.bytes, this.inOversizedLine ? 0 : 1);
       this.inOversizedLine = end === scan.bytes.length;
+      if (this.inOversizedLine && !scan.isLast) end = scan.isFull ? characterStart(scan.bytes, this.maxRecordBytes) : 0;
       scan.position = end;
       scan.hasMore = !this.inOversizedLine;
       if (end > 0) scan.addRow(0, end);
@@ -177,11 +189,20 @@ export class StreamDecoder implements Decoder {
     }
     const lines = kept.length > 0 || this.failure ? undefined : scan.lines;
     this.position = cursor.moveTo(scan.position, lines).position(start.records + length, this.scanner.state);
+    const header = scan.header ? this.headerOf(scan, scan.header, newCursor()) : start.header;
+    if (header) this.position.header = header;
+    for (const { setting, at } of scan.skipped) if (at < scan.position) this.options.onSkip?.(setting);
     if (length === 0) return undefined;
     let batch = scanned.slice(0, length);
     if (this.options.keepRaw) batch = batch.with('raw', rawColumn(scan, length, !charset));
     if (kept.length > 0) batch = withBadRows(batch, scan, kept, !charset);
     return new ScannedBatch(batch, this.position, kept, bounds, newCursor, charset !== undefined);
+  }
+
+  private headerOf({ bytes }: Scan, [start, end]: [number, number], cursor: StreamCursor): StreamPosition['header'] {
+    const { offset } = cursor.moveTo(start);
+    const source = this.charset!.encode(bytes.toString('utf8', start, end));
+    return { offset, length: cursor.moveTo(end).offset - offset, bytes: source.toString('base64') };
   }
 
   private excerptOf({ row, at, value }: Fault, { bytes, bounds }: Scan): string {
@@ -243,6 +264,12 @@ export class StreamDecoder implements Decoder {
     if (rest.length < this.pendingBytes) this.earlyScans = 0;
     this.pending = rest.length > 0 ? [rest] : [];
     this.pendingBytes = rest.length;
-    this.scanAtBytes = rest.length < SMALL_RECORD_BYTES ? 0 : Math.min(1.5 * rest.length, this.maxRecordBytes + 3);
+    this.scanAtBytes = rest.length < SMALL_RECORD_BYTES ? 0 : Math.min(1.5 * rest.length, this.maxScanBytes);
   }
+}
+
+function characterStart(utf8: Buffer, at: number): number {
+  let start = at;
+  while (start > at - 3 && (utf8[start] & 0xc0) === 0x80) start--;
+  return start;
 }

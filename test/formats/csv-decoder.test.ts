@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { withoutHeaderBytes } from 'keelson';
 import { decode, formatNamed, read, refusal, startError } from './support.ts';
 
 const CLEAN = 'id,name,amount\n1,Zoë,10.50\n2,"Doe, Jo",7\n';
@@ -68,7 +69,6 @@ describe('CSV as people save it', () => {
       'line 4, column 1: this is the header again, with its columns in another order',
     ],
     [`${CLEAN}Ended\n`, 'line 4, column 6: the row has 1 field instead of 3'],
-    [`${CLEAN}Total,,17.50\n`, 'line 4, column 1: this looks like a row of totals'],
     [`${CLEAN}3,"Al\n4,Bo,1\n`, 'line 4, column 3: this quote is never closed'],
     [`${CLEAN}3,"a \\"b\\"",1\n`, 'a quote inside a field is written twice'],
     [`Who,,What,\nid,name,amount,tax\n1,Al,2,3\n4,Bo,5,6\n`, 'was a title taken for the header'],
@@ -80,43 +80,12 @@ describe('CSV as people save it', () => {
   }
 });
 
-describe('rows of an untyped CSV file that are no records', () => {
-  const SALES = 'region,orders,amount\nNorth,12,120.50\nSouth,7,340.25\nWest,30,95.10\n';
-  const DATED = 'day,shop,amount\n2026-01-01,Oslo,10\n2026-01-02,Rome,20\n';
+describe('the header of an untyped CSV file', () => {
   const recordsOf = async (input, settings = {}) => {
     const { records, error } = await decode('csv', input, settings);
     expect(error?.message).to.equal(undefined);
     return records;
   };
-
-  for (const units of [',,$', ',-,-', ',pcs,EUR', '[-],[1],[kr]', 'name,Stück,Euro', 'string,int,double', 'area,,°C']) {
-    it(`knows the units ${units}`, async () => {
-      const input = SALES.replace('\n', `\n${units}\n`);
-      expect(await refusal('csv', input)).to.match(/line 2, column 1: .*row of units.*csv.units/);
-      expect(await read('csv', input + input, { 'csv.units': 'skip' })).to.deep.equal(await recordsOf(SALES + SALES));
-      expect(await recordsOf(input, { 'csv.units': 'keep' })).to.have.length(4);
-    });
-  }
-
-  const long = `day,shop,amount\n${'2026-01-01,Oslo,10\n'.repeat(20_000)}`;
-  for (const [table, totals] of [
-    [SALES, 'All regions,49,555.85'],
-    [SALES, ',,555.85'],
-    [SALES, 'Gesamtsumme,49,'],
-    [SALES, 'Q1,,$555.85'],
-    [SALES.replaceAll(',', ';').replaceAll('.', ','), 'Alle;49;555,85'],
-    [DATED, 'January,,30'],
-    [DATED, ',合計,30'],
-    [DATED, 'Average,,15'],
-    [long, 'Everything,,200000'],
-  ]) {
-    it(`knows the totals ${totals}`, async () => {
-      for (const input of [table + totals, `${table + totals}\r\n\r\n`]) {
-        expect(await refusal('csv', input)).to.contain('row of totals');
-        expect(await recordsOf(input, { 'csv.totals': 'skip' })).to.have.length((await recordsOf(table)).length);
-      }
-    });
-  }
 
   it('asks about a header that is like its column', async () => {
     for (const input of ['Ann,Oslo\nBo,Rome\nCy,Oslo\n', 'web1,up\nweb2,down\n'])
@@ -191,8 +160,8 @@ describe('reading CSV', () => {
     expect(records[1].decodingError).to.contain('line 3');
   });
 
-  it('gives a row as soon as its line ends', async () => {
-    const decoder = await formatNamed('csv').decoder({});
+  it('gives a row of a live stream as soon as its line ends', async () => {
+    const decoder = await formatNamed('csv').decoder({}, { live: true });
     const feed = (text) => [...decoder.decode(Buffer.from(text))].flatMap((batch) => batch.records());
     expect([feed('a,b\r\n'), feed('1,2\r'), feed('\n3,'), feed('4\r\n')]).to.deep.equal([
       [],
@@ -205,10 +174,20 @@ describe('reading CSV', () => {
 
   it('never takes a record for the header when it resumes', async () => {
     const decoder = await formatNamed('csv').decoder({});
-    expect([...decoder.decode(Buffer.from('name,city\n'))]).to.deep.equal([]);
+    expect([...decoder.decode(Buffer.from('name,city\n')), ...decoder.end()]).to.deep.equal([]);
     const resume = (from) => decode('csv', 'Ann,Oslo\nBo,Rome\n', {}, { from });
     expect((await resume(decoder.position)).records[0]).to.deep.equal({ name: 'Ann', city: 'Oslo' });
     expect((await resume({ ...decoder.position, state: undefined })).error.reason).to.contain('header');
+    expect((await resume(withoutHeaderBytes(decoder.position))).error.reason).to.contain('header');
+  });
+
+  it('resumes from the state that the first release stored', async () => {
+    const state = { delimiter: ';', names: ['a', 'b'], required: 2, trims: true, header: 'a; b', units: 'cm; kg' };
+    const from = { offset: 12, line: 3, column: 1, records: 0, state };
+    expect(await read('csv', '1; 2\na; b\ncm; kg\n3; 4\n', { 'csv.units': 'skip' }, { from })).to.deep.equal([
+      { a: '1', b: '2' },
+      { a: '3', b: '4' },
+    ]);
   });
 
   it('refuses marks that cannot be told apart', async () => {

@@ -27,7 +27,14 @@ export async function decode(name, input, settings = {}, { sizes = [Infinity], .
     if (!(thrown instanceof DecodeError)) throw thrown;
     error = thrown;
   }
-  return { batches, records: batches.flatMap((batch) => batch.records()), error, decoder };
+  return {
+    batches,
+    get records() {
+      return batches.flatMap((batch) => batch.records());
+    },
+    error,
+    decoder,
+  };
 }
 
 /** The records of a good input, which must not depend on how it is cut. */
