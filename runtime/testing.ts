@@ -86,6 +86,8 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
   const seat: Seat = {
     id: name,
     name,
+    storageId: name,
+    storageName: name,
     label: `bundle ${name}`,
     sourcesEnded: unused(),
     lasting: {},

@@ -70,7 +70,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
         if (rows.flagged > 0 && mayWarn()) {
           ctx.log.warn(`${stretch.path}, ${rows.firstFault}. Such records are kept and flagged`);
         }
-        const origin = { source: ctx.id, generation: stretch.generation, path: '', positions: rows.positions };
+        const origin = { source: ctx.storageId, generation: stretch.generation, path: '', positions: rows.positions };
         yield { batch: withPath(rows, stretch).withOrigin(origin), ack: rows === parts.at(-1) ? ack : undefined };
       }
     }

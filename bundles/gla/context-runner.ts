@@ -98,8 +98,12 @@ export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, c
   return { name, produce, itinerary: hasXml ? { via: [], to: [entryRoute] } : undefined };
 }
 
-export function threadFor({ id, config }: ConnectorContext, context: AdapterContext, classes: Classes): AdapterThread {
-  return new AdapterThread({ context, classes, source: id, keepRaw: config['keep.raw'] });
+export function threadFor(
+  { storageId, config }: ConnectorContext,
+  context: AdapterContext,
+  classes: Classes,
+): AdapterThread {
+  return new AdapterThread({ context, classes, source: storageId, keepRaw: config['keep.raw'] });
 }
 
 /** Keeps a rejection from counting as unhandled before its turn. */

@@ -22,6 +22,7 @@ const connector = defineInput({
   description: 'Turns a log file into Common Base Events, as a Generic Log Adapter file describes.',
   schema,
   itinerary: itineraryOf,
+  endpoint: ({ configFile }) => configFile,
   check: async (ctx) => (await implementation()).claim(ctx),
   open: async (ctx) => (await implementation()).open(ctx),
   async *read(ctx, path) {

@@ -1,6 +1,6 @@
 import { TimeZone, defineBundle, defineFormat, defineInput, defineOutput, setting, z } from 'keelson';
 import { inputSchema } from './input-settings.js';
-import { outputSchema } from './output-settings.js';
+import { destinationsOf, outputSchema } from './output-settings.js';
 import { statusCommand } from './status.js';
 
 const input = defineInput({
@@ -21,6 +21,7 @@ const output = defineOutput({
   description: 'Sends records to syslog or Lumberjack servers',
   schema: outputSchema,
   formatKeys: ['format'],
+  endpoint: (config) => destinationsOf(config).map(({ proto, address }) => `${proto}://${address.toLowerCase()}`),
   open: async (ctx) => (await import('./output.js')).openOutput(ctx),
 });
 

@@ -60,7 +60,10 @@ export class Closing {
   /** Once a collector has finished a file, its records are written or in our buffer, unless a route dropped them. */
   hasSourceEnded(file: DraftFacts): boolean {
     if (!this.bySource || !file.source) return false;
-    const collector = agentsOf(this.ctx.home, 'collection').get(file.source.workflow);
+    const { source } = file;
+    const collectors = agentsOf(this.ctx.home, 'collection');
+    // A file keeps the name that its workflow had when it was begun.
+    const collector = collectors.get(source.workflow) ?? [...collectors.values()].find((one) => one.isReading(source));
     // Without its collector, which may just be starting, no end will be announced.
     const isOver = collector
       ? !collector.isReading(file.source)

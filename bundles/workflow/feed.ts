@@ -186,8 +186,8 @@ export class Feed {
   }
 
   private originOf(first: number, count: number) {
-    const { name: fileName, batchCount, unique } = this.file;
-    const { source, generation } = collectedOrigin({ workflow: this.tools.ctx.name, fileName, batchCount }, unique);
+    const { name: fileName, batchCount, unique, workflow = this.tools.ctx.storageId.replace(/^.*?-/, '') } = this.file;
+    const { source, generation } = collectedOrigin({ workflow, fileName, batchCount }, unique);
     return numberedOrigin(source, generation, first, count);
   }
 }

@@ -55,7 +55,7 @@ export class FileBatch {
       if (error instanceof FileChanged) return;
       if (!(error instanceof BadFile)) throw error;
       if (!(await this.isUnchanged())) return;
-      const current = ledger.state.current ?? ledger.begin(this.file);
+      const current = ledger.state.current ?? ledger.begin(this.tools.ctx.name, this.file);
       const delivered = deliveredSoFar(current);
       await this.conclude(current, { delivered: delivered.count, fault: error.message }, delivered);
     } finally {
@@ -73,7 +73,7 @@ export class FileBatch {
       if (!kin.isExact) throw new BadFile(doubtAbout(kin.earlier));
       ctx.log.info(`${file.name} resumes after the ${counted(kin.earlier.count, 'record')} delivered before`);
     }
-    return ledger.begin(file, kin, samples);
+    return ledger.begin(this.tools.ctx.name, file, kin, samples);
   }
 
   private async fetch(): Promise<Content> {

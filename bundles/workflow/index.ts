@@ -2,6 +2,7 @@ import { defineBundle, defineInput, defineOutput } from 'keelson';
 import { collectionSchema } from './collection-settings.js';
 import { workflowCommands } from './commands.js';
 import { forwardingSchema } from './forwarding-settings.js';
+import { placeName } from './place-settings.js';
 import { watchForStrays } from './strays.js';
 
 /** About what is decoded while a forwarded file and its state are synced. */
@@ -12,6 +13,7 @@ const collection = defineInput({
   description: 'Collects whole files from a disk, an SFTP server or an FTP server, and decodes them',
   schema: collectionSchema,
   formatKeys: ['decoder'],
+  endpoint: placeName,
   windowBytes: WINDOW_BYTES,
   alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? (config['raw.to'] ?? []) : []),
   open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
@@ -26,6 +28,7 @@ const forwarding = defineOutput({
   description: 'Writes records to files, and puts each in place on a disk, an SFTP server or an FTP server',
   schema: forwardingSchema,
   formatKeys: ['encoder'],
+  endpoint: placeName,
   windowBytes: WINDOW_BYTES,
   check: async (ctx) => (await import('./place.js')).Place.of(ctx),
   open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),

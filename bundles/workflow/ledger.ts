@@ -23,6 +23,8 @@ export type Outcome = { is: 'done' } | { is: 'cancelled'; reason: string } | { i
 export interface CurrentFile extends NamedFile {
   batchCount: number;
   unique: string;
+  /** The workflow's name when the file was begun. Release 0.1.0 did not store it. */
+  workflow?: string;
   /** How many of its records an earlier version of the file has delivered. */
   skip: number;
   safe: Progress;
@@ -102,7 +104,7 @@ export class Ledger {
   }
 
   /** It must be saved before the first record is sent. Without `samples`, it is only to be cancelled. */
-  begin(file: NamedFile, kin?: Kin, samples?: Samples): CurrentFile {
+  begin(workflow: string, file: NamedFile, kin?: Kin, samples?: Samples): CurrentFile {
     const { state } = this;
     const { name, size, modified } = file;
     const again = samples && this.recollectionOf(file);
@@ -119,6 +121,7 @@ export class Ledger {
       modified,
       batchCount,
       unique: randomUUID(),
+      workflow,
       skip,
       resumes,
       safe: {},

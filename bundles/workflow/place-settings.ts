@@ -1,3 +1,4 @@
+import { posix, resolve } from 'node:path';
 import { setting, tlsKeys, z } from 'keelson';
 
 /** Not a `setting.path`, which would start a server's path at the home folder. */
@@ -25,6 +26,12 @@ export const placeKeys = {
 };
 
 export type PlaceSettings = z.output<z.ZodObject<typeof placeKeys>>;
+
+/** The same for all settings that lead to one directory. */
+export function placeName({ agent, directory, host, port, user }: PlaceSettings, home: string): string {
+  if (agent === 'disk') return resolve(home, directory);
+  return `${agent}://${user ?? ''}@${host?.toLowerCase()}:${port ?? ''}/${posix.join(directory, '.')}`;
+}
 
 export function checkPlace(settings: PlaceSettings, context: z.RefinementCtx): void {
   const { agent, host, user, password } = settings;

@@ -10,6 +10,8 @@ export function watchForStrays(ctx: Context): void {
   ctx.source(async (signal) => {
     const pause = new Alarm();
     while (!signal.aborted) {
+      // Until then, a renamed agent may have yet to take its files over.
+      await container.deployer.settled();
       const problems = await straysIn(dirname(ctx.dataFolder), container);
       ctx.problem(problems.join('. ') || undefined);
       await pause.wait(LOOK_EVERY_MS, signal);
@@ -19,7 +21,7 @@ export function watchForStrays(ctx: Context): void {
 
 async function straysIn(components: string, container: Container): Promise<string[]> {
   const agents = (await namesIn(components)).filter((name) => name.startsWith('workflow.forwarding-'));
-  const configured = new Set(container.configs().map(({ id }) => fileNameFor(id)));
+  const configured = new Set(container.configs().map(({ storageId }) => fileNameFor(storageId)));
   const problems: string[] = [];
   for (const name of agents.filter((agent) => !configured.has(agent))) {
     const { DRAFT_PREFIX } = await import('./spool.js');

@@ -15,6 +15,9 @@ import type { Registration } from './registry.js';
 export interface Seat extends Owner {
   readonly id: string;
   readonly name: string;
+  /** Its name and ID in what is stored, which stay when its cfg file is renamed. */
+  readonly storageName: string;
+  readonly storageId: string;
   /** Settles when the sources of every version so far have ended. */
   sourcesEnded: Promise<void>;
   /** The holder of what is kept until the component is removed. */

@@ -12,6 +12,7 @@ type Action = LifecycleEvent['action'];
 export class Announcer {
   private sequence = 0;
   private readonly waits = new Set<Slot>();
+  private stranded = new Map<string, string>();
 
   constructor(private readonly kernel: Kernel) {}
 
@@ -51,6 +52,10 @@ export class Announcer {
   flush(): void {
     for (const slot of this.waits) if (slot.setback?.kind === 'waiting') this.tellSetback(slot, slot.setback);
     this.waits.clear();
+    const told = this.stranded;
+    this.stranded = this.kernel.queues.stranded();
+    for (const [name, reason] of this.stranded)
+      if (!told.has(name)) this.kernel.logBook.logger('keelson').warn(`queue ${name}: ${reason}`);
   }
 
   private tellSetback(slot: Slot, setback: Setback): void {

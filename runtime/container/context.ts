@@ -19,6 +19,8 @@ export interface Context<Config = unknown> {
   readonly name: string;
   /** Unique in the container, and the same after a restart: the cfg file without `.cfg`, or the bundle's name. */
   readonly id: string;
+  /** `id` as it was before the cfg file was renamed. It names `dataFolder`, and should name the source in an origin. */
+  readonly storageId: string;
   readonly config: Config;
   readonly home: string;
   /** Where the component may keep its own files, under `data/`. It does not exist until the component makes it. */

@@ -1,13 +1,16 @@
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { FormatService } from '../kit/format.js';
 import type { Counter, Labels } from '../routing/meters.js';
 import { scopes } from '../routing/scope.js';
 import type { Activation } from './activation.js';
 import type { Context } from './context.js';
-import { fileNameFor } from './home.js';
+import { dataFolderOf } from './home.js';
 import { openTable } from './lookup-table.js';
 import { batchRoute, dispatcher, recordRoute } from './route-kinds.js';
 import { Sender } from './sender.js';
+
+/** Marks kept meters, whose labels name the component. */
+export const METER_KEY = 'meter ';
 
 const activations = new WeakMap<object, Activation>();
 
@@ -29,14 +32,15 @@ export function createContext<Config>(activation: Activation, config: Config): C
     if (activation.phase !== 'starting') throw new Error(`ctx.${what} can only be called during start`);
     return list;
   };
-  const meterKey = (name: string, labels: Labels) => `meter ${name} ${JSON.stringify(labels)}`;
+  const meterKey = (name: string, labels: Labels) => `${METER_KEY}${name} ${JSON.stringify(labels)}`;
 
   const ctx: Context<Config> = {
     name: seat.name,
     id: seat.id,
+    storageId: seat.storageId,
     config,
     home: kernel.home.root,
-    dataFolder: join(kernel.home.data, 'components', fileNameFor(seat.id)),
+    dataFolder: dataFolderOf(kernel.home, seat.storageId),
     module: activation.code.module,
     log,
     signal: activation.signal,
@@ -49,8 +53,9 @@ export function createContext<Config>(activation: Activation, config: Config): C
       void declaring('dispatch', activation.routes).push(dispatcher(activation, id, plan, sendsTo)),
     send: (destination, records) => sender.send(destination, records),
     async queue(name, options) {
-      const queue = await kernel.queues.open(name);
-      declaring('queue', activation.queues).push(owned(name, { queue, options }));
+      const stored = name === seat.name ? seat.storageName : name;
+      const queue = await kernel.queues.open(stored);
+      declaring('queue', activation.queues).push(owned(stored, { queue, options, shownAs: name }));
       return queue;
     },
     source: (produce) => void declaring('source', activation.sources).push(produce),

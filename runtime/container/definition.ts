@@ -13,12 +13,20 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
   schema: Schema;
   /** The keys whose value names a format. That format's own keys are then known in the file too. */
   formatKeys?: readonly string[];
+  /** From `defineInput` and `defineOutput`. */
+  endpoint?: Endpoint<z.output<Schema>>;
   /** How it connects to other routes, for `keelson check`, which does not start it. */
   wiring?(this: void, config: z.output<Schema>, name: string): Wiring;
   /** Runs in place of `start` where the component is not started: it reads its files and uses its services. */
   check?(this: void, ctx: Context<z.output<Schema>>): unknown;
   start(ctx: Context<z.output<Schema>>): unknown;
 }
+
+/**
+ * Names the source of an input or the destination of an output; the order of several does not count. A new instance
+ * takes over the checkpoints and backlog of a removed one with the same. Default: all the settings in its file.
+ */
+export type Endpoint<Config> = { of(config: Config, home: string): string | readonly string[] }['of'];
 
 export interface Wiring {
   /** The route IDs that it registers for others to name. */

@@ -31,6 +31,7 @@ export class Deployer {
   private quiet: Deferred | undefined;
   private retryTimer: NodeJS.Timeout | undefined;
   private closing = false;
+  private isFirstPass = true;
   private saved = Promise.resolve();
 
   constructor(
@@ -54,6 +55,7 @@ export class Deployer {
   /** Resolves when the first pass is over: everything has started, failed, or waits for something. */
   async start(): Promise<void> {
     const { home, trial } = this.kernel;
+    await this.transitions.instances.load();
     const [etc, deploy] = await Promise.all(
       trial
         ? [scanFolder(home.etc, acceptsConfig), scanFolder(home.deploy, acceptsDeployed)]
@@ -133,7 +135,7 @@ export class Deployer {
       while (this.due) await this.pass().catch((error: unknown) => this.logFault('deploying', error));
       this.round = undefined;
       if (this.underWay.size > 0) return;
-      this.announcer.flush();
+      if (!this.closing) this.announcer.flush();
       this.quiet?.resolve();
       this.quiet = undefined;
     });
@@ -146,6 +148,8 @@ export class Deployer {
     delete this.unread.deploy;
     this.due = false;
     await Promise.all([etc && this.configs.update(etc), deploy && bundles.update(deploy)]);
+    if (this.isFirstPass) await transitions.followRenamesOfTheStop(bundles.all());
+    this.isFirstPass = false;
     const { epoch } = transitions;
     const idle = bundles.all().filter(({ busy }) => !busy);
     // Stopping comes first, since it frees names and ports.

@@ -20,6 +20,10 @@ export function fileNameFor(name: string): string {
   return encodeURIComponent(name).replace(/^\./, '%2E').replaceAll('*', '%2A');
 }
 
+export function dataFolderOf(home: Home, storageId: string): string {
+  return join(home.data, 'components', fileNameFor(storageId));
+}
+
 export class HomeInUse extends Error {}
 
 /** Makes `data/` private and takes its lock, which the system frees however the process ends. Returns the unlock. */

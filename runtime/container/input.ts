@@ -5,7 +5,7 @@ import { Batch } from '../records/batch.js';
 import type { Itinerary } from '../routing/itinerary.js';
 import type { Context } from './context.js';
 import { activationOf } from './create-context.js';
-import type { Component } from './definition.js';
+import type { Component, Endpoint } from './definition.js';
 import type { Inbox } from './inbox.js';
 import { InputWindow, WINDOW_BYTES, WINDOW_KEY } from './input-window.js';
 import { listen, type Listener, type Listening } from './listening.js';
@@ -52,6 +52,8 @@ export interface Input<Schema extends z.ZodObject = z.ZodObject> {
   /** False for an input that is configured by `PID.cfg` alone. */
   instances?: boolean;
   formatKeys?: readonly string[];
+  /** Its source, by which its checkpoints follow a renamed cfg file. */
+  endpoint?: Endpoint<z.output<Schema>>;
   /** How much may be on its way and not yet safe. Default 4 MiB. */
   windowBytes?: number;
   /** Where records go, if not as for any input. */
@@ -88,6 +90,7 @@ export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema
     description: input.description,
     instances: input.instances ?? true,
     formatKeys: input.formatKeys,
+    endpoint: input.endpoint,
     schema: input.schema.safeExtend(Object.fromEntries(added)),
     wiring(config) {
       const others = input.alsoSendsTo?.(config as InputSettings) ?? [];

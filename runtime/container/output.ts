@@ -4,7 +4,7 @@ import { Retry, isPassingFailure } from '../common/passing-failure.js';
 import { setting } from '../config/settings.js';
 import type { Batch } from '../records/batch.js';
 import type { BatchCall, Context, QueueHandle } from './context.js';
-import type { Component } from './definition.js';
+import type { Component, Endpoint } from './definition.js';
 
 const outputSettings = z.object({
   buffer: z
@@ -35,6 +35,8 @@ export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   /** For an output that is configured by `PID.cfg` alone. Otherwise the route ID is the NAME of `PID-NAME.cfg`. */
   routeId?: string;
   formatKeys?: readonly string[];
+  /** Its destination, by which its backlog follows a renamed cfg file. */
+  endpoint?: Endpoint<z.output<Schema>>;
   /** How much its buffer hands over at a time: 4 MiB, unless records take long to become safe. */
   windowBytes?: number;
   /** Gets ready, without waiting for the peer: an output starts even while its destination is down. */
@@ -61,6 +63,7 @@ export function defineOutput<Schema extends z.ZodObject>(definition: Output<Sche
     description: output.description,
     instances: output.routeId === undefined,
     formatKeys: output.formatKeys,
+    endpoint: output.endpoint,
     schema: output.schema.safeExtend(Object.fromEntries(added)),
     wiring: (_, name) => ({ routes: [output.routeId ?? name] }),
     check: (ctx) => output.check?.(ctx as Context<OutputSettings>),

@@ -7,15 +7,15 @@ import type { Wanted } from './wanted.js';
 /** For each new input, the running one whose file is gone and had the same port: it has been renamed. */
 export function renamesAmong(slots: ReadonlyMap<string, Slot>, wanted: readonly Wanted[]): Map<Wanted, Slot> {
   const renames = new Map<Wanted, Slot>();
-  const newcomers = wanted.filter(({ key, component }) => !slots.has(key) && isInput(component));
+  const newcomers = wanted.filter(({ key, component }) => !slots.get(key)?.active && isInput(component));
   for (const [key, slot] of newcomers.length > 0 ? slots : []) {
     const config = slot.active && !slot.crashed ? slot.binding?.config : undefined;
     if (config?.port === undefined || wanted.some((other) => other.key === key)) continue;
     const heirs = newcomers.filter(
       (next) =>
-        !renames.has(next) && next.component === slot.wanted.component && settingsOf(slot, next)?.port === config.port,
+        !renames.has(next) && next.component === slot.wanted.component && slot.settingsOf(next)?.port === config.port,
     );
-    const heir = heirs.find((next) => isDeepStrictEqual(settingsOf(slot, next), config)) ?? heirs.at(0);
+    const heir = heirs.find((next) => isDeepStrictEqual(slot.settingsOf(next), config)) ?? heirs.at(0);
     if (heir) renames.set(heir, slot);
   }
   return renames;
@@ -25,7 +25,7 @@ export function renamesAmong(slots: ReadonlyMap<string, Slot>, wanted: readonly 
 export function portCycleAmong(slots: readonly Slot[]): Slot[] {
   const waiting = slots.filter(({ active, setback }) => active && setback?.isAddressBusy);
   const holderFor = (slot: Slot) => {
-    const port = settingsOf(slot, slot.wanted)?.port;
+    const port = slot.settingsOf(slot.wanted)?.port;
     return waiting.find((other) => other !== slot && port !== undefined && other.binding?.config.port === port);
   };
   for (const first of waiting) {
@@ -35,12 +35,4 @@ export function portCycleAmong(slots: readonly Slot[]): Slot[] {
     if (next === first) return cycle;
   }
   return [];
-}
-
-function settingsOf(slot: Slot, wanted: Wanted): Record<string, unknown> | undefined {
-  try {
-    return slot.bind(wanted).config;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { whenAborted } from '../common/promises.js';
-import type { Meters } from '../routing/meters.js';
+import { counted } from '../common/words.js';
+import type { Gauge, Meters } from '../routing/meters.js';
 import type { Router } from '../routing/router.js';
 import { scopes } from '../routing/scope.js';
 import { Queue, type StorageLog } from '../storage/queue.js';
@@ -9,7 +11,8 @@ import type { QueueOptions } from './context.js';
 import { fileNameFor } from './home.js';
 import { Registry, type Registration } from './registry.js';
 
-export type QueueClaim = Registration<{ queue: Queue; options: QueueOptions }>;
+/** Under the queue's stored name. `shownAs` differs from it once the owner's cfg file has been renamed. */
+export type QueueClaim = Registration<{ queue: Queue; options: QueueOptions; shownAs: string }>;
 
 export interface QueueStatus extends ReturnType<Queue['stats']> {
   /** Left out for a queue whose owner is gone. */
@@ -26,6 +29,7 @@ export class Queues {
   private readonly opened = new Map<string, Queue>();
   private readonly consumers = new Map<Queue, { to: string; stop: () => Promise<void> }>();
   private readonly stopping = new Set<Promise<void>>();
+  private readonly gauges = new Map<string, { queue: Queue; meters: Gauge[] }>();
   private released = false;
 
   constructor(
@@ -58,6 +62,22 @@ export class Queues {
       item.queue.configure({ mode, maxBytes, windowBytes });
       if (this.consumers.get(item.queue)?.to !== to) this.consume(name, item.queue, to);
     }
+    if (claims.length > 0) this.meter();
+  }
+
+  /** Sends what a removed output has left in its queue to the one that takes over, for as long as nobody claims it. */
+  adopt(name: string, to: string): void {
+    const queue = this.opened.get(name);
+    if (queue && !this.claims.get(name) && this.consumers.get(queue)?.to !== to) this.consume(name, queue, to);
+  }
+
+  recordsIn(name: string): number {
+    return this.opened.get(name)?.stats().records ?? 0;
+  }
+
+  /** Whether it holds records, or has stored any and so has marks. */
+  isUsed(name: string): boolean {
+    return this.recordsIn(name) > 0 || existsSync(join(this.folder, fileNameFor(name)));
   }
 
   remove(claims: readonly QueueClaim[]): void {
@@ -69,10 +89,23 @@ export class Queues {
     return [...this.opened]
       .map(([name, queue]) => ({
         ...queue.stats(),
+        name: this.shownName(name),
         owner: this.claims.get(name)?.owner.label,
         to: this.consumers.get(queue)?.to,
       }))
       .filter(({ owner, records }) => owner !== undefined || records > 0);
+  }
+
+  /** What to tell of each backlog that nothing delivers, by its queue. */
+  stranded(): Map<string, string> {
+    const left = this.list().filter(({ owner, to }) => owner === undefined && to === undefined);
+    const remedy = (name: string) => `bring its cfg file back, or run queue:drain ${name} ROUTE`;
+    return new Map(
+      left.map(({ name, records }) => [
+        name,
+        `it holds ${counted(records, 'record')}, and its owner is gone; ${remedy(name)}`,
+      ]),
+    );
   }
 
   /** Sends the backlog of a queue whose owner is gone to a route, and tells how many records went. */
@@ -106,16 +139,41 @@ export class Queues {
   private async openNow(name: string): Promise<Queue> {
     const queue = await Queue.open(join(this.folder, fileNameFor(name)), { name, log: this.log });
     this.opened.set(name, queue);
-    const gauge = (metric: string, help: string, read: () => number) => {
-      this.meters.gauge(metric, help, { queue: name }).read = read;
-    };
-    gauge('queue_records', 'Records in a queue.', () => queue.stats().records);
-    gauge('queue_bytes', 'Bytes that a queue retains.', () => queue.stats().bytes);
-    gauge('queue_age_seconds', 'Age of the oldest record in a queue.', () => {
-      const now = Date.now();
-      return (now - (queue.stats().oldest ?? now)) / 1000;
-    });
+    this.meter();
     return queue;
+  }
+
+  /** The name that its owner asks for, unless that is the only name of a backlog whose owner is gone. */
+  private shownName(name: string): string {
+    const asked = this.claims.get(name)?.item.shownAs ?? name;
+    return asked === name || (!this.claims.get(asked) && this.recordsIn(asked) > 0) ? name : asked;
+  }
+
+  /** Keeps one set of gauges for each name that is shown. */
+  private meter(): void {
+    const shown = new Map(this.opened);
+    const renamed = [...this.opened].filter(([name]) => this.shownName(name) !== name);
+    for (const [name] of renamed) shown.delete(name);
+    for (const [name, queue] of renamed) shown.set(this.shownName(name), queue);
+    for (const [name, { queue, meters }] of this.gauges) {
+      if (shown.get(name) === queue) continue;
+      for (const meter of meters) meter.close();
+      this.gauges.delete(name);
+    }
+    for (const [name, queue] of shown) {
+      if (this.gauges.has(name)) continue;
+      const gauge = (metric: string, help: string, read: () => number) =>
+        Object.assign(this.meters.gauge(metric, help, { queue: name }), { read });
+      const meters = [
+        gauge('queue_records', 'Records in a queue.', () => queue.stats().records),
+        gauge('queue_bytes', 'Bytes that a queue retains.', () => queue.stats().bytes),
+        gauge('queue_age_seconds', 'Age of the oldest record in a queue.', () => {
+          const now = Date.now();
+          return (now - (queue.stats().oldest ?? now)) / 1000;
+        }),
+      ];
+      this.gauges.set(name, { queue, meters });
+    }
   }
 
   private consume(name: string, queue: Queue, to: string): void {

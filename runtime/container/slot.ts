@@ -34,6 +34,7 @@ export class Slot implements Seat {
   readonly id: string;
   readonly name: string;
   readonly label: string;
+  storageName: string;
   active: Activation | undefined;
   /** The settings that last went live. */
   binding: Binding | undefined;
@@ -55,6 +56,11 @@ export class Slot implements Seat {
     private readonly onChange: () => void,
   ) {
     ({ id: this.id, name: this.name, label: this.label } = wanted);
+    this.storageName = this.name;
+  }
+
+  get storageId(): string {
+    return this.id.slice(0, -this.name.length) + this.storageName;
   }
 
   /** From something that is kept across versions. */
@@ -90,6 +96,15 @@ export class Slot implements Seat {
       ]);
     }
     return bindComponent(this.kernel, wanted.component, file);
+  }
+
+  /** The wanted settings, unless they are refused. */
+  settingsOf(wanted: Wanted): Binding['config'] | undefined {
+    try {
+      return this.bind(wanted).config;
+    } catch {
+      return undefined;
+    }
   }
 
   /** Starts a new version beside the running one, with the wanted settings or with those of `file`. */

@@ -44,6 +44,8 @@ export interface BundleStatus {
 
 export interface ConfigStatus {
   id: string;
+  /** What its component has as `ctx.storageId`. */
+  storageId: string;
   path: string;
   /** As the file has them, with secrets masked. */
   entries: { key: string; value: string }[];
@@ -138,6 +140,7 @@ export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): 
     const unreadable = content instanceof Error;
     return {
       id,
+      storageId: slot?.storageId ?? id,
       path,
       entries: unreadable ? [] : maskedEntries(content, schema),
       bundle: slot?.wanted.code.definition.name,

@@ -7,8 +7,12 @@ import type { Announcer } from './announcer.js';
 import type { BundleCode } from './bundle-code.js';
 import type { Deployment } from './bundle-catalog.js';
 import type { ConfigCatalog } from './config-catalog.js';
+import { METER_KEY } from './create-context.js';
 import { WINDOW_KEY } from './input-window.js';
+import { isInput } from './input.js';
+import { Instances, idOf } from './instances.js';
 import type { Kernel } from './kernel.js';
+import { isOutput } from './output.js';
 import { portCycleAmong, renamesAmong } from './ports.js';
 import { dependsOnOthers, setbackOf, type Setback } from './setback.js';
 import { Slot, type Prepared, type Unprepared } from './slot.js';
@@ -22,6 +26,7 @@ const REST_MS = 1000;
 export class Transitions {
   /** Counts what has started or stopped. Whatever waits for others is tried again when it moves. */
   epoch = 0;
+  readonly instances: Instances;
   /** Versions that are finishing outside any transition, by their component's ID. */
   private readonly retiring = new Map<Promise<void>, string>();
 
@@ -30,14 +35,28 @@ export class Transitions {
     private readonly configs: ConfigCatalog,
     private readonly announcer: Announcer,
     private readonly onChange: () => void,
-  ) {}
+  ) {
+    this.instances = new Instances(kernel, configs);
+  }
+
+  /** Before anything starts, since a source may replay to a renamed output that has yet to start. */
+  async followRenamesOfTheStop(deployments: readonly Deployment[]): Promise<void> {
+    const all = deployments.flatMap(({ candidate }) => (candidate ? wantedOf(candidate, this.configs) : []));
+    await this.instances.pairUnlisted(all);
+    this.instances.nameForks();
+    for (const wanted of all.filter((one) => isOutput(one.component) && this.instances.mayHavePredecessor(one))) {
+      const config = this.newSlot(wanted).settingsOf(wanted);
+      const predecessor = config && this.instances.predecessorOf(wanted, config);
+      if (predecessor) await this.instances.enrol(wanted, config, predecessor);
+    }
+  }
 
   /** Stops the components that have crashed, or whose file or bundle is gone. */
   stopUnwanted(deployment: Deployment): void {
     const { code, stopped, removed } = deployment;
     const instances = code && !stopped && !removed ? wantedOf(code, this.configs) : [];
     const wanted = new Set(instances.map(({ key }) => key));
-    const renamed = deployment.candidate ? [] : [...renamesAmong(deployment.slots, instances).values()];
+    const renamed = deployment.candidate ? [] : [...this.renamesIn(deployment, instances).values()];
     for (const [key, slot] of deployment.slots) {
       if (renamed.includes(slot)) continue;
       const { crashed } = slot;
@@ -45,6 +64,7 @@ export class Transitions {
       if (!wanted.has(key)) {
         if (slot.active && !stopped && !removed) this.announcer.settings(slot, 'removed', slot.binding, undefined);
         this.removeSlot(deployment, slot);
+        this.epoch++;
       } else if (crashed && crashed.activation === slot.active) {
         this.suspend(deployment, slot);
         // A fault in a shipped component is not for the user to mend, so it is started again.
@@ -60,9 +80,11 @@ export class Transitions {
     if (deployment.candidate) await this.update(deployment, deployment.candidate, others);
     if (!deployment.code || deployment.stopped) return;
     const instances = wantedOf(deployment.code, this.configs);
-    for (const [wanted, former] of renamesAmong(deployment.slots, instances))
-      await this.rename(deployment, former, wanted);
-    for (const wanted of instances) await this.refresh(deployment, wanted);
+    for (const [wanted, former] of this.renamesIn(deployment, instances)) await this.rename(deployment, former, wanted);
+    for (const wanted of instances) {
+      await this.succeedLate(deployment, wanted);
+      await this.refresh(deployment, wanted);
+    }
   }
 
   /** Components that swap their ports would wait for each other for ever, so all of them let go first. */
@@ -108,7 +130,8 @@ export class Transitions {
     let setback = twin && setbackOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
     for (const next of outgoing.length > 0 ? wanted : []) {
       const known = deployment.slots.get(next.key);
-      if (setback || (known && !known.active)) continue;
+      // A new input or output starts after the update, since it may have to take over from one that ends with it.
+      if (setback || (known ? !known.active : this.instances.lists(next))) continue;
       const result = await this.prepare(deployment, known ?? this.newSlot(next), next, prepared, true);
       if ('setback' in result) setback = result.setback;
       else prepared.push(result);
@@ -132,14 +155,39 @@ export class Transitions {
     if (!deployment.isShipped) this.announcer.bundle(deployment, action);
   }
 
-  /** An update under another name. The listener goes along, and the window that keeps its acknowledgements in order. */
+  /** For each new input, the running one whose file is gone and that had the same port or source. */
+  private renamesIn({ slots }: Deployment, instances: readonly Wanted[]): Map<Wanted, Slot> {
+    const renames = renamesAmong(slots, instances);
+    for (const wanted of instances) {
+      const { key, component } = wanted;
+      if (renames.has(wanted) || slots.get(key)?.active || !isInput(component) || !component.endpoint) continue;
+      const config = this.instances.mayHavePredecessor(wanted) && this.newSlot(wanted).settingsOf(wanted);
+      const predecessor = config && this.instances.predecessorOf(wanted, config);
+      const former = predecessor && slots.get(`${idOf(predecessor)}.cfg`);
+      if (former && former.active && !former.crashed && ![...renames.values()].includes(former))
+        renames.set(wanted, former);
+    }
+    return renames;
+  }
+
+  /**
+   * An update under another name. The window that keeps acknowledgements in order goes along, and so does the listener
+   * or whatever follows the source, since only that knows which records are still on their way.
+   */
   private async rename(deployment: Deployment, former: Slot, wanted: Wanted): Promise<void> {
     const { keeper } = this.kernel;
     const outgoing = former.active ? [former.active] : [];
+    const waiting = deployment.slots.get(wanted.key);
+    if (waiting) this.removeSlot(deployment, waiting);
     const slot = Object.assign(this.newSlot(wanted), { sourcesEnded: former.sourcesEnded });
+    const config = slot.settingsOf(wanted);
+    if (config) slot.storageName = await this.instances.enrol(wanted, config, this.instances.of(former.wanted));
+    const hasItsSource = wanted.component.endpoint !== undefined && slot.storageName === former.storageName;
     keeper.lend(former.active ?? former, slot, (key) => {
       const name = key.slice(`${former.label}: `.length);
-      return name.startsWith(LISTENER_KEY) || name === WINDOW_KEY ? `${slot.label}: ${name}` : undefined;
+      const goesAlong =
+        name.startsWith(LISTENER_KEY) || name === WINDOW_KEY || (hasItsSource && !name.startsWith(METER_KEY));
+      return goesAlong ? `${slot.label}: ${name}` : undefined;
     });
     this.announcer.settings(former, 'removed', former.binding, undefined);
     const result = await this.prepare(deployment, slot, wanted, [], false);
@@ -150,6 +198,66 @@ export class Transitions {
       this.removeSlot(deployment, slot);
     }
     this.removeSlot(deployment, former);
+  }
+
+  /** An output that began as a copy takes over when its original is removed. If it is unused, it restarts in its place. */
+  private async succeedLate(deployment: Deployment, wanted: Wanted): Promise<void> {
+    const { instances } = this;
+    const slot = deployment.slots.get(wanted.key);
+    if (!slot?.active || !slot.binding || !isOutput(wanted.component)) return;
+    const predecessor = instances.predecessorOf(slot.wanted, slot.binding.config);
+    const own = instances.of(wanted);
+    if (!predecessor || !own) return;
+    await this.awaitEnd(deployment, idOf(predecessor));
+    if (!instances.hasState(predecessor) || !instances.isUnused(own)) {
+      instances.succeed(own, predecessor, false);
+      return this.noteLive(slot);
+    }
+    this.suspend(deployment, slot);
+    await this.retired(slot.id);
+    instances.succeed(own, predecessor, instances.isUnused(own));
+    // What it has kept belongs to the data folder that it gives up.
+    await this.kernel.keeper.release(slot);
+    slot.tried = [];
+  }
+
+  /** Finds out whose stored state a component that does not run will start with, or that it must not start. */
+  private async enrol(deployment: Deployment, slot: Slot, wanted: Wanted): Promise<Unprepared | undefined> {
+    const { instances } = this;
+    const config = instances.lists(wanted) ? slot.settingsOf(wanted) : undefined;
+    if (!config) return undefined;
+    const predecessor = instances.predecessorOf(wanted, config);
+    const original = predecessor ? undefined : instances.originalOf(wanted);
+    if (original) {
+      const reason = `waiting for etc/${original}.cfg to be removed, since this copy of it would deliver everything twice`;
+      return { setback: { kind: 'waiting', reason, frames: [] } };
+    }
+    if (predecessor) await this.awaitEnd(deployment, idOf(predecessor));
+    slot.storageName = await instances.enrol(wanted, config, predecessor);
+    return undefined;
+  }
+
+  /** Of an instance whose file is gone. It may have gone during this pass. */
+  private async awaitEnd(deployment: Deployment, id: string): Promise<void> {
+    const slot = deployment.slots.get(`${id}.cfg`);
+    if (slot) this.removeSlot(deployment, slot);
+    await this.retired(id);
+  }
+
+  /** Lets the dead letters, parked batches and queues of the instances that it has succeeded find a live one. */
+  private noteLive({ id, name, wanted, active, binding }: Slot): void {
+    const { router, queues } = this.kernel;
+    const routeIds = active!.routes.map((route) => route.id);
+    const { formerNames = [], adopted = [] } = this.instances.noteLive(wanted, binding!.config, routeIds) ?? {};
+    for (const former of formerNames) {
+      for (const routeId of routeIds) {
+        if (routeId === `input:${id}`) router.noteRename(`input:${wanted.component.pid}-${former}`, routeId);
+        else if (isOutput(wanted.component) && routeId.split(':')[0] === name)
+          router.noteRename(former + routeId.slice(name.length), routeId);
+      }
+    }
+    for (const queue of adopted) queues.adopt(queue, active!.queues[0].item.options.to);
+    this.finishLater(id, this.instances.save());
   }
 
   /** Restarts one component if its settings, its files or its services have changed. */
@@ -163,7 +271,8 @@ export class Transitions {
     slot.wanted = wanted;
     if (forced || !this.keepsSettings(slot, wanted)) {
       if (!slot.active) await settlesWithin(this.retired(slot.id), this.kernel.deadlines.stop);
-      const result = await this.prepare(deployment, slot, wanted, [], forced);
+      const held = slot.active ? undefined : await this.enrol(deployment, slot, wanted);
+      const result = held ?? (await this.prepare(deployment, slot, wanted, [], forced));
       const setback =
         'setback' in result ? result.setback : this.goLive(deployment, [result], slot.active ? [slot.active] : []);
       if (setback && !('setback' in result)) this.retire(deployment, result.activation);
@@ -239,6 +348,7 @@ export class Transitions {
         this.announcer.warnings(slot, binding);
       else this.announcer.settings(slot, previous ? 'updated' : 'started', before, binding);
       if (refusal) this.setBack(slot, refusal);
+      this.noteLive(slot);
       slot.tried = this.triedWith(slot, wanted);
       this.finishLater(slot.id, this.kernel.keeper.release(slot));
       deployment.stopFault = undefined;

@@ -39,8 +39,8 @@ export function troublesOf(container: Container): Trouble[] {
     else if (route.state === 'Missing')
       note('route', route.id, route.namedBy.length + route.waiting > 0 && routeNote(route), true);
   }
-  for (const { name, owner, to, problem } of container.kernel.queues.list()) {
-    note('queue', name, owner === undefined && to === undefined && 'it holds records, and its owner is gone', false);
+  for (const [name, reason] of container.kernel.queues.stranded()) note('queue', name, reason, false);
+  for (const { name, problem } of container.kernel.queues.list()) {
     note('queue', name, problem, !problem?.startsWith('delivery failed'));
   }
   return troubles.sort((a, b) => Number(b.blocking) - Number(a.blocking));

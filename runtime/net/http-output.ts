@@ -32,7 +32,7 @@ type HostSettings = Omit<z.output<z.ZodObject<ReturnType<typeof hostKeys>>>, 'ur
 
 export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
   Output,
-  'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes'
+  'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes' | 'endpoint'
 > {
   /** Its own keys. `url`, the login, TLS and the others of the host are added, unless it declares them itself. */
   schema: Schema;
@@ -53,7 +53,8 @@ export function defineHttpOutput<Schema extends z.ZodObject>(definition: HttpOut
     const posting = output.posting?.(ctx.config) ?? postingOf(ctx.config as HostSettings);
     return (await import('./http-writer.js')).openHttpWriter(ctx, posting, await output.open(ctx));
   };
-  return defineOutput({ ...output, schema: schema.safeExtend(Object.fromEntries(added)), open, check: open });
+  const endpoint = (config: Record<string, unknown>) => output.posting?.(config).urls ?? (config as HostSettings).url;
+  return defineOutput({ endpoint, ...output, schema: schema.safeExtend(Object.fromEntries(added)), open, check: open });
 }
 
 function postingOf(config: HostSettings): Posting {

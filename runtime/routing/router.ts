@@ -9,6 +9,7 @@ import { Hop, type Attempt } from './hop.js';
 import { remainderOf, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Meters } from './meters.js';
+import { Renames } from './renames.js';
 import { resumptionsOf, withKnownRoutes } from './replay.js';
 import { RouteMeters } from './route-meters.js';
 import { statusOf, type RouteStatus } from './route-status.js';
@@ -35,6 +36,7 @@ const DONE = Promise.resolve();
 /** Carries batches along their itineraries. Routes are found by ID at each step, so they can come and go. */
 export class Router implements LaneHost {
   parking = false;
+  readonly renames = new Renames();
   private readonly lanes = new Map<string, Lane>();
   /** Where each route has been seen to send, beyond what it declared. */
   private readonly seenTargets = new WeakMap<Route, Set<string>>();
@@ -55,7 +57,7 @@ export class Router implements LaneHost {
       return this.decoded(batch, (rest) => this.send(rest, itinerary, sending));
     const { sender, recall } = sending;
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from routes ${itinerary.to.join(', ')}`));
-    return all(starts.map((start) => this.enter(batch.forked(start.route), start, { sender })));
+    return all(starts.map((start) => this.enter(batch.forked(this.renames.forkName(start.route)), start, { sender })));
   }
 
   /** Puts a batch in line at a route, which is how parked batches resume. */
@@ -68,8 +70,10 @@ export class Router implements LaneHost {
     const hop = new Hop(batch, position, sender, recall);
     const { choice } = position;
     // The correction may have come while the batch was at an earlier route, or among the dead letters.
-    const plan = choice && lane.isMissing ? this.lanes.get(choice.dispatcher)?.route?.plan : undefined;
+    const plan = choice && lane.isMissing ? this.planOf(choice) : undefined;
+    const successor = lane.isMissing ? this.renames.successorAt(position) : undefined;
     if (choice && plan && plan !== choice.plan) this.correct(hop, choice.dispatcher, plan);
+    else if (successor) hop.resolve(this.enter(batch, { ...position, route: successor }, { sender, recall }));
     else lane.enter(hop);
     return hop.promise;
   }
@@ -77,7 +81,7 @@ export class Router implements LaneHost {
   /** Lets dead letters go on from where they failed, after the routes in `first`. */
   replay(batch: Batch, position: Position, reason: string, first: readonly string[], sending: Sending): Promise<void> {
     if (position.route === UNDECODABLE.route) return this.refuse(batch, UNDECODABLE, new Error(reason));
-    const plan = position.choice && this.lanes.get(position.choice.dispatcher)?.route?.plan;
+    const plan = position.choice && this.planOf(position.choice);
     const parts = resumptionsOf(batch, position, plan);
     // To take back only some of the parts would double the others.
     const recall = parts.length === 1 ? sending.recall : undefined;
@@ -98,6 +102,17 @@ export class Router implements LaneHost {
       resolve(this.enter(batch, { ...position, route }, { sender, recall }));
     await Promise.all(hops.map(({ promise }) => promise));
     return hops.reduce((count, { batch }) => count + batch.length, 0);
+  }
+
+  /** Makes a deployed route the successor of a former ID, also for the batches that wait. */
+  noteRename(former: string, id: string): void {
+    this.renames.successors.set(former, id);
+    const plan = this.lanes.get(id)?.route?.plan;
+    if (plan) this.replan(id, plan);
+    const lane = this.lanes.get(former);
+    const follows = ({ position }: Hop) => this.renames.successorAt(position) !== undefined;
+    for (const { batch, position, sender, recall, resolve } of lane?.isMissing ? lane.takeIdle(follows) : [])
+      resolve(this.enter(batch, { ...position, route: id }, { sender, recall }));
   }
 
   /** Sends each part of a batch where a dispatcher's plan says. */
@@ -139,6 +154,7 @@ export class Router implements LaneHost {
   /** Switches to these versions all at once, each between two of its batches. */
   install(routes: readonly Route[]): void {
     for (const route of routes) this.lane(route.id).route = route;
+    for (const { id } of routes) this.renames.successors.delete(id);
     for (const { id, plan } of routes) if (plan) this.replan(id, plan);
     for (const route of routes) this.lane(route.id).wake();
   }
@@ -222,10 +238,16 @@ export class Router implements LaneHost {
     }
   }
 
+  private planOf({ dispatcher }: Choice): Plan | undefined {
+    return this.lanes.get(this.renames.today(dispatcher))?.route?.plan;
+  }
+
   /** A corrected `via` or `to` also applies to the batches that wait for the route that was named by mistake. */
   private replan(dispatcher: string, plan: Plan): void {
     const missing = [...this.lanes.values()].filter((lane) => lane.isMissing);
-    const hops = missing.flatMap((lane) => lane.takeIdle((hop) => hop.position.choice?.dispatcher === dispatcher));
+    const isChosen = ({ position: { choice } }: Hop) =>
+      !!choice && this.renames.today(choice.dispatcher) === dispatcher;
+    const hops = missing.flatMap((lane) => lane.takeIdle(isChosen));
     for (const hop of hops.sort((a, b) => a.since - b.since)) this.correct(hop, dispatcher, plan);
   }
 

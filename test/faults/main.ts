@@ -12,6 +12,7 @@ import { until } from '../support/waiting.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
+import { renameAtRandom } from './renames.ts';
 import { soak } from './soak.ts';
 
 const CLIENTS_PER_AGENT = 3;
@@ -122,6 +123,10 @@ async function run() {
     if (member.crashes > 0) fail(`${member.name} ended by itself ${member.crashes} times`, member.output);
   }
   await verifyAudit(fleet, stored.filter(({ audit }) => audit).length);
+  const renamed = await renameAtRandom(Math.ceil(Number(options.kills) / 3), seededRandom(`${options.seed} renames`));
+  for (const [kind, cases] of Object.entries(renamed)) {
+    if (cases.length > 0) fail(`${cases.length} ${kind} as cfg files were renamed`, cases.slice(0, 3));
+  }
   if (process.exitCode)
     for (const { name, output } of fleet.containers) console.error(`--- ${name}\n${output.slice(-3000)}`);
   else

@@ -84,6 +84,7 @@ export function bundleCommands(container: Container): Command[] {
         const rows = chosenBundles(container, args)
           .map((deployment) => diagnosisOf(bundleStatus(kernel, deployment)))
           .filter(({ diagnostics, warnings }) => args.length + diagnostics.length + warnings.length > 0);
+        if (args.length === 0) rows.unshift(...containerDiagnosis(container));
         if (options.json) return table(rows, {});
         for (const { id, name, state, diagnostics, warnings } of rows) {
           print(`${underlined(`${name} (${id})`)}\nStatus: ${state}`);
@@ -122,6 +123,12 @@ function noteOn({ setback }: Deployment, { state, components, diagnostics }: Bun
   const refused = components.find((component) => component.setback !== undefined);
   if (refused) return `a change to ${refused.config ? `${refused.config}.cfg` : refused.label} was refused`;
   return diagnostics[0].split('\n')[0].slice(0, 100);
+}
+
+/** What is wrong and belongs to no bundle, under the ID that Karaf gives to the framework. */
+function containerDiagnosis({ kernel }: Container): ReturnType<typeof diagnosisOf>[] {
+  const diagnostics = [...kernel.queues.stranded()].map(([name, reason]) => `queue ${name}: ${reason}`);
+  return diagnostics.length > 0 ? [{ id: 0, name: 'keelson', state: 'Active', diagnostics, warnings: [] }] : [];
 }
 
 function diagnosisOf({ id, name, state, diagnostics, components }: BundleStatus) {
