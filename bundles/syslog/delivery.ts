@@ -7,14 +7,14 @@ export class Delivery {
   readonly refused: [row: number, reason: string][] = [];
   /** Some of it has been sent, so to send it again would double records. */
   begun = false;
-  private open: number;
+  unsettled: number;
 
   /** `turn` keeps parcels that come back from a dead destination in order. */
   constructor(
     readonly batch: Batch,
     readonly turn: number,
   ) {
-    this.open = batch.length;
+    this.unsettled = batch.length;
   }
 
   refuse(row: number, reason: string): void {
@@ -24,8 +24,8 @@ export class Delivery {
 
   /** So many more rows are confirmed, dropped or refused. */
   settle(rows: number): void {
-    this.open -= rows;
-    if (this.open === 0) this.done.resolve();
+    this.unsettled -= rows;
+    if (this.unsettled === 0) this.done.resolve();
   }
 }
 
@@ -33,6 +33,8 @@ export class Delivery {
 export interface Parcel {
   delivery: Delivery;
   rows: Uint32Array;
+  /** They have been sent before. */
+  again?: boolean;
 }
 
 let counting = new Uint32Array(0);

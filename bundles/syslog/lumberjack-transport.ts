@@ -1,13 +1,14 @@
 import { promisify } from 'node:util';
 import { deflate } from 'node:zlib';
-import { messageOf, type ByteWriter } from 'keelson';
+import { messageOf, settlesWithin, type ByteWriter } from 'keelson';
 import { ACK, COMPRESSED, JSON_DATA, LONG_HEADER, SHORT_HEADER, VERSION_1, VERSION_2 } from './lumberjack-frames.js';
 import { WINDOW, shortFrame } from './lumberjack-frames.js';
-import { SocketTransport } from './socket-transport.js';
+import { PEER_CLOSED, SocketTransport } from './socket-transport.js';
 import { addPrefixes } from './transport.js';
 
 /** As many as Beats send, so every server takes it. */
 export const MAX_WINDOW_EVENTS = 2048;
+const FAREWELL_MS = 250;
 
 /** Lumberjack v2. Each send is one window, numbered from 1, and several may be unacknowledged. */
 export class LumberjackTransport extends SocketTransport {
@@ -44,6 +45,18 @@ export class LumberjackTransport extends SocketTransport {
     );
   }
 
+  async close(): Promise<boolean> {
+    this.closed = true;
+    if (this.windows.length === 0)
+      await settlesWithin(new Promise<void>((resolve) => this.socket.end(resolve)), FAREWELL_MS);
+    this.destroy();
+    return true;
+  }
+
+  protected onEnd(): void {
+    this.fail(PEER_CLOSED);
+  }
+
   protected onConnect(): void {
     this.owner.onConnected();
   }
@@ -63,8 +76,9 @@ export class LumberjackTransport extends SocketTransport {
     const size = this.windows[0] ?? 0;
     if (sequence > size) return this.fail(`the peer acknowledged event ${sequence} of a window of ${size}`);
     const more = Math.max(sequence - this.acknowledged, 0);
+    if (more === 0) return this.owner.onSignOfLife();
     this.acknowledged += more;
-    if (more > 0 && sequence === size) {
+    if (sequence === size) {
       this.windows.shift();
       this.acknowledged = 0;
     }

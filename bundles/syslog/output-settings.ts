@@ -11,7 +11,18 @@ const destinationKeys = {
   host: setting.host().unwrap().optional().describe('The server. Its name is looked up at each connect.'),
   port: setting.port().optional().describe("The server's port."),
   proto: z.enum(['tcp', 'udp', 'lumberjack']).describe('Only lumberjack confirms that records have arrived.'),
-  framing: z.enum(['newline', 'octet']).describe('How records end on TCP. octet counts bytes, and keeps line breaks.'),
+  framing: z
+    .enum(['newline', 'octet'])
+    .optional()
+    .describe(
+      'How records end on TCP. octet counts bytes, and keeps line breaks. Default: octet for rfc5424 over TLS, or else newline.',
+    ),
+  'resend.max': setting
+    .bytes()
+    .describe('How much of what TCP sent last is sent again after a break. 0 sends nothing again.'),
+  'resend.time': setting
+    .duration()
+    .describe('Older records are not sent again. Time in which the peer holds us up does not count.'),
   compression: z.boolean().describe('One zlib stream on TCP, and compressed frames on Lumberjack.'),
   'compression.level': z.int().min(1).max(9).describe('1 is the fastest, and 9 the smallest.'),
   connect_timeout_ms: milliseconds().describe('How long a connect, with its TLS handshake, may take.'),
@@ -37,7 +48,8 @@ const ownKeys = z
 const fileKeys = z.object({
   ...destinationKeys,
   proto: destinationKeys.proto.default('tcp'),
-  framing: destinationKeys.framing.default('newline'),
+  'resend.max': destinationKeys['resend.max'].prefault('40MB'),
+  'resend.time': destinationKeys['resend.time'].prefault('60s'),
   compression: destinationKeys.compression.default(false),
   'compression.level': destinationKeys['compression.level'].default(1),
   connect_timeout_ms: destinationKeys.connect_timeout_ms.default(5000),
@@ -59,6 +71,7 @@ export interface Destination extends Omit<SyslogOutputSettings, 'destination' | 
   /** `host:port`. */
   address: string;
   group: string;
+  framing: 'newline' | 'octet';
 }
 
 class DestinationError extends Error {
@@ -81,7 +94,7 @@ export const outputSchema = fileKeys.superRefine((config, context) => {
 
 /** Each destination with all its settings. Groups come in order of preference. */
 export function destinationsOf(config: SyslogOutputSettings): Destination[] {
-  const { destination: list, 'destination.*': overrides, format: _format, fields: _fields, ...shared } = config;
+  const { destination: list, 'destination.*': overrides, format, fields: _fields, ...shared } = config;
   if (list?.length && shared.host !== undefined) {
     throw new DestinationError(['host'], 'set either host or destination, but not both');
   }
@@ -106,7 +119,9 @@ export function destinationsOf(config: SyslogOutputSettings): Destination[] {
     if (destinations.some((other) => other.address === address && other.proto === settings.proto)) {
       throw new DestinationError(['destination'], `${address} is named twice`);
     }
-    destinations.push({ ...settings, host, port, address, group });
+    // RFC 5425 allows only byte counts. Receivers of other formats read lines, over TLS too.
+    const framing = settings.framing ?? (usesTls(settings) && format.toLowerCase() === 'rfc5424' ? 'octet' : 'newline');
+    destinations.push({ ...settings, host, port, address, group, framing });
   }
   const groups = [...new Set(destinations.map(({ group }) => group))];
   if (groups.every((group) => /^\d+$/.test(group))) groups.sort((a, b) => Number(a) - Number(b));

@@ -14,6 +14,7 @@ import type { Delivery } from './delivery.js';
 import { lumberjackEncoder } from './lumberjack-encoder.js';
 import { destinationsOf, type Destination, type SyslogOutputSettings } from './output-settings.js';
 import { Pool } from './pool.js';
+import { Repeats } from './repeats.js';
 import type { Target } from './transport.js';
 
 /** Batches may be single records, and a send queue has to be able to fill with those. */
@@ -28,7 +29,7 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
   }
   const targets: Target[] = [];
   for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination, createEncoder));
-  const pool = ctx.keep('pool', () => new Pool(ctx.name));
+  const pool = await ctx.keep('pool', () => openPool(ctx));
   for (const { address, proto } of targets) {
     const labels = { destination: address, proto };
     const link = () => pool.links.find(({ target }) => target.address === address && target.proto === proto);
@@ -72,6 +73,10 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
   };
 }
 
+async function openPool({ name, dataFolder, log }: Context): Promise<Pool> {
+  return new Pool(name, await Repeats.open(dataFolder, log));
+}
+
 function writesBlocks(encoder: Encoder): boolean {
   const ends = new Uint32Array(2);
   encoder.encode(Batch.from([{ logMessage: 'one' }, { logMessage: 'two' }]), new ByteWriter(), ends, () => {});
@@ -94,8 +99,11 @@ async function targetOf(
     tls: await clientTls(ctx, destination),
     encoder: proto === 'lumberjack' ? lumberjackEncoder(format, encoder, ctx.config.fields) : encoder,
     terminator,
+    wrapsText: proto === 'lumberjack' && format !== 'json',
     counters: {
       sent: counter('sent_records', 'Records sent to a destination, including repeats.'),
+      repeated: counter('repeated_records', 'Records sent to a destination that had been sent before.'),
+      doubted: counter('doubted_records', 'Records that the kernel took, but that the peer may not have read.'),
       acknowledged: counter('acknowledged_records', 'Records that Lumberjack acknowledged, or that the kernel took.'),
       dropped: counter('dropped_records', 'Records dropped through acked or drop_if_queue_full.'),
       plainBytes: bytesOut(ctx, { destination: address, proto }),

@@ -2,8 +2,9 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Batch } from 'keelson';
 import { Delivery, allRows, type Parcel } from './delivery.js';
 import { Link, type LinkOwner, type LinkState } from './link.js';
-import { MAX_WINDOW_EVENTS } from './lumberjack-transport.js';
+import type { Repeat, Repeats } from './repeats.js';
 import { pools } from './status.js';
+import type { Stretch } from './tail.js';
 import type { Target } from './transport.js';
 
 /** How long a destination that an edit removed may go on confirming what it has. */
@@ -24,6 +25,7 @@ export class Pool implements LinkOwner {
   links: Link[] = [];
   private reporter: Reporter | undefined;
   private readonly leaving = new Set<Link>();
+  private readonly closing = new Set<Promise<void>>();
   private waiting: Parcel[] = [];
   /** A version that is offered a batch which its predecessor began takes that delivery over. */
   private readonly deliveries = new WeakMap<Batch, Delivery>();
@@ -33,7 +35,12 @@ export class Pool implements LinkOwner {
   /** Sockets and timers belong to whoever keeps the pool, not to the version that happened to make them. */
   private readonly keeperScope = new AsyncResource('SyslogPool');
 
-  constructor(readonly name: string) {}
+  constructor(
+    readonly name: string,
+    readonly repeats: Repeats,
+  ) {
+    this.enqueue([...repeats.open]);
+  }
 
   /** A destination keeps its connection unless the way to connect has changed. */
   follow(targets: readonly Target[], reporter: Reporter): void {
@@ -74,10 +81,21 @@ export class Pool implements LinkOwner {
   async close(): Promise<void> {
     pools.delete(this);
     clearTimeout(this.fullTimer);
+    const { reporter, repeats } = this;
     const links = [...this.links, ...this.leaving];
-    [this.links, this.waiting, this.reporter] = [[], [], undefined];
+    [this.links, this.reporter] = [[], undefined];
     this.leaving.clear();
-    await Promise.all(links.map((link) => link.close()));
+    await Promise.all([...links.map((link) => link.close()), ...this.closing]);
+    await repeats.save();
+    if (repeats.open.size === 0) return;
+    reporter?.log.warn(
+      `${repeats.count()} records may not have arrived; they are sent again when this output next starts`,
+    );
+  }
+
+  repeat(stretches: Stretch[], records: number, { target: { address } }: Link): void {
+    this.reporter?.log.warn(`${address} may not have read its last ${records} records, so they are sent again`);
+    this.enqueue(this.repeats.add(stretches, address));
   }
 
   takeBack(parcels: Parcel[]): void {
@@ -94,7 +112,7 @@ export class Pool implements LinkOwner {
 
   onChange(): void {
     const { links } = this;
-    if (this.isUp) for (const link of links) if (link.state === 'stalled') this.takeBack(link.surrender());
+    if (this.isUp) for (const link of links) if (link.state === 'stalled') link.handOver();
     const stuck = links.length > 0 && links.every(({ state }) => state === 'down' || state === 'stalled');
     const reasons = () => links.map(({ target, reason }) => `${target.address}: ${reason}`).join('; ');
     this.reporter?.problem(stuck ? `cannot send to ${reasons()}` : undefined);
@@ -105,6 +123,18 @@ export class Pool implements LinkOwner {
     return this.links.some(({ state }) => state === 'connected');
   }
 
+  private enqueue(repeats: readonly Repeat[]): void {
+    this.takeBack(repeats.map((delivery) => ({ delivery, rows: allRows(delivery.batch.length), again: true })));
+    for (const repeat of repeats) void repeat.done.promise.then(() => this.dropRefused(repeat));
+  }
+
+  /** Only a destination of another kind can refuse a repeat, as when it is too long for a datagram. */
+  private dropRefused({ refused }: Repeat): void {
+    if (refused.length === 0) return;
+    this.reporter?.log.warn(`${refused.length} records could not be sent again: ${refused[0][1]}`);
+    this.reporter?.dropped('unrepeatable', refused.length);
+  }
+
   private dispatch(): void {
     if (this.waiting.length === 0) return;
     const links = this.activeLinks();
@@ -113,13 +143,17 @@ export class Pool implements LinkOwner {
     while (this.waiting.length > 0) {
       const link = this.nextWithRoom(links);
       if (!link) return this.watchFullQueues();
-      const parcel = this.waiting[0];
-      const share = Math.ceil(parcel.delivery.batch.length / links.length);
-      const size = link.target.proto === 'lumberjack' ? Math.min(share, MAX_WINDOW_EVENTS) : share;
-      const { delivery, rows } = parcel;
+      const next = Math.max(
+        this.waiting.findIndex((parcel) => !link.refusals.yieldsTurn(parcel)),
+        0,
+      );
+      const parcel = this.waiting[next];
+      const { delivery, rows, again } = parcel;
+      const size = Math.min(Math.ceil(delivery.batch.length / links.length), link.parcelSize);
       if (size < rows.length) parcel.rows = rows.subarray(size);
-      else this.waiting.shift();
-      link.send({ delivery, rows: rows.subarray(0, size) });
+      else if (next === 0) this.waiting.shift();
+      else this.waiting.splice(next, 1);
+      link.send({ delivery, rows: rows.subarray(0, size), again });
     }
     clearTimeout(this.fullTimer);
     this.fullTimer = undefined;
@@ -170,9 +204,11 @@ export class Pool implements LinkOwner {
 
   private dismiss(link: Link): void {
     if (!this.leaving.delete(link)) return;
-    void link.close();
-    this.takeBack(link.surrender());
-    this.onChange();
+    const closed: Promise<void> = link.close().then(() => {
+      this.closing.delete(closed);
+      this.onChange();
+    });
+    this.closing.add(closed);
   }
 }
 

@@ -5,8 +5,9 @@ import type { Pool } from './pool.js';
 /** The outputs that are running. */
 export const pools = new Set<Pool>();
 
-function statusOf(output: string, { target, state, reason, queued, latencyMs }: Link) {
-  const { sent, acknowledged, dropped, plainBytes, wireBytes } = target.counters;
+function statusOf({ name: output, repeats }: Pool, { target, state, reason, queued, latencyMs, tail }: Link) {
+  const { sent, repeated, acknowledged, doubted, dropped, plainBytes, wireBytes } = target.counters;
+  const unread = state === 'stalled' ? tail.records : 0;
   const rounded = (value: number) => Math.round(value * 100) / 100;
   return {
     output,
@@ -15,7 +16,9 @@ function statusOf(output: string, { target, state, reason, queued, latencyMs }: 
     group: target.group,
     state,
     sent: sent.value,
-    acknowledged: acknowledged.value,
+    repeated: repeated.value,
+    acknowledged: acknowledged.value - doubted.value - unread,
+    inDoubt: repeats.count(target.address) + unread,
     dropped: dropped.value,
     queueDepth: queued,
     compressionRatio: wireBytes.value === 0 ? 1 : rounded(plainBytes.value / wireBytes.value),
@@ -36,14 +39,16 @@ export const statusCommand: Command = {
     if (only !== undefined && chosen.length === 0) throw new Error(`no syslog output named ${only} is running`);
     const rows = chosen
       .sort((a, b) => a.name.localeCompare(b.name))
-      .flatMap(({ name, links }) => links.map((link) => statusOf(name, link)));
+      .flatMap((pool) => pool.links.map((link) => statusOf(pool, link)));
     table(rows, {
       Output: (row) => row.output,
       Destination: (row) => `${row.proto}://${row.destination}`,
       Group: (row) => row.group,
       State: (row) => (row.reason ? `${row.state}: ${row.reason}` : row.state),
       Sent: (row) => row.sent,
+      Repeated: (row) => row.repeated,
       Acknowledged: (row) => row.acknowledged,
+      'In doubt': (row) => row.inDoubt,
       Dropped: (row) => row.dropped,
       Queue: (row) => row.queueDepth,
       Compression: (row) => row.compressionRatio,

@@ -1,11 +1,16 @@
+import { once } from 'node:events';
 import { constants, createDeflate, type Deflate } from 'node:zlib';
-import { ByteWriter } from 'keelson';
+import { ByteWriter, settlesWithin } from 'keelson';
 import { SPACE, ZERO } from './ascii.js';
-import { SocketTransport } from './socket-transport.js';
+import { PEER_CLOSED, SocketTransport } from './socket-transport.js';
 import { addPrefixes, type TransportOwner } from './transport.js';
 
 const SETTLE_MS = 20;
 const WARY_SETTLE_MS = 500;
+/** How long a reset may take to follow the peer's close. */
+const RESET_MS = 30;
+/** How long a close waits for the peer to take the last bytes, and again for its answer. */
+const FAREWELL_MS = 1000;
 const NO_BYTES = Buffer.alloc(0);
 
 /** Syslog over TCP. Nothing comes back, so a record counts as confirmed once the kernel has it. */
@@ -14,9 +19,9 @@ export class TcpTransport extends SocketTransport {
   private settling: NodeJS.Timeout | undefined;
   private deflate: Deflate | undefined;
   /** What waits for the compressor, which takes it all in one go. */
-  private plain: Buffer[] = [];
-  private plainRecords = 0;
+  private plain: { bytes: Buffer; records: number }[] = [];
   private deflating = false;
+  private peerHasEnded = false;
 
   /** `wary` says that the last connection was closed as soon as it was made. */
   constructor(
@@ -27,25 +32,41 @@ export class TcpTransport extends SocketTransport {
   }
 
   send(out: ByteWriter, ends: Uint32Array): void {
+    if (this.peerHasEnded) return;
     const { framing, compression, counters } = this.owner.target;
     if (framing === 'octet') addPrefixes(out, ends, countSize, (at, length) => writeCount(out.bytes, at, length));
     counters.plainBytes.add(out.position);
     if (!compression) {
       const bytes = out.lend();
       return this.write(bytes, () => {
+        this.owner.onConfirmed(ends.length, bytes);
         ByteWriter.giveBack(bytes);
-        this.owner.onConfirmed(ends.length);
       });
     }
-    this.plain.push(out.take());
-    this.plainRecords += ends.length;
+    this.plain.push({ bytes: out.take(), records: ends.length });
     this.compress();
   }
 
-  override async close(): Promise<void> {
-    const { deflate } = this;
-    if (deflate && !this.deflating) await new Promise((resolve) => deflate.once('close', resolve).end());
-    await super.close();
+  /** A peer answers our end of the stream with its own, once it has read that far. */
+  async close(): Promise<boolean> {
+    const { deflate, socket } = this;
+    clearTimeout(this.settling);
+    const endsMidRecord = this.deflating;
+    if (deflate && !endsMidRecord) await new Promise((resolve) => deflate.once('close', resolve).end());
+    this.closed = true;
+    const flushed = new Promise((resolve) => socket.write(NO_BYTES, resolve));
+    let isRead = false;
+    if (endsMidRecord || !(await settlesWithin(flushed, FAREWELL_MS))) {
+      // The kernel has taken part of a record. After an orderly end, the peer would take that for a whole one.
+      if (!this.tcp.destroyed) this.tcp.resetAndDestroy();
+    } else if (!socket.destroyed && !this.peerHasEnded) {
+      await settlesWithin(
+        once(socket.end(), 'end').then(() => (isRead = true)),
+        FAREWELL_MS,
+      );
+    }
+    this.destroy();
+    return isRead;
   }
 
   override destroy(): void {
@@ -66,14 +87,28 @@ export class TcpTransport extends SocketTransport {
 
   protected onData(): void {}
 
+  /** A peer that leaves bytes unread sends a reset after its close. Only a write finds that, and an empty one will do. */
+  protected onEnd(): void {
+    if (this.closed) return;
+    const hasUnwritten = this.socket.writableLength > 0;
+    this.peerHasEnded = true;
+    clearTimeout(this.settling);
+    this.settling = setTimeout(() => {
+      if (hasUnwritten) this.fail(PEER_CLOSED);
+      else this.socket.write(NO_BYTES, (error) => this.fail(PEER_CLOSED, error ? 'broken' : 'closed'));
+    }, RESET_MS);
+  }
+
   private compress(): void {
     if (this.deflating || this.closed || this.plain.length === 0) return;
     const deflate = (this.deflate ??= this.compressor());
-    const { plain, plainRecords } = this;
-    [this.plain, this.plainRecords, this.deflating] = [[], 0, true];
-    deflate.write(plain.length === 1 ? plain[0] : Buffer.concat(plain), () => {
+    const { plain } = this;
+    [this.plain, this.deflating] = [[], true];
+    deflate.write(plain.length === 1 ? plain[0].bytes : Buffer.concat(plain.map(({ bytes }) => bytes)), () => {
       this.deflating = false;
-      this.write((deflate.read() as Buffer | null) ?? NO_BYTES, () => this.owner.onConfirmed(plainRecords));
+      this.write((deflate.read() as Buffer | null) ?? NO_BYTES, () => {
+        for (const { bytes, records } of plain) this.owner.onConfirmed(records, bytes);
+      });
       this.compress();
     });
   }

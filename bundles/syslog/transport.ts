@@ -8,24 +8,31 @@ export interface Target extends Destination {
   encoder: Encoder;
   /** What the encoder puts after each record. */
   terminator: string;
-  counters: Record<'sent' | 'acknowledged' | 'dropped' | 'plainBytes' | 'wireBytes', Counter>;
+  /** Whether a line of the format travels as the `message` of a JSON object. */
+  wrapsText: boolean;
+  counters: Record<'sent' | 'repeated' | 'acknowledged' | 'doubted' | 'dropped' | 'plainBytes' | 'wireBytes', Counter>;
 }
+
+/** `closed` is by a peer that had read all that was written. `timed out` is the kernel giving up on the host. */
+export type Ending = 'closed' | 'broken' | 'timed out';
 
 /** What a transport reports to. It says nothing more after `onClosed`. */
 export interface TransportOwner {
   readonly target: Target;
   onConnected(): void;
-  /** So many more records have been taken, in the order of sending. Zero is a sign of life. */
-  onConfirmed(records: number): void;
-  onClosed(reason: string): void;
+  /** So many more records have been taken, in the order of sending. Over TCP, `written` holds them during the call. */
+  onConfirmed(records: number, written?: Buffer): void;
+  /** The peer is there, though it has taken nothing. */
+  onSignOfLife(): void;
+  onClosed(reason: string, ending?: Ending): void;
 }
 
 /** One connection to a destination. */
 export interface Transport {
   /** Sends the records that lie in `out` and end at `ends`. It may change both. */
   send(out: ByteWriter, ends: Uint32Array): void;
-  /** Ends the connection in good order. */
-  close(): Promise<void>;
+  /** Ends the connection in good order. False if the peer may not have all that was confirmed. */
+  close(): Promise<boolean>;
   destroy(): void;
 }
 

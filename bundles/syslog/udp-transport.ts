@@ -24,8 +24,9 @@ export class UdpTransport implements Transport {
     }
   }
 
-  close(): Promise<void> {
-    return Promise.resolve(this.destroy());
+  close(): Promise<boolean> {
+    this.destroy();
+    return Promise.resolve(true);
   }
 
   destroy(): void {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, open, readdir, rename, rm, type FileHandle } from 'node:fs/promises';
+import { mkdir, open, readdir, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf } from '../common/errors.js';
 
@@ -79,7 +79,11 @@ export async function removeDrafts(folder: string, ofFile?: string): Promise<voi
 }
 
 /** Replaces a file so that a reader, or a restart after a crash, finds all of the old content or all of the new. */
-export async function writeAtomically(path: string, data: string | Uint8Array, mode = PRIVATE_FILE): Promise<void> {
+export async function writeAtomically(
+  path: string,
+  data: string | Uint8Array | Uint8Array[],
+  mode = PRIVATE_FILE,
+): Promise<void> {
   const folder = dirname(path);
   const draft = join(folder, `.${draftStem(basename(path))}.${randomBytes(6).toString('hex')}.tmp`);
   // Each step waits for a turn of a busy event loop, and acknowledgements wait for all of them. So there are few.
@@ -87,7 +91,7 @@ export async function writeAtomically(path: string, data: string | Uint8Array, m
   const handle: FileHandle = (await unlessMissing(create())) ?? (await makeFolder(folder).then(create));
   try {
     if (mode !== PRIVATE_FILE) await handle.chmod(mode); // The umask may have narrowed it.
-    await handle.writeFile(data);
+    await writeFile(handle, data);
     await handle.datasync();
     await rename(draft, path);
   } catch (error) {

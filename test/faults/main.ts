@@ -14,6 +14,7 @@ import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
 import { renameAtRandom } from './renames.ts';
 import { soak } from './soak.ts';
+import { killTcpReceivers } from './tcp-receivers.ts';
 
 const CLIENTS_PER_AGENT = 3;
 const DRAIN_TIMEOUT_MS = 300_000;
@@ -96,6 +97,7 @@ function fail(message, evidence = '') {
 
 async function run() {
   console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
+  await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
   const fleet = await startFleet();
   for (const member of fleet.containers) await member.ready();
 

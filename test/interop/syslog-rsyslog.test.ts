@@ -93,7 +93,7 @@ describe('rsyslog', () => {
     'TCP with line ends': [{}, imptcp],
     'TCP with byte counts': [{ framing: 'octet' }, imptcp],
     'TLS with certificates on both sides': [
-      { framing: 'octet', ...credentials('client') },
+      credentials('client'),
       (port) => `module(load="imtcp" ${TLS}) input(type="imtcp" address="127.0.0.1" port="${port}")`,
     ],
     'a compressed stream': [{ compression: true }, (port) => imptcp(port, 'compression.mode="stream:always"')],

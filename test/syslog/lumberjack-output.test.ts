@@ -41,8 +41,51 @@ describe('the Lumberjack output', () => {
     expect(output.log()).to.include('acknowledged event 3 of a window of 2');
     await output.edit({ send_timeout_ms: 50 });
     server.windows[1].socket.destroy();
-    expect(textsOf((await server.window(3)).events)).to.deep.equal(numbered(2));
+    await server.window(3);
     expect(output.log()).to.include('no acknowledgement within 50 ms');
+  });
+
+  it('fails over from a server that only sends keep-alives, and back', async () => {
+    const [busy, spare] = [await silentServer(), await silentServer()];
+    const settings = { destination: at(busy, spare), 'destination.1.send_timeout_ms': 300, 'destination.2.group': 'b' };
+    const output = await startLumberjack(settings);
+    const delivered = output.put(numbered(2));
+    const { ack } = await busy.window(0);
+    await until(() => ack(0) && spare.windows[0]);
+    spare.windows[0].ack(2);
+    await delivered;
+    expect(output.log()).to.include(`${at(busy)} is stalled: the peer has acknowledged nothing for 300 ms`);
+    ack(2);
+    await output.states('connected', 'connected');
+    expect(busy.sockets).to.have.length(1);
+  });
+
+  for (const bad of [[0], [700], [2999], [5, 6, 2500]]) {
+    it(`makes dead letters of the records that a server will not take: ${bad.join()}`, async () => {
+      const [taken, refused] = [[], bad.map((number) => `m${number}`)];
+      const server = await lumberjackServer((events, ack, socket) => {
+        if (textsOf(events).some((text) => refused.includes(text))) socket.destroy();
+        else ack(events.length, taken.push(...textsOf(events)));
+      });
+      const output = await startLumberjack({ destination: at(server) });
+      await output.put(numbered(3000));
+      expect(new Set(taken)).to.deep.equal(new Set(numbered(3000).filter((text) => !refused.includes(text))));
+      const letters = JSON.stringify(await output.deadLetters());
+      expect(letters.match(/"m\d+"/g)).to.have.members(refused.map((text) => `"${text}"`));
+      expect(letters).to.include('takes other records, but not this one');
+    });
+  }
+
+  it('makes no dead letter while a server takes nothing at all', async () => {
+    const taken = [];
+    const server = await lumberjackServer((events, ack, socket) => {
+      if (taken.length > 0 && server.sockets.length < 20) socket.destroy();
+      else ack(events.length, taken.push(...textsOf(events)));
+    });
+    const output = await startLumberjack({ destination: at(server) });
+    await output.put(['first']);
+    await Promise.all(numbered(3).map((text) => output.put([text])));
+    expect(taken).to.have.members(['first', ...numbered(3)]);
   });
 
   it('keeps windows small enough for any server, and sends other formats as the message', async () => {

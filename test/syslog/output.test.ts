@@ -36,7 +36,7 @@ describe('the syslog output', () => {
 
   it("notices a peer's close before the next write", async () => {
     const sink = await lineSink();
-    const output = await startOutput({ destination: at(sink) });
+    const output = await startOutput({ destination: at(sink), 'resend.time': '0s' });
     for (const [round, text] of numbered(3).entries()) {
       await output.put([text]);
       await lines(sink, round + 1);
@@ -77,7 +77,11 @@ describe('the syslog output', () => {
 
   it('shares the load, and fails over to the next group and back', async () => {
     const [one, two, spare] = [await lineSink(), await lineSink(), await lineSink()];
-    const output = await startOutput({ destination: at(one, two, spare), 'destination.3.group': 'spare' });
+    const output = await startOutput({
+      destination: at(one, two, spare),
+      'resend.max': 0,
+      'destination.3.group': 'spare',
+    });
     await output.states('connected', 'connected', 'connected');
     await output.put(numbered(10));
     expect([...(await lines(one, 5)), ...(await lines(two, 5))]).to.have.members(numbered(10));
