@@ -10,6 +10,7 @@ import {
   toText,
   useDecoder,
   type Charset,
+  type Clock,
   type Context,
   type DateParser,
   type DecodedBatch,
@@ -18,7 +19,7 @@ import {
   type Stretch,
   type Value,
 } from 'keelson';
-import { dateParserOf, timeFault } from './fields.js';
+import { FileClocks, dateParserOf, timeFault } from './fields.js';
 import { tooLong } from './framing.js';
 import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
 import { TIME_FIELD, type TailSettings } from './settings.js';
@@ -29,7 +30,7 @@ const START: StreamPosition = { offset: 0, line: 1, column: 1, records: 0 };
  * Where the named format stands in a file. A position of another format would mean nothing to it. The decoder sees no
  * holes and no byte order marks, so its offset may be less than the file's.
  */
-type State = { format: string; position: StreamPosition };
+type State = { format: string; position: StreamPosition; clock?: number };
 
 /** A stretch as the decoder sees it. `offset` is the decoder's, and `inFile` turns such an offset into the file's. */
 type View = Stretch & { inFile(this: void, offset: number): number };
@@ -39,6 +40,8 @@ export class DecodingReader implements RecordReader {
   readonly charset: Charset | undefined;
   private readonly splitter: LineSplitter;
   private readonly dates: DateParser | undefined;
+  private readonly clocks = new FileClocks();
+  private clock: Clock = { last: undefined };
 
   private constructor(
     private readonly format: string,
@@ -66,6 +69,7 @@ export class DecodingReader implements RecordReader {
     const maxBytes = this.config['record.max'];
     const parts: Rows[] = [];
     if (this.dates) this.dates.writtenBy = stretch.modified;
+    this.clock = this.clocks.resume(source, (source.state as Partial<State> | undefined)?.clock);
     // The decoder never sees more than one record may take, so what is too long does not depend on how it arrives.
     while (position.offset < offset + bytes.length) {
       const rest = bytes.subarray(position.offset - offset);
@@ -89,7 +93,7 @@ export class DecodingReader implements RecordReader {
       position = fault === undefined ? reached : this.stepOverLine(stretch, reached, fault, parts);
       if (fault === undefined ? isLast : position === reached) break;
     }
-    const state: State = { format: this.format, position };
+    const state: State = { format: this.format, position, clock: this.clocks.save(source, this.clock) };
     return { parts, ack: source.take(stretch.inFile(position.offset) - source.offset, state as unknown as Value) };
   }
 
@@ -169,7 +173,8 @@ export class DecodingReader implements RecordReader {
   private parseTimes(dates: DateParser, decoded: DecodedBatch, rows: Rows): void {
     const texts = decoded.column(TIME_FIELD)?.cells();
     if (!texts) return;
-    const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : dates.parse(toText(cell))));
+    const parse = (text: string) => dates.parse(text, 0, text.length, this.clock);
+    const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : parse(toText(cell))));
     const isBad = (row: number) => texts[row] !== undefined && Number.isNaN(times[row]);
     const bad = texts.filter((_, row) => isBad(row)).length;
     if (bad === 0) {

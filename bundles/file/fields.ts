@@ -1,4 +1,4 @@
-import { BatchBuilder, Column, DateParser, type Batch, type SpanCells } from 'keelson';
+import { BatchBuilder, Column, DateParser, type Batch, type Clock, type SpanCells, type Stretch } from 'keelson';
 import { tookTooLong, type Framed } from './framing.js';
 import { LineTexts } from './line-texts.js';
 import { RecordPattern } from './pattern.js';
@@ -14,6 +14,23 @@ export function dateParserOf(config: TailSettings): DateParser {
 
 export function timeFault(config: TailSettings): string {
   return `${TIME_FIELD} does not fit time.format (${config['time.format'] ?? 'ISO 8601'})`;
+}
+
+/** A file that is rotated in a repeated hour hands its clock to the one that takes its name. */
+export class FileClocks {
+  private readonly inRepeatedHour = new Map<string, { generation: string; last: number }>();
+
+  /** `saved` is what `save` gave for the stretch before. */
+  resume({ path, generation, offset }: Stretch, saved: number | undefined): Clock {
+    const earlier = this.inRepeatedHour.get(path);
+    return { last: saved ?? (offset === 0 && earlier?.generation !== generation ? earlier?.last : undefined) };
+  }
+
+  save({ path, generation }: Stretch, { last }: Clock): number | undefined {
+    if (last === undefined) this.inRepeatedHour.delete(path);
+    else this.inRepeatedHour.set(path, { generation, last });
+    return last;
+  }
 }
 
 /** Turns records into rows whose fields are spans over the bytes that were read. It adds to their `faults`. */
@@ -33,7 +50,7 @@ export class FieldFinder {
     this.dates = dateParserOf(config);
   }
 
-  async batchOf(framed: Framed, modified: number): Promise<Batch> {
+  async batchOf(framed: Framed, modified: number, clock: Clock): Promise<Batch> {
     const { lines, firsts, lasts, faults } = framed;
     const builder = new BatchBuilder(lines.bytes, firsts.length);
     const keepWhole = (cells: SpanCells, row: number) =>
@@ -42,7 +59,7 @@ export class FieldFinder {
       for (let row = 0; row < firsts.length; row++) keepWhole(cells, row);
     };
     this.dates.writtenBy = modified;
-    if (this.pattern) await this.match(this.pattern, framed, builder);
+    if (this.pattern) await this.match(this.pattern, framed, builder, clock);
     const message = builder.spans(MESSAGE_FIELD);
     if (!this.pattern?.groups.some(({ name }) => name === MESSAGE_FIELD)) fillWhole(message);
     for (const row of faults.keys()) keepWhole(message, row);
@@ -50,12 +67,13 @@ export class FieldFinder {
     return builder.build(firsts.length);
   }
 
-  private async match(pattern: RecordPattern, framed: Framed, builder: BatchBuilder): Promise<void> {
+  private async match(pattern: RecordPattern, framed: Framed, builder: BatchBuilder, clock: Clock): Promise<void> {
     const { lines, firsts, lasts, faults } = framed;
     const { starts, ends, bytes } = lines;
     const { dates, config } = this;
     const texts = new LineTexts(lines);
     const times = new Float64Array(firsts.length).fill(NaN);
+    const timeSpans = new Int32Array(2 * firsts.length).fill(-1);
     const columns = pattern.groups.map(({ name }) => {
       if (name !== TIME_FIELD) return builder.spans(name);
       builder.column(name, Column.times(times));
@@ -77,9 +95,12 @@ export class FieldFinder {
         const to = start + places[2 * group + 1];
         const cells = columns[group];
         if (cells) cells.set(row, from, to);
-        else if (Number.isNaN((times[row] = dates.parseBytes(bytes, from, to)))) flag(row, timeFault(config));
+        else {
+          timeSpans[2 * row] = from;
+          timeSpans[2 * row + 1] = to;
+        }
       }
-      if (beyond === '' || messageAt < 0 || faults.has(row)) return;
+      if (beyond === '' || messageAt < 0) return;
       // A stack trace below a line that ends in another field still belongs to the message.
       const message = bytes.toString('utf8', start + places[messageAt], start + places[messageAt + 1]);
       messages.set(row, Buffer.from(message + beyond).toString());
@@ -95,7 +116,15 @@ export class FieldFinder {
         fillRow(row, textOf(row), found.beyond);
       } else flag(row, found === undefined ? tookTooLong('pattern', config) : NO_MATCH);
     }
-    for (const [row, message] of [...messages].sort(([a], [b]) => a - b)) builder.set(row, MESSAGE_FIELD, message);
+    // Slow matches come late, and the clock must see the times in the file's order.
+    for (let row = 0; row < times.length; row++) {
+      if (timeSpans[2 * row] < 0) continue;
+      times[row] = dates.parseBytes(bytes, timeSpans[2 * row], timeSpans[2 * row + 1], clock);
+      if (Number.isNaN(times[row])) flag(row, timeFault(config));
+    }
+    for (const [row, message] of [...messages].sort(([a], [b]) => a - b)) {
+      if (!faults.has(row)) builder.set(row, MESSAGE_FIELD, message);
+    }
   }
 }
 

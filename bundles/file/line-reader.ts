@@ -1,14 +1,18 @@
-import { Column, type Lines, type Stretch, type TextRules } from 'keelson';
-import { FieldFinder } from './fields.js';
+import { Column, type Clock, type Lines, type Stretch, type TextRules } from 'keelson';
+import { FieldFinder, FileClocks } from './fields.js';
 import { Framer, type Framed } from './framing.js';
 import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
 import type { TailSettings } from './settings.js';
 
-/** Reads lines and multi-line records. Its state in a file is the number of lines so far, if it has seen them all. */
+/** The number of lines so far, if the reader has seen them all. Within a repeated hour, the last time comes with it. */
+type State = number | undefined | { lines: number | undefined; clock: number };
+
+/** Reads lines and multi-line records. */
 export class LineReader implements RecordReader {
   readonly charset: TextRules;
   private readonly framer: Framer;
   private readonly fields: FieldFinder;
+  private readonly clocks = new FileClocks();
 
   constructor(config: TailSettings, signal: AbortSignal) {
     this.framer = new Framer(config, signal);
@@ -23,19 +27,24 @@ export class LineReader implements RecordReader {
     const framed = await this.framer.frame(
       more ? { ...stretch, bytes: Buffer.concat([stretch.bytes, more]) } : stretch,
     );
-    const linesBefore = stretch.offset === 0 ? 0 : typeof stretch.state === 'number' ? stretch.state : undefined;
-    const parts = framed.firsts.length > 0 ? [await this.rowsOf(framed, stretch, linesBefore)] : [];
+    const saved = stretch.state as State;
+    const counted = typeof saved === 'object' ? saved.lines : saved;
+    const linesBefore = stretch.offset === 0 ? 0 : counted;
+    const clock = this.clocks.resume(stretch, typeof saved === 'object' ? saved.clock : undefined);
+    const parts = framed.firsts.length > 0 ? [await this.rowsOf(framed, stretch, linesBefore, clock)] : [];
 
     const { lines, used } = framed;
-    const state = linesBefore === undefined ? undefined : linesBefore + lineEndsBefore(lines, used);
+    const linesAfter = linesBefore === undefined ? undefined : linesBefore + lineEndsBefore(lines, used);
+    const last = this.clocks.save(stretch, clock);
+    const state: State = last === undefined ? linesAfter : { lines: linesAfter, clock: last };
     const acks = [stretch.take(Math.min(lines.offsets[used], stretch.bytes.length), state)];
     if (sequel && carried?.lines) acks.push(sequel.take(carried.end, carried.lines));
     return { parts, ack: () => acks.forEach((ack) => ack()) };
   }
 
-  private async rowsOf(framed: Framed, stretch: Stretch, linesBefore: number | undefined): Promise<Rows> {
+  private async rowsOf(framed: Framed, stretch: Stretch, linesBefore: number | undefined, clock: Clock): Promise<Rows> {
     const { lines, firsts, faults } = framed;
-    const batch = await this.fields.batchOf(framed, stretch.modified);
+    const batch = await this.fields.batchOf(framed, stretch.modified, clock);
     const positions = new Float64Array(firsts.length);
     for (let row = 0; row < firsts.length; row++) positions[row] = stretch.offset + lines.offsets[firsts[row]];
     if (faults.size === 0) return { batch, positions, flagged: 0 };

@@ -85,19 +85,19 @@ export class FieldReader {
     const { type } = this.field;
     if (type === 'any' || (type === 'string' && column.type === 'text')) return column;
     const cells = column.cells();
-    const times = type === 'date' ? this.times(cells) : undefined;
-    return times ?? Column.of(cells.map((cell, row) => this.cell(cell, row, scan, placeOf?.(row))));
-  }
+    const convert = (row: number) => this.cell(cells[row], row, scan, placeOf?.(row));
+    if (type !== 'date') return Column.of(cells.map((_, row) => convert(row)));
 
-  /** Times need not be written out as text, unless some cell is no time. */
-  private times(cells: Cell[]): Column | undefined {
-    const micros = new Float64Array(cells.length);
-    for (let row = 0; row < cells.length; row++) {
-      const cell = cells[row];
-      const time = cell === undefined || cell === '' ? NaN : cell !== null && this.readTime(toText(cell));
-      if (typeof time !== 'number') return undefined;
-      micros[row] = time;
-    }
-    return Column.times(micros);
+    // Times need not be written out as text.
+    const clock = scan.clocks.of(this.field.name);
+    const micros = new Float64Array(cells.length).fill(NaN);
+    const rows: number[] = [];
+    cells.forEach((cell, row) => {
+      if (cell === undefined || cell === '') return;
+      const time = cell !== null && this.readTime(toText(cell).trim(), clock);
+      if (typeof time === 'number') micros[row] = time;
+      else rows.push(row);
+    });
+    return rows.length === 0 ? Column.times(micros) : Column.times(micros).patch({ rows, cells: rows.map(convert) });
   }
 }

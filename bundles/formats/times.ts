@@ -1,9 +1,9 @@
-import { DateParser, TimeZone, dateFormatter, isTime, parseTime, type Cell } from 'keelson';
+import { DateParser, TimeZone, dateFormatter, isTime, parseTime, type Cell, type Clock } from 'keelson';
 import { Misfit } from './field-types.js';
 import type { DateSettings } from './settings.js';
 
 /** Gives microseconds since 1970. */
-export type TimeReader = (text: string) => number | Misfit;
+export type TimeReader = (text: string, clock?: Clock) => number | Misfit;
 
 export type TimeWriter = (cell: Cell) => Cell;
 
@@ -20,13 +20,15 @@ export function timeReader({ 'date.format': pattern, 'time.zone': zoneName }: Da
       ? `which is no date of the form ${pattern}`
       : 'which is no date in ISO 8601; set date.format, such as dd/MM/yyyy HH:mm',
   );
-  return (text) => {
-    const time = parser ? parser.parse(text) : parseTime(text) || readClearDate(text, zone);
+  return (text, clock) => {
+    const time = parser
+      ? parser.parse(text, 0, text.length, clock)
+      : parseTime(text) || readClearDate(text, zone, clock);
     return isTime(time) ? time : misfit;
   };
 }
 
-function readClearDate(text: string, zone: TimeZone): number {
+function readClearDate(text: string, zone: TimeZone, clock: Clock | undefined): number {
   const date = (YEAR_FIRST.exec(text) ?? DOTTED.exec(text))?.groups;
   const time = date && TIME_OF_DAY.exec(date.rest);
   if (!time) return NaN;
@@ -36,7 +38,7 @@ function readClearDate(text: string, zone: TimeZone): number {
   const micros = parseTime(local + (/^[+-]/.test(offset) ? offset : 'Z'));
   if (offset !== '') return micros;
   const seconds = Math.floor(micros / 1e6);
-  return micros + (zone.toUtc(seconds) - seconds) * 1e6;
+  return micros + (zone.toUtc(seconds, clock) - seconds) * 1e6;
 }
 
 /** Rewrites the cells that are times to `date.format`. None if that is not set. */

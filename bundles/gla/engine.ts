@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { LineSplitter, type Batch, type Stretch } from 'keelson';
+import { Clocks, LineSplitter, type Batch, type ClockState, type Stretch } from 'keelson';
 import { atLine, type AdapterContext } from './adapter.js';
 import type { DataShapes } from './cbe.js';
 import { eachWithinDeadline } from './deadline.js';
@@ -20,6 +20,7 @@ type ReadingState = {
   column: number;
   continued: boolean;
   previous: Previous;
+  clocks?: ClockState;
 };
 
 const FILE_START: ReadingState = { position: 0, column: 0, continued: false, previous: {} };
@@ -74,7 +75,7 @@ export class Engine {
     const reading = this.readAlone({ ...stretch, bytes: Buffer.concat([stretch.bytes, carried.bytes]) });
     const { characters, end } = carried;
     const state = { ...reading.state, position: reading.state.position - characters };
-    const ofSequel = { bytesRead: end, state: { ...FILE_START, position: characters } };
+    const ofSequel = { bytesRead: end, state: { ...FILE_START, position: characters, clocks: state.clocks } };
     return { ...reading, bytesRead: stretch.bytes.length, state, ofSequel };
   }
 
@@ -108,6 +109,7 @@ export class Engine {
     const cut = this.extractor.extract(text, { offset: state.column, continued: state.continued }, outlook);
     const previous = { ...state.previous };
     this.times.writtenBy = stretch.modified;
+    this.times.clocks = new Clocks(state.clocks);
     // An XML ID cannot start with a digit.
     const idPrefix = `N${createHash('sha256')
       .update(generation || path)
@@ -125,6 +127,7 @@ export class Engine {
         column: cut.offset - held.start,
         continued: cut.continued,
         previous,
+        clocks: this.times.clocks.state,
       },
       skipped: cut.skippedLines + skipped,
       flagged: entries.column('decodingError')?.countPresent() ?? 0,

@@ -51,7 +51,8 @@ export class Substitution {
     this.extension = extensionClass === '' || suppliesYear ? undefined : extensionService(extensionClass);
     const timeFormat = rule.builtIn ? '' : rule.timeFormat || (suppliesYear ? SYSLOG_TIME : '');
     this.givesMicros = isCreationTime(attribute);
-    if (timeFormat !== '') this.readTime = atLine(line, 'timeFormat', () => times.reader(timeFormat));
+    if (timeFormat !== '')
+      this.readTime = atLine(line, 'timeFormat', () => times.reader(timeFormat, attribute.toLowerCase()));
     else this.readTime = this.givesMicros ? times.readXml : undefined;
   }
 

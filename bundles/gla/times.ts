@@ -1,4 +1,4 @@
-import { DateParser, parseTime } from 'keelson';
+import { Clocks, DateParser, parseTime } from 'keelson';
 import type { DateSettings } from './adapter.js';
 import { englishNames } from './local-names.js';
 
@@ -9,20 +9,24 @@ export type TimeReader = (text: string) => number;
 
 /** Reads a context's times, with the zone, year, month and day that it gives for those that have none. */
 export class Times {
+  /** Those of the file that is being read. */
+  clocks = new Clocks();
   private readonly parsers: DateParser[] = [];
   private readonly zoneless: TimeReader[];
 
   constructor(private readonly settings: DateSettings) {
-    this.zoneless = ["yyyy-MM-dd'T'HH:mm:ss.SSS", "yyyy-MM-dd'T'HH:mm:ss"].map((format) => this.reader(format, false));
+    this.zoneless = ["yyyy-MM-dd'T'HH:mm:ss.SSS", "yyyy-MM-dd'T'HH:mm:ss"].map((format) =>
+      this.reader(format, 'creationtime', false),
+    );
   }
 
-  /** When the file was last written to. A date without a year is the last such one before then. */
+  /** When the file was last written to. A date without a year is at most two days after that. */
   set writtenBy(milliseconds: number | undefined) {
     for (const parser of this.parsers) parser.writtenBy = milliseconds;
   }
 
   /** For a `timeFormat`, whose result is whole milliseconds. As in Java, any text may follow the date. */
-  reader(format: string, allowTrailing = true): TimeReader {
+  reader(format: string, attribute: string, allowTrailing = true): TimeReader {
     const { zone, language, year, month, day } = this.settings;
     const letters = format.replace(/'[^']*'/g, '');
     const offset = zone !== undefined && FIXED_OFFSET.test(zone) ? zone : undefined;
@@ -38,7 +42,10 @@ export class Times {
     const parser = new DateParser(pattern, { zone: offset === undefined ? zone : 'UTC', allowTrailing });
     const inEnglish = englishNames(letters, language);
     this.parsers.push(parser);
-    return (text) => Math.floor(parser.parse(lead + (inEnglish ? inEnglish(text) : text)) / 1000) * 1000;
+    return (text) => {
+      const whole = lead + (inEnglish ? inEnglish(text) : text);
+      return Math.floor(parser.parse(whole, 0, whole.length, this.clocks.of(attribute)) / 1000) * 1000;
+    };
   }
 
   /** An XML Schema dateTime, which is what a `creationTime` without a `timeFormat` must be. */

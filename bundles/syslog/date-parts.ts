@@ -11,15 +11,6 @@ export const WEEKDAYS = new Set(
   'Mon Tue Wed Thu Fri Sat Sun'.split(' ').map((name) => threeLetters(Buffer.from(name), 0)),
 );
 
-/** Hours ahead of UTC. NaN marks a name that several zones share, which leaves the choice to `time.zone`. */
-// prettier-ignore
-export const ZONE_HOURS = new Map(Object.entries({
-  UTC: 0, GMT: 0, WET: 0, WEST: 1, CET: 1, CEST: 2, MET: 1, MEST: 2, MEZ: 1, MESZ: 2, EET: 2, EEST: 3, MSK: 3,
-  SAST: 2, SGT: 8, HKT: 8, AWST: 8, JST: 9, KST: 9, ACST: 9.5, AEST: 10, AEDT: 11, NZST: 12, NZDT: 13,
-  BRT: -3, EDT: -4, EST: -5, CDT: -5, MDT: -6, MST: -7, PDT: -7, PST: -8, AKDT: -8, AKST: -9, HST: -10,
-  AST: NaN, BST: NaN, CST: NaN, GST: NaN, IST: NaN,
-}));
-
 /** `2025-03-14T09:26` in seconds since 1970, or NaN. */
 export function numericMinute(bytes: Buffer, start: number): number {
   const separator = bytes[start + 4];

@@ -1,4 +1,4 @@
-import { BatchBuilder, Column, SEVERITY_BY_LEVEL, type Batch, type Field, type TimeZone } from 'keelson';
+import { BatchBuilder, Column, SEVERITY_BY_LEVEL, type Batch, type Clock, type Field, type TimeZone } from 'keelson';
 import { GREATER, LESS, SPACE, ZERO, isDigit } from './ascii.js';
 import { readBsdHeader } from './bsd-header.js';
 import { APP, ESCAPED, FACILITY, HOST, MAX_PRIORITY, MESSAGE_ID, PROCESS, SEQUENCE } from './fields.js';
@@ -28,6 +28,7 @@ export interface DecoderOptions {
 /** Turns messages of any dialect into events. What it does not recognise becomes `logMessage`, so nothing is lost. */
 export class SyslogDecoder {
   private readonly header = new Header();
+  private readonly clock: Required<Clock> = { last: undefined, now: 0 };
   private readonly structuredData = new StructuredDataReader();
 
   constructor(private readonly options: DecoderOptions) {}
@@ -41,7 +42,8 @@ export class SyslogDecoder {
     builder.column('severity', Column.dictionary(WORD_BY_PRIORITY, priorities));
     builder.column(FACILITY, Column.dictionary(FACILITY_BY_PRIORITY, priorities));
     builder.column(SEVERITY, Column.dictionary(SEVERITY_BY_PRIORITY, priorities));
-    this.scan(block, builder, new Timestamps(bytes, block.view, this.options.zone, nowMs), times, priorities);
+    this.clock.now = Math.floor(nowMs / 1000);
+    this.scan(block, builder, new Timestamps(bytes, block.view, this.options.zone, this.clock), times, priorities);
     if (this.options.keepRaw) builder.column('raw', Column.spans(bytes, block.bounds.slice(0, 2 * length)));
     flag(builder, TRUNCATED, block.truncated, length);
     flag(builder, ESCAPED, block.escaped, length);
@@ -71,13 +73,14 @@ export class SyslogDecoder {
       at = prioritised ? at + 1 : start;
       header.reset(at);
       const modern = prioritised && readRfc5424(block, at, end, clock, header);
-      if (!modern) readBsdHeader(bytes, at, prioritised, clock, header);
+      if (!modern) readBsdHeader(block, at, end, prioritised, clock, header);
 
       priorities[row] = prioritised ? priority : DEFAULT_PRIORITY;
       times[row] = header.time;
       if (header.hostStart >= 0) hosts.set(row, header.hostStart, header.hostEnd);
       else hosts.set(row, senders[2 * row], senders[2 * row + 1]);
-      apps.set(row, header.appStart, header.appEnd);
+      if (header.appHasBlanks) builder.set(row, APP, bytes.toString('utf8', header.appStart, header.appEnd));
+      else apps.set(row, header.appStart, header.appEnd);
       processes.set(row, header.processStart, header.processEnd);
       if (header.idStart >= 0) builder.span(row, MESSAGE_ID, header.idStart, header.idEnd);
       if (header.sequenceStart >= 0) builder.span(row, SEQUENCE, header.sequenceStart, header.sequenceEnd);

@@ -9,6 +9,7 @@ export class Header {
   hostEnd = -1;
   appStart = NIL_START;
   appEnd = NIL_END;
+  appHasBlanks = false;
   processStart = NIL_START;
   processEnd = NIL_END;
   idStart = -1;
@@ -25,6 +26,7 @@ export class Header {
     this.hostStart = this.idStart = this.sequenceStart = this.dataStart = -1;
     this.appStart = this.processStart = NIL_START;
     this.appEnd = this.processEnd = NIL_END;
+    this.appHasBlanks = false;
     this.textStart = start;
   }
 }

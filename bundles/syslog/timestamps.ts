@@ -1,7 +1,7 @@
-import { epochDay, isTime, type TimeZone } from 'keelson';
+import { epochDay, isTime, latestDay, zoneOffsets, type Clock, type TimeZone } from 'keelson';
 import { CAPITALS, COLON, COMMA, DIGITS, DOT, HYPHEN, PERCENT, PLUS, SPACE, ZERO } from './ascii.js';
-import { LOWER_CASE, isDigit, skip, skipSpaces } from './ascii.js';
-import { DAY, MONTH_NUMBERS, WEEKDAYS, ZONE_HOURS } from './date-parts.js';
+import { LOWER_CASE, byteClass, isDigit, skip, skipSpaces } from './ascii.js';
+import { DAY, MONTH_NUMBERS, WEEKDAYS } from './date-parts.js';
 import { clockAt, numericMinute, threeLetters, twoDigits, yearAt } from './date-parts.js';
 
 export const NO_MATCH = -1;
@@ -9,6 +9,14 @@ export const NO_MATCH = -1;
 const PLACE_VALUES = Int32Array.of(100_000, 10_000, 1000, 100, 10, 1);
 const USUAL_WORDED_MINUTE = 'Mar 14 09:26'.length;
 const LOWER_Z = 0x7a;
+const ADDRESS_BYTES = byteClass(/[\da-fA-F:]/);
+const OFFSET_AFTER_NAME = /^(?:GMT|UTC?)[+-]\d{1,4}(?::\d\d)?/;
+/** These zones are also words that people name hosts after, and it is a host that stands right before a tag. */
+const LIKELY_HOSTS = new Set('Z UT ART CAT COT EAT ICT IDT PET WAT'.split(' '));
+const TAG_AHEAD = /^ [^\s:[]+(?:\[|:(?!\S))/;
+/** `date` writes `+03` for a zone without a name. A text may begin like that too, so a year or a host and tag must follow. */
+const HOURS_IN_HEADER = /^[+-]\d\d (?:(?:19|20)\d\d[ :]|\S+ [^\s:[]+[:[])/;
+const LOOK_AHEAD_BYTES = 128;
 
 /**
  * Reads the timestamps that devices write. Each method returns where the timestamp ends, or `NO_MATCH`, and leaves its
@@ -20,6 +28,8 @@ export class Timestamps {
   private second = 0;
   private fraction = 0;
   private offset = NaN;
+  /** What the name of its zone can stand for, if it has one. */
+  private namedOffsets: readonly number[] | undefined = undefined;
   /** Most messages share the minute of the one before: its sixteen bytes as two numbers, and its local time. */
   private minuteHead = NaN;
   private minuteTail = NaN;
@@ -28,14 +38,16 @@ export class Timestamps {
   private wordedHead = NaN;
   private wordedTail = 0;
   private date = { year: 0, month: 0, day: 0, clock: 0 };
-  private dateKey = -1;
+  /** The day of that date, or NaN until it is needed, and the year and the offset after the time that it holds for. */
   private day = NaN;
+  private dayYear = 0;
+  private dayOffset = NaN;
 
   constructor(
     private readonly bytes: Buffer,
     private readonly view: DataView,
     private readonly zone: TimeZone,
-    private readonly nowMs: number,
+    private readonly clock: Required<Clock>,
   ) {}
 
   /** `2025-03-14T09:26:53.007+01:00`, also with a space for the T, with slashes, or as `2025:03:14-09:26:53`. */
@@ -51,11 +63,11 @@ export class Timestamps {
     }
     const end = this.readSeconds(start + 16);
     if (end === NO_MATCH) return NO_MATCH;
-    const mayNameZone = Number.isNaN(this.offset) && this.bytes[start + 10] === SPACE;
+    const mayNameZone = this.bytes[start + 10] === SPACE || Number.isNaN(this.offset);
     return this.settle(this.minute, mayNameZone ? this.namedZone(end) : end);
   }
 
-  /** `Mar 14 09:26:53`, with a weekday, a fraction, a zone, and a year in any of its three usual places. */
+  /** `Mar 14 09:26:53`, with a weekday, a fraction, a year in any of its usual places, and a zone on either side of that. */
   worded(start: number): number {
     const { bytes, view } = this;
     const head = view.getFloat64(start, true);
@@ -69,14 +81,16 @@ export class Timestamps {
     }
     at = this.readSeconds(at);
     if (at === NO_MATCH) return NO_MATCH;
-    if (Number.isNaN(this.offset)) at = this.namedZone(at);
+    at = this.namedZone(at);
     const { date } = this;
-    let { year } = date;
-    if (year === 0 && bytes[at] === SPACE && (year = yearAt(bytes, at + 1)) > 0) at += 5;
-    const key = (year * 100 + date.month) * 100 + date.day;
-    if (key !== this.dateKey)
-      this.day = year > 0 ? epochDay(year, date.month, date.day) : this.nearestDay(date.month, date.day);
-    this.dateKey = key;
+    const year = date.year === 0 && bytes[at] === SPACE ? this.yearAfterTime(at + 1) : 0;
+    if (year > 0) at = this.namedZone(Number.isNaN(this.offset) ? this.numericZone(at + 5) : at + 5);
+    const offset = this.statedOffset(this.clock.now);
+    if (Number.isNaN(this.day) || year !== this.dayYear || !Object.is(offset, this.dayOffset)) {
+      this.day = this.dayIn(year || date.year, offset);
+      this.dayYear = year;
+      this.dayOffset = offset;
+    }
     return this.settle(this.day * DAY + date.clock, at);
   }
 
@@ -109,6 +123,7 @@ export class Timestamps {
     const clock = clockAt(bytes, short ? bytes[at] - ZERO : twoDigits(bytes, at), colon);
     if (clock < 0) return NO_MATCH;
     this.date = { year, month, day, clock };
+    this.day = NaN;
     return colon + 3;
   }
 
@@ -118,6 +133,7 @@ export class Timestamps {
     const second = twoDigits(bytes, start + 1);
     if (bytes[start] !== COLON || second < 0 || second > 60) return NO_MATCH;
     this.second = second;
+    this.namedOffsets = undefined;
     const end = this.readFraction(start + 3);
     if ((bytes[end] | LOWER_CASE) !== LOWER_Z) return this.numericZone(end);
     this.offset = 0;
@@ -127,7 +143,7 @@ export class Timestamps {
   private readFraction(start: number): number {
     const { bytes } = this;
     this.fraction = 0;
-    if (bytes[start] !== DOT && bytes[start] !== COMMA) return start;
+    if (bytes[start] !== DOT && bytes[start] !== COMMA) return bytes[start] === COLON ? this.readMillis(start) : start;
     let at = start + 1;
     let fraction = 0;
     for (let digit; (digit = bytes[at] - ZERO) >= 0 && digit <= 9; at++) {
@@ -137,7 +153,15 @@ export class Timestamps {
     return at === start + 1 ? start : at;
   }
 
-  /** `+01:00`, `+0100`, `+01`, or ` +0100` after a space. */
+  /** A colon is no decimal mark, so `:5` is five milliseconds. */
+  private readMillis(colon: number): number {
+    const end = skip(this.bytes, colon + 1, DIGITS);
+    if (end === colon + 1 || end > colon + 4 || (this.bytes[end] !== SPACE && this.bytes[end] !== COLON)) return colon;
+    this.fraction = 1000 * Number(this.bytes.toString('latin1', colon + 1, end));
+    return end;
+  }
+
+  /** `+01:00`, `+0100`, `+01`, also after a space. */
   private numericZone(start: number): number {
     const { bytes } = this;
     this.offset = NaN;
@@ -147,39 +171,61 @@ export class Timestamps {
     if (hours < 0 || hours > 23) return start;
     const minutesAt = bytes[at + 3] === COLON ? at + 4 : at + 3;
     const minutes = twoDigits(bytes, minutesAt);
-    if (minutes > 59 || (minutes < 0 && at > start)) return start;
+    if (minutes > 59 || (minutes < 0 && at > start && !HOURS_IN_HEADER.test(this.textAt(at)))) return start;
     this.offset = (bytes[at] === PLUS ? 60 : -60) * (hours * 60 + Math.max(minutes, 0));
     return minutes < 0 ? at + 3 : minutesAt + 2;
   }
 
-  /** A known name, or whatever name a Cisco device puts before its `: %`. */
+  /** A known name, also as in `GMT+1`, or whatever name a Cisco device puts before its `: %`. */
   private namedZone(start: number): number {
     const { bytes } = this;
-    const end = bytes[start] === SPACE ? skip(bytes, start + 1, CAPITALS) : start;
-    if (end - start < 4 || end - start > 6 || (bytes[end] !== SPACE && bytes[end] !== COLON)) return start;
-    const hours = ZONE_HOURS.get(bytes.toString('latin1', start + 1, end));
-    const isCisco = bytes[end] === COLON && bytes[end + 1] === SPACE && bytes[end + 2] === PERCENT;
-    if (hours === undefined && !isCisco) return start;
-    this.offset = (hours ?? NaN) * 3600;
+    let end = bytes[start] === SPACE ? skip(bytes, start + 1, CAPITALS) : start;
+    if (end - start < 2 || end - start > 6) return start;
+    if (bytes[end] === PLUS || bytes[end] === HYPHEN)
+      end = start + 1 + (OFFSET_AFTER_NAME.exec(this.textAt(start + 1))?.[0].length ?? 0);
+    if (end === start + 1 || (bytes[end] !== SPACE && bytes[end] !== COLON)) return start;
+    const name = bytes.toString('latin1', start + 1, end);
+    const offsets = zoneOffsets(name);
+    if (offsets.length === 0) {
+      const isCisco = end - start > 3 && bytes[end] === COLON && bytes[end + 1] === SPACE && bytes[end + 2] === PERCENT;
+      return isCisco ? end : start;
+    }
+    if (LIKELY_HOSTS.has(name) && TAG_AHEAD.test(this.textAt(end))) return start;
+    this.namedOffsets = offsets;
     return end;
+  }
+
+  private textAt(start: number): string {
+    return this.bytes.toString('latin1', start, start + LOOK_AHEAD_BYTES);
+  }
+
+  /** `2001:db8::53` is a host. */
+  private yearAfterTime(start: number): number {
+    const year = yearAt(this.bytes, start);
+    return year > 0 && this.bytes[start + 4] === COLON && ADDRESS_BYTES[this.bytes[start + 5]] === 1 ? 0 : year;
+  }
+
+  private dayIn(year: number, offset: number): number {
+    const { month, day, clock } = this.date;
+    if (year > 0) return epochDay(year, month, day);
+    const { now } = this.clock;
+    const localNow = Number.isNaN(offset) ? this.zone.toLocal(now) : now + offset;
+    return latestDay((candidate) => epochDay(candidate, month, day), clock, localNow);
+  }
+
+  /** NaN if the time names no zone. An offset in figures wins over a name. */
+  private statedOffset(local: number): number {
+    const { offset, namedOffsets } = this;
+    return namedOffsets && Number.isNaN(offset) ? this.zone.offsetAmong(namedOffsets, local) : offset;
   }
 
   /** `minute` is the local time without its seconds. */
   private settle(minute: number, end: number): number {
     const local = minute + this.second;
-    this.micros = (Number.isNaN(this.offset) ? this.zone.toUtc(local) : local - this.offset) * 1e6 + this.fraction;
+    if (Number.isNaN(local)) return NO_MATCH;
+    const offset = this.statedOffset(local);
+    const utc = Number.isNaN(offset) ? this.zone.toUtc(local, this.clock) : local - offset;
+    this.micros = utc * 1e6 + this.fraction;
     return isTime(this.micros) ? end : NO_MATCH;
-  }
-
-  /** Four years each way always hold a 29 February. */
-  private nearestDay(month: number, day: number): number {
-    const today = this.zone.toLocal(Math.floor(this.nowMs / 1000)) / DAY;
-    const thisYear = new Date(this.nowMs).getUTCFullYear();
-    let nearest = NaN;
-    for (let year = thisYear - 4; year <= thisYear + 4; year++) {
-      const candidate = epochDay(year, month, day);
-      if (Number.isNaN(nearest) || Math.abs(candidate - today) < Math.abs(nearest - today)) nearest = candidate;
-    }
-    return nearest;
   }
 }

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
 import type { Value } from '../records/value.js';
+import type { ClockState } from './clocks.js';
 import type { Charset } from './charset.js';
 
 /** A way to write or read records, which any component can name in its cfg file. */
@@ -67,6 +68,8 @@ export interface StreamPosition {
   records: number;
   /** What the format has learnt so far, such as a CSV delimiter. */
   state?: Value;
+  /** Where its local times stand, within a repeated hour. */
+  clocks?: ClockState;
   /** The part of the stream that the format needs again to resume, with its bytes in base64. */
   header?: { offset: number; length: number; bytes?: string };
 }

@@ -28,7 +28,7 @@ const enum Slot {
 
 interface Step {
   kind: Kind;
-  /** The slot that a number goes to, or the byte that must stand here. */
+  /** The slot that a number goes to, the byte that must stand here, or the digits that a fraction is padded to. */
   value: number;
   /** For a number that another follows at once, as in `yyyyMMdd`: its number of digits. Otherwise 0. */
   width: number;
@@ -153,9 +153,9 @@ export class DateScanner {
       case Kind.DateEnd:
         return code === 0x54 ? at + 1 : isBlank(code) ? skipBlanks(text, at, end) : -1;
       case Kind.PointAndFraction:
-        return code === 0x2e || code === 0x2c ? Math.max(this.fraction(text, at + 1, end), at) : at;
+        return code === 0x2e || code === 0x2c ? Math.max(this.fraction(text, at + 1, end, 0), at) : at;
       case Kind.Fraction:
-        return this.fraction(text, at, step.width > 0 ? Math.min(at + step.width, end) : end);
+        return this.fraction(text, at, step.width > 0 ? Math.min(at + step.width, end) : end, step.value);
       case Kind.MonthName:
       case Kind.Word:
         return this.name(step.kind === Kind.MonthName, text, skipBlanks(text, at, end), end);
@@ -170,13 +170,15 @@ export class DateScanner {
     }
   }
 
-  private fraction(text: Buffer, start: number, end: number): number {
+  private fraction(text: Buffer, start: number, end: number, places: number): number {
     let at = start;
     let number = 0;
     for (let digit; at < end && (digit = text[at] - 0x30) >= 0 && digit <= 9; at++) {
       if (at - start < 6) number = number * 10 + digit;
     }
+    const unwritten = Math.max(places - (at - start), 0);
     this.micros = number * FRACTION_SCALE[Math.min(at - start, 6)];
+    if (unwritten > 0) this.micros = Math.floor(this.micros / 10 ** unwritten);
     return at > start ? at : -1;
   }
 
@@ -263,7 +265,9 @@ function stepsOf(tokens: readonly DateToken[]): Step[] {
         else for (const byte of Buffer.from(piece)) add(Kind.Character, byte);
       }
     } else if (letter === 'S') {
-      add(Kind.Fraction, 0, width);
+      // Only a decimal mark makes a fraction. Otherwise the number counts milliseconds, or the finer unit of more letters.
+      const isDecimal = before === '' && /[.,]$/.test(tokens[index - 1].text);
+      add(Kind.Fraction, isDecimal ? 0 : Math.max(text.length, 3), width);
     } else if (isNumeric(tokens[index])) {
       add(Kind.Number, SLOTS[letter] ?? Slot.Unused, width);
       const pointFollows = next?.letter === '' && /^[.,]/.test(next.text);

@@ -1,8 +1,9 @@
 import { epochDay, isTime } from '../records/time.js';
+import type { Clock } from './clocks.js';
 import { claimsUtc, dateTokens } from './java-date-pattern.js';
 import { DateScanner } from './java-date-scanner.js';
-import { TimeZone } from './time-zone.js';
-import { offsetsOf } from './zone-text.js';
+import { TimeZone, latestDay } from './time-zone.js';
+import { zoneOffsets } from './zone-text.js';
 
 export interface DateParserOptions {
   /** The zone of a time that names none. Default: the machine's. */
@@ -18,8 +19,7 @@ const EPOCH_PATTERNS = new Map([
 ]);
 
 const DAY = 86_400;
-/** How many seconds ahead of ours a writer's clock may be, before its date counts as last year's or yesterday's. */
-const LEAD_WITHOUT_YEAR = 2 * DAY;
+/** How many seconds ahead of ours a writer's clock may be, before a time without a date counts as yesterday's. */
 const LEAD_WITHOUT_DATE = 3600;
 const MAX_ZONE_TEXTS = 256;
 
@@ -32,8 +32,8 @@ const scratch = Buffer.alloc(256);
  */
 export class DateParser {
   /**
-   * When the text was last written to, in milliseconds. A date without a year, or a time without a date, is the last
-   * such one before then. Default: now.
+   * When the text was last written to, in milliseconds. A date without a year, or a time without a date, is the latest
+   * such one that is at most two days, or an hour, after that. Default: now.
    */
   writtenBy: number | undefined;
   private readonly scanner: DateScanner;
@@ -55,40 +55,37 @@ export class DateParser {
     this.zone = TimeZone.named(claimsUtc(tokens) ? 'UTC' : zone);
   }
 
-  /** Microseconds since 1970, or NaN if the text does not fit the pattern. */
-  parse(text: string, start = 0, end = text.length): number {
+  /** Microseconds since 1970, or NaN if the text does not fit the pattern. `clock` follows a file's repeated hour. */
+  parse(text: string, start = 0, end = text.length, clock?: Clock): number {
     const length = scratch.write(text.slice(start, end));
-    return length < scratch.length - 4 || this.allowTrailing ? this.parseBytes(scratch, 0, length) : NaN;
+    return length < scratch.length - 4 || this.allowTrailing ? this.parseBytes(scratch, 0, length, clock) : NaN;
   }
 
   /** The same for UTF-8. */
-  parseBytes(bytes: Buffer, start: number, end: number): number {
+  parseBytes(bytes: Buffer, start: number, end: number, clock?: Clock): number {
     let micros = NaN;
     if (this.epochDigits !== undefined) micros = parseEpoch(bytes.toString('latin1', start, end), this.epochDigits);
-    else if (this.scanner.scan(bytes, start, end)) micros = this.scannedSecond() * 1e6 + this.scanner.micros;
+    else if (this.scanner.scan(bytes, start, end))
+      micros = this.secondOnDay(this.scannedDay(), clock) * 1e6 + this.scanner.micros;
     return isTime(micros) ? micros : NaN;
   }
 
-  private scannedSecond(): number {
-    const { year, month, day, dayOfYear } = this.scanner;
-    if (year >= 100) return this.secondInYear(year);
+  private scannedDay(): number {
+    const { year, month, day, dayOfYear, secondOfDay } = this.scanner;
+    if (year >= 100) return this.dayIn(year);
     const now = (this.writtenBy ?? Date.now()) / 1000;
-    if (year < 0 && month < 0 && day < 0 && dayOfYear < 0) {
-      for (let today = Math.floor(now / DAY) + 1; ; today--) {
-        const second = this.secondOnDay(today);
-        if (!(second > now + LEAD_WITHOUT_DATE)) return second;
-      }
+    if (year >= 0) {
+      // As in Java, a year of two digits lies within 80 years before now and 20 after.
+      const latest = new Date(now * 1000).getUTCFullYear() + 20;
+      return this.dayIn(latest - ((latest - year) % 100));
     }
-    const thisYear = new Date(now * 1000).getUTCFullYear();
-    // As in Java, a year of two digits lies within 80 years before now and 20 after.
-    if (year >= 0) return this.secondInYear(thisYear + 20 - ((thisYear + 20 - year) % 100));
-    // 29 February may lie eight years back.
-    for (let candidate = thisYear + 1; candidate >= thisYear - 8; candidate--) {
-      if (this.dayIn(candidate) * DAY > now + LEAD_WITHOUT_YEAR + DAY) continue;
-      const second = this.secondInYear(candidate);
-      if (second <= now + LEAD_WITHOUT_YEAR) return second;
+    let today = Math.floor(now / DAY);
+    if (month < 0 && day < 0 && dayOfYear < 0) {
+      for (today++; this.secondOnDay(today) > now + LEAD_WITHOUT_DATE;) today--;
+      return today;
     }
-    return NaN;
+    const offset = today * DAY + secondOfDay - this.secondOnDay(today);
+    return latestDay((candidate) => this.dayIn(candidate), secondOfDay, now + offset);
   }
 
   private dayIn(year: number): number {
@@ -98,27 +95,19 @@ export class DateParser {
     return dayOfYear > 0 && found < epochDay(year + 1, 1, 1) ? found : NaN;
   }
 
-  private secondInYear(year: number): number {
-    return this.secondOnDay(this.dayIn(year));
-  }
-
-  private secondOnDay(day: number): number {
+  private secondOnDay(day: number, clock?: Clock): number {
     const wallClock = day * DAY + this.scanner.secondOfDay;
     if (Number.isNaN(wallClock)) return NaN;
-    if (this.scanner.zone === '') return this.zone.toUtc(wallClock);
-    const named = this.zoneNamed(this.scanner.zone);
-    if (named instanceof TimeZone) return named.toUtc(wallClock);
-    if (named.length < 2) return wallClock - named[0] * 60;
-    // CST is Chicago or China: the configured zone decides, if it is one of them.
-    const local = this.zone.toUtc(wallClock);
-    return named.includes((wallClock - local) / 60) ? local : wallClock - named[0] * 60;
+    const named = this.scanner.zone === '' ? this.zone : this.zoneNamed(this.scanner.zone);
+    if (named instanceof TimeZone) return named.toUtc(wallClock, clock);
+    return wallClock - this.zone.offsetAmong(named, wallClock);
   }
 
   private zoneNamed(text: string): TimeZone | readonly number[] {
     let named = this.namedZones.get(text);
     if (named) return named;
     try {
-      named = /^[A-Za-z]+\//.test(text) ? TimeZone.named(text) : offsetsOf(text);
+      named = /^[A-Za-z]+\//.test(text) ? TimeZone.named(text) : zoneOffsets(text);
     } catch {
       named = [];
     }

@@ -2,6 +2,7 @@ import { doubled } from '../records/arrays.js';
 import type { Batch } from '../records/batch.js';
 import type { CorruptRecord } from '../records/lazy-column.js';
 import type { Value } from '../records/value.js';
+import { Clocks } from './clocks.js';
 
 /** The part of a decoder that knows a format. A `StreamDecoder` does the buffering, charsets, places and errors. */
 export interface Scanner {
@@ -46,6 +47,8 @@ export class Scan {
   isLive = false;
   readonly faults: Fault[] = [];
   readonly skipped: { setting: string; at: number }[] = [];
+  /** For reading the stream's local times in their order. */
+  clocks = new Clocks();
   rows = 0;
   /** The start and the end of each row, and room for more. */
   bounds = new Int32Array(16);

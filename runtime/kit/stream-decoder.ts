@@ -1,6 +1,7 @@
 import { Batch } from '../records/batch.js';
 import { CorruptRecord } from '../records/lazy-column.js';
 import { Charset, type Utf8Stream } from './charset.js';
+import { Clocks } from './clocks.js';
 import { excerpt, excerptAround } from './excerpt.js';
 import {
   DecodeError,
@@ -142,6 +143,7 @@ export class StreamDecoder implements Decoder {
     const scan = new Scan(bytes, isLast, keepBad === 'all', this.isText, (doubt) => this.warn(named(doubt)));
     scan.isFull = bytes.length === this.maxScanBytes;
     scan.isLive = this.options.live === true;
+    if (start.clocks) scan.clocks = new Clocks(start.clocks);
     if (lazy) scan.corruptRecord = corruptRecord;
     return scan;
   }
@@ -192,6 +194,8 @@ export class StreamDecoder implements Decoder {
     const header = scan.header ? this.headerOf(scan, scan.header, newCursor()) : start.header;
     if (header) this.position.header = header;
     for (const { setting, at } of scan.skipped) if (at < scan.position) this.options.onSkip?.(setting);
+    const clocks = scan.clocks.state;
+    if (clocks) this.position.clocks = clocks;
     if (length === 0) return undefined;
     let batch = scanned.slice(0, length);
     if (this.options.keepRaw) batch = batch.with('raw', rawColumn(scan, length, !charset));

@@ -1,4 +1,10 @@
+import type { Clock } from './clocks.js';
+
 const DAY = 86_400;
+/** Lines may be this many seconds out of order, as threads write them, without the clock having stepped back. */
+const DISORDER = 60;
+/** How far ahead of ours a writer's clock may be, before a date without a year counts as last year's. */
+const LEAD = 2 * DAY;
 const MAX_CACHED_DAYS = 4096;
 const OFFSET_TEXT = /([+-])(\d\d):(\d\d)(?::(\d\d))?$/;
 
@@ -26,11 +32,31 @@ export class TimeZone {
     return zone;
   }
 
-  /** As in Java, a time that occurs twice is the earlier one, and a skipped time moves forward by the gap. */
-  toUtc(local: number): number {
+  /**
+   * A skipped time moves forward by the gap. One that occurs twice is the earlier, unless that would take `clock` back, or
+   * the later is about now.
+   */
+  toUtc(local: number, clock?: Clock): number {
     if (Number.isNaN(local)) return NaN;
-    const day = this.dayAt(local);
-    return local - (local < day.change ? day.before : day.after);
+    const { before, after, change } = this.dayAt(local);
+    const utc = local - (local < change ? before : after);
+    if (clock === undefined) return utc;
+    const repeat = before - after;
+    if (repeat <= 0 || local < change - repeat || local >= change + DISORDER) {
+      clock.last = undefined;
+      return utc;
+    }
+    return (clock.last = local < change && isSecondPass(utc, repeat, clock) ? utc + repeat : utc);
+  }
+
+  /**
+   * For a time that names its zone, with the `offsets` in minutes that the name can stand for. CST is Chicago or China:
+   * this zone decides if it is one of them, and otherwise the first counts.
+   */
+  offsetAmong(offsets: readonly number[], local: number): number {
+    const own =
+      offsets.length > 1 ? offsets.find((minutes) => this.toLocal(local - minutes * 60) === local) : undefined;
+    return (own ?? offsets[0]) * 60;
   }
 
   toLocal(utc: number): number {
@@ -60,6 +86,27 @@ export class TimeZone {
     }
     return { before, after, change: late + Math.max(before, after) };
   }
+}
+
+function isSecondPass(earlier: number, repeat: number, { last = NaN, now = NaN }: Clock): boolean {
+  const middle = earlier + repeat / 2;
+  if (Math.abs(now - middle) < repeat) return now > middle;
+  return last > earlier + DISORDER && last < earlier + 2 * repeat + DISORDER;
+}
+
+/**
+ * The day of a date without a year: the latest that is at most two days ahead of `localNow`, or NaN. `dayIn` gives its day
+ * since 1970 in a year, or NaN if that year lacks it.
+ */
+export function latestDay(dayIn: (year: number) => number, secondOfDay: number, localNow: number): number {
+  const limit = localNow + LEAD;
+  // This may be a year too late, and 29 February may lie eight years back.
+  const lastYear = 1970 + Math.floor(limit / (365 * DAY));
+  for (let year = lastYear; year >= lastYear - 9; year--) {
+    const day = dayIn(year);
+    if (day * DAY + secondOfDay <= limit) return day;
+  }
+  return NaN;
 }
 
 /** Intl costs several megabytes, so only a named zone loads it. */

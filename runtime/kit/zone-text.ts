@@ -40,13 +40,17 @@ export const ZONE_TEXT =
   /^(?:(?:GMT|UTC?)?[+-]\d{1,4}(?::\d\d)?(?:\[[\w/+-]+\])?|[A-Za-z]+(?:\/[\w+-]+){1,2}|[A-Za-z]{1,5}(?![A-Za-z]))/;
 
 /** The offsets in minutes that a zone's text can stand for; none for a region such as `Europe/Paris`. */
-export function offsetsOf(text: string): readonly number[] {
-  const parts = /^(?:GMT|UTC?)?([+-])(\d+)(?::(\d\d))?/.exec(text);
-  if (!parts) return ABBREVIATIONS.get(text.toUpperCase()) ?? [];
-  const [, sign, digits, afterColon] = parts;
+export function zoneOffsets(text: string): readonly number[] {
+  const named = ABBREVIATIONS.get(text) ?? ABBREVIATIONS.get(text.toUpperCase());
+  if (named) return named;
+  const parts = /^(GMT|UTC?)?([+-])(\d+)(?::(\d\d))?/.exec(text);
+  if (!parts) return [];
+  const [, name, sign, digits, afterColon] = parts;
   const signed = (minutes: number) => (minutes > 18 * 60 ? [] : [sign === '-' ? -minutes : minutes]);
-  // Only DB2 writes three digits, and they count minutes.
-  if (digits.length === 3) return afterColon === undefined ? signed(+digits) : [];
-  const minutes = +(afterColon ?? digits.slice(2));
-  return minutes < 60 ? signed(+digits.slice(0, 2) * 60 + minutes) : [];
+  if (digits.length === 3 && afterColon !== undefined) return [];
+  // Only DB2 writes three digits with no name before them, and they count minutes.
+  if (digits.length === 3 && name === undefined) return signed(+digits);
+  const hourDigits = digits.length === 3 ? 1 : 2;
+  const minutes = +(afterColon ?? digits.slice(hourDigits));
+  return minutes < 60 ? signed(+digits.slice(0, hourDigits) * 60 + minutes) : [];
 }

@@ -43,6 +43,19 @@ describe('syslog through the real command', () => {
     expect(records[0]).to.include({ severity: 'ERROR', logTimestamp: '2021-08-03T01:02:03.000Z' });
   });
 
+  it('finds the time, the host and the tag where each could pass for its neighbour', async () => {
+    const home = makeHome({
+      'etc/syslog.input-in.cfg': { port: 514, 'time.zone': 'UTC' },
+      'saved.log': '<11>Aug  3 01:02:03:7 2021 GMT+1 2003:db8::9 Mail Helper[9]: one\n',
+    });
+    const { stdout } = await keelson(home, 'try', 'syslog.input-in', home.path('saved.log'));
+    expect(JSON.parse(stdout)).to.deep.include({
+      logTimestamp: '2021-08-03T00:02:03.007Z',
+      logSource: { 'host.name': '2003:db8::9', 'app.name': 'Mail Helper', 'process.id': '9' },
+      logMessage: 'one',
+    });
+  });
+
   it('accepts the shipped files and the examples', async () => {
     const shipped = ['etc', 'etc/examples'].flatMap((folder) => {
       const url = new URL(`../../${folder}/`, import.meta.url);

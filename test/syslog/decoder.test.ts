@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { DateParser, formatTime } from 'keelson';
 import { spellOutStrayBytes } from 'keelson';
 import { SEEDED, SENDER, decodeMessages, textOf } from './codec.ts';
 
@@ -27,6 +28,38 @@ const DIALECTS = {
     ['<134>1 1730793601.5 MX64 flows src=a dst=b allow', '2024-11-05T08:00:01.500 MX64 ~ ~ | flows src=a dst=b allow'],
     ['<14>1 2024-02-30T08:00:01Z db1 pg - - - x', '~ ~ ~ ~ | 1 2024-02-30T08:00:01Z db1 pg - - - x'],
     ['<14>1 user has logged in from afar', '~ ~ ~ ~ | 1 user has logged in from afar'],
+  ],
+  'what stands around a worded time': [
+    ['<30>Aug  3 01:02:03 2001:db8::53 dns[4]: x', '2025-08-03T01:02:03 2001:db8::53 dns 4 | x'],
+    ['<30>Aug  3 01:02:03 2003::1 dns: x', '2025-08-03T01:02:03 2003::1 dns ~ | x'],
+    ['<30>Aug  3 01:02:03 2024 2001:db8::1 dns: x', '2024-08-03T01:02:03 2001:db8::1 dns ~ | x'],
+    ['<30>Aug  3 01:02:03 fe80::1%eth0 dns: x', '2025-08-03T01:02:03 fe80::1%eth0 dns ~ | x'],
+    ['<30>Aug  3 09:02:03 2024 CEST gw a[1]: x', '2024-08-03T07:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 2024 -0330 gw a[1]: x', '2024-08-03T12:32:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 +0100 2024 gw a[1]: x', '2024-08-03T08:02:03 gw a 1 | x'],
+    ['<30>Aug  3 2024 09:02:03 GMT+1 gw a[1]: x', '2024-08-03T08:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 UTC-05:30 2024 gw a[1]: x', '2024-08-03T14:32:03 gw a 1 | x'],
+    ['<30>2024-08-03 09:02:03 GMT+0200 gw a[1]: x', '2024-08-03T07:02:03 gw a 1 | x'],
+    ['<30>2024-08-03 09:02:03 +0200 CEST gw a[1]: x', '2024-08-03T07:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 EAT gw a[1]: x', '2025-08-03T06:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 CAT a[1]: x', '2025-08-03T09:02:03 CAT a 1 | x'],
+    ['<30>Aug  3 09:02:03 UTC-gw a[1]: x', '2025-08-03T09:02:03 UTC-gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 EAT 2001:db8::1 a: x', '2025-08-03T06:02:03 2001:db8::1 a ~ | x'],
+    ['<30>Aug  3 09:02:03 2024 Z gw a[1]: x', '2024-08-03T09:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 Z a[1]: x', '2025-08-03T09:02:03 Z a 1 | x'],
+    ['<30>Sat Aug  3 09:02:03 +03 2024 gw a[1]: x', '2024-08-03T06:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 2024 -03 gw a[1]: x', '2024-08-03T12:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03 -10 degrees outside', '2025-08-03T09:02:03 ~ ~ ~ | -10 degrees outside'],
+    ['<30>Aug  3 09:02:03 2024 GMT+530 gw a[1]: x', '2024-08-03T03:32:03 gw a 1 | x'],
+    ['<30>2024-08-03T09:02:03 CEST gw a[1]: x', '2024-08-03T07:02:03 gw a 1 | x'],
+    ['<30>Aug  3 09:02:03:45 gw a[1]: x', '2025-08-03T09:02:03.045 gw a 1 | x'],
+  ],
+  'tags with blanks': [
+    ['<14>Aug  3 01:02:03 pc My App[123]: x', '2025-08-03T01:02:03 pc My App 123 | x'],
+    ['Aug  3 01:02:03 pc Café Helper (GPU)[7]:x', '2025-08-03T01:02:03 pc Café Helper (GPU) 7 | x'],
+    ['<14>Aug  3 01:02:03 pc bad item[3] was skipped', '2025-08-03T01:02:03 pc ~ ~ | bad item[3] was skipped'],
+    ['<14>Aug  3 01:02:03 pc ERROR worker[3]: x', '2025-08-03T01:02:03 pc ~ ~ | ERROR worker[3]: x'],
+    ['<14>Aug  3 01:02:03 pc app: My App[1]: x', '2025-08-03T01:02:03 pc app ~ | My App[1]: x'],
   ],
   'RFC 3164': [
     ['<38>Aug  3 01:02:03 gw sshd[9]: hello', '2025-08-03T01:02:03 gw sshd 9 | hello'],
@@ -115,7 +148,7 @@ describe('the syslog scanner', () => {
     }
   });
 
-  it('takes the nearest year, in the zone', () => {
+  it('takes the latest year that is at most two days ahead, in the zone', () => {
     const timeOf = (stamp, now, zone = 'UTC') =>
       decode(`<1>${stamp} h a: x`, { now: Date.parse(now), zone }).logTimestamp;
     expect(timeOf('Dec 31 23:59:59', '2026-01-01T00:00:05Z')).to.equal('2025-12-31T23:59:59.000Z');
@@ -123,6 +156,24 @@ describe('the syslog scanner', () => {
     expect(timeOf('Jan  1 08:00:00', '2025-12-31T23:00:00Z', 'Asia/Tokyo')).to.equal('2025-12-31T23:00:00.000Z');
     expect(timeOf('Jul  1 12:00:00', '2025-07-01T00:00:00Z', 'Europe/Paris')).to.equal('2025-07-01T10:00:00.000Z');
     expect(timeOf('Feb 29 12:00:00', '2025-06-01T00:00:00Z')).to.equal('2024-02-29T12:00:00.000Z');
+    expect(timeOf('Feb 29 12:00:00', '2027-12-01T00:00:00Z')).to.equal('2024-02-29T12:00:00.000Z');
+    expect(timeOf('Jun  3 09:00:00', '2025-06-01T00:00:00Z', 'Asia/Tokyo')).to.equal('2025-06-03T00:00:00.000Z');
+    expect(timeOf('Jun  3 09:01:00', '2025-06-01T00:00:00Z', 'Asia/Tokyo')).to.equal('2024-06-03T00:01:00.000Z');
+  });
+
+  it('reads years and zones as a date pattern does', () => {
+    const zones = fc.constantFrom('UTC', 'Asia/Shanghai', 'America/Chicago', 'Europe/Dublin');
+    const names = fc.constantFrom('', ' CST', ' IST', ' NZDT', ' GMT-3', ' +0545');
+    const minutes = fc.integer({ min: 28_000_000, max: 31_000_000 });
+    const holds = (zone, name, minute, daysAhead) => {
+      const now = minute * 60_000;
+      const [, day, month] = new Date(now + daysAhead * 86_400_000).toUTCString().split(' ');
+      const stamp = `${month} ${day} 12:00:00${name}`;
+      const parser = new DateParser('MMM d HH:mm:ss', { zone });
+      parser.writtenBy = now;
+      expect(decode(`<1>${stamp} h a: x`, { now, zone }).logTimestamp).to.equal(formatTime(parser.parse(stamp)));
+    };
+    fc.assert(fc.property(zones, names, minutes, fc.integer({ min: -3, max: 200 }), holds), SEEDED);
   });
 
   it('lets no parameter stand in for the priority or the prototype', () => {
