@@ -1,9 +1,10 @@
 import type { ValueMap } from '../records/value.js';
 import { rewriteRecord } from './replace-text.js';
 
-/** A blank or a dash, also as word processors write them, or a few of those. */
-const GAP = String.raw`[ \u00a0\u2009\u202f\u2010-\u2015-]{1,3}`;
-const DIGITS = String.raw`\d{4}(?:\d{9,15}|(?:${GAP}\d{3,6}){1,4}${GAP}\d{1,7})(?!\d)`;
+/** An underscore, a blank or a dash, also as word processors write them, or a few of those. */
+const GAP = String.raw`[_ \u00a0\u2009\u202f\u2010-\u2015-]{1,3}`;
+/** Dots must part all the groups, or two decimals side by side would pass for a card. */
+const DIGITS = String.raw`\d{4}(?:\d{9,15}|(?:\.\d{3,6}){2,4}|(?:${GAP}\d{3,6}){1,4}${GAP}\d{1,7})(?!\d)`;
 /** Digits begin a number unless they go on from other digits or are a fraction. Those of `%20` and `\u0022` do not count. */
 const START = String.raw`(?:(?<!\d\.?)|(?<=%[\dA-Fa-f]\d|\\u[\dA-Fa-f]{3}\d))`;
 const HAS_DIGITS = new RegExp(DIGITS);

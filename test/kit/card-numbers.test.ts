@@ -20,7 +20,7 @@ function withCheckDigit(digits) {
 describe('replaceCards', () => {
   it('finds a card of any length, in one run or in groups', () => {
     const cards = fc.stringMatching(/^[456]\d{11,17}$/).map(withCheckDigit);
-    const gaps = fc.constantFrom('', ' ', '-', '  ', ' - ', '\u00a0', '\u2013');
+    const gaps = fc.constantFrom('', ' ', '-', '_', '  ', ' - ', '\u00a0', '\u2013');
     const hides = (card, gap) => masked(`pan_${card.replace(/\d{4}(?=\d)/g, `$&${gap}`)}_x`) === 'pan_*_x';
     fc.assert(fc.property(cards, gaps, hides), { seed: 1, numRuns: 500 });
   });
@@ -28,6 +28,7 @@ describe('replaceCards', () => {
   for (const [text, result] of [
     ['3782 822463 10005 and 3056-930902-5904', '* and *'],
     ['2223003122003222', '*'],
+    ['4111.1111.1111.1111. 3782.822463.10005', '*. *'],
     ['2024 4111 1111 1111 1111 0527', '2024 * 0527'],
     ['4111111111111111 5555555555554444,4111111111111111.', '* *,*.'],
     ['card4111111111111111 %B4111111111111111^DOE', 'card* %B*^DOE'],
@@ -45,6 +46,7 @@ describe('replaceCards', () => {
       '4111111111111112',
       '41111111111111110000',
       '0.4111111111111111',
+      '4111.1111 1111.1111',
       '550e8400-4111-1111-1111-1111abcdef01',
       'abcdef01-4111-1111-1111-111111111111',
       'ab4111111111111111cdef0123456789',
