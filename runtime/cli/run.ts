@@ -34,7 +34,14 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   const log = logBook.logger('keelson');
   const stdout = outputTo(process.stdout);
   if (!hasShell) copyLog(logBook, stdout, () => process.stdout.writableLength < MAX_UNREAD_BYTES);
-  const container = await Container.open(home.root, { logBook });
+  let isHomeLost = false;
+  const onHomeLost = () => {
+    isHomeLost = true;
+    process.exitCode = 1;
+    log.error(`${home.data} or its keelson.pid was removed or replaced, so Keelson stops. Start it again`);
+    shutDown();
+  };
+  const container = await Container.open(home.root, { logBook, onHomeLost });
   // Only now, with the home's lock, is the file ours.
   copyLog(logBook, new LogFile(logPathOf(home)));
   refuseExit();
@@ -53,7 +60,8 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
     await stopAsked.promise;
   } finally {
     await container.stop();
-    rmSync(socketPathOf(home), { force: true });
+    // Without the lock, the socket may be another container's.
+    if (!isHomeLost) rmSync(socketPathOf(home), { force: true });
   }
   log.info('Keelson has stopped');
   if (hasShell) printTo(stdout, 'Keelson has stopped');

@@ -31,6 +31,8 @@ export interface ContainerOptions {
    */
   trial?: boolean;
   deadlines?: Partial<Deadlines>;
+  /** Called if `data/` is removed or replaced. The container has lost its lock and state then, and should be stopped. */
+  onHomeLost?: () => void;
 }
 
 /** The name under which bundles can `use` the running container. */
@@ -58,12 +60,12 @@ export class Container {
   /** Takes the home's lock and opens what is stored. Throws `HomeInUse` if another container has it. */
   static async open(
     folder: string,
-    { logBook = new LogBook(), trial = false, deadlines }: ContainerOptions = {},
+    { logBook = new LogBook(), trial = false, deadlines, onHomeLost }: ContainerOptions = {},
   ): Promise<Container> {
     const home = { ...homeAt(folder), ...(trial && { data: await mkdtemp(join(tmpdir(), 'keelson-trial-')) }) };
     const leaveHome: Container['leaveHome'] = trial
       ? () => rm(home.data, { recursive: true, force: true })
-      : lockHome(home);
+      : lockHome(home, onHomeLost);
     try {
       await clearBuildFolders(home);
       const sidings = await StoredSidings.open(home.data, logBook.logger('keelson.routing'));

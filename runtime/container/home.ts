@@ -1,6 +1,7 @@
 import { chmodSync, closeSync, constants, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
+import { isOpenAt } from '../storage/files.js';
 
 /** The folders of one container. */
 export interface Home {
@@ -26,8 +27,13 @@ export function dataFolderOf(home: Home, storageId: string): string {
 
 export class HomeInUse extends Error {}
 
-/** Makes `data/` private and takes its lock, which the system frees however the process ends. Returns the unlock. */
-export function lockHome(home: Home): () => void {
+const LOCK_CHECK_MS = 500;
+
+/**
+ * Makes `data/` private and takes its lock, which the system frees however the process ends. Returns the unlock.
+ * `onLost` is called once if the lock's file is removed or replaced, as it is with all of `data/`.
+ */
+export function lockHome(home: Home, onLost?: () => void): () => void {
   const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock: (fd: number) => boolean };
   mkdirSync(home.data, { recursive: true, mode: 0o700 });
   chmodSync(home.data, 0o700);
@@ -41,5 +47,17 @@ export function lockHome(home: Home): () => void {
   }
   // Overwriting in place needs no new block, so a container can start on a full disk and drain it.
   ftruncateSync(file, writeSync(file, `${process.pid}\n`, 0));
-  return () => closeSync(file);
+  const watch = setInterval(() => {
+    try {
+      if (isOpenAt(file, path)) return;
+    } catch {
+      return; // A disk that does not answer says nothing about the file.
+    }
+    clearInterval(watch);
+    onLost?.();
+  }, LOCK_CHECK_MS).unref();
+  return () => {
+    clearInterval(watch);
+    closeSync(file);
+  };
 }

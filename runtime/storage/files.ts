@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { fstatSync, statSync } from 'node:fs';
 import { mkdir, open, readdir, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf } from '../common/errors.js';
@@ -19,6 +20,15 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
     if (codeOf(error) === 'ENOENT') return undefined;
     throw error;
   }
+}
+
+/** Whether an open file still has that name. Writing to one that was removed or replaced gives no error. */
+export function isOpenAt(descriptor: number, path: string): boolean {
+  const [opened, named] = [
+    fstatSync(descriptor, { bigint: true }),
+    statSync(path, { bigint: true, throwIfNoEntry: false }),
+  ];
+  return opened.ino === named?.ino && opened.dev === named.dev;
 }
 
 /** Makes a file's content survive a power cut. Its name needs `syncFolder`. */

@@ -6,7 +6,7 @@ import { Deferred } from '../common/promises.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import type { DiskSpace } from './disk-space.js';
 import { Fifo } from './fifo.js';
-import { makeFolder, PRIVATE_FILE, syncFolder } from './files.js';
+import { isOpenAt, makeFolder, PRIVATE_FILE, readAt, syncFolder, writeAtomically } from './files.js';
 import { lengthOf, type Segment } from './journal-format.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
@@ -25,6 +25,7 @@ export class JournalWriter {
   readonly #space: DiskSpace;
   readonly #heldBytes: () => number;
   readonly #problem: Problem;
+  readonly #log: StorageLog;
   readonly #waiting = new Fifo<Write>();
   readonly #backoff = new Backoff(20, 500);
   #waitingBytes = 0;
@@ -38,6 +39,7 @@ export class JournalWriter {
   /** `heldBytes` tells how much of the journal its owner still needs, written or not. */
   constructor(folder: string, space: DiskSpace, heldBytes: () => number, log: StorageLog) {
     this.#space = space;
+    this.#log = log;
     this.#heldBytes = heldBytes;
     this.#problem = new Problem((text) => log.warn(`${folder}: ${text}. Senders wait until this is over`));
   }
@@ -114,6 +116,7 @@ export class JournalWriter {
       throw error;
     }
     this.#lastFailed = false;
+    if (!isOpenAt(handle.fd, segment.path)) return this.#putBack(segment, handle);
     for (const { size, buffers, synced } of group) {
       for (const buffer of buffers) ByteWriter.giveBack(buffer);
       this.#waiting.shift();
@@ -122,6 +125,13 @@ export class JournalWriter {
       segment.size += size;
       synced.resolve();
     }
+  }
+
+  /** Saves the segment under its name again, as it was before the writes that wait. They are then repeated. */
+  async #putBack(segment: Segment, handle: FileHandle): Promise<void> {
+    await writeAtomically(segment.path, await readAt(handle, 0, segment.size));
+    await this.#closeFile();
+    this.#log.error(`${segment.path} was removed or replaced while in use, and has been written again`);
   }
 
   /** The writes that go next: all that wait for this segment and have room. After a failure, the first alone. */
@@ -146,7 +156,7 @@ export class JournalWriter {
     await this.#closeFile();
     const folder = dirname(segment.path);
     await makeFolder(folder);
-    const handle = await open(segment.path, constants.O_WRONLY | constants.O_CREAT, PRIVATE_FILE);
+    const handle = await open(segment.path, constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
     try {
       await syncFolder(folder);
     } catch (error) {
