@@ -14,6 +14,7 @@ export async function startAudit(ctx: Context): Promise<void> {
     seal: (batch, agentId, head) => notary.seal(batch, agentId, head),
     guard: (caller, id, options) => declareGuard(caller, notary, id, options),
     markersFor: (events, reason, detail) => notary.markersFor(events, reason, detail),
+    headsOf: (events) => notary.headsOf(events),
     separateMarkers(batch) {
       const markers = notary.markersIn(batch);
       return {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Batch, Column, formatTime, seals, uuidFrom, type Cell } from 'keelson';
+import { Batch, Column, formatTime, seals, uuidFrom, type Cell, type AuditHead } from 'keelson';
 import type { ChainHead, MarkerReason } from './service.js';
 
 const MARKER_TYPE = 'AuditMarker';
@@ -45,6 +45,20 @@ export class Notary {
     return read.map((seal, row) =>
       seal && seals.sealedContent(seal) === contents[row] && seals.isGenuine(seal, this.checker) ? seal : undefined,
     );
+  }
+
+  headsOf(batch: Batch): AuditHead[] {
+    const [agents, numbers] = [batch.column('agentId'), batch.column('auditSequenceNo')];
+    if (!agents || !numbers) return [];
+    const agentIds = agents.map((agentId) => agentId);
+    // Reading every seal would cost more than storing the events.
+    const endsRun = (row: number) =>
+      row + 1 === batch.length ||
+      numbers.get(row + 1) !== Number(numbers.get(row)) + 1 ||
+      agentIds.get(row + 1) !== agentIds.get(row);
+    return this.intactSeals(batch.filter((row) => numbers.has(row) && endsRun(row)))
+      .filter((seal) => seal !== undefined)
+      .map(({ agentId, chain, number, original: { root, key } }) => ({ agentId, chain, number, root, key }));
   }
 
   /** The text of each row that is a marker. */

@@ -1,4 +1,4 @@
-import type { Batch, CategoryTable, Context, Itinerary } from 'keelson';
+import type { AuditHead, Batch, CategoryTable, Context, Itinerary } from 'keelson';
 
 /**
  * The service `audit`: this container's signing key, and all that is signed with it.
@@ -33,6 +33,8 @@ export interface AuditService {
    * stored after all is ignored.
    */
   markersFor(events: Batch, reason: MarkerReason, detail: string): string[];
+  /** The last of each run of consecutive events, if its seal holds. */
+  headsOf(events: Batch): AuditHead[];
 }
 
 /**

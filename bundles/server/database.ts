@@ -15,12 +15,17 @@ export interface SqliteTarget {
 
 export interface PostgresTarget {
   kind: 'postgres';
-  host: string;
-  port: number;
+  /** They are tried in this order. */
+  hosts: PostgresHost[];
   database: string;
   user: string | undefined;
   password: string | undefined;
   schema: string | undefined;
+}
+
+export interface PostgresHost {
+  host: string;
+  port: number;
   /** Left out for a plain connection. The certificate must hold `name`. */
   tls: { options: Omit<ConnectionOptions, 'checkServerIdentity'>; name: string } | undefined;
 }
@@ -54,7 +59,7 @@ export interface Insertion {
   firstId?: number | undefined;
 }
 
-export type Parameter = string | number | Uint8Array | readonly number[];
+export type Parameter = string | number | Uint8Array | readonly number[] | readonly string[];
 
 export interface Dialect {
   /** A table of the numbers in a list parameter, with the one column `value`. */

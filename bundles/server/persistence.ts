@@ -1,6 +1,7 @@
-import { Retry, toJson, whenAborted, type Batch, type BatchCall, type Context, type Counter } from 'keelson';
+import { Retry, messageOf, toJson, whenAborted, type Batch, type BatchCall, type Context, type Counter } from 'keelson';
 import type { AuditService } from '../audit/service.js';
 import { startOf, type Cells, type Insertion } from './database.js';
+import type { KeptHeads } from './kept-heads.js';
 import { firstDifference } from './replays.js';
 import { rowsOf } from './rows.js';
 import type { Store } from './store.js';
@@ -25,6 +26,7 @@ export class Persistence {
     private readonly ctx: Context,
     private readonly store: Store,
     private readonly audit: AuditService,
+    private readonly keeper: KeptHeads,
   ) {
     this.stored = ctx.counter('stored_events_total', 'Events that the server has added to its store.');
     this.repeated = ctx.counter('repeated_events_total', 'Events that the server did not add, since it had them.');
@@ -34,6 +36,7 @@ export class Persistence {
   async write(events: Batch, reject: Reject): Promise<void> {
     if (events.length > MAX_ROWS) return this.writeInHalves(events, reject);
     const rows = rowsOf(events);
+    const hasAudit = rows.audit.includes(1);
     let insertion: Insertion;
     try {
       if (rows.events.bytes.length > MAX_EVENT_BYTES) checkSizes(rows.events);
@@ -46,6 +49,7 @@ export class Persistence {
     }
     await this.settle(events, insertion, reject);
     void this.index();
+    if (hasAudit) await this.keepHeads(events);
   }
 
   /** Notes sealed events that will not be stored, so that they are not taken for a gap. */
@@ -85,6 +89,15 @@ export class Persistence {
     } finally {
       this.unanswered.delete(giveUp);
     }
+  }
+
+  /** After the commit, so that no head is ahead of the store, and before the events are acknowledged. */
+  private async keepHeads(events: Batch): Promise<void> {
+    await this.keeper.advance(this.audit.headsOf(events)).catch((cause: unknown) => {
+      const problem = `the heads of the audit chains cannot be saved: ${messageOf(cause)}`;
+      this.ctx.problem(problem);
+      throw new Retry(problem, { cause });
+    });
   }
 
   private giveUp(): void {

@@ -11,6 +11,7 @@ import {
   type Dialect,
   type Insertion,
   type Parameter,
+  type PostgresHost,
   type PostgresTarget,
   type Rows,
 } from './database.js';
@@ -29,8 +30,13 @@ const SAMPLED_PAGES = 2000;
 const WRITERS = `${LOCK_CLASS}, 'events'::regclass::oid::integer`;
 const LOCK_NOT_AVAILABLE = '55P03';
 const DEADLOCK = '40P01';
-/** Data exceptions, constraints, size limits, and what a trigger raises. */
-const ROW_FAULTS = /^(22|23|54|P0001)/;
+const READ_ONLY = '25006';
+/** Data exceptions, except a sequence at its end; constraints; and what a trigger raises. */
+const ROW_FAULTS = /^(22(?!00H)|23|P0001)/;
+/** It also stands for transaction IDs near wraparound and for a table at its largest, which are no row's fault. */
+const LIMIT_EXCEEDED = '54000';
+/** Where PostgreSQL finds a value too large for an index that someone has added. */
+const INDEXING = /^(_bt_check_third_page|index_form_tuple|make_tsvector|GinFormTuple)/;
 
 /** Every read is written for an index, but a table that grows fast has no statistics that tell the planner so. */
 const BY_INDEX = ['seqscan', 'bitmapscan', 'hashjoin', 'mergejoin']
@@ -44,8 +50,28 @@ const DIALECT: Dialect = {
   hexAt: (bytes, offset) => `to_hex(get_byte(${bytes}, (${offset})::integer))`,
 };
 
+/** Takes the first host that accepts writes. Where none does, whoever only reads makes do with a standby. */
 export async function openPostgres(target: PostgresTarget, access: Access): Promise<Database> {
-  const { host, port, database, user, password, schema } = target;
+  const failures: [PostgresHost, Error][] = [];
+  let standby: Postgres | undefined;
+  for (const host of target.hosts) {
+    try {
+      const { postgres, isReadOnly } = await connect(target, host, access);
+      if (isReadOnly && standby) await postgres.close();
+      else if (isReadOnly) standby = postgres;
+      else return await Promise.resolve(standby?.close()).then(() => postgres);
+    } catch (error) {
+      failures.push([host, error as Error]);
+    }
+  }
+  if (standby) return standby;
+  if (failures.length === 1) throw failures[0][1];
+  const causeOf = ({ message, code }: NodeJS.ErrnoException) => message || code;
+  throw new Error(failures.map(([{ host, port }, error]) => `${host} port ${port}: ${causeOf(error)}`).join('; '));
+}
+
+async function connect(target: PostgresTarget, { host, port, tls }: PostgresHost, access: Access) {
+  const { database, user, password, schema } = target;
   const client = new pg.Client({
     host,
     port,
@@ -53,7 +79,7 @@ export async function openPostgres(target: PostgresTarget, access: Access): Prom
     user,
     // As a function, so that a server which wants one gets a clear answer.
     password: () => password ?? Promise.reject(new Error('it asks for a password: set event.logging.db.password')),
-    ssl: tlsOptions(target),
+    ssl: tlsOptions(tls),
     application_name: 'keelson',
     connectionTimeoutMillis: CONNECT_MS,
     keepAlive: true,
@@ -62,6 +88,8 @@ export async function openPostgres(target: PostgresTarget, access: Access): Prom
   const postgres = new Postgres(client);
   try {
     await client.connect();
+    const isReadOnly = (await postgres.query<[string]>('SHOW transaction_read_only'))[0][0] === 'on';
+    if (isReadOnly && access === 'write') throw new Error('it is read-only, as a standby is');
     if (schema) await postgres.query(`SET search_path = ${client.escapeIdentifier(schema)}`);
     // A server that hangs in a transaction must not keep the others waiting for its locks.
     const mode =
@@ -71,14 +99,14 @@ export async function openPostgres(target: PostgresTarget, access: Access): Prom
     await postgres.query(`SET jit = off; ${access === 'write' ? '' : BY_INDEX} ${mode};
       SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`);
     await prepareSchema(postgres, access);
-    return postgres;
+    return { postgres, isReadOnly };
   } catch (error) {
     await postgres.close();
     throw error;
   }
 }
 
-function tlsOptions({ tls }: PostgresTarget): ConnectionOptions | false {
+function tlsOptions(tls: PostgresHost['tls']): ConnectionOptions | false {
   if (!tls) return false;
   const { options, name } = tls;
   return {
@@ -129,7 +157,7 @@ class Postgres implements Database {
       `SAVEPOINT quick; SELECT pg_advisory_xact_lock_shared(${WRITERS}); SET LOCAL lock_timeout = ${ROW_LOCK_MS}`,
     );
     try {
-      await this.copy('events', parts);
+      await this.copy(parts);
       let next = parts.some(isWorthKeeping) ? await this.firstIdOf(parts) : undefined;
       return parts.map(({ times: { length } }) => ({
         added: length,
@@ -167,7 +195,8 @@ class Postgres implements Database {
   async reclaim(): Promise<void> {}
 
   blamesRows(error: unknown): boolean {
-    return error instanceof pg.DatabaseError && ROW_FAULTS.test(error.code ?? '');
+    if (!(error instanceof pg.DatabaseError)) return false;
+    return error.code === LIMIT_EXCEEDED ? INDEXING.test(error.routine ?? '') : ROW_FAULTS.test(error.code ?? '');
   }
 
   async close(): Promise<void> {
@@ -188,22 +217,28 @@ class Postgres implements Database {
 
   /** With no other insert under way, UUIDs that overlap between servers cannot deadlock. */
   private async insertAlone(parts: readonly Rows[]): Promise<Insertion[]> {
-    await this.query(`CREATE TEMPORARY TABLE IF NOT EXISTS incoming (
-      place integer GENERATED ALWAYS AS IDENTITY (MINVALUE 0),
-      time bigint, audit smallint, uuid text COLLATE "C", category text COLLATE "C", event text COLLATE "C");
-      TRUNCATE incoming RESTART IDENTITY`);
-    await this.copy('incoming', parts);
+    const numbers = (of: 'times' | 'audit') => parts.flatMap((rows) => Array.from(rows[of]));
+    const texts = (of: 'uuids' | 'categories' | 'events') =>
+      parts.flatMap((rows) => Array.from(rows[of].ends, (_, row) => textOf(rows[of], row)));
+    const columns = [numbers('times'), numbers('audit'), texts('uuids'), texts('categories'), texts('events')];
     await this.query(`SELECT pg_advisory_xact_lock(${WRITERS})`);
+    // As arrays, since a temporary table would need a privilege that is often withheld.
     // The outer query does not see the new rows, so the first of a UUID stands in for what was added.
-    const skipped = await this.query<[place: number, stored: string | null]>(`
-      WITH firsts AS (SELECT DISTINCT ON (uuid) * FROM incoming ORDER BY uuid, place),
+    const skipped = await this.query<[place: number, stored: string | null]>(
+      `WITH incoming AS (
+        SELECT place - 1 AS place, time, audit, uuid COLLATE "C" AS uuid, category, event
+        FROM unnest($1::bigint[], $2::smallint[], $3::text[], $4::text[], $5::text[])
+        WITH ORDINALITY AS given (time, audit, uuid, category, event, place)),
+      firsts AS (SELECT DISTINCT ON (uuid) * FROM incoming ORDER BY uuid, place),
       added AS (
         INSERT INTO events (${COPIED_COLUMNS}) SELECT ${COPIED_COLUMNS} FROM firsts ORDER BY place
         ON CONFLICT (uuid) DO NOTHING RETURNING uuid)
       SELECT incoming.place,
         nullif(coalesce((SELECT event FROM events WHERE uuid = incoming.uuid), firsts.event), incoming.event)
       FROM incoming JOIN firsts USING (uuid)
-      WHERE incoming.place <> firsts.place OR incoming.uuid NOT IN (SELECT uuid FROM added)`);
+      WHERE incoming.place <> firsts.place OR incoming.uuid NOT IN (SELECT uuid FROM added)`,
+      ...columns,
+    );
     this.expectsDuplicates = skipped.length > 0;
     let end = 0;
     return parts.map(({ times: { length } }) => {
@@ -215,8 +250,8 @@ class Postgres implements Database {
     });
   }
 
-  private async copy(table: string, parts: readonly Rows[]): Promise<void> {
-    const statement = `COPY ${table} (${COPIED_COLUMNS}) FROM STDIN (FORMAT binary)`;
+  private async copy(parts: readonly Rows[]): Promise<void> {
+    const statement = `COPY events (${COPIED_COLUMNS}) FROM STDIN (FORMAT binary)`;
     const made: Uint8Array[] = [];
     await this.inTurn(() => pipeline(copyData(parts, made), this.client.query(copyFrom(statement))));
     made.forEach(release);
@@ -229,6 +264,10 @@ class Postgres implements Database {
       const timer = setTimeout(() => this.client.connection.stream.destroy(silence), ANSWER_MS);
       try {
         return await exchange();
+      } catch (error) {
+        // The primary is elsewhere now, and only a new connection finds it.
+        if ((error as pg.DatabaseError).code === READ_ONLY) await this.close();
+        throw error;
       } finally {
         clearTimeout(timer);
       }

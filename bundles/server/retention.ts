@@ -39,6 +39,7 @@ class Retention {
   /** By the suffix of its key, as the column `category` would hold it. */
   private readonly ages: Map<string, number>;
   private readonly reached = new Map<string, number>();
+  private generation = 0;
   private isOverSize = false;
 
   constructor(
@@ -94,6 +95,8 @@ class Retention {
 
   private async sweep(key: string, judge: (row: RowSummary) => 'delete' | 'keep' | 'stop'): Promise<void> {
     for (let verdict; verdict !== 'stop';) {
+      if (this.generation !== this.store.generation) this.reached.clear();
+      this.generation = this.store.generation;
       let reached = this.reached.get(key) ?? 0;
       const rows = await this.store.tend('rowsAfter', [reached], { signal: this.signal });
       if (rows.length === 0) return;
@@ -113,7 +116,7 @@ class Retention {
     const heads = rows.filter((row) => row[5]).map(([time, id, bytes]): [number, number, number] => [time, id, bytes]);
     const sealed = (await this.store.tend('eventsOf', [heads], { signal: this.signal })).map(parseEvent);
     const markers = this.audit.markersFor(Batch.from(sealed), 'retention', key);
-    await this.store.commit({ remove: rows.map((row) => row[1]), markers });
+    await this.store.commit({ remove: rows.map((row) => row[1]), markers }, this.generation);
     this.ctx.dropped('retention', rows.length);
   }
 }

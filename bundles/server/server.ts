@@ -3,12 +3,13 @@ import { Backoff, VERIFY_OPTIONS, whenAborted, type Context } from 'keelson';
 import type { AuditService } from '../audit/service.js';
 import { searchCommand } from './commands.js';
 import { eventsService } from './events.js';
+import { KeptHeads } from './kept-heads.js';
 import { Persistence } from './persistence.js';
 import { hasRetention, runRetention } from './retention.js';
 import { declareRoutes } from './routes.js';
 import type { ServerConfig } from './settings.js';
 import { Store } from './store.js';
-import { resolveTarget } from './target.js';
+import { describeTarget, resolveTarget } from './target.js';
 import { verifyStore } from './verify.js';
 
 export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
@@ -17,7 +18,12 @@ export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
   const target = await resolveTarget(ctx, config['event.logging.db.url'], home, config);
   // By its hash, since a key may be logged and the target holds the password.
   const store = ctx.keep(`store ${hash('sha256', JSON.stringify(target))}`, () => new Store(target));
-  const persistence = new Persistence(ctx, store, audit);
+  store.onDisplaced = () =>
+    ctx.log.error(
+      `${describeTarget(target)} or its log was removed or replaced. Events go to the file that is there now`,
+    );
+  const keeper = await KeptHeads.of(ctx, target);
+  const persistence = new Persistence(ctx, store, audit, keeper);
   const events = eventsService(store);
 
   declareRoutes(ctx, audit, persistence);
@@ -32,7 +38,7 @@ export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
       await store.check(call.signal).catch((cause: unknown) => {
         throw new Error(persistence.explain(cause), { cause });
       });
-      await verifyStore(target, call, { home, keyFile: audit.keyFile() });
+      await verifyStore(target, call, { home, keyFile: audit.keyFile(), keeper });
     },
   });
   if (!store.isNewFile) ctx.source((signal) => awaitStore(ctx, store, persistence, signal));

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
@@ -13,6 +13,7 @@ import {
   type Rows,
   type SqliteTarget,
 } from './database.js';
+import { DISPLACED, identityOf } from './file-identity.js';
 import { release } from './release.js';
 import { INCOMING, incomingParameters } from './sqlite-rows.js';
 
@@ -69,7 +70,11 @@ export function openSqlite({ path }: SqliteTarget, access: Access): Database {
     if (access !== 'snapshot') prepareForUse(file, access);
     if (numberOf(file, 'PRAGMA application_id') !== APPLICATION_ID) throw new Error('it is not an event store');
     checkVersion(numberOf(file, 'PRAGMA user_version'));
-    return new Sqlite(file);
+    if (access === 'snapshot') return new Sqlite(file, []);
+    // At each opening, since a copy from `VACUUM INTO` or a dump has lost the mode. The log is there after a read.
+    file.exec('PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_schema');
+    const parts = [path, `${path}-wal`, `${path}-shm`].map((part) => ({ path: part, identity: identityOf(part) }));
+    return new Sqlite(file, parts);
   } catch (error) {
     file.close();
     throw error;
@@ -122,12 +127,24 @@ function numberOf(file: DatabaseSyncInstance, statement: string): number {
   return Object.values(file.prepare(statement).get() as Record<string, number>)[0];
 }
 
+/** One of the files that a connection has open. */
+interface Part {
+  path: string;
+  identity: string | undefined;
+}
+
+const isInPlace = ({ path, identity }: Part) => identityOf(path) === identity;
+
 class Sqlite implements Database {
   readonly dialect = DIALECT;
   readonly isBroken = false;
   private readonly statements = new Map<string, StatementSyncInstance>();
 
-  constructor(private readonly file: DatabaseSyncInstance) {}
+  constructor(
+    private readonly file: DatabaseSyncInstance,
+    /** The database first, and then its log and the log's index. */
+    private readonly parts: readonly Part[],
+  ) {}
 
   query = async <Row extends unknown[]>(statement: string, ...parameters: Parameter[]): Promise<Row[]> => {
     const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
@@ -144,7 +161,8 @@ class Sqlite implements Database {
     try {
       const result = await work();
       this.file.exec('COMMIT');
-      return result;
+      if (this.parts.every(isInPlace)) return result;
+      throw Object.assign(new Error('its files were removed or replaced while in use'), { code: DISPLACED });
     } finally {
       if (this.file.isTransaction) this.file.exec('ROLLBACK');
     }
@@ -188,7 +206,15 @@ class Sqlite implements Database {
   }
 
   async close(): Promise<void> {
-    this.file.close();
+    const [database, ...others] = this.parts;
+    const isDisplaced = database && !isInPlace(database);
+    // SQLite leaves the log of a displaced file behind, where it would be applied to the file that took its place.
+    try {
+      if (isDisplaced) this.file.exec('PRAGMA wal_checkpoint');
+    } finally {
+      this.file.close();
+      if (isDisplaced) for (const { path } of others.filter(isInPlace)) rmSync(path, { force: true });
+    }
   }
 
   private prepared(statement: string): StatementSyncInstance {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { Deferred, settlesWithin } from 'keelson';
+import { Deferred, codeOf, settlesWithin } from 'keelson';
 import type { Insertion, Target } from './database.js';
+import { DISPLACED, identityOf } from './file-identity.js';
 import { FreshRows } from './fresh-rows.js';
 import { BLOCKS_AT_ONCE } from './text-blocks.js';
 import { STRIPES, STRIPE_BYTES } from './text-filter.js';
@@ -11,15 +12,22 @@ const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
 /** Writes that are this far ahead of the filters are held back a moment, which costs less than reading them back. */
 const AHEAD_BYTES = BLOCK_BYTES;
 const AHEAD_MS = 200;
+const REPLACED = 'it was replaced meanwhile';
 
 /** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
 export class Store {
+  /** Rises when another database may have taken this one's place. Row IDs hold within one generation only. */
+  generation = 0;
+  onDisplaced: (() => void) | undefined;
   private readonly writer: Thread;
   private readonly reader: Thread;
   private readonly indexer: Thread;
   private readonly fresh = new FreshRows();
   private freshTaken = new Deferred<void>();
   private opening: Promise<void> | undefined;
+  /** Of the SQLite file, once it is open. */
+  private identity: string | undefined;
+  private hasFailed = false;
   private isIndexing = false;
   /** Since the filters were last looked at. */
   private writtenBytes: number;
@@ -42,11 +50,15 @@ export class Store {
     return this.tend('open', [], { signal });
   }
 
-  /** Resolves when the change is synced. It takes the change's buffers over. */
-  async commit(change: Change): Promise<Insertion> {
+  /** Resolves when the change is synced. It takes the change's buffers over. One with row IDs names their generation. */
+  async commit(change: Change, generation?: number): Promise<Insertion> {
     const bytes = change.rows?.events.bytes.length ?? 0;
-    await this.openOn(this.writer);
-    const { run, ...insertion } = await this.writer.call('commit', [change], transferring(bulkOf(change)));
+    const { run, ...insertion } = await this.commitOn(this.writer, change, generation).catch((error: unknown) => {
+      const { name, message } = error as Error;
+      if (this.target.kind === 'postgres' && name !== 'RowsRefused' && message !== REPLACED) this.hasFailed = true;
+      throw error;
+    });
+    if (this.hasFailed) this.followWriter();
     this.writtenBytes += bytes;
     if (run) this.fresh.add(run);
     if (this.isIndexing && this.fresh.bytes > AHEAD_BYTES) await settlesWithin(this.freshTaken.promise, AHEAD_MS);
@@ -87,24 +99,64 @@ export class Store {
 
   /** Resolves with whether there may be more to build. */
   private async buildBlocks(): Promise<boolean> {
+    const { generation } = this;
     const runs = this.fresh.takeAll();
     this.freshTaken.resolve();
     this.freshTaken = new Deferred();
     const blocks = await this.tend('buildBlocks', [runs], transferring(runs.map(({ events }) => events.bytes)));
     // SQLite has room for one writer only.
     const thread = this.target.kind === 'sqlite' ? this.writer : this.indexer;
-    if (blocks.length > 0) await thread.call('commit', [{ blocks }], transferring(bulkOf({ blocks })));
+    if (blocks.length > 0) await this.commitOn(thread, { blocks }, generation);
     return blocks.length === BLOCKS_AT_ONCE;
+  }
+
+  private async commitOn(thread: Thread, change: Change, generation: number | undefined) {
+    await this.openOn(thread);
+    const current = this.generation;
+    if ((generation ?? current) !== current) throw new Error(REPLACED);
+    return thread.call('commit', [change], transferring(bulkOf(change))).catch((error: unknown) => {
+      if (codeOf(error) === DISPLACED && current === this.generation) this.leaveFile();
+      throw error;
+    });
   }
 
   /** The first use creates the tables, and the others wait for it. */
   private async openOn(thread: Thread): Promise<void> {
+    const { target } = this;
     // PostgreSQL has a lock for this, and a connection that hangs must not hold up the others.
-    if (this.target.kind !== 'sqlite') return;
-    await (this.opening ??= thread.call('open', []).catch((error: unknown) => {
+    if (target.kind !== 'sqlite') return;
+    if (this.identity !== undefined && this.identity !== identityOf(target.path)) this.leaveFile();
+    await (this.opening ??= this.openFile(thread, target.path).catch((error: unknown) => {
       this.opening = undefined;
       throw error;
     }));
+  }
+
+  private async openFile(thread: Thread, path: string): Promise<void> {
+    // The connections of one process share the log's index, so none may be left of an earlier file.
+    for (const each of [this.reader, this.indexer, this.writer]) await each.disconnect(REPLACED);
+    await thread.call('open', []);
+    this.identity = identityOf(path);
+  }
+
+  /** The next call opens whatever is at the path by then. */
+  private leaveFile(): void {
+    this.opening = this.identity = undefined;
+    this.beginGeneration();
+    this.onDisplaced?.();
+  }
+
+  /** After a fail-over, the other threads may still read from a host that gets no more events. */
+  private followWriter(): void {
+    this.hasFailed = false;
+    this.beginGeneration();
+    this.reader.renew();
+    this.indexer.renew();
+  }
+
+  private beginGeneration(): void {
+    this.generation++;
+    this.fresh.dropUpTo(Infinity);
   }
 }
 

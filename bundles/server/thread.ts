@@ -24,6 +24,7 @@ export class Thread {
   private lastId = 0;
   private idleTimer: NodeJS.Timeout | undefined;
   private isClosed = false;
+  private isStale = false;
   private ending: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -53,7 +54,8 @@ export class Thread {
     } finally {
       signal?.removeEventListener('abort', abort);
       this.calls.delete(id);
-      if (this.calls.size === 0) this.idleTimer?.refresh();
+      if (this.isStale) this.rest();
+      else if (this.calls.size === 0) this.idleTimer?.refresh();
     }
   }
 
@@ -62,10 +64,21 @@ export class Thread {
     if (this.calls.size === 0) this.stop('it is idle');
   }
 
-  async close(): Promise<void> {
-    this.isClosed = true;
-    this.stop('the store is closed');
+  /** Ends the thread once it is idle, so that a later call connects anew. */
+  renew(): void {
+    this.isStale = this.worker !== undefined;
+    this.rest();
+  }
+
+  /** Fails the calls under way, and resolves when the connection is closed. */
+  async disconnect(reason: string): Promise<void> {
+    this.stop(reason);
     await this.ending;
+  }
+
+  close(): Promise<void> {
+    this.isClosed = true;
+    return this.disconnect('the store is closed');
   }
 
   private start(): Worker {
@@ -89,6 +102,7 @@ export class Thread {
     const { worker } = this;
     if (!worker) return;
     this.worker = undefined;
+    this.isStale = false;
     clearTimeout(this.idleTimer);
     for (const reply of this.calls.values()) reply.reject(new Error(reason));
     this.ending = Promise.all([this.ending, end(worker)]).then(() => {});

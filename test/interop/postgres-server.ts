@@ -31,9 +31,9 @@ function unprivileged() {
 
 /**
  * Call `remove()` when done. `settings` are server parameters, and `files` are put in the data folder, such as
- * `server.crt` and `server.key`.
+ * `server.crt` and `server.key`. With `standbyOf` it is a streaming standby of that server.
  */
-export async function startPostgres({ settings = {}, files = {} } = {}) {
+export async function startPostgres({ settings = {}, files = {}, standbyOf } = {}) {
   const programs = postgresPrograms();
   if (!programs) throw new Error('PostgreSQL is not installed: apt-get install postgresql');
   const owner: { uid?: number; gid?: number } = unprivileged();
@@ -47,7 +47,9 @@ export async function startPostgres({ settings = {}, files = {} } = {}) {
   own(folder);
   put(join(folder, 'password'), PASSWORD);
   const initdb = ['-D', data, '-U', USER, '--pwfile=password', '-A', 'scram-sha-256', '-E', 'UTF8', '--locale=C.UTF-8'];
-  await promisify(execFile)(join(programs, 'initdb'), [...initdb, '--no-sync'], { ...owner, cwd: folder });
+  const run = (program, ...args) => promisify(execFile)(join(programs, program), args, { ...owner, cwd: folder });
+  if (standbyOf) await run('pg_basebackup', '-D', data, '-d', standbyOf.url, '-R', '-c', 'fast', '--no-sync');
+  else await run('initdb', ...initdb, '--no-sync');
   for (const [name, content] of Object.entries(files)) put(join(data, name), content);
 
   const port = await freePort();
@@ -108,6 +110,13 @@ export async function startPostgres({ settings = {}, files = {} } = {}) {
     async stop() {
       child.kill('SIGINT');
       await exited;
+    },
+    /** Restarts it as if transactions up to this ID had passed. The ID is a multiple of 2^20, which begins a file. */
+    async skipTransactionIds(next) {
+      await server.stop();
+      await run('pg_resetwal', '-x', String(next), data);
+      put(join(data, 'pg_xact', (next / 2 ** 20).toString(16).toUpperCase().padStart(4, '0')), Buffer.alloc(2 ** 18));
+      await server.start();
     },
     /** A crash: SIGKILL for the server and all its processes. */
     async kill() {

@@ -7,6 +7,7 @@ import { parseEvent } from '#bundles/server/stored-event.js';
 import { text } from '../records/arbitraries.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
+import { describeHeads } from './heads-suite.ts';
 import { describeRetention } from './retention-suite.ts';
 import { describeSearch } from './search-suite.ts';
 import { AGENT, numbered, startServer } from './support.ts';
@@ -166,4 +167,5 @@ export function describeStore(kind) {
 
   describeSearch(open);
   describeRetention(open);
+  describeHeads(kind);
 }

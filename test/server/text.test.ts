@@ -101,22 +101,39 @@ describe('database URLs', () => {
   });
 
   it("name PostgreSQL in libpq's spelling or JDBC's", async () => {
-    const due = { host: '::1', port: 5433, database: 'my events', user: 'me', password: 'p@ss', tls: undefined };
-    expect(await target('postgres://me:p%40ss@[::1]:5433/my%20events')).to.include(due);
-    expect(await target('jdbc:postgresql://[::1]:5433/my%20events?user=me&password=p%40ss')).to.include(due);
+    const due = {
+      hosts: [{ host: '::1', port: 5433, tls: undefined }],
+      database: 'my events',
+      user: 'me',
+      password: 'p@ss',
+    };
+    expect(await target('postgres://me:p%40ss@[::1]:5433/my%20events')).to.deep.include(due);
+    expect(await target('jdbc:postgresql://[::1]:5433/my%20events?user=me&password=p%40ss')).to.deep.include(due);
     expect(await target('postgresql://me:old@localhost/e', { 'event.logging.db.password': 'new' })).to.include({
       password: 'new',
-      port: 5432,
     });
+  });
+
+  it('name several hosts, each with its own port and TLS', async () => {
+    const hostsOf = async (url) => (await target(url)).hosts.map(({ host, port, tls }) => [host, port, tls?.name]);
+    const due = [
+      ['a.example', 5433, 'a.example'],
+      ['::1', 5432, undefined],
+    ];
+    expect(await hostsOf('postgresql://me:p,w@a.example:5433,[::1]/e?target_session_attrs=read-write')).to.eql(due);
+    expect(await hostsOf('jdbc:postgresql://a.example:5433,[::1]:5432/e?targetServerType=primary')).to.eql(due);
+    expect(await hostsOf('postgresql:///e?host=a.example,::1&port=5433,')).to.eql(due);
+    expect(() => parseUrl('postgresql:///e?host=a,b,c&port=1,2', '/')).to.throw('one for each host');
+    expect(() => parseUrl('postgresql://a,b/e?target_session_attrs=standby', '/')).to.throw('accepts writes');
   });
 
   it('ask for verified TLS to another machine unless it is turned off', async () => {
     for (const query of ['', '?sslmode=prefer', '?sslmode=require', '?ssl=true']) {
-      const { tls } = await target(`postgresql://db.example/e${query}`);
+      const [{ tls }] = (await target(`postgresql://db.example/e${query}`)).hosts;
       expect([tls.name, tls.options.rejectUnauthorized]).to.deep.equal(['db.example', true]);
     }
-    expect((await target('postgresql://db.example/e?sslmode=disable')).tls).to.equal(undefined);
-    expect((await target('postgresql://db.example/e', { ssl: false })).tls).to.equal(undefined);
+    expect((await target('postgresql://db.example/e?sslmode=disable')).hosts[0].tls).to.equal(undefined);
+    expect((await target('postgresql://db.example/e', { ssl: false })).hosts[0].tls).to.equal(undefined);
   });
 
   it('are refused without a word of the password', () => {

@@ -46,15 +46,19 @@ export class AgentLedger {
     readonly agentId: string,
     savedHeads: readonly Head[],
   ) {
-    for (const head of savedHeads) this.chains.set(head.chain, new Chain(agentId, head.chain, head));
+    for (const head of savedHeads) this.chain(head.chain).savedHeads.push(head);
   }
 
   get heads(): Head[] {
     return [...this.chains.values()].flatMap((chain) => chain.head ?? []);
   }
 
+  get provedHeads(): Head[] {
+    return [...this.chains.values()].flatMap((chain) => chain.provedHead ?? []);
+  }
+
   chain(id: string): Chain {
-    return entryOf(this.chains, id, () => new Chain(this.agentId, id, undefined));
+    return entryOf(this.chains, id, () => new Chain(this.agentId, id));
   }
 
   /** The numbers that markers of this kind name. */
@@ -77,11 +81,8 @@ export class AgentLedger {
       gaps.push(...finding(chain, chain.gaps, {}));
       const cause = 'the event stored before it is not the one that it was sealed after';
       altered.push(...finding(chain, chain.brokenLinks, { cause }));
-      const number = chain.savedHead?.number ?? 0;
-      if (!chain.isRewritten) continue;
-      altered.push(
-        ...finding(chain, [[number, number]], { cause: 'the chain up to here differs from the saved head' }),
-      );
+      const rewritten = united(chain.rewrittenHeads.map(({ number }): Range => [number, number]));
+      altered.push(...finding(chain, rewritten, { cause: 'the chain up to here differs from the saved head' }));
     }
     const ranges = chains.map(({ id, last }) => ({ chain: id, first: 1, last }));
     return {

@@ -7,6 +7,8 @@ export interface Head {
   chain: string;
   number: number;
   root: string;
+  /** That sealed it. A file of heads leaves it out. */
+  key?: string;
 }
 
 /** Consecutive events, each of which links to the one before. */
@@ -15,6 +17,7 @@ interface Run {
   last: number;
   link: string;
   root: string;
+  key: string;
 }
 
 /** What a store holds of one chain. Events may come in any order, and memory grows only with the disorder. */
@@ -23,22 +26,25 @@ export class Chain {
   readonly altered: Range[] = [];
   /** What markers account for. */
   readonly marked: Range[] = [];
+  /** An auditor's and the server's own. They are added before any event. */
+  readonly savedHeads: Head[] = [];
   /** The highest number that a signature says was given out. */
   promised = 0;
   private readonly runs: Run[] = [];
   /** By their last root. */
   private readonly openRuns = new Map<string, Run>();
-  private rootsAtSavedHead: string[] = [];
+  /** The roots of the events that have the number of a saved head. */
+  private readonly rootsAt = new Map<number, string[]>();
 
   constructor(
     readonly agentId: string,
     readonly id: string,
-    readonly savedHead: Head | undefined,
   ) {}
 
   /** Takes an event that is proved. */
-  add({ number, link, groupEnd, original: { root } }: Seal): void {
-    if (number === this.savedHead?.number) this.rootsAtSavedHead.push(root);
+  add({ number, link, groupEnd, original: { root, key } }: Seal): void {
+    if (this.savedHeads.some((head) => head.number === number))
+      this.rootsAt.set(number, [...(this.rootsAt.get(number) ?? []), root]);
     this.promised = Math.max(this.promised, groupEnd);
     let run = this.openRuns.get(link);
     if (run?.last === number - 1) {
@@ -46,8 +52,9 @@ export class Chain {
       if (run.root === root) return;
       this.openRuns.delete(link);
       run.root = root;
+      run.key = key;
     } else {
-      this.runs.push((run = { first: number, last: number, link, root }));
+      this.runs.push((run = { first: number, last: number, link, root, key }));
     }
     this.openRuns.set(root, run);
   }
@@ -63,7 +70,7 @@ export class Chain {
   /** The highest number that must be accounted for. */
   get last(): number {
     const accounted = united([...this.stored, ...this.marked]);
-    return Math.max(accounted.at(-1)?.[1] ?? 0, this.savedHead?.number ?? 0);
+    return Math.max(accounted.at(-1)?.[1] ?? 0, ...this.savedHeads.map(({ number }) => number));
   }
 
   get gaps(): Range[] {
@@ -93,22 +100,25 @@ export class Chain {
     return without(united(broken.map(({ first }): Range => [first, first])), united(forked));
   }
 
-  /** Whether another event stands where the saved head did. */
-  get isRewritten(): boolean {
-    return this.rootsAtSavedHead.length > 0 && !this.rootsAtSavedHead.includes(this.savedHead!.root);
+  /** The saved heads in whose place another event stands. */
+  get rewrittenHeads(): Head[] {
+    return this.savedHeads.filter(({ number, root }) => this.rootsAt.get(number)?.includes(root) === false);
   }
 
-  /** The head to save. One that is missing or contradicted stays, so that the next run finds the same. */
-  get head(): Head | undefined {
-    const { savedHead, agentId, id } = this;
-    const disputed =
-      savedHead && this.gaps.some(([first, last]) => first <= savedHead.number && savedHead.number <= last);
-    if (disputed || this.isRewritten) return savedHead;
+  /** The last event that is stored and proved. */
+  get provedHead(): Head | undefined {
     const newest = this.runs.reduce<Run | undefined>(
       (best, run) => (best && best.last >= run.last ? best : run),
       undefined,
     );
-    if (!newest || newest.last <= (savedHead?.number ?? 0)) return savedHead;
-    return { agentId, chain: id, number: newest.last, root: newest.root };
+    return newest && { agentId: this.agentId, chain: this.id, number: newest.last, root: newest.root, key: newest.key };
+  }
+
+  /** The head to save. One that is missing or contradicted stays, so that the next run finds the same. */
+  get head(): Head | undefined {
+    const { savedHeads, provedHead, gaps, rewrittenHeads } = this;
+    const isMissing = ({ number }: Head) => gaps.some(([first, last]) => first <= number && number <= last);
+    const disputed = savedHeads.find((head) => isMissing(head) || rewrittenHeads.includes(head));
+    return disputed ?? savedHeads.concat(provedHead ?? []).sort((a, b) => b.number - a.number)[0];
   }
 }

@@ -25,5 +25,6 @@ export async function readHeads(path: string): Promise<Head[] | undefined> {
 }
 
 export function writeHeads(path: string, heads: readonly Head[]): Promise<void> {
-  return writeAtomically(path, `${JSON.stringify({ version: VERSION, heads }, undefined, 2)}\n`);
+  const file = fileSchema.parse({ version: VERSION, heads });
+  return writeAtomically(path, `${JSON.stringify(file, undefined, 2)}\n`);
 }

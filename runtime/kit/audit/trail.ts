@@ -1,3 +1,7 @@
+import type { Head } from './chain.js';
+
+export type { Head as AuditHead };
+
 /** What the verifier needs of a store: one read-only view, as of one moment. The order of the rows does not matter. */
 export interface AuditTrail {
   /** Every event whose audit flag is set, built from the same columns that a search shows, in pages of about 1,000. */
@@ -12,10 +16,18 @@ export interface VerifyCall {
   print(this: void, text: string): void;
 }
 
-/** A running container trusts its own key, and reads paths from its home. */
+/** The heads that a server keeps by itself. */
+export interface HeadKeeper {
+  readonly heads: readonly Head[];
+  /** Resolves when they are synced. One that lies before the kept head of its chain changes nothing. */
+  advance(heads: readonly Head[]): Promise<void>;
+}
+
+/** A running container trusts its own key, reads paths from its home, and knows how far it has stored. */
 export interface VerifyingContainer {
   home: string;
   keyFile: string;
+  keeper: HeadKeeper;
 }
 
 export const VERIFY_OPTIONS = [

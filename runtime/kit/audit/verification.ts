@@ -22,7 +22,10 @@ export async function runVerification(
   const pathOf = (given: unknown) => (typeof given === 'string' ? resolve(container?.home ?? '', given) : undefined);
   const headsFile = pathOf(options.heads);
   const savedHeads = headsFile === undefined ? undefined : await readHeads(headsFile);
-  const verifier = new Verifier(await trustedKeys(pathOf(options.keys), container), savedHeads ?? []);
+  const keys = await trustedKeys(pathOf(options.keys), container);
+  // Taken before the store is read, which then holds all that they stand for.
+  const keptHeads = container?.keeper.heads.filter(({ key, agentId }) => keys.maySeal(key!, agentId)) ?? [];
+  const verifier = new Verifier(keys, [...(savedHeads ?? []), ...keptHeads]);
   for await (const events of trail.events()) {
     for (let start = 0; start < events.length; start += STRIDE) {
       verifier.addEvents(events.slice(start, start + STRIDE));
@@ -51,6 +54,8 @@ export async function runVerification(
   const missing = total(reports.flatMap(({ gaps }) => gaps));
   const altered = total(reports.flatMap((report) => report.altered));
   if (missing + altered > 0) throw new Error(`the audit trail is not intact: ${missing} missing, ${altered} altered`);
+  // This takes in what other servers have stored.
+  await container?.keeper.advance(verifier.provedHeads);
   const proved = reports.reduce((sum, { events }) => sum + events, 0);
   if (!options.json) print(proved > 0 ? `The audit trail is intact: ${counted(proved, 'event')}` : 'No sealed events');
 }

@@ -31,6 +31,10 @@ export class Verifier {
     return [...this.ledgers.values()].flatMap((ledger) => ledger.heads);
   }
 
+  get provedHeads(): Head[] {
+    return [...this.ledgers.values()].flatMap((ledger) => ledger.provedHeads);
+  }
+
   reports(): AgentReport[] {
     return [...this.ledgers.keys()].sort().map((agentId) => this.ledger(agentId).report());
   }
