@@ -38,8 +38,11 @@ const PROJECT_FILES = {
 };
 
 export function init(home: Home): number {
-  const files = [...shippedFiles('etc'), ...shippedFiles('deploy'), ...Object.entries(PROJECT_FILES)];
   for (const folder of [home.etc, home.deploy]) mkdirSync(folder, { recursive: true });
+  // In a home that has been set up, a missing file is one that was deleted, and it might open a port at once.
+  const isNew = readdirSync(home.etc).every((name) => name.startsWith('.'));
+  const shipped = (isNew ? ['deploy', 'etc'] : ['etc/examples']).flatMap(shippedFiles);
+  const files = [...shipped, ...Object.entries(PROJECT_FILES)];
   const missing = files.filter(([name]) => !lstatSync(join(home.root, name), { throwIfNoEntry: false }));
   for (const [name, text] of missing) {
     mkdirSync(dirname(join(home.root, name)), { recursive: true });
@@ -53,6 +56,7 @@ export function init(home: Home): number {
   console.log(
     `Wrote ${counted(missing.length, 'file')} in ${home.root}${kept > 0 ? `, and kept ${kept} as they were` : ''}.`,
   );
+  if (!isNew) console.log('Added no cfg file or bundle, since etc/ is not empty.');
   console.log(`Next: keelson run${home.root === process.cwd() ? '' : ` --home ${home.root}`}`);
   return 0;
 }

@@ -12,7 +12,7 @@ export interface Verb extends Syntax {
 export const VERBS: readonly Verb[] = [
   {
     name: 'init',
-    description: 'Makes a home: writes the shipped etc/ and deploy/, and types for editors. It overwrites nothing.',
+    description: 'Makes a home: writes types for editors, and the shipped etc/ and deploy/ if etc/ is empty.',
     run: async (home) => (await import('./init.js')).init(home),
   },
   {

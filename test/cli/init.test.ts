@@ -30,4 +30,14 @@ describe('keelson init', () => {
     home.write('deploy/wrong.ts', bundle('wrong', `ctx.rout('x');`));
     expect(node(TSC).stdout).to.match(/^deploy\/wrong.ts.*Property 'rout' does not exist.*\n$/);
   });
+
+  it('mends the links of a home, and puts back no listener or bundle that was deleted', async () => {
+    const home = makeHome();
+    await keelson(home, 'init');
+    const deleted = ['etc/syslog.input-udp.cfg', 'etc/console.cfg', 'deploy/mask-cards.ts'];
+    const mended = ['node_modules/keelson', 'tsconfig.json', 'etc/examples/metrics.cfg'];
+    for (const name of [...deleted, ...mended]) home.remove(name);
+    expect((await keelson(home, 'init')).stdout).to.include('Added no cfg file or bundle');
+    expect([...deleted, ...mended].filter((name) => existsSync(home.path(name)))).to.deep.equal(mended);
+  });
 });
