@@ -25,9 +25,14 @@ export function bindConfig<S extends z.ZodObject>(
   return new Binding(file, schema, options).bind(schema);
 }
 
-/** One value without a schema: substituted, and without its remark and quotes. Throws a ConfigError. */
-export function lookUp(file: ConfigFile, key: string, options: BindOptions): string | undefined {
-  return new Binding(file, undefined, options).lookUp(key);
+/** One value by itself: substituted, and without its remark and quotes. Throws a ConfigError. */
+export function lookUp(file: ConfigFile, key: string, options: BindOptions, schema?: z.ZodObject): string | undefined {
+  return new Binding(file, schema, options).lookUp(key);
+}
+
+/** The secrets that a file's settings resolve to. */
+export function secretsOf(file: ConfigFile, schema: z.ZodObject, options: BindOptions): string[] {
+  return new Binding(file, schema, options).secrets();
 }
 
 const MAX_QUOTED = 80;
@@ -57,6 +62,13 @@ class Binding {
     const value = entry && this.#attempt(entry, () => this.#values.read(entry, false).trim());
     if (this.#errors.length > 0) throw new ConfigError(this.#errors);
     return value;
+  }
+
+  secrets(): string[] {
+    return this.#file.entries.flatMap((entry) => {
+      const readings = [true, false].map((verbatim) => this.#attempt(entry, () => this.#values.read(entry, verbatim)));
+      return readings.flatMap((text) => (text ? this.#secrets.textsIn(entry.key, text.trim()) : []));
+    });
   }
 
   bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; warnings: Diagnostic[] } {

@@ -130,7 +130,7 @@ export const setting = {
   /** Text that no listing or message shows. */
   secret: () => mark('secret', z.string()),
 
-  /** Binds to the text of a URL. Listings and messages hide a password in it. */
+  /** Binds to the text of a URL. Listings and messages hide its password and the values of its query. */
   url: () =>
     mark(
       'url',

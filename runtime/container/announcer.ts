@@ -95,7 +95,11 @@ function changesOf(before: Binding | undefined, after: Binding | undefined): Rec
   const valuesOf = (binding: Binding | undefined) =>
     new Map(binding?.file.entries.map(({ key, value }) => [key, value]));
   const [old, now] = [valuesOf(before), valuesOf(after)];
-  const masked = new Map(after && maskedEntries(after.file, after.schema).map(({ key, value }) => [key, value]));
-  const changed = [...new Set([...old.keys(), ...now.keys()])].filter((key) => old.get(key) !== now.get(key));
+  const maskedOf = (binding: Binding | undefined) =>
+    new Map(binding && maskedEntries(binding.file, binding.schema).map(({ key, value }) => [key, value]));
+  const masked = maskedOf(after);
+  // A key that is masked itself is in neither file, and so is left out.
+  const keys = new Set([...maskedOf(before).keys(), ...masked.keys()]);
+  const changed = [...keys].filter((key) => old.get(key) !== now.get(key));
   return Object.fromEntries(changed.map((key) => [key, masked.get(key)]));
 }

@@ -1,9 +1,8 @@
 import type { z } from 'zod';
-import { bindConfig, lookUp } from '../config/bind.js';
+import { bindConfig, lookUp, secretsOf } from '../config/bind.js';
 import type { ConfigFile } from '../config/config-file.js';
-import { describeSettings, maskedEntries } from '../config/describe.js';
+import { describeSettings } from '../config/describe.js';
 import type { Diagnostic } from '../config/diagnostic.js';
-import { MASK, maskUrls } from '../config/secrets.js';
 import type { Component } from './definition.js';
 import { formatNamed, type Kernel } from './kernel.js';
 
@@ -15,11 +14,11 @@ export interface Binding {
 }
 
 /** A component's schema, together with the keys of the formats that this file names. */
-export function schemaFor(kernel: Kernel, component: Component, file: ConfigFile): z.ZodObject {
+function schemaFor(kernel: Kernel, component: Component, file: ConfigFile): z.ZodObject {
   let { schema } = component;
   for (const key of component.formatKeys ?? []) {
     const chosen =
-      lookUp(file, key, { home: kernel.home.root }) ??
+      lookUp(file, key, { home: kernel.home.root }, schema) ??
       describeSettings(schema).find((known) => known.key === key)?.default;
     const formatSchema = chosen === undefined ? undefined : formatNamed(kernel, chosen)?.schema;
     const added = Object.entries(formatSchema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
@@ -28,15 +27,20 @@ export function schemaFor(kernel: Kernel, component: Component, file: ConfigFile
   return schema;
 }
 
+/** For showing a file, also one in which the key that names the format is wrong. */
+export function schemaToShow(kernel: Kernel, component: Component, file: ConfigFile): z.ZodObject {
+  try {
+    return schemaFor(kernel, component, file);
+  } catch {
+    return component.schema;
+  }
+}
+
 /** Throws a ConfigError that names each bad line. */
 export function bindComponent(kernel: Kernel, component: Component, file: ConfigFile): Binding {
   const schema = schemaFor(kernel, component, file);
   const options = { home: kernel.home.root };
   const bound = bindConfig(file, schema, options);
-  const hide = (secret: string) => kernel.logBook.hide(secret);
-  for (const { key, value } of maskedEntries(file, schema)) {
-    if (value === MASK) hide(lookUp(file, key, options) ?? '');
-    else if (value.includes(MASK)) maskUrls(lookUp(file, key, options) ?? '', hide);
-  }
+  for (const secret of secretsOf(file, schema, options)) kernel.logBook.hide(secret);
   return { file, schema, ...bound };
 }

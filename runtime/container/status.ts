@@ -2,11 +2,13 @@
 import type { z } from 'zod';
 import { maskedEntries } from '../config/describe.js';
 import { formatDiagnostic } from '../config/diagnostic.js';
+import { schemaToShow } from './binding.js';
 import type { Deployment } from './bundle-catalog.js';
 import type { Deployer } from './deployer.js';
 import type { Kernel } from './kernel.js';
 import { describeSetback, type Setback } from './setback.js';
 import type { Slot } from './slot.js';
+import { wantedOf } from './wanted.js';
 import { VERSION } from './version.js';
 
 /** Karaf's names. `Resolved` is stopped. */
@@ -134,10 +136,16 @@ export function componentStatus(
 
 export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): ConfigStatus[] {
   const slots = bundles.slots();
+  // A stopped bundle has no slots, but its schemas still tell what may be shown.
+  const readers = bundles.all().flatMap(({ code, candidate }) => {
+    const loaded = code ?? candidate;
+    return loaded ? wantedOf(loaded, configs) : [];
+  });
   return configs.all().map(({ id, path, content }) => {
     const slot = slots.find(({ wanted }) => wanted.entry?.id === id);
-    const schema = slot?.binding?.schema ?? slot?.wanted.component.schema;
+    const component = (slot?.wanted ?? readers.find(({ entry }) => entry?.id === id))?.component;
     const unreadable = content instanceof Error;
+    const schema = component && (unreadable ? component.schema : schemaToShow(kernel, component, content));
     return {
       id,
       storageId: slot?.storageId ?? id,

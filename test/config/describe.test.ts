@@ -27,18 +27,30 @@ describe('secrets', () => {
   const MASK = '********';
 
   it('are masked by schema, by name and through variables', () => {
-    const schema = z.object({ pin: setting.secret(), 'token.file': setting.path() });
-    const text = 'pin=${a}\na=${b}\nb=1\ndb.Password=2\ntoken.file=t\npassive=yes';
-    expect(shown(text, schema)).to.eql([MASK, MASK, MASK, MASK, 't', 'yes']);
+    const schema = z.object({ pin: setting.secret(), 'token.file': setting.path(), passive: z.boolean() });
+    const text = 'pin=${a}\na=${b}\nb=1\ndb.Password=2\ntoken.file=${t}\nt=x\npassive=yes';
+    expect(shown(text, schema)).to.eql([MASK, MASK, MASK, MASK, '${t}', 'x', 'yes']);
+  });
+
+  it('are whatever no schema knows', () => {
+    const schema = z.object({ user: z.string(), password: setting.secret() });
+    expect(shown('user=a\npasword=b\nother=${v}\nv=c\nempty =', schema)).to.eql(['a', MASK, MASK, MASK, '']);
+    expect(shown('user=a\\\npassword=b', schema)).to.eql([MASK]);
+    expect(shown('user=a')).to.eql([MASK]);
   });
 
   it('are masked in URLs', () => {
-    expect(shown('a=pg://u:p@s/s@h:1/db\nb=x://h:1/a@b?user=u&password=p&c=1\nc=x://u:${v}@h\nv=p')).to.eql([
-      `pg://u:${MASK}@h:1/db`,
-      `x://h:1/a@b?user=u&password=${MASK}&c=1`,
-      `x://u:${MASK}@h`,
-      MASK,
-    ]);
+    const schema = z.object({ url: setting.url(), text: z.string() });
+    for (const [text, ...masked] of [
+      ['url=pg://u:p@s/s@h:1/db', 'pg://u:*@h:1/db'],
+      ['url=x://h:1/a@b?user=u&password=p&c=1', 'x://h:1/a@b?user=*&password=*&c=*'],
+      ['url=x://u:${v}@h\nv=p', 'x://u:*@h', '*'],
+      ['url=https://t0ken@h/, sftp://me@h', 'https://*@h/, sftp://me@h'],
+      ['url=http://a/?code=1,2 3, http://b/?dG9rZW4=', 'http://a/?code=*, http://b/?*'],
+      ['url=${base}?code=${c}\nbase=${h}/?d=1\nh=http://h\nc=1', '${base}?code=*', '${h}/?d=*', 'http://h', '*'],
+      ['text=why?a=b, see http://h/?code=1 there', 'why?a=b, see http://h/?code=* there'],
+    ])
+      expect(shown(text, schema)).to.eql(masked.map((value) => value.replaceAll('*', MASK)));
   });
 
   it('never appear in a message', () => {
@@ -60,7 +72,9 @@ describe('secrets', () => {
   });
 
   it('stay hidden when wrapped onto a line of their own', () => {
-    const entries = maskedEntries(parseConfigFile('x.cfg', 'password =\nhunter2'), undefined);
-    expect(JSON.stringify(entries)).to.not.include('hunter2');
+    for (const above of ['password =', 'pasword =', 'url = http://h/?code=1']) {
+      const entries = maskedEntries(parseConfigFile('x.cfg', `${above}\nhunter2`), z.object({ url: setting.url() }));
+      expect(JSON.stringify(entries)).to.not.include('hunter2');
+    }
   });
 });

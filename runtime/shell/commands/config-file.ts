@@ -8,7 +8,7 @@ import { describeSettings, maskedEntries, type SettingDescription } from '../../
 import { formatDiagnostic } from '../../config/diagnostic.js';
 import { editConfigFile, editConfigText, type ConfigChanges } from '../../config/edit.js';
 import { Fields } from '../../config/fields.js';
-import { bindComponent, schemaFor } from '../../container/binding.js';
+import { bindComponent, schemaToShow } from '../../container/binding.js';
 import type { CommandCall, CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { describeSetback, type Setback } from '../../container/setback.js';
@@ -33,12 +33,7 @@ export class ConfigView {
     readonly file: ConfigFile,
   ) {
     const component = readerOf(container, file.id)?.component;
-    let schema = component?.schema;
-    try {
-      if (component) schema = schemaFor(container.kernel, component, file);
-    } catch {
-      // The key that names the format is itself wrong, which saving reports.
-    }
+    const schema = component && schemaToShow(container.kernel, component, file);
     this.fields = new Fields(schema);
     this.settings = schema ? describeSettings(schema) : [];
     this.shown = maskedEntries(file, schema);
