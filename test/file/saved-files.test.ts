@@ -34,6 +34,7 @@ describe('file.tail on files as they are really written', () => {
   const cases: Record<string, [settings: { [key: string]: string }, text: string, values: unknown[]]> = {
     'holes between lines': [{}, `${HOLE}a\n${HOLE}b\n\0c\n${HOLE}`, ['a', 'b', 'c']],
     'holes in JSON': [{ decoder: 'json' }, `${HOLE}{"n":1}\n${HOLE}{"n":2}\n${HOLE}`, [1, 2]],
+    'room after a last line without an end': [{ decoder: 'json', 'partial.timeout': '20ms' }, `{"n":1}${HOLE}`, [1]],
     'holes in CSV': [{ decoder: 'csv' }, `${HOLE}n,m\na,1\n${HOLE}b,2\n`, ['a', 'b']],
     'marks before records': [multiline, '\ufeffS1\r\n\ufeffS2\r\n x\r\n', ['S1', 'S2\n x']],
     'marks in UTF-16': [{ ...multiline, charset: 'utf-16be' }, `\ufeffS1\n${HOLE}\ufeffS2\n`, ['S1', 'S2']],
@@ -64,6 +65,7 @@ describe('file.tail on files as they are really written', () => {
   });
 
   const misfits = [
+    [{}, iconv.encode('Привет\r\n', 'utf-16le'), 'if this is UTF-16'],
     [{}, iconv.encode('one\r\n', 'utf-16le'), 'set charset = utf-16le'],
     [{ decoder: 'json' }, iconv.encode('{"n":1}\n', 'utf-16be'), 'set charset = utf-16be'],
     [{ charset: 'windows-1252' }, '\ufeffé\n', 'set charset = utf-8'],
@@ -122,7 +124,7 @@ describe('file.tail on files as they are really written', () => {
 
 describe('file.tail after a rotation during a stop', () => {
   /** `rotate` finds the lines one and two in app.log, of which the first has been read. */
-  async function restartAfter(rotate) {
+  async function restartAfter(rotate, env = {}) {
     const { home, arrived, scrape } = await scene({
       [CFG]: cfgOf({ path: 'var/logs/app.log' }),
       'var/logs/app.log': 'one\n',
@@ -138,7 +140,7 @@ describe('file.tail after a rotation during a stop', () => {
     appendFileSync(log, 'two\n');
     rotate(log, to);
     appendFileSync(log, 'last\n');
-    return { home, running: await runKeelson(home), arrived, scrape };
+    return { home, running: await runKeelson(home, { env }), arrived, scrape };
   }
   const packInto = (name, pack) => (log, to) => {
     appendFileSync(to(name), pack(readFileSync(log)));
@@ -161,6 +163,13 @@ describe('file.tail after a rotation during a stop', () => {
       expect(running.output()).not.to.contain('no copy');
     });
   }
+
+  it('names the program that an archive needs, and goes on with the new file', async () => {
+    const { running, arrived } = await restartAfter(packInto('var/logs/app.log.1.xz', gzipSync), { PATH: '/nowhere' });
+    expect(await arrived(2)).to.eql(['one', 'last']);
+    await until(() => running.output().includes('app.log.1.xz: the program xz is needed'));
+    expect(running.output()).to.contain('went away during a stop');
+  });
 
   it('reads the files that went to the other folder unseen', async () => {
     const { arrived } = await restartAfter((log, to) => {

@@ -110,7 +110,7 @@ export class LineSplitter {
   split(stretch: Place): Lines {
     const { bytes } = stretch;
     const spelling = this.spellingOf(stretch);
-    const { lineFeed, carriageReturn, zero, charset } = spelling;
+    const { lineFeed, carriageReturn, charset } = spelling;
     const { unit } = charset;
     const latin1 = bytes.toString('latin1');
     const flaws = new Map<number, LineFlaw>();
@@ -136,7 +136,6 @@ export class LineSplitter {
       if (end + unit === nextLineFeed && nextLineFeed < bytes.length) end = nextLineFeed;
       const isWhole = end < bytes.length;
       let next = isWhole ? end + unit : end;
-      if (!isWhole && stretch.ended) while (latin1.endsWith(zero, end) && end - unit >= start) end -= unit;
       if (end > start && latin1.startsWith(carriageReturn, end - unit)) {
         end -= unit;
         hasReturns = true;

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { basename } from 'node:path';
 import { FollowedFile } from './followed-file.js';
 import type { Entry, Ledger } from './ledger.js';
 import type { FoundFile } from './listing.js';
@@ -24,7 +23,8 @@ export class Roster {
   readonly open = new OpenFiles();
   /** That of the present reader. A binary format has none. */
   charset: TextRules | undefined;
-  /** The last write that an earlier process saw. */
+  /** What an earlier process left: the newest file of each name, and the time of the last write to any. */
+  private readonly newest = new Map<string, FollowedFile>();
   private lastWrite = 0;
 
   constructor(
@@ -37,6 +37,7 @@ export class Roster {
       const predecessor = byGeneration.get(entry.after);
       if (predecessor && entry.done === 0) this.link(predecessor, file);
       file.missing = file.isLost;
+      this.newest.set(entry.name, file);
       if (file.modified < Infinity) this.lastWrite = Math.max(this.lastWrite, file.modified);
       byGeneration.set(entry.generation, file);
       this.files.add(file);
@@ -120,12 +121,12 @@ export class Roster {
     for (const file of this.justMissed) {
       if (file.awaitsScan) continue;
       this.justMissed.delete(file);
-      const { name, path, seen, limit } = file.entry;
+      const { name, seen, limit } = file.entry;
       const unread = seen[0] - file.position;
       if (!file.isLost || limit === 0) continue;
       // What was added to a file during a stop is not known, so it is enough that its writer may have gone on.
       const wasInUse =
-        basename(path) === basename(name) && (isTaken(name) || file.modified > this.lastWrite - FINISHED_MS);
+        this.newest.get(name) === file && (isTaken(name) || file.modified > this.lastWrite - FINISHED_MS);
       if (unread > 0) this.troubles.gap(file, `was deleted or truncated before its last ${unread} bytes were read`);
       else if (wasInUse && !file.caughtUp)
         this.troubles.gap(file, `went away during a stop, with whatever was written after byte ${file.position}`);

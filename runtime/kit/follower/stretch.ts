@@ -3,6 +3,7 @@ import { stat } from 'node:fs/promises';
 import type { Value } from '../../records/value.js';
 import type { Charset } from '../charset.js';
 import { isPacked, unpacked } from './archives.js';
+import { Content, factsOf } from './content.js';
 
 /** What the follower must know of a file's text. A `Charset` or a `LineSplitter` will do. */
 export type TextRules = Pick<Charset, 'unit' | 'objectionTo'>;
@@ -48,9 +49,13 @@ export interface Stretch {
 }
 
 export async function* readStretches(path: string, charset?: TextRules): AsyncGenerator<Stretch> {
-  const stats = await stat(path);
+  const stats = await stat(path, { bigint: true });
   if (stats.isDirectory()) throw new Error(`${path} is a folder`);
-  const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  const { identity, size, modified } = factsOf(stats);
+  const content = charset && size > 0 && !isPacked(path) ? await Content.open(path, identity) : undefined;
+  const length = (await content?.textEnd(0, size, charset!.unit).finally(() => content.close())) ?? Infinity;
+  if (length === 0) return;
+  const file = createReadStream(path, { highWaterMark: CHUNK_BYTES, end: length - 1 });
   const chunks: AsyncIterable<Buffer> = isPacked(path) ? unpacked(path, file) : file;
   const none: Buffer = Buffer.alloc(0);
   const place = { offset: 0, bytes: none, opening: none, before: none, state: undefined as Value | undefined };
@@ -63,7 +68,7 @@ export async function* readStretches(path: string, charset?: TextRules): AsyncGe
     ...place,
     path,
     generation: '',
-    modified: stats.mtimeMs,
+    modified,
     idle: ended,
     ended,
     take,
