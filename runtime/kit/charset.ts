@@ -14,6 +14,7 @@ const UTF8 = /^utf-?8$/i;
 /** The library knows these too, but a stream in one of them cannot be resumed at an offset. */
 const STATEFUL = /^(utf-?7.*|unicode-?1-?1-?utf-?7|base64|hex)$/i;
 const REPLACEMENT = Buffer.from('\ufffd');
+const UTF8_MARK = Buffer.from('\ufeff');
 const NO_BYTES = Buffer.alloc(0);
 const SPELLINGS = Array.from({ length: 256 }, (_, byte) => `\\x${byte.toString(16).toUpperCase().padStart(2, '0')}`);
 const LONGEST_CHARACTER = 4;
@@ -29,7 +30,7 @@ export function charsetSetting() {
 }
 
 const SIGNATURES: [start: Buffer, what: string, charset?: string][] = [
-  [Buffer.from('efbbbf', 'hex'), 'UTF-8', 'utf-8'],
+  [UTF8_MARK, 'UTF-8', 'utf-8'],
   [Buffer.from('fffe0000', 'hex'), 'UTF-32', 'utf-32le'],
   [Buffer.from('0000feff', 'hex'), 'UTF-32', 'utf-32be'],
   [Buffer.from('fffe', 'hex'), 'UTF-16', 'utf-16le'],
@@ -63,7 +64,7 @@ export class Charset {
   }
 
   get fault(): string {
-    return `the text is not valid ${this.name}; set charset to what it is, such as windows-1252`;
+    return `the text is not valid ${this.name}; set charset to what it is, such as ${this.isUtf8 ? 'windows-1252' : 'utf-8'}`;
   }
 
   /** One record as valid UTF-8 that loses nothing: each byte that belongs to no character becomes the text `\xE9`. */
@@ -73,7 +74,9 @@ export class Charset {
       return { utf8, isValid: utf8 === bytes };
     }
     const whole = this.exactly(bytes);
-    if (whole !== undefined) return { utf8: Buffer.from(whole), isValid: true };
+    // A file in UTF-8 has been joined to this one.
+    const isMarked = this.unit === 1 && UTF8_MARK.equals(bytes.subarray(0, UTF8_MARK.length));
+    if (whole !== undefined) return { utf8: Buffer.from(whole), isValid: !isMarked };
     let text = '';
     for (let at = 0, length; at < bytes.length; at += length) {
       let character = this.unit === 1 && bytes[at] < 0x80 ? String.fromCharCode(bytes[at]) : undefined;

@@ -69,6 +69,7 @@ describe('file.tail on files as they are really written', () => {
     [{}, iconv.encode('one\r\n', 'utf-16le'), 'set charset = utf-16le'],
     [{ decoder: 'json' }, iconv.encode('{"n":1}\n', 'utf-16be'), 'set charset = utf-16be'],
     [{ charset: 'windows-1252' }, '\ufeffé\n', 'set charset = utf-8'],
+    [{ charset: 'windows-1252' }, 'a\n\ufeffé\n', 'line 2: the text is not valid windows-1252'],
     [{ charset: 'utf-16' }, 'backup started\n', 'such as utf-8'],
     [{}, Buffer.concat([Buffer.from('one\n'), iconv.encode('two\n', 'utf-16le')]), 'line 2: the text is not valid'],
   ];
