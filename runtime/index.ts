@@ -127,7 +127,9 @@ export { numberedOrigin, type Cutoff, type Origin } from './records/origin.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
 export { formatTime } from './records/time-text.js';
 export { epochDay, isTime, parseTime } from './records/time.js';
+export { exactNumber, parseExactJson } from './records/exact-json.js';
 export {
+  Decimal,
   MAX_DEPTH,
   getKey,
   isValueMap,

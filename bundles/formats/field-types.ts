@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { formatTime, isValueMap, toText, type Cell, type Value } from 'keelson';
+import { Decimal, formatTime, isValueMap, toText, type Cell, type Value } from 'keelson';
 import { narrowed } from './numbers.js';
 import type { TimeReader } from './times.js';
 
@@ -52,7 +52,7 @@ const NO_NUMBER = new Misfit('which is not a number');
 export function converterFor(type: TypeName, spelling: Spelling): Converter {
   if (type === 'any') return (value) => value;
   if (type === 'string')
-    return (value) => (typeof value === 'object' ? new Misfit('which is not text') : toText(value));
+    return (value) => (typeof value === 'object' && !(value instanceof Decimal) ? new Misfit('which is not text') : toText(value));
   const convert = strictConverterFor(type, spelling);
   return (value) => {
     const trimmed = typeof value === 'string' ? value.trim() : value;
@@ -93,7 +93,7 @@ function strictConverterFor(type: Exclude<TypeName, 'any' | 'string'>, spelling:
 
 /** A number as text with a decimal point and no grouping, from any usual spelling. */
 function canonicalNumber(value: Value, { decimal, decimalHint }: Spelling): string | Misfit {
-  if (typeof value === 'number' || typeof value === 'bigint') return String(value);
+  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) return String(value);
   if (typeof value !== 'string' || value.length > MAX_NUMBER_LENGTH) return NO_NUMBER;
   const text = value.replace(/^\u2212/, '-');
   const withPoint = decimal === 'comma' ? undefined : readWith(POINT_NUMBER, text);

@@ -1,4 +1,4 @@
-import { MAX_DEPTH, viewOf } from 'keelson';
+import { MAX_DEPTH, exactNumber, viewOf } from 'keelson';
 import { EXACT_DIGITS } from './numbers.js';
 import { tooManyValues } from './settings.js';
 
@@ -20,7 +20,7 @@ export enum Kind {
   /** true, false or null. */
   Literal = 8,
   Nested = 16,
-  /** A number whose whole part a double might round, or a list or map that holds one. */
+  /** A number that a double would change, or a list or map that holds one. */
   LongNumber = 32,
   /** A number that is to stay as it was written. */
   Decimal = 64,
@@ -166,10 +166,11 @@ export class JsonSyntax {
       at = this.digits(sign === 0x2b || sign === 0x2d ? at + 2 : at + 1);
     }
     this.kind = Kind.Number;
-    if (!hasExponent && whole - first <= EXACT_DIGITS) return at;
-    const size = Math.abs(Number(this.bytes.toString('latin1', start, at)));
-    if (size === Infinity && at < this.length) throw this.refuse(start, 'the number is too large to be held');
-    if (size >= 10 ** EXACT_DIGITS && size < Infinity) this.kind = Kind.LongNumber;
+    if (!hasExponent && at - first <= EXACT_DIGITS) return at;
+    const number = exactNumber(this.bytes.toString('latin1', start, at));
+    if (typeof number === 'number') return at;
+    if (!Number.isFinite(Number(number)) && at < this.length) throw this.refuse(start, 'the number is too large to be held');
+    this.kind = Kind.LongNumber;
     return at;
   }
 

@@ -1,15 +1,11 @@
 // Turns stretches of JSON that were already checked into cells.
-import { randomUUID } from 'node:crypto';
-import type { Value } from 'keelson';
-import { BACKSLASH, Kind, QUOTE, hexDigit, isDigit } from './json-syntax.js';
-import { EXACT_DIGITS, exactNumber, plainNumber } from './numbers.js';
+import { parseExactJson, type Value } from 'keelson';
+import { BACKSLASH, Kind, hexDigit } from './json-syntax.js';
+import { plainNumber } from './numbers.js';
 
 const UNESCAPED = new Uint8Array(128);
 for (const [index, letter] of Buffer.from('"\\/bfnrt').entries())
   UNESCAPED[letter] = '"\\/\b\f\n\r\t'.charCodeAt(index);
-
-/** Starts the strings that stand in for long numbers. No input can know it. */
-const NUMBER_MARK = randomUUID();
 
 export function valueAt(bytes: Buffer, kind: Kind, start: number, end: number): Value {
   switch (kind) {
@@ -25,39 +21,13 @@ export function valueAt(bytes: Buffer, kind: Kind, start: number, end: number): 
     case Kind.Nested:
       return JSON.parse(bytes.toString('utf8', start, end)) as Value;
     case Kind.LongNumber:
-      return isDigit(bytes[end - 1])
-        ? exactNumber(bytes.toString('latin1', start, end))
-        : parseExactly(bytes, start, end);
+      return parseExactJson(bytes.toString('utf8', start, end));
   }
 }
 
 export function numberAt(bytes: Buffer, start: number, end: number): number {
   const number = plainNumber(bytes, start, end, true);
   return Number.isNaN(number) ? Number(bytes.toString('latin1', start, end)) : number;
-}
-
-/** `JSON.parse` would round long numbers, and Node 20 shows a reviver no source text, so they travel as strings. */
-function parseExactly(bytes: Buffer, start: number, end: number): Value {
-  let text = '';
-  let copied = start;
-  for (let at = start; at < end; at++) {
-    if (bytes[at] === QUOTE) {
-      for (at++; bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
-    } else if (isDigit(bytes[at]) || bytes[at] === 0x2d) {
-      const first = at;
-      while (isInNumber(bytes[at + 1])) at++;
-      if (at - first < EXACT_DIGITS) continue;
-      text += `${bytes.toString('utf8', copied, first)}"${NUMBER_MARK}${bytes.toString('latin1', first, at + 1)}"`;
-      copied = at + 1;
-    }
-  }
-  const revive = (_: string, value: unknown) =>
-    typeof value === 'string' && value.startsWith(NUMBER_MARK) ? exactNumber(value.slice(NUMBER_MARK.length)) : value;
-  return JSON.parse(text + bytes.toString('utf8', copied, end), revive) as Value;
-}
-
-function isInNumber(byte: number): boolean {
-  return isDigit(byte) || byte === 0x2e || byte === 0x2b || byte === 0x2d || (byte | 0x20) === 0x65;
 }
 
 /** Resolves the escapes of a string where it lies, and returns its new end: -1 if it has half a surrogate pair. */

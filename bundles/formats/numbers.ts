@@ -26,28 +26,3 @@ export function narrowed(integer: bigint): number | bigint {
   const number = Number(integer);
   return Number.isSafeInteger(number) ? number : integer;
 }
-
-/**
- * A number in JSON's grammar, without a change to its whole part. Where a double would make one, a whole number is a
- * bigint however it was written, and any other stays text.
- */
-export function exactNumber(text: string): number | bigint | string {
-  const number = Number(text);
-  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return number;
-  const [mantissa, exponent] = text.split(/e/i);
-  const digits = significantDigits(mantissa);
-  const [printed] = number.toExponential().split('e');
-  // That is how programs print a double.
-  if (exponent !== undefined && digits === significantDigits(printed)) return number;
-  const wholeDigits =
-    mantissa.replace(/^-|\..*/g, '').length + Number(exponent ?? 0) - mantissa.replace(/\D/g, '').search(/[1-9]/);
-  if (digits.length > wholeDigits) return text;
-  return BigInt(`${number < 0 ? '-' : ''}${digits.padEnd(wholeDigits, '0')}`);
-}
-
-function significantDigits(mantissa: string): string {
-  const digits = mantissa.replace(/\D/g, '');
-  let end = digits.length;
-  while (digits[end - 1] === '0') end--;
-  return digits.slice(digits.search(/[1-9]/), end);
-}

@@ -1,5 +1,5 @@
 // Between OTLP's AnyValue and a record's values. JSON is not checked against a schema, so the readers check each part.
-import { isValueMap, setKey, toText, type Value, type ValueMap } from 'keelson';
+import { Decimal, isValueMap, setKey, toText, type Value, type ValueMap } from 'keelson';
 import { Invalid, type AnyValue, type Bytes, type Encoding, type Int64, type KeyValue } from './messages.js';
 
 /** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
@@ -114,6 +114,7 @@ export function valueOut(value: Value, encoding: Encoding, depth = 0): AnyValue 
       : { stringValue: String(value) };
   }
   if (value === null) return {};
+  if (value instanceof Decimal) return { stringValue: value.text };
   if (value instanceof Uint8Array) return { bytesValue: encoding === 'json' ? toText(value) : value };
   if (depth >= MAX_NESTING) return { stringValue: toText(value) };
   if (Array.isArray(value)) return { arrayValue: { values: value.map((item) => valueOut(item, encoding, depth + 1)) } };

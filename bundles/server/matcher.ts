@@ -1,5 +1,5 @@
 // What a search for text or fields means. The text filters and SQL only narrow down what is shown to `matches`.
-import type { Value, ValueMap } from 'keelson';
+import { Decimal, isValueMap, type Value, type ValueMap } from 'keelson';
 import { fold } from './fold.js';
 import { parseEvent } from './stored-event.js';
 
@@ -73,7 +73,7 @@ function clueFor(name: string, value: string): Clue {
 
 function hasText(event: ValueMap, needle: string): boolean {
   const holds = (value: Value | undefined): boolean =>
-    typeof value === 'object'
+    typeof value === 'object' && !(value instanceof Decimal)
       ? value !== null && Object.values(value).some(holds)
       : fold(String(value)).includes(needle);
   return (
@@ -87,8 +87,8 @@ function hasField(event: ValueMap, maps: readonly string[], name: string, wanted
 }
 
 function holdsAt(holder: Value | undefined, path: string, wanted: string): boolean {
-  if (typeof holder !== 'object' || holder === null || Array.isArray(holder)) return false;
-  return Object.entries(holder as ValueMap).some(([key, value]) => {
+  if (!isValueMap(holder)) return false;
+  return Object.entries(holder).some(([key, value]) => {
     const name = fold(key);
     if (name === path) return is(value, wanted);
     return path.startsWith(`${name}.`) && holdsAt(value, path.slice(name.length + 1), wanted);
@@ -97,5 +97,5 @@ function holdsAt(holder: Value | undefined, path: string, wanted: string): boole
 
 function is(value: Value | undefined, wanted: string): boolean {
   if (value === null) return wanted === 'null';
-  return typeof value !== 'object' && value !== undefined && fold(String(value)) === wanted;
+  return !isValueMap(value) && !Array.isArray(value) && value !== undefined && fold(String(value)) === wanted;
 }

@@ -1,5 +1,5 @@
-import { hash, randomUUID } from 'node:crypto';
-import type { ValueMap } from 'keelson';
+import { hash } from 'node:crypto';
+import { isValueMap, parseExactJson, type ValueMap } from 'keelson';
 
 /** Well within what PostgreSQL can index. */
 export const MAX_KEY_BYTES = 200;
@@ -10,16 +10,13 @@ export function keyOf(text: string): string {
   return Buffer.byteLength(key) <= MAX_KEY_BYTES ? key : `"sha256" ${hash('sha256', key)}`;
 }
 
-const MAY_HOLD_BIG_INTEGER = /[:,[]\s*-?\d{16}/;
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
-/** Marks a big integer on its way through `JSON.parse`. No event can know it. */
-const BIG = randomUUID();
+const MAY_HOLD_LONG_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|[\d.]+e-\d{3})/i;
 
-/** Reads the column `event`, with every digit of its integers. What someone has ruined comes back as a message. */
+/** Reads the column `event`, with every digit of its numbers. What someone has ruined comes back as a message. */
 export function parseEvent(json: string): ValueMap {
   try {
     const event = parseJson(json);
-    if (typeof event === 'object' && event !== null && !Array.isArray(event)) return event as ValueMap;
+    if (isValueMap(event)) return event;
   } catch {
     // Shown below.
   }
@@ -27,12 +24,5 @@ export function parseEvent(json: string): ValueMap {
 }
 
 export function parseJson(json: string): unknown {
-  const rounded: unknown = JSON.parse(json);
-  if (!MAY_HOLD_BIG_INTEGER.test(json)) return rounded;
-  const isBig = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-  return JSON.parse(
-    json.replace(TOKEN, (token) => (isBig(token) ? `"${BIG}${token}"` : token)),
-    (_, value: unknown) =>
-      typeof value === 'string' && value.startsWith(BIG) ? BigInt(value.slice(BIG.length)) : value,
-  );
+  return MAY_HOLD_LONG_NUMBER.test(json) ? parseExactJson(json) : JSON.parse(json);
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { RecordView } from '../records/record-view.js';
-import { getKey, setKey, type Value, type ValueMap } from '../records/value.js';
+import { Decimal, getKey, setKey, type Value, type ValueMap } from '../records/value.js';
 import { readSeal } from './audit/seal.js';
 import { EVENT_FIELDS } from './event.js';
 
@@ -51,7 +51,7 @@ function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite): void {
 /** Lists and maps are changed in place. A number becomes text only if something in it is replaced. */
 function rewritten(value: Value, rewrite: Rewrite): Value {
   if (typeof value === 'string') return rewrite(value);
-  if (typeof value === 'number' || typeof value === 'bigint') {
+  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) {
     const digits = String(value);
     const text = rewrite(digits);
     return text === digits ? value : text;

@@ -1,7 +1,7 @@
 import type { ByteReader } from './byte-reader.js';
 import type { ByteWriter } from './byte-writer.js';
 import type { Cell } from './column.js';
-import { MAX_DEPTH, setKey, type Value, type ValueMap } from './value.js';
+import { Decimal, MAX_DEPTH, setKey, type Value, type ValueMap } from './value.js';
 
 /** Stored: never renumber. */
 enum Tag {
@@ -17,6 +17,7 @@ enum Tag {
   Bytes = 8,
   List = 9,
   Map = 10,
+  Decimal = 11,
 }
 
 export function writeCell(out: ByteWriter, cell: Cell): void {
@@ -30,6 +31,7 @@ export function writeCell(out: ByteWriter, cell: Cell): void {
   else if (cell === null) out.byte(Tag.Null);
   else if (typeof cell === 'boolean') out.byte(cell ? Tag.True : Tag.False);
   else if (typeof cell === 'bigint') writeText(out, Tag.BigInt, String(cell));
+  else if (cell instanceof Decimal) writeText(out, Tag.Decimal, cell.text);
   else if (cell instanceof Uint8Array) writeBytes(out, Tag.Bytes, cell);
   else {
     const items = Array.isArray(cell) ? cell : Object.entries(cell).flat();
@@ -72,6 +74,8 @@ export function readCell(input: ByteReader, depth = 0): Cell {
       return input.text(input.uint32(), 'utf16le');
     case Tag.BigInt:
       return readBigInt(input);
+    case Tag.Decimal:
+      return new Decimal(input.text(input.uint32()));
     case Tag.Bytes:
       return Buffer.from(input.slice(input.uint32()));
     case Tag.List: {

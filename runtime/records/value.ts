@@ -1,15 +1,30 @@
-/** What a cell can hold: JSON's values, plus exact 64-bit integers and bytes. */
-export type Value = string | number | boolean | bigint | null | Uint8Array | Value[] | ValueMap;
+/** What a cell can hold: JSON's values, plus exact integers, exact decimals and bytes. */
+export type Value = string | number | boolean | bigint | Decimal | null | Uint8Array | Value[] | ValueMap;
 
 export interface ValueMap {
   [key: string]: Value | undefined;
+}
+
+/** A number with more digits than a double holds. It is written as it was read, and counts as the nearest double. */
+export class Decimal extends Number {
+  /** `text` is in JSON's grammar. */
+  constructor(readonly text: string) {
+    super(text);
+    if (!/^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(text)) throw new RangeError('a decimal number was expected');
+    Object.freeze(this);
+  }
+
+  override toString(): string {
+    return this.text;
+  }
 }
 
 /** How deep lists and maps may nest in one record. */
 export const MAX_DEPTH = 128;
 
 export function isValueMap(value: unknown): value is ValueMap {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Uint8Array);
+  if (typeof value !== 'object' || value === null) return false;
+  return !Array.isArray(value) && !(value instanceof Uint8Array) && !(value instanceof Decimal);
 }
 
 /** Assigns a key that came from outside, where `__proto__` is a name like any other. */
@@ -32,7 +47,7 @@ export function getKey<T>(map: Readonly<Record<string, T>> | undefined, key: str
  */
 export function toValue(input: unknown, depth = 0): Value | undefined {
   if (typeof input === 'function' || typeof input === 'symbol') return undefined;
-  if (typeof input !== 'object' || input === null) return input as Value | undefined;
+  if (typeof input !== 'object' || input === null || input instanceof Decimal) return input as Value | undefined;
   if (depth > MAX_DEPTH) throw new RangeError(`a record nests deeper than ${MAX_DEPTH} levels, or contains itself`);
   if (input instanceof Uint8Array) return Buffer.from(input);
   if (Array.isArray(input) || input instanceof Set)
@@ -48,11 +63,12 @@ export function toValue(input: unknown, depth = 0): Value | undefined {
   return map;
 }
 
-/** JSON for any value: big integers keep every digit, and bytes become base64 text. */
+/** JSON for any value: big integers and decimals keep every digit, and bytes become base64 text. */
 export function toJson(value: Value): string {
   if (typeof value === 'bigint') return String(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value);
   if (value instanceof Uint8Array) return `"${toText(value)}"`;
+  if (value instanceof Decimal) return value.text;
   if (Array.isArray(value)) return `[${value.map(toJson).join(',')}]`;
   let members = '';
   for (const key in value) {
@@ -74,6 +90,7 @@ export function sizeOfValue(value: Value | undefined): number {
   if (typeof value === 'string') return 16 + value.length;
   if (typeof value !== 'object' || value === null) return 8;
   if (value instanceof Uint8Array) return 96 + value.length;
+  if (value instanceof Decimal) return 48 + value.text.length;
   let size = 32;
   if (Array.isArray(value)) for (const item of value) size += sizeOfValue(item);
   else for (const key in value) size += 24 + key.length + sizeOfValue(value[key]);

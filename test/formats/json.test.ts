@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { Decimal } from 'keelson';
 import { decodeAll } from 'keelson';
 import { makeHome } from '../support/home.ts';
 import { decode, formatNamed, read, refusal, startError, write } from './support.ts';
@@ -219,7 +220,11 @@ describe('JSON numbers that a double would change', () => {
     ['9007199254740993.0', 9007199254740993n],
     ['-9.007199254740993E15', -9007199254740993n],
     ['0.09007199254740993e17', 9007199254740993n],
-    ['12345678901234567.89', '12345678901234567.89'],
+    ['12345678901234567.89', new Decimal('12345678901234567.89')],
+    ['-0.1234567890123456789', new Decimal('-0.1234567890123456789')],
+    ['9007199254740.993', new Decimal('9007199254740.993')],
+    ['1e-400', new Decimal('1e-400')],
+    ['1.500000000000000000000', 1.5],
     ['1.2345678901234566e+25', 1.2345678901234566e25],
     ['1e30', 1e30],
     ['1234567890123456.5', 1234567890123456.5],
