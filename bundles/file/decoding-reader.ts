@@ -9,12 +9,15 @@ import {
   stretchesOf,
   toText,
   useDecoder,
+  withHeaderBytes,
+  withoutHeaderBytes,
   type Charset,
   type Clock,
   type Context,
   type DateParser,
   type DecodedBatch,
   type Decoder,
+  type Header,
   type StreamPosition,
   type Stretch,
   type Value,
@@ -62,7 +65,7 @@ export class DecodingReader implements RecordReader {
   }
 
   async read(source: Stretch) {
-    let position = await this.positionAt(source);
+    let { position, header } = await this.placeAt(source);
     const stretch = this.viewOf(source, position.offset);
     const { offset, bytes } = stretch;
     const { onSkip } = this;
@@ -93,8 +96,11 @@ export class DecodingReader implements RecordReader {
       position = fault === undefined ? reached : this.stepOverLine(stretch, reached, fault, parts);
       if (fault === undefined ? isLast : position === reached) break;
     }
-    const state: State = { format: this.format, position, clock: this.clocks.save(source, this.clock) };
-    return { parts, ack: source.take(stretch.inFile(position.offset) - source.offset, state as unknown as Value) };
+    header = headerIn(stretch, position) ?? header;
+    const clock = this.clocks.save(source, this.clock);
+    const state: State = { format: this.format, position: withoutHeaderBytes(position), clock };
+    const taken = stretch.inFile(position.offset) - source.offset;
+    return { parts, ack: source.take(taken, state as unknown as Value, header) };
   }
 
   private viewOf(source: Stretch, offset: number): View {
@@ -102,23 +108,31 @@ export class DecodingReader implements RecordReader {
     return { ...source, bytes, offset, inFile: (at) => source.offset + sourceOf(at - offset) };
   }
 
-  private async positionAt({ state, offset, path }: Stretch): Promise<StreamPosition> {
+  private async placeAt({
+    state,
+    offset,
+    path,
+    header,
+  }: Stretch): Promise<{ position: StreamPosition; header?: Header }> {
     const saved = state as Partial<State> | undefined;
-    if (saved?.format === this.format && saved.position) return saved.position;
-    if (offset === 0) return START;
+    if (saved?.format === this.format && saved.position)
+      return { position: withHeaderBytes(saved.position, header?.bytes), header };
+    if (offset === 0) return { position: START };
     // Reading begins in the middle, but the format may need a header from the start.
     try {
       this.decoder.restart({ keepBad: 'all' });
+      let view: View | undefined;
       for await (const start of stretchesOf(path)) {
-        const { bytes } = this.viewOf({ ...start, bytes: start.bytes.subarray(0, offset) }, 0);
-        Array.from(this.decoder.decode(bytes));
+        view = this.viewOf({ ...start, bytes: start.bytes.subarray(0, offset) }, 0);
+        Array.from(this.decoder.decode(view.bytes));
         break;
       }
       // A short file's header is not judged until its end.
       if (!this.decoder.position.state) Array.from(this.decoder.end());
-      return { ...this.decoder.position, offset };
+      const { position } = this.decoder;
+      return { position: { ...position, offset }, header: view && headerIn(view, position) };
     } catch {
-      return { ...START, offset };
+      return { position: { ...START, offset } };
     }
   }
 
@@ -189,4 +203,10 @@ export class DecodingReader implements RecordReader {
     rows.flagged += bad;
     rows.firstFault ??= faults.find(Boolean);
   }
+}
+
+/** The position's header, if it stands in this view. */
+function headerIn({ offset, inFile }: View, { header }: StreamPosition): Header | undefined {
+  if (header?.bytes === undefined || header.offset < offset) return undefined;
+  return { offset: inFile(header.offset), bytes: Buffer.from(header.bytes, 'base64') };
 }

@@ -55,9 +55,9 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
 
   async function* intakes(): AsyncGenerator<Intake> {
     for await (const stretch of follower.follow(options, { log: ctx.log, problem: ctx.problem, gaps }, signal)) {
-      const take: Stretch['take'] = (count, state) => {
+      const take: Stretch['take'] = (count, ...kept) => {
         received.add(count);
-        return stretch.take(count, state);
+        return stretch.take(count, ...kept);
       };
       const taken = await reader.read({ ...stretch, take }).catch((error: unknown) => {
         if (!signal.aborted) throw error;

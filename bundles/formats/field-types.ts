@@ -52,7 +52,8 @@ const NO_NUMBER = new Misfit('which is not a number');
 export function converterFor(type: TypeName, spelling: Spelling): Converter {
   if (type === 'any') return (value) => value;
   if (type === 'string')
-    return (value) => (typeof value === 'object' && !(value instanceof Decimal) ? new Misfit('which is not text') : toText(value));
+    return (value) =>
+      typeof value === 'object' && !(value instanceof Decimal) ? new Misfit('which is not text') : toText(value);
   const convert = strictConverterFor(type, spelling);
   return (value) => {
     const trimmed = typeof value === 'string' ? value.trim() : value;

@@ -169,7 +169,8 @@ export class JsonSyntax {
     if (!hasExponent && at - first <= EXACT_DIGITS) return at;
     const number = exactNumber(this.bytes.toString('latin1', start, at));
     if (typeof number === 'number') return at;
-    if (!Number.isFinite(Number(number)) && at < this.length) throw this.refuse(start, 'the number is too large to be held');
+    if (!Number.isFinite(Number(number)) && at < this.length)
+      throw this.refuse(start, 'the number is too large to be held');
     this.kind = Kind.LongNumber;
     return at;
   }

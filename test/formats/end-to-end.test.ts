@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { bundle, makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -30,12 +30,25 @@ describe('formats in keelson run', () => {
     const sink = await lineSink(port);
     await runKeelson(home);
     await until(() => sink.lines.length > 0);
-    expect(sink.lines[0]).to.contain(numbers).and.contain('"twice":0.24691357802469136,"copy":0.1234567890123456789012');
+    expect(sink.lines[0])
+      .to.contain(numbers)
+      .and.contain('"twice":' + Number('0.1234567890123456789012') * 2 + ',"copy":0.1234567890123456789012');
   });
 
   it('keep the first row of a CSV file without a header out of the checkpoint and the log', async () => {
-    const { ledger, running } = await tailToSink({ decoder: 'csv' }, { 'in/a': 'Annika,Lyon\nBertil,Nice\nsecret\n' });
+    const { home, port, ledger, running } = await tailToSink(
+      { decoder: 'csv' },
+      { 'in/a': '\0\0\ufeffAnnika,Lyon\nBertil,Nice\nsecret\n' },
+    );
     const kept = ledger + running.output();
-    for (const text of ['Annika', Buffer.from('Annika').toString('base64'), 'secret']) expect(kept).not.to.contain(text);
+    for (const text of ['Annika', Buffer.from('Annika').toString('base64'), 'secret'])
+      expect(kept).not.to.contain(text);
+
+    await running.stop();
+    appendFileSync(home.path('in/a'), 'Cecilia,Metz\n');
+    const sink = await lineSink(port);
+    await runKeelson(home);
+    await until(() => sink.lines.length === 3);
+    expect(sink.records()[2]).to.include({ Annika: 'Cecilia', Lyon: 'Metz' });
   });
 });

@@ -3,7 +3,7 @@ import { isPacked } from './archives.js';
 import type { Content, FileFacts } from './content.js';
 import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn } from './fingerprint.js';
 import type { Entry, Ledger, Stop } from './ledger.js';
-import { CHUNK_BYTES, detached, lastTwo, openingOf, type Stretch, type TextRules } from './stretch.js';
+import { CHUNK_BYTES, detached, lastTwo, openingOf, type Header, type Stretch, type TextRules } from './stretch.js';
 
 const NONE: Buffer = Buffer.alloc(0);
 
@@ -42,6 +42,7 @@ export class FollowedFile {
   private searched: number | string | undefined;
   private before = NONE;
   private state: Value | undefined;
+  private header: Header | undefined;
 
   constructor(
     readonly entry: Entry,
@@ -86,8 +87,11 @@ export class FollowedFile {
     const until = Math.min(size, this.upcoming[0]?.at ?? size, position + Math.max(CHUNK_BYTES, this.rest.length));
     const from = Math.max(cursor - PROBE_BYTES, 0);
     const bytes = until > position ? await content.read(from, until - from) : NONE;
+    const header =
+      this.header ?? (entry.header && { offset: entry.header[0], bytes: await content.read(...entry.header) });
     // The check comes with or after the read: a file may be truncated and refilled between any two looks.
     if (!packed && !(await holds(content, entry.seen, bytes, from))) return false;
+    this.header = header;
     if (until > position && (from === 0 || this.opening.length === 0 || this.checkedFor !== charset))
       [this.opening, this.checkedFor] = [
         openingOf(from === 0 ? bytes : await content.read(0, PROBE_BYTES), charset),
@@ -119,15 +123,16 @@ export class FollowedFile {
 
   /** `onTake` runs once the reader has taken its part. */
   stretch(details: Pick<Stretch, 'idle' | 'ended' | 'sequel'> & { bytes?: Buffer }, onTake: () => void): Stretch {
-    const { entry, cursor: offset, rest: bytes, opening, before, modified, state } = this;
-    const take = (count: number, newState?: Value) => {
+    const { entry, cursor: offset, rest: bytes, opening, before, modified, state, header } = this;
+    const take = (count: number, newState?: Value, newHeader?: Header) => {
+      this.header = newHeader;
       this.before = lastTwo(before, bytes.subarray(0, count));
       [this.cursor, this.rest, this.state] = [offset + count, bytes.subarray(count), newState];
       onTake();
-      return () => this.acknowledge(offset + count, newState);
+      return () => this.acknowledge(offset + count, newState, newHeader);
     };
     const { name: path, generation } = entry;
-    return { path, generation, offset, bytes, opening, before, modified, state, take, ...details };
+    return { path, generation, offset, bytes, opening, before, modified, state, header, take, ...details };
   }
 
   /** Lets go of the chunk that the rest lies in. */
@@ -161,7 +166,8 @@ export class FollowedFile {
     if (seen < TELLING_BYTES) this.ledger.urgent = true;
   }
 
-  private acknowledge(done: number, state: Value | undefined): void {
+  private acknowledge(done: number, state: Value | undefined, header: Header | undefined): void {
+    this.entry.header = header && [header.offset, header.bytes.length];
     const stops = this.entry.stops?.filter(({ at }) => at > done);
     Object.assign(this.entry, { done, state, stops: stops?.length ? stops : undefined });
     this.ledger.saveSoon();

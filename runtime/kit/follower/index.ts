@@ -5,7 +5,7 @@ import type { Stretch, TextRules } from './stretch.js';
 export type { FileStatus, FollowOptions, Follower } from './follower.js';
 export { LineSplitter, type LineFlaw, type LineOptions, type Lines } from './lines.js';
 export type { Selection } from './listing.js';
-export type { Stretch, TextRules } from './stretch.js';
+export type { Header, Stretch, TextRules } from './stretch.js';
 export type { FollowerHost } from './troubles.js';
 
 /** `checkpointFile` need not exist. Use it as `await ctx.keep('follower', () => openFollower(…))`. */

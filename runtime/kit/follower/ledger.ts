@@ -27,6 +27,8 @@ export interface Entry extends Fingerprint {
   /** The checkpoint, and the reader's state there. */
   done: number;
   state?: Value;
+  /** Where the reader's `Header` stands. */
+  header?: [offset: number, length: number];
   stops?: Stop[];
   /** The generation whose place it took. */
   after?: string;

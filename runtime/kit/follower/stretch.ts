@@ -11,6 +11,12 @@ export type TextRules = Pick<Charset, 'unit' | 'objectionTo'>;
 /** How much of a file is read at a time. From about 1 MB on, Node keeps its text outside the heap, which costs more. */
 export const CHUNK_BYTES = 960 * 1024;
 
+/** Earlier bytes that a reader needs in order to go on. They may be a record, so a checkpoint holds only their place. */
+export interface Header {
+  offset: number;
+  bytes: Buffer;
+}
+
 /**
  * The bytes of one file from the first that has not been taken. The reader takes the whole records at their start, and
  * gets the rest again with whatever follows. It must take something once the rest has outgrown its limit for a record.
@@ -35,6 +41,7 @@ export interface Stretch {
   readonly modified: number;
   /** What came with the last `take`. */
   readonly state: Value | undefined;
+  readonly header?: Header;
   /** Nothing was added for `idleMs`, or the file has ended: a record that waits for more lines is complete. */
   readonly idle: boolean;
   /** The file was rotated away, or is read once: its last line needs no line end. */
@@ -45,7 +52,7 @@ export interface Stretch {
    * Consumes `count` bytes, at most once and before the next stretch is asked for. The result moves the checkpoint
    * there, with `state` (plain JSON): call it when the records are safe, in the order of taking.
    */
-  take(count: number, state?: Value): () => void;
+  take(count: number, state?: Value, header?: Header): () => void;
 }
 
 export async function* readStretches(path: string, charset?: TextRules): AsyncGenerator<Stretch> {
@@ -59,9 +66,9 @@ export async function* readStretches(path: string, charset?: TextRules): AsyncGe
   const chunks: AsyncIterable<Buffer> = isPacked(path) ? unpacked(path, file) : file;
   const none: Buffer = Buffer.alloc(0);
   const place = { offset: 0, bytes: none, opening: none, before: none, state: undefined as Value | undefined };
-  const take = (count: number, state?: Value) => {
+  const take = (count: number, state?: Value, header?: Header) => {
     place.before = lastTwo(place.before, place.bytes.subarray(0, count));
-    Object.assign(place, { offset: place.offset + count, bytes: place.bytes.subarray(count), state });
+    Object.assign(place, { offset: place.offset + count, bytes: place.bytes.subarray(count), state, header });
     return () => {};
   };
   const stretch = (ended: boolean) => ({
