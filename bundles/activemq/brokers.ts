@@ -40,7 +40,3 @@ function parseUrl(text: string): URL {
   const hint = url?.protocol === 'vm:' ? '; vm:// exists only inside one process' : '';
   throw new Error(`the broker's URL must look like tcp://host:61613, ssl://host:61614 or failover:(url,url)${hint}`);
 }
-
-export function destinationOf({ queue }: BrokerQueue): string {
-  return queue.startsWith('/queue/') ? queue : `/queue/${queue}`;
-}

@@ -1,13 +1,19 @@
-import { Client, type IFrame } from '@stomp/stompjs';
+import { Client, type IFrame, type IMessage } from '@stomp/stompjs';
 import { Deferred, Retry, settlesWithin } from 'keelson';
 import type { Broker } from './brokers.js';
 import { StompSocket } from './stomp-socket.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const DISCONNECT_TIMEOUT_MS = 1000;
+/** A broker that is full does not say so. It only stops confirming. */
+const STALL_MS = 5000;
+const STALLED = `it has confirmed nothing for ${STALL_MS / 1000} s; its store or the queue's memory may be full`;
 const SHOWN_CHARACTERS = 300;
 const FRAME_END = Buffer.of(0);
 const ESCAPES: Record<string, string> = { '\\': '\\\\', ':': '\\c', '\r': '\\r', '\n': '\\n' };
+/** How much the broker sends ahead of our acknowledgements. The rest stays free for other servers. */
+const CLASSIC_SUBSCRIPTION = { 'activemq.prefetchSize': '2000' };
+const ARTEMIS_SUBSCRIPTION = { 'consumer-window-size': String(4 * 2 ** 20), 'subscription-type': 'ANYCAST' };
 
 /** One STOMP session. Whatever goes wrong ends it, and fails all that it still waits for with `Retry`. */
 export class Connection {
@@ -17,11 +23,19 @@ export class Connection {
   readonly opened: Promise<void>;
   /** Resolves with the reason. */
   readonly ended: Promise<Retry>;
+  /** Known once it is open. */
+  product: 'classic' | 'artemis' | 'other' = 'other';
+  /** What is wrong although the connection is open. */
+  trouble: string | undefined;
+  private stall: NodeJS.Timeout | undefined;
   private readonly awaited = new Map<string, Deferred>();
   private receipts = 0;
   private end: Retry | undefined;
 
-  constructor(broker: Broker) {
+  constructor(
+    broker: Broker,
+    private readonly onTrouble: () => void,
+  ) {
     const socket = (this.socket = new StompSocket(broker));
     const ended = new Deferred<Retry>();
     const timer = setTimeout(() => socket.fail('it does not answer'), CONNECT_TIMEOUT_MS);
@@ -35,12 +49,16 @@ export class Connection {
       heartbeatOutgoing: 30_000,
       heartbeatIncoming: 10_000,
       heartbeatToleranceMultiplier: 3,
-      onConnect: () => this.arrived('connected'),
+      onConnect: ({ headers: { server = '' } }) => {
+        this.product = /artemis/i.test(server) ? 'artemis' : server.startsWith('ActiveMQ/') ? 'classic' : 'other';
+        this.arrived('connected');
+      },
       onUnhandledReceipt: ({ headers }) => this.arrived(headers['receipt-id']),
       onStompError: (frame) => socket.fail(`it refused: ${reasonIn(frame, socket.body)}`),
       onHeartbeatLost: () => socket.fail('it has gone silent'),
       onWebSocketClose: () => {
         this.end = new Retry(`ActiveMQ at ${socket.url}: ${socket.fault ?? 'the connection was closed'}`);
+        clearTimeout(this.stall);
         for (const { reject } of this.awaited.values()) reject(this.end);
         ended.resolve(this.end);
       },
@@ -57,17 +75,33 @@ export class Connection {
     if (this.end) return Promise.reject(this.end);
     const receipt = String(++this.receipts);
     send(receipt);
+    if (this.awaited.size === 0) this.watchForStall();
     return this.expect(receipt);
+  }
+
+  report(trouble: string | undefined): void {
+    this.trouble = trouble && `ActiveMQ at ${this.socket.url}: ${trouble}`;
+    this.onTrouble();
+  }
+
+  /** Resolves when the broker has confirmed it. Each message must then be acknowledged by itself. */
+  subscribe(queue: string, receive: (frame: IMessage) => void): Promise<void> {
+    const own: Record<string, string> = this.product === 'artemis' ? ARTEMIS_SUBSCRIPTION : CLASSIC_SUBSCRIPTION;
+    return this.confirmed((receipt) =>
+      this.client.subscribe(this.destinationOf(queue), receive, { receipt, ack: 'client-individual', ...own }),
+    );
   }
 
   /**
    * Sends JSON that is in parts. Without a length the broker makes a text message, as Java consumers expect, and
    * stompjs would take only a string for that.
    */
-  publish(destination: string, transaction: string, body: readonly Buffer[]): void {
-    const escaped = destination.replace(/[\\:\r\n]/g, (character) => ESCAPES[character]);
+  publish(queue: string, transaction: string, body: readonly Buffer[]): void {
+    const escaped = this.destinationOf(queue).replace(/[\\:\r\n]/g, (character) => ESCAPES[character]);
+    // Artemis would otherwise make a topic, which drops what nobody is listening for.
+    const kind = this.product === 'artemis' ? 'destination-type:ANYCAST\n' : '';
     this.socket.send(
-      `SEND\ndestination:${escaped}\ntransaction:${transaction}\npersistent:true\ncontent-type:application/json\n\n`,
+      `SEND\ndestination:${escaped}\n${kind}transaction:${transaction}\npersistent:true\ncontent-type:application/json\n\n`,
     );
     for (const part of [...body, FRAME_END]) this.socket.send(part);
   }
@@ -86,6 +120,16 @@ export class Connection {
     this.socket.close();
   }
 
+  /** Artemis would take the prefix for a part of the name, and JMS clients would not find the queue. */
+  private destinationOf(queue: string): string {
+    return this.product === 'artemis' || queue.startsWith('/queue/') ? queue : `/queue/${queue}`;
+  }
+
+  private watchForStall(): void {
+    this.stall ??= setTimeout(() => this.awaited.size > 0 && this.report(STALLED), STALL_MS).unref();
+    this.stall.refresh();
+  }
+
   private expect(receipt: string): Promise<void> {
     const answer = new Deferred();
     this.awaited.set(receipt, answer);
@@ -97,6 +141,8 @@ export class Connection {
     if (this.socket.fault !== undefined) return;
     this.awaited.get(receipt)?.resolve();
     this.awaited.delete(receipt);
+    this.watchForStall();
+    if (this.trouble?.endsWith(STALLED)) this.report(undefined);
   }
 }
 

@@ -4,6 +4,7 @@ import {
   DecodeError,
   LISTENER_KEY,
   bytesIn,
+  counted,
   decodeAll,
   fingerprint,
   gatherSmall,
@@ -11,10 +12,9 @@ import {
   useDecoder,
 } from 'keelson';
 import type { AcknowledgedIntake, Context, Decoder } from 'keelson';
-import { brokersOf, destinationOf } from './brokers.js';
-import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
+import { brokersOf } from './brokers.js';
 import type { BrokerQueue } from './service.js';
-import { Subscription, type Message } from './subscription.js';
+import { BODILESS, Subscription, type Message } from './subscription.js';
 
 /** What `consume` may have handed over without an acknowledgement. An input has the container's window instead. */
 const MAX_UNSAFE_BYTES = 4 * 2 ** 20;
@@ -28,7 +28,7 @@ export interface ConsumerOptions {
 
 export async function openConsumer(ctx: Context, queue: BrokerQueue, { unreadableRoute, keepRaw }: ConsumerOptions) {
   const brokers = await brokersOf(ctx, queue);
-  const destination = destinationOf(queue);
+  const destination = queue.queue;
   const decoder = await (await useDecoder(ctx as Context<Record<string, unknown>>, 'json', {}))();
   // As a listener it is closed while the component waits or has failed, which frees its messages for other servers.
   const key = `${LISTENER_KEY}activemq ${fingerprint(brokers, destination)}`;
@@ -40,9 +40,9 @@ export async function openConsumer(ctx: Context, queue: BrokerQueue, { unreadabl
 
   async function* intakes(signal: AbortSignal): AsyncIterable<AcknowledgedIntake> {
     subscription.link.serve(ctx);
-    for await (const { messages, oversized } of subscription.arrivals(signal)) {
-      if (oversized > 0) {
-        ctx.log.warn(`left ${oversized} messages of over ${MAX_MESSAGE_BYTES} bytes to the broker's dead-letter queue`);
+    for await (const { messages, returned } of subscription.arrivals(signal)) {
+      if (returned > 0) {
+        ctx.log.warn(`left ${counted(returned, 'message')} to the broker's dead-letter queue, each ${BODILESS}`);
       }
       for (const { body } of messages) received.add(body.length);
       const { parts, unreadable } = decodeMessages(decoder, messages, keepRaw);

@@ -32,7 +32,7 @@ export class Link {
   serve({ problem }: Context): void {
     const links = linksOf.get(problem) ?? new Set();
     linksOf.set(problem, links.add(this));
-    this.report = () => problem([...links].find((link) => link.problem)?.problem);
+    this.report = () => problem([...links].map((link) => link.trouble).find(Boolean));
     this.report();
     this.wanted.resolve();
   }
@@ -46,6 +46,10 @@ export class Link {
   async close(): Promise<void> {
     this.closing.abort();
     await this.connection?.close();
+  }
+
+  private get trouble(): string | undefined {
+    return (this.connection?.isOpen && this.connection.trouble) || this.problem;
   }
 
   private async keepUp(): Promise<void> {
@@ -70,7 +74,7 @@ export class Link {
 
   private async connect(broker: Broker): Promise<Connection> {
     if (this.closing.signal.aborted) throw new Retry('the connection to ActiveMQ is closed');
-    const connection = (this.connection = new Connection(broker));
+    const connection = (this.connection = new Connection(broker, () => this.report?.()));
     await connection.opened;
     await this.setUp(connection, this.problem !== undefined);
     return connection;

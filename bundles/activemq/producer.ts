@@ -1,8 +1,9 @@
 import { ByteWriter, Deferred, bytesOut, fingerprint, messageOf, untilStopped, writeJsonRows } from 'keelson';
 import type { Batch, BatchCall, Context, Counter } from 'keelson';
-import { brokersOf, destinationOf, type Broker } from './brokers.js';
+import { brokersOf, type Broker } from './brokers.js';
 import type { Connection } from './connection.js';
 import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
+import { escapeForJava } from './java-text.js';
 import { Link } from './link.js';
 import type { BrokerQueue, Producer } from './service.js';
 
@@ -30,7 +31,7 @@ export interface ProducerOptions {
 
 export async function openProducer(ctx: Context, queue: BrokerQueue, options: ProducerOptions): Promise<Producer> {
   const brokers = await brokersOf(ctx, queue);
-  const destination = destinationOf(queue);
+  const destination = queue.queue;
   const key = `activemq producer ${fingerprint(brokers, destination, options)}`;
   const sent = bytesOut(ctx);
   const producer = ctx.keep(key, () => new QueueProducer(brokers, destination, options, sent));
@@ -81,16 +82,15 @@ class QueueProducer {
     const sharedBytes = Math.min(SHARED_MESSAGE_BYTES, this.maxBytes - '['.length);
     const bytes = this.writer.take();
     const messages: Body[] = [];
-    for (let from = 0, to; from < batch.length; from = to) {
-      const last = Math.min(from + this.options.eventsPerMessage, batch.length);
+    // Escapes can make a shared message too large after all, and the rest then go one by one.
+    for (let from = 0, most = this.options.eventsPerMessage, to; from < batch.length; from = to) {
+      const last = Math.min(from + most, batch.length);
       for (to = from + 1; to < last && bounds[to + 1] - bounds[from] <= sharedBytes;) to++;
-      const end = bounds[to] - ','.length;
-      if (end - bounds[from] > this.maxBytes) {
-        call.reject(from, new Error(`at ${end - bounds[from]} bytes, the event is too large for ActiveMQ`));
-      } else {
-        const json = bytes.subarray(bounds[from], end);
-        messages.push(to - from > 1 ? [OPEN_LIST, json, CLOSE_LIST] : [json]);
-      }
+      const json = escapeForJava(bytes.subarray(bounds[from], bounds[to] - ','.length));
+      const message = to - from > 1 ? [OPEN_LIST, json, CLOSE_LIST] : [json];
+      if (sizeOf(message) <= this.maxBytes) messages.push(message);
+      else if (to - from > 1) [to, most] = [from, 1];
+      else call.reject(from, new Error(`at ${json.length} bytes, the event is too large for ActiveMQ`));
     }
     return messages;
   }

@@ -1,11 +1,14 @@
 import type { IMessage } from '@stomp/stompjs';
 import type { Broker } from './brokers.js';
 import type { Connection } from './connection.js';
+import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
+import { fromJava } from './java-text.js';
 import { Link } from './link.js';
 
-/** How many messages the broker sends ahead of our acknowledgements. The rest stay free for other servers. */
-const PREFETCH = 2000;
 const MAX_UNREAD_BYTES = 2 ** 20;
+
+/** Why a message has no body here. STOMP shows a JMS map, object or stream as an empty text. */
+export const BODILESS = `a JMS map, object or stream, empty, or over ${MAX_MESSAGE_BYTES} bytes`;
 
 export interface Message {
   body: Buffer;
@@ -18,25 +21,26 @@ export class Subscription {
   private connection: Connection | undefined;
   private messages: Message[] = [];
   private bytes = 0;
-  private oversized = 0;
+  /** How many have gone to the broker's dead-letter queue since the last `take`. */
+  private returned = 0;
   private wake: (() => void) | undefined;
 
-  constructor(brokers: readonly Broker[], destination: string) {
+  constructor(
+    brokers: readonly Broker[],
+    private readonly queue: string,
+  ) {
     this.link = new Link(brokers, (connection) => {
       // The broker sends again what the last connection left unacknowledged.
       this.take();
       this.connection = connection;
-      return connection.confirmed((receipt) => {
-        const headers = { receipt, ack: 'client-individual', 'activemq.prefetchSize': String(PREFETCH) };
-        connection.client.subscribe(destination, (frame) => this.receive(connection, frame), headers);
-      });
+      return connection.subscribe(queue, (frame) => this.receive(connection, frame));
     });
   }
 
   async *arrivals(signal: AbortSignal) {
     signal.addEventListener('abort', () => this.wake?.());
     while (!signal.aborted) {
-      if (this.messages.length + this.oversized > 0) yield this.take();
+      if (this.messages.length + this.returned > 0) yield this.take();
       else await new Promise<void>((resolve) => (this.wake = resolve));
     }
   }
@@ -45,22 +49,27 @@ export class Subscription {
     return this.link.close();
   }
 
-  private take(): { messages: Message[]; oversized: number } {
-    const { messages, oversized } = this;
-    [this.messages, this.bytes, this.oversized] = [[], 0, 0];
+  private take(): { messages: Message[]; returned: number } {
+    const { messages, returned } = this;
+    [this.messages, this.bytes, this.returned] = [[], 0, 0];
     this.connection?.socket.setPaused(false);
-    return { messages, oversized };
+    return { messages, returned };
   }
 
-  private receive({ socket, client }: Connection, frame: IMessage): void {
+  private receive(connection: Connection, frame: IMessage): void {
+    const { socket, client } = connection;
     if (!client.active) return;
     const { body } = socket;
-    if (!body) {
-      frame.nack();
-      this.oversized++;
-    } else {
-      this.messages.push({ body, ack: () => frame.ack() });
+    if (body?.length) {
+      this.messages.push({ body: fromJava(body), ack: () => frame.ack() });
       if ((this.bytes += body.length) >= MAX_UNREAD_BYTES) socket.setPaused(true);
+    } else if (connection.product === 'classic' && frame.headers.persistent === 'true') {
+      frame.nack();
+      this.returned++;
+    } else {
+      // Here a refusal would destroy the message, as an acknowledgement does.
+      if (connection.trouble) return;
+      connection.report(`messages that cannot be read (${BODILESS}) stay in ${this.queue}; take them out there`);
     }
     if (this.wake) setImmediate(this.wake);
     this.wake = undefined;

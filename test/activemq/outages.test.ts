@@ -9,7 +9,7 @@ import { startContainer } from '../support/in-process.ts';
 import { until } from '../support/waiting.ts';
 
 /** Lets a client in, and confirms commits only if `confirms` is set. */
-async function fakeBroker() {
+async function fakeBroker(product = 'ActiveMQ/5.17.2') {
   const broker = { url: '', received: '', confirms: false };
   const server = createServer((socket) => {
     afterTest(() => socket.destroy());
@@ -17,7 +17,7 @@ async function fakeBroker() {
       .on('error', () => {})
       .on('data', (chunk) => {
         broker.received += String(chunk);
-        if (chunk.includes('CONNECT\n')) socket.write('CONNECTED\nversion:1.2\n\n\0');
+        if (chunk.includes('CONNECT\n')) socket.write(`CONNECTED\nversion:1.2\nserver:${product}\n\n\0`);
         for (const [, id] of String(chunk).matchAll(/receipt:(.*)/g)) {
           if (broker.confirms) socket.write(`RECEIPT\nreceipt-id:${id}\n\n\0`);
         }
@@ -45,6 +45,19 @@ describe("a broker's URL", () => {
   it('is refused if it names no STOMP port', async () => {
     for (const url of ['amqp://a', 'tcp:a', 'failover:()']) expect(await addresses(url)).to.include('must look like');
     expect(await addresses('vm://eventloggingbroker')).to.include('only inside one process');
+  });
+});
+
+describe('Artemis', () => {
+  it('is asked for an anycast queue under its plain name', async () => {
+    const broker = Object.assign(await fakeBroker('ActiveMQ-Artemis/2.40.0'), { confirms: true });
+    const home = makeHome({
+      'etc/org.talend.eventlogging.sender.jms.cfg': { 'sender.destination.jms.url': broker.url },
+      'etc/org.talend.eventlogging.collector.jms.cfg': { 'collector.jms.url': broker.url },
+    });
+    await (await startContainer(home)).send('eventlogsenderjms', [{ n: 1 }]);
+    await until(() => broker.received.includes('subscription-type:ANYCAST') && broker.received.includes('COMMIT'));
+    expect(broker.received).to.include('destination-type:ANYCAST').and.not.include('/queue/');
   });
 });
 

@@ -1,5 +1,5 @@
 // A throwaway broker from Debian's activemq package, on free loopback ports, with no JMX and no discovery.
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
@@ -12,8 +12,26 @@ const INSTALLATION = '/usr/share/activemq';
 const JAVA_OPTIONS = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 const STORE_PASSWORD = 'test-store';
 
-/** `keelson` may use every queue, and `guest` none. */
+/** `keelson` may use every queue, and `guest` none. A queue named `small.…` is full at 1 MB. */
 export const LOGIN = { username: 'keelson', password: 'test-Pa55word' };
+
+/** Runs these lines through the JMS client of fixtures/Jms.java, and resolves with the lines that it prints. */
+export function jms(port, ...lines) {
+  const client = ['-cp', join(INSTALLATION, 'lib/*'), join(import.meta.dirname, 'fixtures/Jms.java')];
+  const args = [
+    ...JAVA_OPTIONS,
+    ...client,
+    `tcp://127.0.0.1:${port}?jms.watchTopicAdvisories=false`,
+    LOGIN.username,
+    LOGIN.password,
+  ];
+  return new Promise<string[]>((resolve, reject) => {
+    const child = execFile('java', args, (error, out) =>
+      error ? reject(error) : resolve(out.split('\n').slice(0, -1)),
+    );
+    child.stdin.end(lines.join('\n'));
+  });
+}
 
 function configuration(folder, connectors, hasKeystore) {
   const tls = `<sslContext><sslContext keyStore="file:${folder}/broker.p12" keyStoreType="PKCS12"
@@ -23,6 +41,9 @@ function configuration(folder, connectors, hasKeystore) {
     http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
   <broker xmlns="http://activemq.apache.org/schema/core" brokerName="test" useJmx="false" advisorySupport="false"
       dataDirectory="${folder}/data">
+    <destinationPolicy><policyMap><policyEntries>
+      <policyEntry queue="small.&gt;" memoryLimit="1mb"><pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>
+    </policyEntries></policyMap></destinationPolicy>
     <persistenceAdapter><kahaDB directory="${folder}/data/kahadb" journalMaxFileLength="8mb"/></persistenceAdapter>
     <plugins>
       <simpleAuthenticationPlugin><users>

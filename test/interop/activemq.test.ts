@@ -8,7 +8,7 @@ import { startContainer } from '../support/in-process.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { LOGIN, startBroker } from './activemq-broker.ts';
+import { LOGIN, jms, startBroker } from './activemq-broker.ts';
 
 const SENDER = 'etc/org.talend.eventlogging.sender.jms.cfg';
 const COLLECTOR = 'etc/org.talend.eventlogging.collector.jms.cfg';
@@ -133,7 +133,7 @@ describe('ActiveMQ', function () {
     const records = collector.collect('eventlogcollector');
     const writer = await stranger();
     writer.send('x'.repeat(9 * 2 ** 20), `content-length:${9 * 2 ** 20}\n`);
-    for (const body of ['{"n":0}', '{"n":', `{"n":"${'x'.repeat(9 * 2 ** 20)}"}`, '', '{"n":1}']) writer.send(body);
+    for (const body of ['{"n":0}', '{"n":', `{"n":"${'x'.repeat(9 * 2 ** 20)}"}`, ' ', '{"n":1}']) writer.send(body);
     writer.subscribe('ActiveMQ.DLQ');
     await until(async () => records.length >= 2 && (await collector.deadLetters()).length > 0);
     expect(records).to.deep.equal(numbered(2));
@@ -141,6 +141,51 @@ describe('ActiveMQ', function () {
     expect(letter.record.raw).to.equal('{"n":');
     expect(letter.reason).to.include('is not JSON: line 1');
     await until(() => writer.messages().filter(({ length }) => length > 9 * 2 ** 20).length === 2);
+  });
+
+  it('trades any text with a JMS client, and destroys none of the messages that STOMP cannot carry', async () => {
+    const text = 'é € 😀 𠮷';
+    const port = await freePort();
+    const keelson = await runKeelson(
+      makeHome({
+        'etc/http.input-in.cfg': { port, to: 'eventlogsenderjms' },
+        [SENDER]: { ...keys('sender.destination.jms', { queue: `${queue}.out` }), buffer: 'none' },
+        [COLLECTOR]: { ...keys('collector.jms'), to: 'eventlogsenderjms' },
+      }),
+    );
+    await call(`http://127.0.0.1:${port}/`, { body: { text } });
+    const unreadable = ['map one', 'object two', 'stream three'];
+    const sent = [...unreadable, 'transient-map four', `text {"text":"${text}"}`, `bytes {"text":"${text}"}`];
+    await jms(broker.ports.openwire, ...sent.map((line) => `${queue} ${line}`));
+    const passed = async () => (await keelson.rows('route:list')).find(({ id }) => id === 'eventlogsenderjms').passed;
+    await until(async () => (await passed()) === 3);
+    expect(keelson.output()).to.include("to the broker's dead-letter queue").and.include(`stay in ${queue}`);
+    await keelson.stop();
+    const browse = [`${queue}.out`, queue, 'ActiveMQ.DLQ'].map((name) => `${name} browse`);
+    const found = await jms(broker.ports.openwire, ...browse);
+    expect(found.splice(0, 3).map((line) => JSON.parse(line.replace('text ', '')))).to.eql([
+      { text },
+      { text },
+      { text },
+    ]);
+    expect(found).to.eql(['map four', ...unreadable]);
+  });
+
+  it('says that a full broker takes nothing, and goes on when it has room', async () => {
+    queue = `small.${queue}`;
+    const port = await freePort();
+    const { output } = await runKeelson(
+      makeHome({
+        'etc/http.input-in.cfg': { port, to: 'eventlogsenderjms' },
+        [SENDER]: keys('sender.destination.jms'),
+      }),
+    );
+    await call(`http://127.0.0.1:${port}/`, { body: numbered(3000) });
+    await until(() => output().includes('may be full'), output, 30_000);
+    const records = (await startCollector()).collect('eventlogcollector');
+    await until(() => records.length >= 3000, 'the events', 60_000);
+    expect(records).to.eql(numbered(3000));
+    await until(() => /may be full[^]*again/.test(output()), output);
   });
 
   it('carries an event just under 8 MB', async () => {
