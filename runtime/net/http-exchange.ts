@@ -13,6 +13,11 @@ export class HttpError extends Error {
   ) {
     super(message);
   }
+
+  /** A 503 that asks the client to come again in a second. */
+  static tryAgain(message: string, headers?: OutgoingHttpHeaders): HttpError {
+    return new HttpError(503, message, { headers: { 'retry-after': '1', ...headers } });
+  }
 }
 
 /** One request and its response. */
@@ -26,8 +31,9 @@ export class HttpExchange {
     /**
      * The whole body, unpacked, in pieces. It waits while the listener holds too many others, and the bodies of one connection
      * come in the order of the calls. Past `limit` bytes it throws a 413. The body counts until the handler returns.
+     * With `patienceMs`, it throws a 503 if it still has to wait after that time.
      */
-    readonly chunks: (limit: number) => Promise<Buffer[]>,
+    readonly chunks: (limit: number, patienceMs?: number) => Promise<Buffer[]>,
   ) {
     const url = request.url!;
     const query = url.indexOf('?');
@@ -35,8 +41,8 @@ export class HttpExchange {
   }
 
   /** Like `chunks`, in one piece. */
-  async body(limit: number): Promise<Buffer> {
-    return joined((await this.chunks(limit)).splice(0));
+  async body(limit: number, patienceMs?: number): Promise<Buffer> {
+    return joined((await this.chunks(limit, patienceMs)).splice(0));
   }
 
   get query(): URLSearchParams {

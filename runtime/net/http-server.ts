@@ -7,7 +7,7 @@ import { messageOf } from '../common/errors.js';
 import { Deferred, settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
 import { formatAddress, isLoopback } from '../kit/addresses.js';
-import { BodyBudget, readBody } from './http-body.js';
+import { BodyReader } from './http-body.js';
 import { HttpError, HttpExchange } from './http-exchange.js';
 import { refuseOtherSites } from './http-guard.js';
 import { LISTENER_KEY, ServerPort, type PortContext } from '../kit/server-port.js';
@@ -23,8 +23,8 @@ const TIMEOUTS = {
 /** Each request that waits for room holds a little unread data, so their number is bounded too. */
 const MAX_REQUESTS = 2048;
 const CLOSING_MS = 500;
-const TRY_AGAIN = { headers: { 'retry-after': '1' } };
-const RECONNECT = { headers: { ...TRY_AGAIN.headers, connection: 'close' } };
+const RECONNECT = { connection: 'close' };
+const CROWDED = 'too many requests are waiting';
 
 /** The keys of every HTTP listener, apart from `port`, whose default differs. */
 export const httpKeys = {
@@ -58,7 +58,7 @@ export class HttpServer {
   /** Where it listens, such as `http://127.0.0.1:5580`. */
   url = '';
   private readonly port: ServerPort;
-  private readonly budget = new BodyBudget();
+  private readonly bodies = new BodyReader();
   /** For each connection, the latest request that has asked for its body and is not answered yet. */
   private readonly lastBodies = new WeakMap<object, { request: IncomingMessage; body: Promise<unknown> }>();
   private live: Version | undefined;
@@ -100,7 +100,7 @@ export class HttpServer {
 
   /** Throws a 503 once the listener has finished. */
   checkOpen(): void {
-    if (this.finished) throw new HttpError(503, 'this listener is stopping', RECONNECT);
+    if (this.finished) throw HttpError.tryAgain('this listener is stopping', RECONNECT);
   }
 
   /** Takes no more requests. Those under way can still be answered. */
@@ -120,15 +120,18 @@ export class HttpServer {
   private async serve(request: IncomingMessage, response: ServerResponse, asksFirst: boolean): Promise<void> {
     const { handler, names, log, admits } = this.live!;
     const { socket } = request;
-    const exchange = new HttpExchange(request, response, (limit) =>
-      this.readInTurn(request, limit, () => asksFirst && response.writeContinue()),
+    const exchange = new HttpExchange(request, response, (limit, patienceMs) =>
+      this.readInTurn(request, () =>
+        this.bodies.read(request, limit, patienceMs, () => asksFirst && response.writeContinue()),
+      ),
     );
     this.requests++;
     try {
       this.checkOpen();
-      if (!admits(socket)) throw new HttpError(503, 'the settings have changed; connect again', RECONNECT);
-      if (this.requests > MAX_REQUESTS) throw new HttpError(503, 'too many requests are waiting', TRY_AGAIN);
+      if (!admits(socket)) throw HttpError.tryAgain('the settings have changed; connect again', RECONNECT);
       refuseOtherSites(request, names);
+      if (this.requests > MAX_REQUESTS && !this.bodies.endMostSilent(HttpError.tryAgain(CROWDED, RECONNECT)))
+        throw HttpError.tryAgain(CROWDED);
       await handler(exchange);
     } catch (error) {
       if (!(error instanceof HttpError)) log.warn(`${request.method} ${exchange.path} failed: ${messageOf(error)}`);
@@ -137,15 +140,14 @@ export class HttpServer {
       if (response.headersSent) response.destroy();
       else exchange.json(refusal.status, { error: refusal.message, ...details }, headers);
     } finally {
-      this.budget.release(request);
+      this.bodies.release(request);
       if (this.lastBodies.get(socket)?.request === request) this.lastBodies.delete(socket);
       if (--this.requests === 0) this.idle?.resolve();
     }
   }
 
   /** A client may send its next request before this one is answered, and its records must keep their order. */
-  private readInTurn(request: IncomingMessage, limit: number, onBegin: () => void): Promise<Buffer[]> {
-    const read = () => readBody(request, limit, this.budget, onBegin);
+  private readInTurn(request: IncomingMessage, read: () => Promise<Buffer[]>): Promise<Buffer[]> {
     const body = this.lastBodies.get(request.socket)?.body.then(read, read) ?? read();
     this.lastBodies.set(request.socket, { request, body });
     return body;

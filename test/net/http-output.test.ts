@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { Deferred } from 'keelson';
 import { call, fakeServer } from '../http/support.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
@@ -17,9 +18,9 @@ const textsIn = ({ body }) => [...String(body).matchAll(/"(m\d+)"/g)].map(([, te
 const taken = ({ requests }) => requests.filter(({ status }) => status < 300).flatMap(textsIn);
 
 /** The real command, with an HTTP input that sends to the route `out`. */
-async function run(files) {
+async function run(files, to = 'out') {
   const port = await freePort();
-  const home = makeHome({ 'etc/http.input-in.cfg': { port, to: 'out' }, ...files });
+  const home = makeHome({ 'etc/http.input-in.cfg': { port, to }, ...files });
   return { ...(await runKeelson(home)), home, post: (body) => call(`http://127.0.0.1:${port}/`, { body }) };
 }
 
@@ -59,6 +60,23 @@ describe('the host of HTTP outputs', () => {
     expect(sent).to.eql([['m0', 'm1', 'm2', 'm3'], ['m1'], ['m1']]);
     expect(server.requests[0].url).to.equal('/api/bulk?v=2&project=ops');
     expect((await rows('dlq:list')).map(({ reason }) => reason)).to.eql(['m2 is a duplicate']);
+  });
+
+  it('has four requests under way, unless the output asks for order', async () => {
+    const gate = new Deferred();
+    const [unordered, ordered] = await Promise.all([0, 1].map(() => fakeServer(() => gate.promise)));
+    const files = {
+      'deploy/tickets.ts': TICKETS,
+      'etc/tickets.output-out.cfg': { url: unordered.url, 'request.records': 1 },
+      'etc/http.output-ordered.cfg': { url: ordered.url, 'request.records': 1 },
+    };
+    await (await run(files, 'out, ordered')).post(messages(9));
+    await until(() => unordered.requests.length >= 4 && ordered.requests.length >= 1);
+    expect([unordered.requests.length, ordered.requests.length]).to.eql([4, 1]);
+    gate.resolve([200, {}, '[{"status":201}]']);
+    await until(() => taken(unordered).length + taken(ordered).length >= 18);
+    expect(taken(unordered)).to.have.members(textsOf(messages(9)));
+    expect(taken(ordered)).to.eql(textsOf(messages(9)));
   });
 
   it('settles every row once and keeps a token with its rows, whatever the peer answers', async () => {
