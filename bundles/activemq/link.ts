@@ -48,7 +48,7 @@ export class Link {
     await this.connection?.close();
   }
 
-  private get trouble(): string | undefined {
+  get trouble(): string | undefined {
     return (this.connection?.isOpen && this.connection.trouble) || this.problem;
   }
 

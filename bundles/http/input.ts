@@ -14,7 +14,7 @@ import { BodyDecoder } from './body-decoder.js';
 import { Logins } from './logins.js';
 import { receive } from './reception.js';
 import type { HttpEndpoints } from './service.js';
-import type { HttpInputSettings } from './settings.js';
+import { BODY_BYTES, type HttpInputSettings } from './settings.js';
 
 export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<AsyncIterable<Intake>> {
   const { config } = ctx;
@@ -26,16 +26,22 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const intakes = await receive(
     ctx,
     new BodyDecoder(json, config['keep.raw']),
-    async (exchange, { submit, takeJson }) => {
+    async (exchange, { submit, takeJson, overdue }) => {
       const endpoint = exchange.path === '/' ? undefined : endpoints.find(exchange.path);
       if (!endpoint && exchange.path !== '/') throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
       try {
         exchange.allow('POST');
         if (!logins.isEmpty) logins.check(exchange);
         if (!endpoint) return exchange.json(200, { accepted: await takeJson(exchange) });
-        const body = await exchange.body(config['body.max']);
+        const { maxBytes = BODY_BYTES, patienceMs } = endpoint;
+        const body = await exchange.body(config['body.max'] ?? maxBytes, patienceMs);
         received.add(body.length);
-        await endpoint({ exchange, body, keepRaw: config['keep.raw'], submit });
+        await endpoint({
+          exchange,
+          body,
+          keepRaw: config['keep.raw'],
+          submit: (batches) => (patienceMs ? overdue.submit(body, patienceMs, () => submit(batches)) : submit(batches)),
+        });
       } catch (error) {
         if (!endpoint?.refuse || !(error instanceof HttpError)) throw error;
         await endpoint.refuse(exchange, error);

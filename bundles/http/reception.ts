@@ -1,6 +1,8 @@
 import { Deferred, HttpServer, bytesIn, gatherSmall } from 'keelson';
 import type { AcknowledgedIntake, Batch, HttpExchange, HttpSettings, Inbox, InputContext } from 'keelson';
 import { loneRecordIn, type BodyDecoder } from './body-decoder.js';
+import { OverdueRequests } from './overdue.js';
+import { BODY_BYTES } from './settings.js';
 
 interface Decoded {
   batch: Batch;
@@ -19,15 +21,16 @@ export interface Reception {
   submit(this: void, batches: readonly Batch[]): Promise<number>;
   /** Reads the body and submits its records. `check` sees them first. */
   takeJson(this: void, exchange: HttpExchange, check?: (batches: Batch[]) => Batch[]): Promise<number>;
+  overdue: OverdueRequests;
 }
 
 /** An HTTP listener as an input: it yields what `handle` submits. */
 export async function receive(
-  ctx: InputContext<HttpSettings & { 'body.max': number }>,
+  ctx: InputContext<HttpSettings & { 'body.max'?: number | undefined }>,
   decoder: BodyDecoder,
   handle: (exchange: HttpExchange, reception: Reception) => Promise<void>,
 ): Promise<AsyncIterable<AcknowledgedIntake>> {
-  const { port, 'body.max': limit } = ctx.config;
+  const { port, 'body.max': limit = BODY_BYTES } = ctx.config;
   const { listener, arrivals } = await ctx.listen(`http ${port}`, (inbox: Inbox<Decoded | Lone>) =>
     listen(port, inbox),
   );
@@ -49,7 +52,7 @@ export async function receive(
     }
     return submit(check ? check(decoder.decode(chunks)) : decoder.decode(chunks));
   };
-  const reception = { submit, takeJson };
+  const reception = { submit, takeJson, overdue: listener.overdue };
   await listener.server.prepare(ctx, ctx.config, (exchange) => handle(exchange, reception));
   ctx.source(() => ctx.log.info(`listening on ${listener.server.url}`));
   return intakesOf(arrivals, decoder);
@@ -62,7 +65,7 @@ async function listen(port: number, inbox: Inbox<Decoded | Lone>) {
     server.checkOpen();
     for (const submission of submissions) inbox.push(submission, 0);
   };
-  return { server, push, finish: () => server.finish(), close: () => server.close() };
+  return { server, push, overdue: new OverdueRequests(), finish: () => server.finish(), close: () => server.close() };
 }
 
 function partsOf(batches: readonly Batch[], accepted: Pick<Deferred<number>, 'resolve'>): Decoded[] {

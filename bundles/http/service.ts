@@ -13,6 +13,13 @@ export interface EndpointCall {
 export interface Endpoint {
   /** Answers a POST that has passed the input's guards and login, or throws an `HttpError`. */
   (call: EndpointCall): Promise<void>;
+  /** The largest body, unless the input sets `body.max`. */
+  maxBytes?: number;
+  /**
+   * For clients that soon give up and repeat a request. Waiting this long for room, or for `submit`, gives a 503, and
+   * `submit` adds nothing for a repeat whose records it has already taken.
+   */
+  patienceMs?: number;
   /** For a protocol with its own form of error: answers any refusal at this path, also of the login or the body. */
   refuse?(this: void, exchange: HttpExchange, error: HttpError): Promise<void>;
 }

@@ -2,10 +2,15 @@ import { charsetSetting, httpKeys, setting, tlsKeys, z } from 'keelson';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');
 
+export const BODY_BYTES = 16 * 2 ** 20;
+
 export const inputSchema = z.object({
   port: setting.port().default(5580).describe('The port to listen on.'),
   ...httpKeys,
-  'body.max': setting.bytes().prefault('16MB').describe('The largest request, also after unpacking.'),
+  'body.max': setting
+    .bytes()
+    .optional()
+    .describe('The largest request, also after unpacking. Default: 16MB, and 64MB for OpenTelemetry.'),
   charset: charsetSetting(),
   'map.fields': z
     .boolean()

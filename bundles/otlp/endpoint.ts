@@ -1,4 +1,5 @@
-import { HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
+import { isUtf8 } from 'node:buffer';
+import { HttpError, decodeAll, messageOf, spellOutStrayBytes, toJson, useDecoder } from 'keelson';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
 import type { Endpoint } from '../http/service.js';
 import {
@@ -31,13 +32,18 @@ export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
   };
 }
 
-export function refuse(exchange: HttpExchange, { status, message, extras }: HttpError): void {
+export function refuse(exchange: HttpExchange, error: HttpError): void {
+  // An exporter would drop its records after a 408.
+  const { status, message, extras } =
+    error.status === 408 ? HttpError.tryAgain(error.message, error.extras.headers) : error;
   answer(exchange, encodingOf(exchange.request.headers['content-type']) ?? 'json', status, { message }, extras.headers);
 }
 
 function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
   try {
-    return eventsOf(encoding === 'json' ? parseRequest(body, decoder) : decodeRequest(body));
+    if (encoding === 'json') return eventsOf(parseRequest(spellOutStrayBytes(body, 'json'), decoder), !isUtf8(body));
+    const { request, hasStrayBytes } = decodeRequest(body);
+    return eventsOf(request, hasStrayBytes);
   } catch (error) {
     if (error instanceof TooLarge) throw new HttpError(413, error.message);
     throw new HttpError(400, `the body is not OTLP logs in ${encoding}: ${messageOf(error)}`);

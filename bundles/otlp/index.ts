@@ -19,6 +19,10 @@ export default defineBundle({
       endpoint ??= import('./endpoint.js').then(({ logsEndpoint }) => logsEndpoint(ctx));
       return (await endpoint)(call);
     };
+    // The limit that the specification recommends. A sender drops a request that gets a 413.
+    logs.maxBytes = 64 * 2 ** 20;
+    // Exporters give up after 10 seconds, retries included.
+    logs.patienceMs = 3000;
     logs.refuse = async (exchange, error) => (await import('./endpoint.js')).refuse(exchange, error);
     ctx.use<HttpEndpoints>('http.endpoints').add(ctx, '/v1/logs', logs);
   },

@@ -1,3 +1,4 @@
+import { spellOutStrayBytes } from 'keelson';
 import protobuf, { type IField, type Reader, type Type } from 'protobufjs/light.js';
 import {
   MAX_MESSAGES,
@@ -72,9 +73,26 @@ export function protobufType(name: Name): Type {
 
 const [REQUEST, RECORD] = [protobufType('LogsRequest'), protobufType('LogRecord')];
 
-export function decodeRequest(body: Buffer): LogsRequest {
+/** The library would refuse a whole request for one byte that is not UTF-8, and loggers do pass such bytes on. */
+class TolerantReader extends protobuf.BufferReader {
+  hasStrayBytes = false;
+
+  override stringVerify(): string {
+    const start = this.pos;
+    const text = this.string();
+    if (!text.includes('\ufffd')) return text;
+    this.pos = start;
+    const bytes = this.bytes() as Buffer;
+    const spelt = spellOutStrayBytes(bytes);
+    this.hasStrayBytes ||= spelt !== bytes;
+    return spelt.toString();
+  }
+}
+
+export function decodeRequest(body: Buffer): { request: LogsRequest; hasStrayBytes: boolean } {
   checkLimits(protobuf.Reader.create(body));
-  return REQUEST.decode(body) as LogsRequest;
+  const reader = new TolerantReader(body);
+  return { request: REQUEST.decode(reader) as LogsRequest, hasStrayBytes: reader.hasStrayBytes };
 }
 
 /** Walks the messages without building them. */

@@ -7,6 +7,7 @@ import { idIn, integerIn, listIn, mapIn, objectIn, textIn, valueIn } from './val
 /** Each event gets its resource's attributes, so a small request could grow without end. */
 const MAX_SOURCE_BYTES = 128 * 2 ** 20;
 const BATCH_ROWS = 2000;
+const SPELT_BYTE = /\\x[89A-F][\dA-F]/;
 
 export interface Reading {
   batches: Batch[];
@@ -15,7 +16,7 @@ export interface Reading {
 }
 
 /** A fault in a record costs only that record. One in what surrounds the records is thrown. */
-export function eventsOf(request: LogsRequest): Reading {
+export function eventsOf(request: LogsRequest, hasStrayBytes = false): Reading {
   const [events, faults]: [ValueMap[], string[]] = [[], []];
   let [count, sourceBytes] = [0, 0];
   for (const resourceLogs of listIn(request.resourceLogs, 'resourceLogs')) {
@@ -31,7 +32,9 @@ export function eventsOf(request: LogsRequest): Reading {
       for (const record of records) {
         count++;
         try {
-          events.push(eventOf(record, logSource));
+          const event = eventOf(record, logSource);
+          if (hasStrayBytes && SPELT_BYTE.test(toJson(event))) event.decodingError = 'the text is not valid utf-8';
+          events.push(event);
         } catch (error) {
           if (!(error instanceof Invalid)) throw error;
           faults.push(`record ${count}: ${error.message}`);
@@ -86,7 +89,7 @@ function eventOf(record: LogRecord, logSource: ValueMap): ValueMap {
   const severityText = textIn(record.severityText, 'severityText');
   const severity = severityOf(severityNumber) ?? severityNamed(severityText) ?? (severityText || undefined);
   const event: ValueMap = {
-    correlationId: idIn(record.traceId, 'traceId'),
+    correlationId: idIn(record.traceId, 'traceId', 16),
     eventType: textIn(record.eventName, 'eventName') || undefined,
     severity,
     logMessage: valueIn(record.body) ?? undefined,
@@ -108,7 +111,7 @@ function eventOf(record: LogRecord, logSource: ValueMap): ValueMap {
   add(info, EXTRA.observedTime, observed);
   add(info, EXTRA.severityNumber, severityNumber !== SEVERITY_NUMBERS.get(severity ?? '') && severityNumber);
   add(info, EXTRA.severityText, severityText !== severity && severityText);
-  add(info, EXTRA.spanId, idIn(record.spanId, 'spanId'));
+  add(info, EXTRA.spanId, idIn(record.spanId, 'spanId', 8));
   add(info, EXTRA.flags, integerIn(record.flags, 'flags'));
   add(info, EXTRA.dropped, integerIn(record.droppedAttributesCount, 'droppedAttributesCount'));
   return event;

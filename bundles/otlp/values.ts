@@ -43,11 +43,18 @@ export function integerIn(field: Int64 | undefined, name: string): number | bigi
   return Number.isSafeInteger(Number(exact)) ? Number(exact) : exact;
 }
 
-/** In lower-case hex. An ID of zeroes means none. */
-export function idIn(field: Bytes | undefined, name: string): string | undefined {
+/** In lower-case hex, while text that is no ID stays as it is. An ID of zeroes means none. */
+export function idIn(field: Bytes | undefined, name: string, bytes: number): string | undefined {
   if (isAbsent(field) || field.length === 0) return undefined;
-  const id = field instanceof Buffer ? field.toString('hex') : textIn(field as string, name).toLowerCase();
+  const id = field instanceof Buffer ? field.toString('hex') : hexOf(textIn(field as string, name), bytes);
   return /^0*$/.test(id) ? undefined : id;
+}
+
+/** OTLP's JSON has hex, but protobuf's own converters write base64. */
+function hexOf(text: string, bytes: number): string {
+  if (/^[\da-f]+$/i.test(text)) return text.toLowerCase();
+  const decoded = Buffer.from(text, 'base64');
+  return decoded.length === bytes && decoded.toString('base64') === text ? decoded.toString('hex') : text;
 }
 
 export function valueIn(field: AnyValue | undefined, depth = 0): Value {

@@ -146,13 +146,14 @@ export class Charset {
 }
 
 /** `Charset.read` for a protocol whose text is always UTF-8. Valid bytes are returned as they are. */
-export function spellOutStrayBytes(bytes: Buffer): Buffer {
+export function spellOutStrayBytes(bytes: Buffer, within: 'text' | 'json' = 'text'): Buffer {
   if (isUtf8(bytes)) return bytes;
-  const spelt = Buffer.allocUnsafe(4 * bytes.length);
+  const spelt = Buffer.allocUnsafe(5 * bytes.length);
+  const escape = within === 'json' ? '\\' : '';
   let to = 0;
   for (let at = 0; at < bytes.length;) {
     const end = at + characterLength(bytes, at);
-    if (end === at) to += spelt.write(SPELLINGS[bytes[at++]], to, 'latin1');
+    if (end === at) to += spelt.write(escape + SPELLINGS[bytes[at++]], to, 'latin1');
     while (at < end) spelt[to++] = bytes[at++];
   }
   return spelt.subarray(0, to);

@@ -57,7 +57,8 @@ export class BodyBudget {
     if (this.overdrawn || this.waiting.size === 0) return;
     // By turns the oldest, so that none starves, and the newest, who need not outwait a crowd of stalled senders.
     const waiters = [...this.holdings.keys()].filter((waiter) => this.waiting.has(waiter));
-    this.overdrawn = waiters.at((this.isNewestsTurn = !this.isNewestsTurn) ? -1 : 0)!;
+    this.isNewestsTurn = !this.isNewestsTurn;
+    this.overdrawn = waiters.at(this.isNewestsTurn ? -1 : 0)!;
     this.wake(this.overdrawn);
   }
 
