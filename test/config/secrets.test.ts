@@ -30,7 +30,7 @@ describe('a container whose cfg files hold secrets', () => {
     });
     const running = await runKeelson(home);
     await fetch(`http://127.0.0.1:${port}/`, { method: 'POST', body: '{"logMessage":"x"}' });
-    await until(() => running.output().includes('has expired'));
+    await until(() => running.output().includes('answered 503'));
     await running.client('bundle:stop vault');
     await until(() => events.lines.some((line) => line.includes('bundle vault stopped')));
 
