@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { getDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Worker, type TransferListItem } from 'node:worker_threads';
 import { Deferred, settlesWithin } from 'keelson';
 import type { Access, Target } from './database.js';
@@ -85,8 +86,8 @@ export class Thread {
     const worker = new Worker(new URL('worker.js', import.meta.url), {
       workerData: { target: this.target, access: this.access },
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
-      // Loaders and the like that the process was started with are of no use here, and slow to load.
-      execArgv: [],
+      // Of the process's options only this is of use here. Loaders and the like are slow to load.
+      execArgv: [`--network-family-autoselection-attempt-timeout=${getDefaultAutoSelectFamilyAttemptTimeout()}`],
     });
     worker.on('message', ({ id, result, error }: Reply) => {
       if (error) this.calls.get(id)?.reject(Object.assign(new Error(), error));

@@ -1,4 +1,5 @@
 import { Command as Parser } from 'commander';
+import { allowSlowConnects } from '../common/connecting.js';
 import { messageOf } from '../common/errors.js';
 import { homeAt } from '../container/home.js';
 import { VERSION } from '../container/version.js';
@@ -35,6 +36,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 process.stderr.on('error', () => {});
 
 async function runVerb(): Promise<void> {
+  allowSlowConnects();
   VERBS.forEach(add);
   // Loading the bundles takes longer than a whole `status`, so it happens only if one of them may be meant.
   const [name] = program.parseOptions(process.argv.slice(2)).operands;

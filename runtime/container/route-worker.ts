@@ -1,6 +1,7 @@
 // The inside of a `RoutePool` thread. It loads the bundle's module, but never calls its `start`.
 import { createRequire } from 'node:module';
 import { workerData } from 'piscina';
+import { allowSlowConnects } from '../common/connecting.js';
 import { messageOf } from '../common/errors.js';
 import type { LogEvent } from '../kit/event.js';
 import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
@@ -12,6 +13,7 @@ import { asBuffer } from '../records/arrays.js';
 
 const { module, exportName, config } = workerData as PoolSetup;
 process.setSourceMapsEnabled(true);
+allowSlowConnects();
 const handler = (createRequire(import.meta.url)(module) as Record<string, RouteHandler>)[exportName];
 
 export default async function run({ batch, refused, currentRow }: PoolTask): Promise<PoolResult> {
