@@ -76,7 +76,7 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
   const kernel = createKernel({
     home,
     logBook,
-    sidings: { deadLetter: unused, park: unused },
+    sidings: { deadLetter: unused, park: unused, parkOverflow: unused, resumeOverflow: unused },
     deadlines: DEFAULT_DEADLINES,
     trial: true,
   });

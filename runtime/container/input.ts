@@ -8,6 +8,7 @@ import { activationOf } from './create-context.js';
 import type { Component, Endpoint } from './definition.js';
 import type { Inbox } from './inbox.js';
 import { InputWindow, WINDOW_BYTES, WINDOW_KEY } from './input-window.js';
+import { LastIntake } from './last-intake.js';
 import { listen, type Listener, type Listening } from './listening.js';
 import { dispatcher } from './route-kinds.js';
 
@@ -123,10 +124,11 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   activation.routes.push({ ...gate, takesLazy: true });
   const records = ctx.counter('input_records_total', 'Records that an input has taken in.');
   const window = ctx.keep(WINDOW_KEY, () => new InputWindow());
+  const last = new LastIntake(activation.kernel, window);
   const intakes = await input.open({
     ...ctx,
     signal: activation.sourceSignal,
-    listen: (key, create) => listen(ctx, key, create, window),
+    listen: (key, create) => listen(ctx, key, create, window, last),
   });
 
   ctx.source(async (signal) => {
@@ -134,6 +136,11 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
     for await (const yielded of intakes) {
       const intake = normalised(yielded);
       const batch = applyInputSettings(intake.batch, config);
+      if (last.overflows && !intake.itinerary) {
+        records.add(batch.length);
+        last.park(batch, { dispatcher: gate.id, itinerary }, intake.ack);
+        continue;
+      }
       records.add(batch.length);
       window.add(
         router.send(batch, intake.itinerary ?? entry, { sender: activation.label }),
@@ -144,6 +151,7 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
       await window.room(signal);
       if (activation.phase === 'retired') break;
     }
+    last.end();
   });
   // Before what the input keeps is closed, its acknowledgements get their chance.
   activation.undos.push(() => settlesWithin(window.acknowledged(), deadlines.drain));

@@ -4,7 +4,7 @@ import { activationOf, keptKey } from './create-context.js';
 import { Activation } from './activation.js';
 import { Inbox } from './inbox.js';
 import type { InputWindow } from './input-window.js';
-import { LastIntake } from './last-intake.js';
+import type { LastIntake } from './last-intake.js';
 
 const LONGEST_FINISH_MS = 30_000;
 
@@ -30,6 +30,7 @@ export async function listen<Item, Made extends Listener>(
   key: string,
   create: (inbox: Inbox<Item>) => Made | Promise<Made>,
   window: InputWindow,
+  last: LastIntake,
 ): Promise<Listening<Item, Made>> {
   const activation = activationOf(ctx);
   const { keeper } = activation.kernel;
@@ -50,7 +51,6 @@ export async function listen<Item, Made extends Listener>(
     keeper.detach(fullKey);
     const began = performance.now();
     const state = { finished: false };
-    const last = new LastIntake(activation.kernel, window);
     const finishing = (async () => listener.finish(last.cut))().finally(() => {
       state.finished = true;
       inbox.interrupt();

@@ -21,6 +21,10 @@ export interface Sidings {
   deadLetter(batch: Batch, failures: readonly Failure[], position: Position): Promise<void>;
   /** With `until`, the batch is still on its way, and this copy goes once it is safe. */
   park(batch: Batch, position: Position, until?: Promise<void>): Promise<void>;
+  /** For what an ending input brings beyond what may wait in memory. It stays behind all else that is parked. */
+  parkOverflow(name: string, batch: Batch, starts: readonly Position[]): Promise<void>;
+  /** Puts an overflow in line, with at most `maxBytes` on their way. */
+  resumeOverflow(name: string, router: Router, maxBytes: number, isStopping: () => boolean): Promise<void>;
 }
 
 export interface Sending {

@@ -6,7 +6,8 @@ import { counted } from '../common/words.js';
 import type { Batch } from '../records/batch.js';
 import { numberedOrigin } from '../records/origin.js';
 import type { StorageLog } from '../storage/queue.js';
-import { Shelf } from '../storage/shelf.js';
+import { Shelf, type ShelfEntry } from '../storage/shelf.js';
+import { withoutCorrupt } from './corrupt-records.js';
 import type { Position } from './itinerary.js';
 import type { Failure } from './route.js';
 import type { Router, Sidings } from './router.js';
@@ -17,6 +18,11 @@ export interface DeadLetterNote extends Position {
   readonly frames: readonly string[];
   /** ISO 8601. */
   readonly time: string;
+}
+
+interface ParkedNote extends Position {
+  /** The name of the overflow that it is part of. */
+  readonly overflow?: string;
 }
 
 export type LetterChoice = (id: number, note: DeadLetterNote) => boolean;
@@ -38,14 +44,14 @@ export class StoredSidings implements Sidings {
 
   private constructor(
     readonly deadLetters: Shelf<DeadLetterNote>,
-    private readonly parked: Shelf<Position>,
+    private readonly parked: Shelf<ParkedNote>,
     private readonly log: StorageLog,
   ) {}
 
   static async open(dataFolder: string, log: StorageLog): Promise<StoredSidings> {
     const [deadLetters, parked] = await Promise.all([
       Shelf.open<DeadLetterNote>(join(dataFolder, 'dead-letters'), { log, maxBytes: MAX_DEAD_LETTER_BYTES }),
-      Shelf.open<Position>(join(dataFolder, 'parked'), { log, maxBytes: Infinity }),
+      Shelf.open<ParkedNote>(join(dataFolder, 'parked'), { log, maxBytes: Infinity }),
     ]);
     return new StoredSidings(deadLetters, parked, log);
   }
@@ -82,8 +88,38 @@ export class StoredSidings implements Sidings {
 
   /** Puts the parked batches back in line. Call it before any source starts, so that nothing overtakes them. */
   async resumeParked(router: Router): Promise<void> {
-    for await (const { ids, batch, note } of this.parked.entries()) {
-      this.unparkAfter(router.enter(batch, note, { sender: note.choice?.dispatcher ?? 'the previous run' }), ids);
+    const overflows: ShelfEntry<ParkedNote>[] = [];
+    for await (const entry of this.parked.entries()) {
+      if (entry.note.overflow) overflows.push(entry);
+      else void this.resume(entry, router);
+    }
+    for (const entry of overflows) void this.resume(entry, router);
+  }
+
+  async parkOverflow(overflow: string, lazy: Batch, starts: readonly Position[]): Promise<void> {
+    const [batch, setAside] = withoutCorrupt(lazy, this);
+    const parked = starts.map((start) => {
+      const note: ParkedNote = { ...start, overflow };
+      return this.park(starts.length > 1 ? batch.forked(start.route) : batch, note);
+    });
+    await Promise.all([setAside, ...parked]);
+  }
+
+  async resumeOverflow(name: string, router: Router, maxBytes: number, isStopping: () => boolean): Promise<void> {
+    const sendings: Promise<void>[] = [];
+    let bytes = 0;
+    try {
+      if (isStopping()) return;
+      for await (const entry of this.parked.entries()) {
+        while (bytes > maxBytes) await sendings.shift();
+        if (isStopping()) return;
+        if (entry.note.overflow !== name) continue;
+        const { byteSize } = entry.batch;
+        bytes += byteSize;
+        sendings.push(this.resume(entry, router).then(() => void (bytes -= byteSize)));
+      }
+    } catch (error) {
+      this.log.error(`parked batches stay parked until the next start: ${messageOf(error)}`);
     }
   }
 
@@ -153,6 +189,16 @@ export class StoredSidings implements Sidings {
     // A batch that was parked again may still be syncing, and its old copy must go or it would be delivered twice.
     await settlesWithin(Promise.allSettled(this.removals), LAST_REMOVALS_MS);
     await Promise.all([this.deadLetters.close(), this.parked.close()]);
+  }
+
+  /** Resolves when the batch is no longer on its way. */
+  private resume(
+    { ids, batch, note: { route, ahead, choice } }: ShelfEntry<ParkedNote>,
+    router: Router,
+  ): Promise<void> {
+    const sent = router.enter(batch, { route, ahead, choice }, { sender: choice?.dispatcher ?? 'the previous run' });
+    this.unparkAfter(sent, ids);
+    return sent.catch(() => {});
   }
 
   private unparkAfter(sent: Promise<void>, ids: readonly number[]): void {
