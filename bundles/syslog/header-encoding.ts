@@ -12,7 +12,6 @@ import {
   type Field,
 } from 'keelson';
 import { FACILITY, SEVERITY } from './fields.js';
-import { lastWholeCharacter } from './utf8.js';
 
 const INFO = 6;
 const USER = 1;
@@ -36,16 +35,20 @@ export function textStyle(terminator: string): CellStyle {
   return terminator === '' ? VERBATIM : ONE_LINE;
 }
 
-/** One word of a header: no blanks, controls or `forbidden` characters, never empty, and no longer than the RFC allows. */
+/** One word of a header: printable ASCII but for `forbidden`, never empty, and no longer than the RFC allows. */
 export function wordStyle(maxBytes: number, forbidden = ''): CellStyle {
-  const fit = (character: string) => (character <= ' ' || forbidden.includes(character) ? '_' : character);
+  const fit = (character: string) =>
+    character <= ' ' || character > '~' || forbidden.includes(character) ? '_' : character;
   return new CellStyle({
-    render(value) {
-      const word = Buffer.from(value === null ? '' : toText(value).replace(/[^\w.-]/g, fit));
-      return word.toString('utf8', 0, lastWholeCharacter(word, 0, Math.min(word.length, maxBytes))) || '-';
-    },
+    render: (value) =>
+      (value === null
+        ? ''
+        : toText(value)
+            .replace(/[^\w.-]/gu, fit)
+            .slice(0, maxBytes)) || '-',
     specialBelow: 0x21,
-    special: forbidden,
+    special: `\x7f${forbidden}`,
+    asciiOnly: true,
     minBytes: 1,
     maxBytes,
   });

@@ -1,8 +1,10 @@
+import { crc32 } from 'node:zlib';
 import { CellStyle, Column, toText, type Batch, type RowTemplate, type Value, type ValueMap } from 'keelson';
 import { OWN_PREFIX } from './fields.js';
 import { VERBATIM, escapeLineBreaks } from './header-encoding.js';
 
 const MAX_CACHED_KEYS = 1024;
+const MAX_NAME = 32;
 /** An ID ends after its enterprise number, which may hold dots itself, or else at the first dot. */
 const ID_AND_NAME = /^([^@]+@\d+(?:\.\d+)*|[^.]+)\.(.*)$/s;
 
@@ -73,14 +75,14 @@ export class StructuredDataWriter {
     let parameter = this.parameters.get(key);
     if (parameter) return parameter;
     const sent = key.startsWith(`_${OWN_PREFIX}`) ? key.slice(1) : key;
-    const [, id = this.otherId, name = key || '_'] = ID_AND_NAME.exec(sent.replace(/[^!#-<>-\\^-~]/g, '_')) ?? [];
-    const safeName = name.replace(/[^!#-<>-\\^-~]/g, '_');
+    const [, id = this.otherId, name = key || '_'] = ID_AND_NAME.exec(sent) ?? [];
+    const safeName = sdName(name);
     const quoted = (value: Value) => `"${this.escape(toText(value))}"`;
     // A list is a parameter that is repeated.
     const render = (value: Value) =>
       Array.isArray(value) && value.length > 0 ? value.map(quoted).join(` ${safeName}=`) : quoted(value);
     if (this.parameters.size >= MAX_CACHED_KEYS) this.parameters.clear();
-    this.parameters.set(key, (parameter = { id, name: safeName, render }));
+    this.parameters.set(key, (parameter = { id: sdName(id, /@[\d.]{1,20}$/.exec(id)?.[0]), name: safeName, render }));
     return parameter;
   }
 
@@ -93,4 +95,12 @@ export class StructuredDataWriter {
     const escaped = text.replace(/["\\\]]/g, '\\$&');
     return this.oneLine ? escapeLineBreaks(escaped) : escaped;
   }
+}
+
+/** Up to 32 printable ASCII characters. A checksum keeps shortened names apart, and `ending` stays. */
+function sdName(name: string, ending = ''): string {
+  const safe = name.replace(/[^!#-<>-\\^-~]/gu, '_');
+  if (safe.length <= MAX_NAME) return safe;
+  const tail = `~${crc32(name).toString(16).padStart(8, '0')}${ending}`;
+  return safe.slice(0, MAX_NAME - tail.length) + tail;
 }

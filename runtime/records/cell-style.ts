@@ -10,6 +10,8 @@ export interface CellStyleOptions {
   specialBelow?: number;
   /** More special ASCII characters. The fewer, the faster. */
   special?: string;
+  /** Text with a character outside ASCII goes through `render`. */
+  asciiOnly?: boolean;
   /** The replacement for a special character, of 1 to 8 bytes. Without this, text that holds one goes through `render`. */
   escape?(this: void, character: string): string;
   /** Text that may start with one of these characters goes through `render`. */
@@ -43,6 +45,8 @@ export class CellStyle {
   private readonly bound: number = 0;
   private readonly mask: number = 0;
   private readonly match: number = 0;
+  /** The high bits, if the scan also stops outside ASCII. */
+  private readonly beyondAscii: number = 0;
 
   constructor(options: CellStyleOptions) {
     const { specialBelow = 0, special = '', specialFirst = '', escape } = options;
@@ -50,6 +54,7 @@ export class CellStyle {
     const isSpecial = (character: string) => character.charCodeAt(0) < specialBelow || special.includes(character);
     this.specials = ASCII.filter(isSpecial);
     this.render = options.render;
+    this.beyondAscii = options.asciiOnly ? HIGH_BITS : 0;
     this.quote = options.quote ?? '';
     this.minBytes = options.minBytes ?? 0;
     this.maxBytes = options.maxBytes ?? 0x3fffffff;
@@ -68,7 +73,7 @@ export class CellStyle {
 
   /** Whether text without any of these characters needs no scan. */
   passesTextWithout(lacking: string): boolean {
-    return this.specials.every((character) => lacking.includes(character));
+    return this.beyondAscii === 0 && this.specials.every((character) => lacking.includes(character));
   }
 
   /** Whether `admits` looks at more than the length. */
@@ -89,14 +94,15 @@ export class CellStyle {
    * special, or else one that is not before `end`.
    */
   copyOrdinary(source: DataView, target: DataView, shift: number, at: number, end: number): number {
-    const { flip, bound, mask, match } = this;
+    const { flip, bound, mask, match, beyondAscii } = this;
     for (; at < end; at = (at + 8) | 0) {
       const low = source.getInt32(at, true);
       const high = source.getInt32((at + 4) | 0, true);
       target.setFloat64((at + shift) | 0, source.getFloat64(at, true), true);
       // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
-      const lowHits = (((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low;
-      const highHits = (((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high;
+      const lowHits = ((((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low) | (low & beyondAscii);
+      const highHits =
+        ((((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high) | (high & beyondAscii);
       if (((lowHits | highHits) & HIGH_BITS) === 0) continue;
       const inLow = (lowHits & HIGH_BITS) !== 0;
       const hits = (inLow ? lowHits : highHits) & HIGH_BITS;
@@ -111,8 +117,8 @@ export class CellStyle {
     while (at < end) {
       if (out.position + end - at + 8 > out.limit) out.reserve(end - at + 8);
       const byte = source.getUint8(at++);
-      if (byte > 0x7f) out.view.setUint8(out.position++, byte);
-      else if (this.replacementLengths[byte] === 0) return false;
+      if (byte > 0x7f && this.beyondAscii === 0) out.view.setUint8(out.position++, byte);
+      else if (byte > 0x7f || this.replacementLengths[byte] === 0) return false;
       else {
         out.view.setFloat64(out.position, this.replacements.getFloat64(8 * byte, true), true);
         out.position += this.replacementLengths[byte];

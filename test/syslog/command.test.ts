@@ -1,11 +1,12 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { expect } from 'chai';
 import { tlsFiles } from '../kit/certificates.ts';
+import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort, lineSink } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { at, numbered } from './peers.ts';
+import { at, lumberjackServer, numbered, serve } from './peers.ts';
 
 describe('syslog through the real command', () => {
   it('runs on with one of two outputs dead, and catches the other up with the lines as they came', async () => {
@@ -27,6 +28,58 @@ describe('syslog through the real command', () => {
     await until(() => back.lines.length === lines.length);
     expect(back.lines.join() === lines.join()).to.equal(true);
     expect(await running.stop()).to.equal(0);
+  });
+
+  it('sends rfc5424 over TLS with byte counts, ASCII header fields and short names', async () => {
+    let received = '';
+    const [port, files, long] = [await freePort(), tlsFiles(), 'n'.repeat(40)];
+    const tls = { cert: files['tls/server.pem'], key: files['tls/server.key'] };
+    const server = await serve((socket) => socket.setEncoding('utf8').on('data', (text) => (received += text)), {
+      tls,
+    });
+    await runKeelson(
+      makeHome({
+        ...files,
+        'etc/syslog.input-in.cfg': { port, to: 'out' },
+        'etc/syslog.output-out.cfg': { destination: at(server), format: 'rfc5424', 'ssl.ca': 'tls/ca.pem' },
+      }),
+    );
+    const line = `<14>1 - zürich ${'a'.repeat(60)} - - [${long}@32473 ${long}1="é" ${long}2="b"] zoë\n`;
+    (await connectTo(port)).end(line.repeat(2000));
+    await until(() => received.split('zoë').length > 2000);
+    const [first, count, message, one, two] =
+      /^(\d+) (<14>1 - z_rich a{48} - - \[n{17}~\w{8}@32473 (n{23}~\w{8})="é" (n{23}~\w{8})="b"\] zoë)/.exec(received);
+    expect(Number(count)).to.equal(Buffer.byteLength(message));
+    expect(one).not.to.equal(two);
+    expect(received === first.repeat(2000)).to.equal(true);
+  });
+
+  it('leaves a Lumberjack server that only sends keep-alives, and sets aside what the standby will not take', async () => {
+    const [port, taken] = [await freePort(), new Set()];
+    const busy = await lumberjackServer((_, ack) => {
+      const timer = setInterval(() => ack(0), 20);
+      afterTest(() => clearInterval(timer));
+    });
+    const standby = await lumberjackServer((events, ack, socket) => {
+      if (events.some(({ logMessage }) => logMessage.length > 100_000)) return socket.destroy();
+      for (const { logMessage } of events) taken.add(logMessage);
+      ack(events.length);
+    });
+    const failOver = {
+      destination: at(busy, standby),
+      'destination.1.send_timeout_ms': 500,
+      'destination.2.group': 'b',
+    };
+    const running = await runKeelson(
+      makeHome({
+        'etc/syslog.input-in.cfg': { port, to: 'out' },
+        'etc/syslog.output-out.cfg': { proto: 'lumberjack', format: 'json', ...failOver },
+      }),
+    );
+    (await connectTo(port)).end([...numbered(50), 'x'.repeat(200_000), ...numbered(50, 50), ''].join('\n'));
+    await until(() => taken.size === 100);
+    await until(async () => (await running.client('dlq:list')).includes('takes other records'));
+    expect(running.output()).to.include(`${at(busy)} is stalled`);
   });
 
   it('tries a file as the input would read it, with a byte order mark and CRLF', async () => {

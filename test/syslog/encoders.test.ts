@@ -66,6 +66,31 @@ describe('the format rfc5424', () => {
     });
   });
 
+  it('keeps to the grammar, whatever the names, header fields and times', () => {
+    const name = '[!#-<>-\\\\^-~]{1,32}';
+    const element = `\\[${name}( ${name}="([^"\\\\\\]]|\\\\["\\\\\\]])*")*\\]`;
+    const time = '\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d\\.\\d{1,6}Z';
+    const header = `<\\d+>1 (-|${time}) [!-~]{1,255} [!-~]{1,48} [!-~]{1,128} [!-~]{1,32}`;
+    const grammar = new RegExp(`^${header} (-|(${element})+) end$`);
+    const odd = fc.oneof(
+      textOf('aaaaaaaaé😀\x7f\x80ÿ', 12),
+      textOf('ab1.@ ="]', 12),
+      fc.tuple(word, fc.nat(60), textOf('.@1é', 4)).map(([part, count, end]) => part.repeat(count) + end),
+    );
+    const record = fc.record({
+      logMessage: fc.constant('end'),
+      logTimestamp: fc.oneof(
+        fc.double(),
+        fc.maxSafeInteger(),
+        fc.date({ noInvalidDate: true }).map((date) => date.toISOString()),
+      ),
+      logSource: fc.record({ 'host.name': odd, 'app.name': odd, 'process.id': fc.oneof(odd, fc.double()) }),
+      customInfo: fc.tuple(odd, fc.dictionary(odd, text)).map(([id, rest]) => ({ ...rest, 'syslog.msgid': id })),
+    });
+    const holds = (records) => encodeRows(counted, records).forEach((line) => expect(line).to.match(grammar));
+    fc.assert(fc.property(fc.array(record, { minLength: 1, maxLength: 40, size: 'max' }), holds), SEEDED);
+  });
+
   it('follows a severity that a route has changed', () => {
     const batch = decodeMessages(['<160>a', '<165>b', '<167>c']);
     const priorities = (severity) =>
@@ -93,7 +118,7 @@ describe('the format rfc5424', () => {
     ];
     expect(encodeRows(counted, records)).to.deep.equal([
       '<12>1 2024-11-05T08:00:00.000Z - - 7 - - x',
-      `<110>1 - a_b_ ${'é'.repeat(24)} - - - y`,
+      `<110>1 - a_b_ ${'_'.repeat(30)} - - - y`,
       '<14>1 - - - - - [info@1 the_zone="3"] {"a":1}',
       '<14>1 - - - - - - {"id":1,"name":"n"}',
     ]);
