@@ -30,13 +30,17 @@ export const inputSchema = z
       .bytes()
       .refine(positive, 'expected a size above 0')
       .prefault('16MB')
-      .describe('The largest Lumberjack frame.'),
+      .describe('A larger Lumberjack event is cut, and flagged as syslog.truncated.'),
     'max.inflated': setting
       .bytes()
       .refine(positive, 'expected a size above 0')
       .prefault('64MB')
-      .describe('The most that one compressed Lumberjack frame may hold.'),
-    'max.window': z.int().min(1).default(65_536).describe('The most events that a Lumberjack v2 window may announce.'),
+      .describe('A compressed Lumberjack frame that holds more is inflated piece by piece.'),
+    'max.window': z
+      .int()
+      .min(1)
+      .default(65_536)
+      .describe('A larger Lumberjack v2 window is acknowledged in parts of this size.'),
     'receive.buffer': setting
       .bytes()
       .refine((bytes) => bytes < 2 ** 30, 'expected a size below 1GB')

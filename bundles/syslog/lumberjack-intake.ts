@@ -9,12 +9,13 @@ import {
   mapFieldNames,
   spellOutStrayBytes,
 } from 'keelson';
-import type { AcknowledgedIntake, DecodedBatch, Decoder } from 'keelson';
+import type { AcknowledgedIntake, Counter, DecodedBatch, Decoder } from 'keelson';
 import { LF } from './ascii.js';
 import type { Connection } from './connection.js';
-import { HOST } from './fields.js';
+import { HOST, TRUNCATED } from './fields.js';
 import type { HoldingRoom } from './held-bytes.js';
-import { LumberjackReader, ProtocolError, type EventSink, type LumberjackLimits } from './lumberjack-reader.js';
+import { ProtocolError } from './lumberjack-frames.js';
+import { LumberjackReader, type EventSink, type LumberjackLimits } from './lumberjack-reader.js';
 
 const FULL_BYTES = 256 * 1024;
 const FULL_COUNT = 8192;
@@ -26,26 +27,30 @@ export class LumberjackIntake implements EventSink {
   private starts: number[] = [];
   private senders: string[] = [];
   private acks: (() => void)[] = [];
+  /** A cut event, which follows the lines. */
+  private cut: Batch | undefined;
   private from!: Connection;
 
   constructor(
     readonly limits: LumberjackLimits,
     private readonly decoder: Decoder,
     private readonly keepRaw: boolean,
+    private readonly truncated: Counter,
     private readonly warn: (message: string) => void,
   ) {}
 
   get isFull(): boolean {
+    if (this.cut) return true;
     return this.lines.position >= FULL_BYTES || this.starts.length + this.acks.length >= FULL_COUNT;
   }
 
   /** Without `bytes`, the stream has ended. */
-  *feed(from: Connection, bytes: Buffer | undefined, room: HoldingRoom): Generator<AcknowledgedIntake> {
+  async *feed(from: Connection, bytes: Buffer | undefined, room: HoldingRoom): AsyncGenerator<AcknowledgedIntake> {
     if (from.refused) return;
     const reader = (from.lumberjack ??= new LumberjackReader(room));
     this.from = from;
     try {
-      if (bytes) for (const _ of reader.feed(bytes, this)) yield* this.take();
+      if (bytes) for await (const _ of reader.feed(bytes, this)) yield* this.take();
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.warn(`closed the connection from ${from.sender}: ${error.message}`);
@@ -66,6 +71,15 @@ export class LumberjackIntake implements EventSink {
     lines.bytes[lines.position++] = LF;
   }
 
+  addCut(fields: Record<string, string>): void {
+    const { sender } = this.from;
+    this.cut = mapFieldNames(Batch.from([fields]))
+      .fill(HOST, sender)
+      .with(TRUNCATED, true);
+    this.truncated.add();
+    this.warn(`an event from ${sender} was too large; its start is kept with syslog.truncated`);
+  }
+
   owe(sequence: number): void {
     const { from } = this;
     from.pending++;
@@ -76,13 +90,14 @@ export class LumberjackIntake implements EventSink {
   }
 
   *take(): Generator<AcknowledgedIntake> {
-    const { starts, senders, acks } = this;
-    [this.starts, this.senders, this.acks] = [[], [], []];
+    const { starts, senders, cut, acks } = this;
+    [this.starts, this.senders, this.cut, this.acks] = [[], [], undefined, []];
     let first = 0;
     for (const decoded of starts.length > 0 ? this.decode(this.lines.take(), starts) : []) {
       const addresses = senders.slice(first, (first += decoded.length));
       yield { batch: mapFieldNames(decoded).fill(HOST, () => Column.of(addresses)) };
     }
+    if (cut) yield { batch: cut };
     if (acks.length > 0) yield { batch: Batch.blank(0), ack: () => acks.forEach((ack) => ack()) };
   }
 

@@ -44,19 +44,20 @@ export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): P
   });
   // After an edit of proto, the connections that are on their way out still speak the old one.
   const hearsLumberjack = lumberjack || listener.spokeLumberjack;
+  const syslog = new SyslogIntake(ctx);
   return decode(
     arrivals,
     listener,
     bytesIn(ctx),
-    new SyslogIntake(ctx),
-    hearsLumberjack ? await lumberjackIntake(ctx, listener) : undefined,
+    syslog,
+    hearsLumberjack ? await lumberjackIntake(ctx, listener, syslog.truncated) : undefined,
   );
 }
 
-async function lumberjackIntake(ctx: InputContext<SyslogInputSettings>, listener: StreamListener) {
+async function lumberjackIntake(ctx: InputContext<SyslogInputSettings>, listener: StreamListener, truncated: Counter) {
   const { config } = ctx;
   const decoder = await (await useDecoder(ctx, 'json', { 'record.max': config['max.frame'] }))();
-  return new LumberjackIntake(config, decoder, config['keep.raw'], (message) => listener.warn(message));
+  return new LumberjackIntake(config, decoder, config['keep.raw'], truncated, (message) => listener.warn(message));
 }
 
 async function* decode(
@@ -68,12 +69,14 @@ async function* decode(
 ): AsyncIterable<Intake> {
   for await (const turn of arrivals) {
     for (const { from, bytes } of turn) {
-      from.pending--;
       received.add(bytes?.length ?? 0);
       if (from.kind.lumberjack) {
         yield* lumberjack!.feed(from, bytes, room);
+        // Only now, so that the sender gets signs of life while a large frame waits for the routes.
+        from.pending--;
         continue;
       }
+      from.pending--;
       from.framer ??= new Framer(from.sender, room);
       for (let at = 0; bytes && at < bytes.length; at += PIECE_BYTES) {
         if (at > 0 && syslog.messages.isFull) yield syslog.take();

@@ -10,7 +10,7 @@ import { Warnings } from './warnings.js';
 export class SyslogIntake {
   readonly messages: BlockGatherer;
   private readonly decoder: SyslogDecoder;
-  private readonly truncated: Counter;
+  readonly truncated: Counter;
   private readonly escaped: Counter;
   private readonly warnings = new Warnings();
 

@@ -131,10 +131,13 @@ export const RECORD_PARSERS = {
       ]),
       Buffer.concat([frame.of('1W', 2), frame.pairs(1, { line: 'v1', host: 'h' }), frame.pairs(2, { a: 'b' })]),
     ],
-    parse(bytes) {
-      const limits = { 'max.frame': 2 ** 20, 'max.inflated': 2 ** 20, 'max.window': 65_536 };
-      const [sink, reader] = [{ limits, isFull: false, add() {}, owe() {} }, new LumberjackReader(new HoldingRoom())];
-      for (const chunk of cut(bytes, [7, 4000])) Array.from(reader.feed(chunk, sink));
+    async parse(bytes) {
+      const limits = { 'max.frame': 2 ** 10, 'max.inflated': 2 ** 10, 'max.window': 65_536 };
+      const [sink, reader] = [
+        { limits, isFull: false, add() {}, addCut() {}, owe() {} },
+        new LumberjackReader(new HoldingRoom()),
+      ];
+      for (const chunk of cut(bytes, [7, 4000])) for await (const _ of reader.feed(chunk, sink));
       reader.end(sink);
     },
   }),

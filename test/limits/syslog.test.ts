@@ -1,6 +1,5 @@
 import { createSocket } from 'node:dgram';
 import { createDeflate } from 'node:zlib';
-import { expect } from 'chai';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { frame } from '../syslog/peers.ts';
@@ -28,7 +27,7 @@ describe('the limits of the syslog input, into the store', () => {
       ['1,000 messages of 1,024 parameters', () => repeated('', withData(1024), 1000 * withData(1024).length), 1000],
       ['90,000 parameters', () => [withData(90_000)], 1],
       [
-        'a stream that inflates to 1 GB',
+        'a stream that inflates to 1 GB, at worst',
         async () => [await gzipped(repeated('', 'x', GB, '\nnext\n'), createDeflate)],
         2,
         { compression: true },
@@ -72,36 +71,35 @@ describe('the limits of the Lumberjack input, into the store', () => {
     return [frame.of('2C', bytes.length), bytes];
   };
   const event = frame.json(1, { message: 'x'.repeat(1000) });
+  const eventHead = (size) => Buffer.concat([frame.of('2J', 1), frame.of('', size)]);
   const window = (count) => frame.of('2W', count);
   eachCase(
     [
       ['a frame of 15 MB, at worst', () => [frame.window([{ message: 'x'.repeat(15 * MB) }])], 1],
-      ['a frame of 4 GB', () => [window(1), frame.of('2J', 1), Buffer.from('ffffffff', 'hex')], 'max.frame'],
+      ['a frame of 100 MB, at worst', () => [frame.window([{ message: 'x'.repeat(100 * MB) }])], 1],
       [
         'a frame that inflates to 62 MB, at worst',
         async () => [window(63_000), ...(await packed(repeated('', event, 63_000 * event.length)))],
         63_000,
       ],
       [
-        'a frame that inflates to 1 GB',
-        async () => [window(1), ...(await packed(repeated('', event, GB)))],
-        'max.inflated',
+        'a frame that inflates to 1 GB, at worst',
+        async () => [window(1), ...(await packed(repeated(eventHead(GB), 'x', GB)))],
+        1,
       ],
       ['a window of 65,536', () => [window(65_536), joined(repeated('', frame.json(1, {}), 65_536 * 12))], 65_536],
-      ['a window of 4 billion', () => [window(2 ** 32 - 1)], 'max.window'],
+      ['a window of 4 billion', () => [window(2 ** 32 - 1), event], 1],
       [
         'a frame of 2 million pairs',
         () => [frame.of('1W', 1), frame.of('1D', 1), Buffer.from('001e0000', 'hex'), Buffer.alloc(8 * 0x1e0000)],
-        'fields, and the limit',
+        1,
       ],
     ],
-    (chunks, outcome) =>
-      withInput({ proto: 'lumberjack' }, async ({ connect, sunk, output }) => {
+    (chunks, count) =>
+      withInput({ proto: 'lumberjack' }, async ({ connect, sunk }) => {
         const socket = await connect();
         socket.resume().write(joined(await chunks()));
-        if (typeof outcome === 'number') return sunk(outcome);
-        await new Promise((resolve) => socket.on('close', resolve));
-        await until(() => expect(output()).to.include(outcome));
+        await sunk(count);
       }),
   );
 });

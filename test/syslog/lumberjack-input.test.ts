@@ -1,11 +1,14 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
-import { LumberjackReader, ProtocolError } from '#bundles/syslog/lumberjack-reader.js';
-import { connectTo } from '../support/network.ts';
+import { ProtocolError } from '#bundles/syslog/lumberjack-frames.js';
+import { LumberjackReader } from '#bundles/syslog/lumberjack-reader.js';
+import { makeHome } from '../support/home.ts';
+import { runKeelson } from '../support/keelson.ts';
+import { connectTo, freePort, lineSink } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { SEEDED, cutAt, cuts } from './codec.ts';
-import { frame, startInput } from './peers.ts';
+import { at, frame, numbered, startInput } from './peers.ts';
 
 const startLumberjack = (settings = {}, options = {}) => startInput({ proto: 'lumberjack', ...settings }, options);
 
@@ -63,18 +66,48 @@ describe('the Lumberjack input', () => {
     expect(input.records[0].decodingError).to.be.a('string');
   });
 
+  it('cuts an oversized event, and takes an oversized window, under the default limits', async () => {
+    const [port, sink] = [await freePort(), await lineSink()];
+    const running = await runKeelson(
+      makeHome({
+        'etc/syslog.input-in.cfg': { port, proto: 'lumberjack', to: 'out' },
+        'etc/syslog.output-out.cfg': { destination: at(sink), format: 'json' },
+      }),
+    );
+    const [beats, texts] = [await client({ port }), numbered(70_000)];
+    const frames = ['x'.repeat(70 * 2 ** 20), ...texts].map((message, index) => frame.json(index + 1, { message }));
+    beats.send(frame.of('2W', frames.length), frame.compressed(frames));
+    expect(await beats.acknowledged('2A70001')).to.deep.equal(['2A65536', '2A70001']);
+    await until(() => sink.lines.length === frames.length);
+    const [cut, ...rest] = sink.lines.map((line) => JSON.parse(line));
+    expect(cut.logMessage === '{"message":"'.padEnd(16 * 2 ** 20, 'x')).to.equal(true);
+    expect(cut.customInfo).to.deep.equal({ 'syslog.truncated': true });
+    expect(rest.map(({ logMessage }) => logMessage).join() === texts.join()).to.equal(true);
+    expect(running.output()).to.include('an event from 127.0.0.1 was too large');
+  });
+
+  it('keeps the first fields of an oversized v1 event', async () => {
+    const input = await startLumberjack({ 'max.frame': '64k' });
+    const old = await client(input);
+    const many = Object.fromEntries(numbered(5000).map((name) => [name, '']));
+    const all = [{ host: 'h', line: 'é'.repeat(40_000), offset: '7' }, { line: 'many', ...many }, { line: 'next' }];
+    old.send(frame.of('1W', 3), ...all.map((event, index) => frame.pairs(index + 1, event)));
+    await old.acknowledged('1A3');
+    expect(input.texts()).to.deep.equal(['é'.repeat(32_755), 'many', 'next']);
+    expect(input.records.map(({ customInfo }) => customInfo?.['syslog.truncated'])).to.eql([true, true, undefined]);
+    expect(input.metric('syslog_truncated_total')).to.equal(2);
+  });
+
   const BREACHES = {
     'does not speak Lumberjack': Buffer.from('<13>syslog\n'),
-    'exceeds max.window': frame.of('2W', 11),
-    'larger than max.frame': Buffer.concat([frame.of('2J', 1), frame.of('', 2 ** 31)]),
-    'more than max.inflated': frame.compressed([Buffer.alloc(200_000)]),
     'holds another': frame.compressed([frame.compressed([])]),
     'in the middle of an event': frame.compressed([frame.json(1, {}).subarray(0, 11)]),
+    'damaged: unknown compression method': Buffer.concat([frame.of('2C', 2 ** 30), Buffer.alloc(100)]),
     'is damaged': Buffer.concat([frame.of('2C', 3), Buffer.from('abc')]),
   };
   for (const [reason, bytes] of Object.entries(BREACHES)) {
     it(`acknowledges what came before, and closes: ${reason}`, async () => {
-      const input = await startLumberjack({ 'max.window': 10, 'max.frame': '64k', 'max.inflated': '128k' });
+      const input = await startLumberjack();
       const beats = await client(input);
       beats.send(frame.window([{ message: 'before' }]), bytes);
       await until(() => beats.socket.destroyed);
@@ -85,17 +118,18 @@ describe('the Lumberjack input', () => {
 });
 
 describe('Lumberjack framing', () => {
-  function read(chunks) {
+  async function read(chunks, most = 4096) {
     const [found, acks] = [[], []];
     const sink = {
-      limits: { 'max.frame': 4096, 'max.inflated': 65_536, 'max.window': 100 },
+      limits: { 'max.frame': most, 'max.inflated': 2 * most, 'max.window': 100 },
       isFull: true,
       add: (bytes, start, end) => found.push(bytes.toString('utf8', start, end)),
+      addCut: (fields) => found.push(fields),
       owe: (sequence) => acks.push(sequence),
     };
     const room = new HoldingRoom();
     const reader = new LumberjackReader(room);
-    for (const chunk of chunks) Array.from(reader.feed(chunk, sink));
+    for (const chunk of chunks) for await (const _ of reader.feed(chunk, sink));
     reader.end(sink);
     expect(room.free).to.equal(new HoldingRoom().free);
     return { found, acks };
@@ -113,27 +147,49 @@ describe('Lumberjack framing', () => {
 
   for (const version of [1, 2]) {
     it(`gives the same events wherever a stream of v${version} is cut`, () => {
-      const holds = (all, places) => {
-        const { found, acks } = read(cutAt(wire(version, all), places));
+      const holds = async (all, places) => {
+        const { found, acks } = await read(cutAt(wire(version, all), places));
         const sizes = all.map(([events]) => events.length);
         expect(found).to.deep.equal(all.flatMap(([events]) => events.map((one) => JSON.stringify(one))));
         if (version === 2) expect(acks).to.deep.equal(sizes);
         else expect(acks.at(-1)).to.equal(sizes.at(-1));
       };
-      fc.assert(fc.property(windows, cuts, holds), { ...SEEDED, numRuns: 60 });
+      return fc.assert(fc.asyncProperty(windows, cuts, holds), { ...SEEDED, numRuns: 60 });
+    });
+
+    it(`cuts the same events, and misses none, wherever a stream of v${version} is cut`, () => {
+      const holds = async (all, places, most) => {
+        const whole = await read(
+          [
+            wire(
+              version,
+              all.map(([events]) => [events, false]),
+            ),
+          ],
+          most,
+        );
+        const { found, acks } = await read(cutAt(wire(version, all), places), most);
+        expect(found)
+          .to.deep.equal(whole.found)
+          .and.have.length(all.flatMap(([events]) => events).length);
+        expect(acks.at(-1)).to.equal(all.at(-1)?.[0].length);
+      };
+      const limit = fc.integer({ min: 1, max: 60 });
+      return fc.assert(fc.asyncProperty(windows, cuts, limit, holds), { ...SEEDED, numRuns: 60 });
     });
   }
 
   it('fails only with a protocol error on a damaged stream', () => {
-    const holds = (version, all, place, byte) => {
+    const holds = async (version, all, place, byte, most) => {
       const bytes = wire(version, all);
       bytes[place % bytes.length] = byte;
       try {
-        read([bytes]);
+        await read([bytes], most);
       } catch (error) {
         expect(error).to.be.instanceOf(ProtocolError);
       }
     };
-    fc.assert(fc.property(fc.constantFrom(1, 2), windows, fc.nat(), fc.nat(255), holds), SEEDED);
+    const limit = fc.constantFrom(20, 4096);
+    return fc.assert(fc.asyncProperty(fc.constantFrom(1, 2), windows, fc.nat(), fc.nat(255), limit, holds), SEEDED);
   });
 });
