@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { duplexPair } from 'node:stream';
+import { watchDescriptors } from '../common/descriptors.js';
 import { messageOf } from '../common/errors.js';
 import { Deferred } from '../common/promises.js';
 import { Container } from '../container/container.js';
@@ -45,6 +46,7 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   // Only now, with the home's lock, is the file ours.
   copyLog(logBook, new LogFile(logPathOf(home)));
   refuseExit();
+  watchDescriptors(log);
   process.on('uncaughtException', container.onStrayError).on('unhandledRejection', container.onStrayError);
 
   const started = new Deferred();
@@ -74,7 +76,7 @@ async function openShell(host: ShellHost, stopAsked: Promise<void>): Promise<voi
   const { Terminal } = await import('../shell/terminal.js');
   const [near, far] = duplexPair();
   void serveConnection(host, far);
-  const client = (await ShellClient.over(near))!;
+  const client = await ShellClient.over(near);
   const output = outputTo(process.stdout);
   printTo(output, `Keelson ${host.container.version} is running in ${home.root}`, 'strong');
   printStartNews(output, logBook.history.latest());

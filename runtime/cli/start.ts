@@ -4,9 +4,10 @@ import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Home } from '../container/home.js';
 import type { LogEntry } from '../container/log-book.js';
+import { ShellClient } from '../shell/client.js';
 import { outputTo, printTo } from '../shell/output.js';
 import { printNotices, printStartNews } from './banner.js';
-import { reach } from './control.js';
+import { knock, reach } from './control.js';
 import { requireFolder } from './home-folder.js';
 import { logPathOf } from './log-file.js';
 
@@ -25,7 +26,8 @@ export async function start(home: Home): Promise<number> {
     stdio: ['ignore', 'ignore', openSync(stderrPath, 'w', 0o600)],
   });
   while (child.exitCode === null && child.signalCode === null) {
-    const client = await reach(home);
+    const answer = await knock(home);
+    const client = answer instanceof ShellClient ? answer : undefined;
     if (client?.greeting.state === 'running' && client.greeting.pid === child.pid) {
       const output = outputTo(process.stdout);
       const log = (await client.capture('log:display --json')).split('\n').filter(Boolean);

@@ -1,6 +1,7 @@
 import { chmodSync, closeSync, constants, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
+import { codeOf } from '../common/errors.js';
 import { isOpenAt } from '../storage/files.js';
 
 /** The folders of one container. */
@@ -34,10 +35,9 @@ const LOCK_CHECK_MS = 500;
  * `onLost` is called once if the lock's file is removed or replaced, as it is with all of `data/`.
  */
 export function lockHome(home: Home, onLost?: () => void): () => void {
-  const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock: (fd: number) => boolean };
   mkdirSync(home.data, { recursive: true, mode: 0o700 });
   chmodSync(home.data, 0o700);
-  const path = join(home.data, 'keelson.pid');
+  const path = lockPathOf(home);
   const file = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
   if (!tryLock(file)) {
     closeSync(file);
@@ -60,4 +60,31 @@ export function lockHome(home: Home, onLost?: () => void): () => void {
     clearInterval(watch);
     closeSync(file);
   };
+}
+
+/** The process of the container that holds the home's lock, if there is one. */
+export function lockHolderOf(home: Home): number | undefined {
+  let file: number | undefined;
+  try {
+    file = openSync(lockPathOf(home), 'r+');
+    const pid = Number.parseInt(readFileSync(file, 'utf8'));
+    if (!(pid > 0)) return undefined;
+    // This throws for a process that is gone. To try the lock then could make a container fail that is just starting.
+    process.kill(pid, 0);
+    return tryLock(file) ? undefined : pid;
+  } catch (error) {
+    if (['ENOENT', 'ENOTDIR', 'ESRCH', 'EPERM'].includes(codeOf(error) ?? '')) return undefined;
+    throw error;
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+}
+
+function lockPathOf(home: Home): string {
+  return join(home.data, 'keelson.pid');
+}
+
+function tryLock(file: number): boolean {
+  const locks = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
+  return locks.tryLock(file);
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import type { AddressInfo, Server, ServerOpts, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
+import { descriptorShortage } from '../common/descriptors.js';
 import { atMostEvery } from '../common/throttle.js';
 import { bindError } from './addresses.js';
 import { explainConnectionError, isVouchedFor } from './tls.js';
@@ -123,8 +124,10 @@ export class ServerPort {
 
   private admit(socket: Socket, host: string): void {
     this.accepted++;
-    if (this.sockets.size >= this.maxSockets) {
-      this.warn(`refused ${socket.remoteAddress}: ${this.maxSockets} connections are open, which is the limit`);
+    const isFull = this.sockets.size >= this.maxSockets;
+    const refusal = isFull ? `${this.maxSockets} connections are open, which is the limit` : descriptorShortage(socket);
+    if (refusal) {
+      this.warn(`refused ${socket.remoteAddress}: ${refusal}`);
       return void socket.destroy();
     }
     this.sockets.add(socket);

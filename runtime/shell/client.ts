@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import { Deferred } from '../common/promises.js';
 import type { Home } from '../container/home.js';
 import { LINE_TOO_LONG, MAX_LINE_LENGTH } from './line.js';
-import { terminalTraitsOf, whenDrained } from './output.js';
+import { outputTo, printTo, terminalTraitsOf, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,
   messagesOf,
@@ -17,6 +17,9 @@ import {
 } from './protocol.js';
 
 const GONE: Outcome = { error: 'The container has stopped.', confidential: true, leaving: true };
+
+/** Something listens on the control socket, and closed the connection without a greeting. */
+export class HungUp extends Error {}
 
 /** One session with a container, whose output goes to stdout. It asks one thing at a time. */
 export class ShellClient {
@@ -35,7 +38,7 @@ export class ShellClient {
       .then(() => this.answer.resolve(undefined));
   }
 
-  /** `undefined` if no container runs in the home. */
+  /** `undefined` if nothing listens on the home's control socket. */
   static async connect(home: Home): Promise<ShellClient | undefined> {
     try {
       return await withSocketAddress(home, async (address) => {
@@ -45,15 +48,16 @@ export class ShellClient {
       });
     } catch (error) {
       const { code = '' } = error as NodeJS.ErrnoException;
-      if (['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET'].includes(code)) return undefined;
+      if (['ENOENT', 'ENOTDIR', 'ECONNREFUSED'].includes(code)) return undefined;
+      if (code === 'ECONNRESET') throw new HungUp();
       throw code === 'EACCES' ? new Error(`only the owner of ${home.data} can reach its container`) : error;
     }
   }
 
-  static async over(stream: Duplex): Promise<ShellClient | undefined> {
+  static async over(stream: Duplex): Promise<ShellClient> {
     const replies = messagesOf<Reply>(stream.on('error', () => {}));
     const { value: first } = await replies.next();
-    if (first?.kind !== 'greeting') return undefined;
+    if (first?.kind !== 'greeting') throw new HungUp();
     if (first.protocol === PROTOCOL_VERSION) return new ShellClient(stream, first, replies);
     throw new Error(`process ${first.pid} is Keelson ${first.version}, which this version cannot talk to`);
   }
@@ -85,6 +89,7 @@ export class ShellClient {
     sendMessage(this.stream, { kind: 'interrupt' });
   }
 
+  /** Prints on stderr what holds the stop up. */
   stopContainer(): Promise<void> {
     sendMessage(this.stream, { kind: 'stop' });
     return this.closed;
@@ -100,7 +105,8 @@ export class ShellClient {
 
   private async follow(replies: AsyncIterable<Reply>): Promise<void> {
     for await (const reply of replies) {
-      if (reply.kind !== 'output') this.answer.resolve(reply);
+      if (reply.kind === 'delay') printTo(outputTo(process.stderr), reply.text, 'warning');
+      else if (reply.kind !== 'output') this.answer.resolve(reply);
       else if (this.captured) this.captured.push(reply.text);
       else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);
     }

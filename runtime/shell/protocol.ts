@@ -52,6 +52,8 @@ export interface Completions {
 export type Reply =
   | ({ kind: 'greeting' } & Greeting)
   | { kind: 'output'; text: string }
+  /** After a `stop`: why it takes long, or what it could not save. */
+  | { kind: 'delay'; text: string }
   | ({ kind: 'outcome' } & Outcome)
   | ({ kind: 'completions' } & Completions);
 

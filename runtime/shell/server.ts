@@ -47,6 +47,14 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
   const complete = async (line: string, cwd: string) => {
     sendMessage(stream, { kind: 'completions', ...(await (await session()).complete(line, cwd)) });
   };
+  // On a full disk the log file takes nothing, so whoever asks for the stop is told.
+  const stop = () => {
+    kernel.logBook.history.follow(({ level, message }) => {
+      if (level === 'warn' || level === 'error' || message.startsWith('waiting for '))
+        sendMessage(stream, { kind: 'delay', text: message });
+    });
+    host.shutDown();
+  };
   const hangUp = () => void stream.destroy();
 
   stream.on('error', hangUp);
@@ -65,7 +73,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
       if (request.kind === 'run') run(request).catch(hangUp);
       else if (request.kind === 'complete') complete(request.line, request.cwd).catch(hangUp);
       else if (request.kind === 'interrupt') running?.abort();
-      else if (request.kind === 'stop') host.shutDown();
+      else if (request.kind === 'stop') stop();
     }
   } catch {
     hangUp();

@@ -25,6 +25,8 @@ export class JournalWriter {
   readonly #space: DiskSpace;
   readonly #heldBytes: () => number;
   readonly #problem: Problem;
+  readonly #holdsUpStop: Problem;
+  readonly #lost: Problem;
   readonly #log: StorageLog;
   readonly #waiting = new Fifo<Write>();
   readonly #backoff = new Backoff(20, 500);
@@ -42,6 +44,10 @@ export class JournalWriter {
     this.#log = log;
     this.#heldBytes = heldBytes;
     this.#problem = new Problem((text) => log.warn(`${folder}: ${text}. Senders wait until this is over`));
+    this.#holdsUpStop = new Problem((text) => log.warn(`the stop waits a few seconds to write to ${folder}: ${text}`));
+    this.#lost = new Problem((text) =>
+      log.error(`the stop gave up on ${folder}: ${text}. Records that their source cannot send again are lost`),
+    );
   }
 
   /** Why writes are waiting, if they are. */
@@ -63,6 +69,7 @@ export class JournalWriter {
     this.#pause?.abort();
   }
 
+  /** For a stop. */
   useReserve(): void {
     this.#usesReserve = true;
     this.wake();
@@ -89,6 +96,7 @@ export class JournalWriter {
         continue;
       }
       this.#problem.set(problem);
+      if (this.#usesReserve) (isLastTry ? this.#lost : this.#holdsUpStop).set(problem);
       if (isLastTry) this.#giveUp(new Retry(`${dirname(first.segment.path)}: ${problem}`));
       else if (!this.#isClosing) await this.#backoff.wait((this.#pause = new AbortController()).signal);
     }

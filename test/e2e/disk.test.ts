@@ -1,8 +1,9 @@
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { makeHome } from '../support/home.ts';
-import { runKeelson } from '../support/keelson.ts';
+import { keelson, runKeelson } from '../support/keelson.ts';
 import { freePort, lineSink } from '../support/network.ts';
 import { onSmallDisk } from '../support/small-disk.ts';
 import { until } from '../support/waiting.ts';
@@ -78,6 +79,43 @@ describe('keelson run on a disk that is full', () => {
     expect(await stored()).to.have.members(range(9 * PER_POST));
     expect(await running.client('audit:verify')).to.contain(`1-${4 * PER_POST}`);
     expect(await running.rows('dlq:list')).to.deep.equal([]);
+  });
+
+  /** A record is in memory that only the disk can keep. */
+  async function holdingARecord() {
+    const [port, outPort] = [await freePort(), await freePort()];
+    const home = makeHome({
+      'etc/syslog.input-in.cfg': { port, to: 'out' },
+      'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort, format: 'json' },
+    });
+    const disk = await onSmallDisk(home, 4);
+    if (!disk) return undefined;
+    const running = await runKeelson(home);
+    disk.fill();
+    connect(port, '127.0.0.1').end('<13>#7\n');
+    await until(async () => (await queuesOf(running))[0].records === 1);
+    return { home, outPort, disk, running };
+  }
+
+  it('tells whoever stops it why that waits, and loses nothing if room is made', async function () {
+    const { home, outPort, disk, running } = (await holdingARecord()) ?? this.skip();
+    const stopping = keelson(home, 'stop');
+    await until(() => running.output().includes('the stop waits'));
+    disk.free();
+    const { stdout, stderr } = await stopping;
+    expect(stdout).to.include('Stopped in');
+    expect(stderr)
+      .to.match(/the stop waits .*data\/queues\/out: disk full/)
+      .and.not.include('gave up');
+    const sink = await lineSink(outPort);
+    await runKeelson(home);
+    await until(() => sink.lines.length > 0);
+    expect(numbersOf(sink.records())).to.deep.equal([7]);
+  });
+
+  it('tells what a stop has given up on', async function () {
+    const { home } = (await holdingARecord()) ?? this.skip();
+    expect((await keelson(home, 'stop')).stderr).to.match(/the stop gave up on .*queues\/out: disk full.* are lost/);
   });
 
   it('starts after a crash with no byte free, and delivers its backlog', async function () {
