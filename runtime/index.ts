@@ -107,6 +107,7 @@ export type { DeadLetterNote } from './routing/sidings.js';
 
 // Storage
 export { Checkpoint } from './storage/checkpoint.js';
+export { Writers } from './config/writers.js';
 export { makeFolder, namesIn, syncFile, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
 export { Marks } from './storage/marks.js';
 
@@ -142,7 +143,7 @@ export {
 } from './records/value.js';
 
 // Errors, promises and words
-export { codeOf, messageOf } from './common/errors.js';
+export { Conflict, codeOf, messageOf } from './common/errors.js';
 export { Backoff, Retry, isPassingFailure } from './common/passing-failure.js';
 export { Deferred, gathering, oneAtATime, settlesWithin, whenAborted } from './common/promises.js';
 export { atMostEvery } from './common/throttle.js';

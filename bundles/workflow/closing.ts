@@ -23,7 +23,7 @@ export class Closing {
   constructor(
     private readonly ctx: Context<ForwardingSettings>,
     private readonly format: string,
-    private readonly buffered: () => number,
+    readonly buffered: () => number,
   ) {
     const { 'close.bytes': bytes, 'close.udrs': records, 'close.seconds': seconds, 'close.on': on = [] } = ctx.config;
     this.maxBytes = bytes ?? Infinity;

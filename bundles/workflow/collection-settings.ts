@@ -1,4 +1,4 @@
-import { setting, z, type InputSettings } from 'keelson';
+import { setting, z, type InputSettings, type Itinerary } from 'keelson';
 import { checkPlace, folderSetting, placeKeys } from './place-settings.js';
 
 const namePart = () => z.string().regex(/^[^/\\\p{Cc}]*$/u, 'expected a part of a file name, without slashes');
@@ -15,6 +15,10 @@ export const collectionSchema = z
     order: z.enum(['name', 'modified', 'size']).default('name').describe('Numbers in names count by their value.'),
     'order.descending': z.boolean().default(false).describe('Reverses the order.'),
     settle: setting.duration().prefault('2s').describe('How long a file must be unchanged before it is collected.'),
+    'settle.after': setting
+      .duration()
+      .prefault('1m')
+      .describe('How long a file is watched after it is put away. If it grows, it is taken up again.'),
 
     after: z.enum(['move', 'rename', 'remove', 'ignore']).default('move').describe('What becomes of a collected file.'),
     'done.directory': setting
@@ -46,6 +50,10 @@ export const collectionSchema = z
       .default('cancel')
       .describe('Cancels the batch, or sends the rest of the file to raw.to.'),
     'raw.to': setting.routes().optional().describe('Routes that get the undecodable rest of a file, in the field raw.'),
+    'raw.via': setting
+      .routes()
+      .optional()
+      .describe('Routes that are applied to that rest first. Default: those of via.'),
     abort: z
       .string()
       .regex(/^(never|immediately|\d{1,9})\s*(#.*)?$/i, 'expected never, immediately or a number')
@@ -64,6 +72,11 @@ export const collectionSchema = z
   });
 
 export type CollectionSettings = z.output<typeof collectionSchema> & InputSettings;
+
+/** Where an undecodable rest goes. It holds records too, so it passes the same routes, such as a mask. */
+export function rawItinerary(settings: CollectionSettings): Itinerary {
+  return { via: settings['raw.via'] ?? settings.via ?? [], to: settings['raw.to'] ?? [] };
+}
 
 /** How many batches in a row may be cancelled. */
 export function allowedCancels({ abort }: CollectionSettings): number {

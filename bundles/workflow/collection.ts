@@ -5,9 +5,9 @@ import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
 import { decoded, skipCounter } from './decoding.js';
 import { DecodingThread } from './decoding-thread.js';
-import { Disposal } from './disposal.js';
 import { formatDigest } from './format-settings.js';
 import { Ledger } from './ledger.js';
+import { Overlaps } from './overlaps.js';
 import { Place } from './place.js';
 import { enlist } from './running.js';
 
@@ -15,6 +15,7 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   const { decoder } = ctx.config;
   const newDecoder = await useDecoder(ctx, decoder);
   const place = await Place.of(ctx);
+  new Overlaps(ctx).refuse();
   const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
   const thread = new DecodingThread(ctx);
   const collector = new Collector({ ctx, ledger, newDecoder, thread, format: formatDigest(ctx, decoder) }, place);
@@ -27,8 +28,9 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   return collector.run();
 }
 
-export async function checkCollection(ctx: Context<CollectionSettings>): Promise<unknown> {
-  return new Disposal(ctx, await Place.of(ctx));
+export async function checkCollection(ctx: Context<CollectionSettings>): Promise<void> {
+  await Place.of(ctx);
+  new Overlaps(ctx).refuse();
 }
 
 export async function* readFile(ctx: Context<CollectionSettings>, path: string): AsyncGenerator<Batch> {

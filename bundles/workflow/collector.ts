@@ -3,10 +3,13 @@ import { counted, messageOf, type CollectedFile } from 'keelson';
 import { Alarm } from './alarm.js';
 import { Disposal } from './disposal.js';
 import type { Intakes, Tools } from './feed.js';
-import { FileBatch, finishCurrent } from './file-batch.js';
+import { FileBatch } from './file-batch.js';
 import type { NamedFile } from './history.js';
-import { deliveredSoFar, type Recollection } from './ledger.js';
+import { Layout } from './layout.js';
+import { deliveredSoFar, nameNow, type Recollection } from './ledger.js';
+import { Overlaps } from './overlaps.js';
 import { isSame, type Place, type Visit } from './place.js';
+import { Renames } from './renames.js';
 import type { AgentStatus, CollectingAgent } from './running.js';
 import { Survey } from './survey.js';
 
@@ -18,8 +21,10 @@ const MAX_WARNINGS = 10_000;
 export class Collector implements CollectingAgent {
   readonly kind = 'collection';
   readonly name: string;
+  private readonly layout: Layout;
   private readonly disposal: Disposal;
   private readonly survey: Survey;
+  private readonly renames: Renames;
   private readonly alarm = new Alarm();
   private readonly warned = new Set<string>();
   private round: AbortController | undefined;
@@ -33,8 +38,10 @@ export class Collector implements CollectingAgent {
     private readonly place: Place,
   ) {
     this.name = tools.ctx.name;
-    this.disposal = new Disposal(tools.ctx, place);
-    this.survey = new Survey(tools.ctx.config, this.disposal, (message) => this.warnOnce(message));
+    this.layout = new Layout(tools.ctx.config, tools.ctx.home);
+    this.disposal = new Disposal(tools.ctx, tools.ledger, this.layout);
+    this.survey = new Survey(tools.ctx.config, this.layout, (message) => this.warnOnce(message));
+    this.renames = new Renames(tools.ctx, tools.ledger, this.survey);
   }
 
   async *run(): Intakes {
@@ -45,7 +52,9 @@ export class Collector implements CollectingAgent {
       const { halt } = ledger.state;
       if (halt?.is === 'aborted') this.report(`aborted until workflow:start ${this.name}: ${halt.reason}`);
       if (halt || this.hasRunOnce) {
-        await this.alarm.wait(Infinity, signal);
+        const watches = !halt && ledger.state.watched.length > 0;
+        await this.alarm.wait(watches ? 1000 * config['repeat.seconds'] : Infinity, signal);
+        if (watches && !signal.aborted) await this.lookAfterOnlyRun();
         continue;
       }
       const round = (this.round = new AbortController());
@@ -54,7 +63,7 @@ export class Collector implements CollectingAgent {
       this.hasRunOnce = config.run === 'once';
       try {
         settling = yield* this.collectAll(visit, round.signal);
-        if (!ledger.state.halt) this.report(undefined);
+        if (!ledger.state.halt) this.reportUnreadable();
       } catch (error) {
         if (!round.signal.aborted) this.report(`${this.place.describe()}: ${messageOf(error)}`);
       } finally {
@@ -89,20 +98,18 @@ export class Collector implements CollectingAgent {
   async recollect(fileName: string, skip: number): Promise<string> {
     const { ctx, ledger } = this.tools;
     const name = posix.normalize(fileName);
-    const steps = name.split('/');
-    const isListed = steps.every((step) => /^[^.]/.test(step)) && (steps.length === 1 || ctx.config.subfolders);
-    if (!isListed || !this.survey.selects(posix.basename(name))) {
+    if (!this.layout.takes(name)) {
       throw new Error(`${fileName} is not a name that this workflow collects from ${this.place.describe()}`);
     }
-    if (ledger.state.current?.name === name) throw new Error(`${name} is being collected now`);
+    if (ledger.state.current && nameNow(ledger.state.current) === name)
+      throw new Error(`${name} is being collected now`);
     const visit = this.place.visit(ctx.signal);
     // Noted first, or a run could find the file and take it for a repair.
     const wish: Recollection = { name, skip };
     ledger.noteAgain(name, wish);
-    const movedTo = ledger.state.moved.find((entry) => entry.name === name)?.path;
     let from: string;
     try {
-      from = await this.disposal.fetchBack(visit, name, movedTo);
+      from = await this.disposal.fetchBack(visit, name);
       wish.stamp = await visit.stat(this.place.pathOf(name));
     } catch (error) {
       ledger.noteAgain(name, undefined);
@@ -136,6 +143,19 @@ export class Collector implements CollectingAgent {
     };
   }
 
+  /** With `run = once`, no later run watches the files that were put away. */
+  private async lookAfterOnlyRun(): Promise<void> {
+    const { signal } = this.tools.ctx;
+    const visit = this.place.visit(signal);
+    try {
+      if (await this.disposal.lookAfter(visit)) this.hasRunOnce = false;
+    } catch (error) {
+      if (!signal.aborted) this.warnOnce(`${this.place.describe()}: ${messageOf(error)}`);
+    } finally {
+      visit.end();
+    }
+  }
+
   private async runAgain(): Promise<void> {
     await this.tools.ledger.save();
     this.hasRunOnce = false;
@@ -149,17 +169,31 @@ export class Collector implements CollectingAgent {
     const before = state.current ?? state.batchCount;
     const unsettled = yield* this.resume(visit, signal);
     if (unsettled > 0) return unsettled;
-    const listed = (await this.survey.list(visit)).filter((file) => this.isNew(file));
-    const waits = listed.map((file) => this.survey.millisecondsToSettle(file));
-    let settling = waits.reduce((least, wait) => (wait > 0 ? Math.min(least, wait) : least), Infinity);
+    // Its failure is reported after the run, since it must not hold up new files.
     let failure: Error | undefined;
+    await this.disposal.lookAfter(visit).catch((error: Error) => (failure = error));
+    const listing = await this.survey.list(visit);
+    await this.renames.followCollected(visit, listing);
+    const listed = listing.filter((file) => this.isNew(file));
+    const waits = listed.map((file) => this.survey.millisecondsToSettle(file.name));
+    let settling = waits.reduce((least, wait) => (wait > 0 ? Math.min(least, wait) : least), Infinity);
     await ledger.history.tidy();
     this.waiting = listed.length;
+    let overlaps: Overlaps | undefined;
     for (const file of listed.filter((_, index) => waits[index] <= 0)) {
       if (state.halt) break;
       signal.throwIfAborted();
-      this.waiting--;
+      const objection = (overlaps ??= new Overlaps(this.tools.ctx)).objectionTo(file.name);
+      if (objection) {
+        failure ??= new Error(objection);
+        continue;
+      }
       try {
+        if (await this.isBeingWritten(visit, file)) {
+          if (this.tools.ctx.config.run === 'once') settling = Math.min(settling, LOOK_AGAIN_MS);
+          continue;
+        }
+        this.waiting--;
         if (!(yield* this.collect(visit, file, signal))) settling = Math.min(settling, LOOK_AGAIN_MS);
       } catch (error) {
         // A file that cannot even be opened must not hold up the others. A server that is gone ends the run.
@@ -176,22 +210,24 @@ export class Collector implements CollectingAgent {
   /** Takes up the file that a stop, a crash or an error has interrupted, or returns how long it has yet to settle. */
   private async *resume(visit: Visit, signal: AbortSignal): Intakes<number> {
     const { ctx, ledger } = this.tools;
-    await finishCurrent(this.tools, visit, this.disposal);
+    await this.finishCurrent(visit);
     const { current } = ledger.state;
     if (!current) return 0;
-    const stamp = await visit.stat(this.place.pathOf(current.name));
+    const name = nameNow(current);
+    const path = this.place.pathOf(name);
+    const stamp = await visit.stat(path);
     if (!isSame(stamp, current)) {
-      // If the directory itself is away, this throws, and the file may well come back.
       await this.survey.list(visit);
-      const unsettled = this.survey.millisecondsToSettle(current);
+      const unsettled = this.survey.millisecondsToSettle(name);
       if (unsettled > 0) return unsettled;
     }
-    if (stamp) yield* this.collect(visit, { name: current.name, ...stamp }, signal);
+    if (stamp && (await this.isBeingWritten(visit, { name, ...stamp }))) return LOOK_AGAIN_MS;
+    if (stamp) yield* this.collect(visit, { name, ...stamp }, signal);
     if (!ledger.state.current) return 0;
-    if (stamp && !isSame(await visit.stat(this.place.pathOf(current.name)), stamp)) return LOOK_AGAIN_MS;
+    if (name !== nameNow(current) || (stamp && !isSame(await visit.stat(path), stamp))) return LOOK_AGAIN_MS;
     const delivered = deliveredSoFar(current);
     const records = counted(delivered.count, 'record');
-    ctx.log.warn(`${current.name} was edited, replaced or removed when it had delivered at least ${records}`);
+    ctx.log.warn(`${name} was edited, replaced or removed when it had delivered at least ${records}`);
     ledger.noteUnfinished(delivered);
     ledger.state.current = undefined;
     return 0;
@@ -202,8 +238,20 @@ export class Collector implements CollectingAgent {
     this.batch = new FileBatch(this.tools, visit, file, signal);
     yield* this.batch.collect();
     const outcome = this.tools.ledger.state.current?.outcome;
-    await finishCurrent(this.tools, visit, this.disposal);
+    await this.finishCurrent(visit);
     return outcome !== undefined && outcome.is !== 'left';
+  }
+
+  private async finishCurrent(visit: Visit): Promise<void> {
+    const { current } = this.tools.ledger.state;
+    if (current) await this.renames.followCurrent(visit, current);
+    await this.disposal.finishCurrent(visit);
+  }
+
+  private async isBeingWritten(visit: Visit, { name }: NamedFile): Promise<boolean> {
+    const writer = await visit.writerOf(this.place.pathOf(name));
+    if (writer !== undefined) this.warnOnce(`${name} waits until process ${writer} has finished writing it`);
+    return writer !== undefined;
   }
 
   private isNew(file: NamedFile): boolean {
@@ -213,6 +261,12 @@ export class Collector implements CollectingAgent {
       this.warnOnce(`${file.name} was collected before and has not changed, so it stays; see workflow:recollect`);
     }
     return false;
+  }
+
+  private reportUnreadable(): void {
+    const [first, ...others] = this.survey.unreadable;
+    const more = others.length > 0 ? `; nor can ${counted(others.length, 'other folder')}` : '';
+    this.report(first && `${this.place.describe()}: ${first}${more}`);
   }
 
   private report(problem: string | undefined): void {

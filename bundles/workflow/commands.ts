@@ -69,7 +69,7 @@ export function workflowCommands(home: string): Command[] {
     },
     {
       name: 'workflow:close',
-      description: 'Closes the open files of a forwarding agent now',
+      description: 'Closes the open files of a forwarding agent, and waits until they are in place',
       arguments: [nameOf('forwarding')],
       run: ({ args }) => named('forwarding', args[0]).closeFiles(),
     },

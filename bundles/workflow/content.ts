@@ -1,19 +1,40 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readSync } from 'node:fs';
 import { open, rm, type FileHandle } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { createGunzip } from 'node:zlib';
+import { crc32, createGunzip } from 'node:zlib';
 import { codeOf, makeFolder, messageOf, type Context } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
+import type { Visit } from './place.js';
 
 export const CHUNK_BYTES = 2 ** 20;
 const GZIP_MAGIC = 0x1f8b;
 const MAX_COMPLAINT_LENGTH = 500;
+const MULTIPART_WARNING = /^.*warning: this is a multipart archive.*$/gm;
 
 /** The file itself is at fault, so trying again cannot help. */
-export class BadFile extends Error {}
+export class BadFile extends Error {
+  constructor(
+    message: string,
+    /** What may hold the text of records, and so belongs in the reason file alone. */
+    readonly detail?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The first bytes of a file. */
+export interface Prefix {
+  size: number;
+  crc: number;
+}
+
+const NO_BYTES: Prefix = { size: 0, crc: 0 };
+/** Small enough to stay in the processor's cache. */
+const checksumBuffer = Buffer.allocUnsafeSlow(2 ** 17);
 
 /** The bytes of a collected file, which can be read more than once whatever becomes of its name. */
 export class Content {
@@ -60,9 +81,38 @@ export class Content {
       : bytes.subarray(0, (await this.handle.read(bytes, 0, bytes.length, offset)).bytesRead);
   }
 
+  /** Takes a prefix up to `size`, over bytes that were just decoded and so need no wait for the disk. */
+  extend({ size: at, crc }: Prefix = NO_BYTES, size: number): Prefix {
+    for (let read = 1; at < size && read > 0; at += read) {
+      read = readSync(this.descriptor, checksumBuffer, 0, Math.min(checksumBuffer.length, size - at), at);
+      if (read > 0) crc = crc32(checksumBuffer.subarray(0, read), crc);
+    }
+    return { size: at, crc };
+  }
+
+  async hasPrefix(prefix: Prefix): Promise<boolean> {
+    if (this.size < prefix.size) return false;
+    let crc = 0;
+    for await (const chunk of this.upTo(prefix.size).chunks()) crc = crc32(chunk, crc);
+    return crc === prefix.crc;
+  }
+
+  /** Its start alone, which need not be closed. */
+  upTo(size: number): Content {
+    return new Content(this.handle, size);
+  }
+
   close(): Promise<void> {
     return this.handle.close();
   }
+}
+
+/** A file as it is stored. One from a server is downloaded, and may be cut short if it has changed. */
+export async function fetched(visit: Visit, name: string, scratchFolder: string): Promise<Content> {
+  const path = visit.place.pathOf(name);
+  if (visit.place.isLocal) return Content.open(path);
+  const files = await visit.files();
+  return Content.scratch(scratchFolder, (local) => files.download(path, local));
 }
 
 /** Unpacks all of a file first, so that a corrupt one delivers no record. It takes over `packed`. */
@@ -100,7 +150,10 @@ async function* gunzipped(packed: Content): AsyncGenerator<Buffer> {
 }
 
 async function* filtered(packed: Content, command: string, cwd: string, signal: AbortSignal): AsyncGenerator<Buffer> {
-  const [program, ...args] = wordsOf(command);
+  const [program, ...words] = wordsOf(command);
+  const isLzop = basename(program) === 'lzop';
+  // Its exit code is the same for a file of several parts as for one whose end it passed over. Only its words differ.
+  const args = isLzop ? words.flatMap(withoutQuiet) : words;
   if (packed.size === 0) throw new BadFile('it is empty, so it is not compressed');
   const child = spawn(program, args, { cwd, signal, killSignal: 'SIGKILL' });
   const ended = once(child, 'close') as Promise<[number | null, string | null]>;
@@ -118,13 +171,23 @@ async function* filtered(packed: Content, command: string, cwd: string, signal: 
       throw new Error(`lzo.command cannot be run: ${messageOf(error)}`);
     });
     if (killedBy) throw new Error(`${program} was ended by ${killedBy}`);
-    if (code !== 0)
-      throw new BadFile(`${program} failed: ${complaint.trim().replace(/\s+/g, ' ') || `exit code ${code}`}`);
+    const said = complaint.replace(MULTIPART_WARNING, '').trim().replace(/\s+/g, ' ');
+    const isMultipart = isLzop && code === 2 && complaint !== '' && said === '';
+    if (code !== 0 && !isMultipart) {
+      // Another program might quote what it has read.
+      if (!isLzop) throw new BadFile(`${program} failed with exit code ${code}`, said);
+      throw new BadFile(`${program} failed: ${said || `exit code ${code}`}`);
+    }
     const failure = await fed;
     if (failure) throw new BadFile(`${program} did not read all of it: ${messageOf(failure)}`);
   } finally {
     child.kill('SIGKILL');
   }
+}
+
+function withoutQuiet(word: string): string[] {
+  if (/^(-q+|--quiet|--silent)$/.test(word)) return [];
+  return [/^-[a-z]+$/.test(word) ? word.replaceAll('q', '') : word];
 }
 
 function wordsOf(command: string): string[] {

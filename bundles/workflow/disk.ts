@@ -13,7 +13,7 @@ export const disk: FileSystem = {
   },
   async stat(path) {
     const stats = await unlessMissing(lstat(path));
-    return stats && { size: stats.size, modified: stats.mtimeMs };
+    return stats && { size: stats.size, modified: stats.mtimeMs, inode: stats.ino, touched: stats.ctimeMs };
   },
   download: (path, localPath) => copyFile(path, localPath),
   async upload(localPath, path) {

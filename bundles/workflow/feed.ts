@@ -11,12 +11,11 @@ import {
   type Context,
   type StreamPosition,
 } from 'keelson';
-import type { CollectionSettings } from './collection-settings.js';
-import type { Content } from './content.js';
+import { rawItinerary, type CollectionSettings } from './collection-settings.js';
+import type { Content, Prefix } from './content.js';
 import { decoded, resumable, skipCounter, type NewDecoder } from './decoding.js';
 import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
 import type { CurrentFile, Flight, Ledger, Progress } from './ledger.js';
-import { leadingRecords, likenessOf } from './likeness.js';
 
 export type Intakes<Result = void> = AsyncGenerator<AcknowledgedIntake, Result>;
 
@@ -38,6 +37,8 @@ export interface Ending {
   delivered: number;
   /** Why the batch is cancelled. */
   fault?: string;
+  /** What may hold the text of records, and so belongs in the reason file alone. */
+  detail?: string;
   hasChanged?: boolean;
 }
 
@@ -46,6 +47,7 @@ export class Feed {
   private readonly flight: Flight;
   /** How many records have been decoded, those that are skipped too. */
   private reached = 0;
+  private prefix: Prefix | undefined;
 
   constructor(
     private readonly tools: Tools,
@@ -71,7 +73,7 @@ export class Feed {
     if (cutoff.position < Infinity) {
       const line = await this.cancelledLine();
       const place = line === undefined ? `record ${cutoff.position + 1}` : `line ${line}`;
-      return { delivered: cutoff.position, fault: `${place}: a route cancelled it: ${cutoff.reason}` };
+      return { delivered: cutoff.position, fault: `${place}: a route cancelled it`, detail: cutoff.reason };
     }
     if (!failure && this.reached < this.file.skip)
       return {
@@ -80,7 +82,8 @@ export class Feed {
       };
     const delivered = Math.max(this.file.skip, sent.position?.records ?? 0);
     if (!(failure instanceof DecodeError)) return { delivered, hasChanged: failure !== undefined };
-    if (ctx.config['on.decoding.error'] === 'cancel') return { delivered, fault: failure.message };
+    if (ctx.config['on.decoding.error'] === 'cancel')
+      return { delivered, fault: failure.message, detail: failure.excerpt };
     yield* this.rawRest(failure);
     yield* this.untilSafe();
     const rest = this.content.size - failure.offset;
@@ -98,18 +101,14 @@ export class Feed {
     // With other settings, only the count of records still means anything.
     const from = flight.sent.format === format ? position : undefined;
     this.reached = from?.records ?? 0;
+    this.prefix = from && flight.sent.prefix;
     for await (const { batch, next } of this.batches(from, beforeEnd)) {
       if (flight.cutoff.position < Infinity) return;
-      if (this.reached === 0 && next.offset < this.content.size) await this.noteLikeness(batch);
       this.reached = next.records;
+      this.prefix = this.content.extend(this.prefix, next.offset);
       if (next.records > skip) yield this.intakeOf(batch, next, skip);
       signal.throwIfAborted();
     }
-  }
-
-  private async noteLikeness(first: Batch): Promise<void> {
-    this.file.likeness = likenessOf(leadingRecords(first));
-    await this.tools.ledger.save();
   }
 
   private async *batches(
@@ -130,7 +129,8 @@ export class Feed {
     const first = next.records - whole.length;
     const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(Math.max(skip - first, 0));
     bytesIn(this.tools.ctx).add(Math.max(next.offset - (before.position?.offset ?? 0), 0));
-    const progress = (flight.sent = { position: withoutHeaderBytes(next), format: this.tools.format });
+    const position = withoutHeaderBytes(next);
+    const progress = (flight.sent = { position, prefix: this.prefix, format: this.tools.format });
     const ack = () => {
       if (cutoff.position < next.records) return;
       cutoff.acknowledged = next.records;
@@ -155,13 +155,15 @@ export class Feed {
     return undefined;
   }
 
-  /** In pieces, so that a rest of any size fits through. */
+  /** In pieces, so that a rest of any size fits through. They end with a line, so that a mask sees each text whole. */
   private async *rawRest(error: DecodeError): Intakes {
     const { flight } = this;
-    const itinerary = { via: [], to: this.tools.ctx.config['raw.to'] ?? [] };
+    const itinerary = rawItinerary(this.tools.ctx.config);
     let offset = flight.sent.rawOffset ?? error.offset;
-    for await (const raw of this.content.chunks(offset)) {
+    for (let chunk; (chunk = await this.content.read(offset)).length > 0;) {
       this.signal.throwIfAborted();
+      const isLast = offset + chunk.length >= this.content.size;
+      const raw = isLast ? chunk : chunk.subarray(0, chunk.lastIndexOf('\n') + 1 || chunk.length);
       const record = { raw, fileName: this.file.name, offset, decodingError: error.message };
       const batch = Batch.from([record]).withOrigin(this.originOf(offset, 1)).forked('raw');
       const progress = (flight.sent = { ...flight.sent, rawOffset: (offset += raw.length) });

@@ -1,15 +1,21 @@
-import { posix } from 'node:path';
 import { counted } from 'keelson';
 import { allowedCancels } from './collection-settings.js';
-import { BadFile, Content, decompressed } from './content.js';
-import type { Disposal } from './disposal.js';
+import { BadFile, decompressed, fetched, type Content } from './content.js';
 import { Feed, FileChanged, type Ending, type Intakes, type Tools } from './feed.js';
 import type { NamedFile } from './history.js';
-import { deliveredSoFar, type CurrentFile } from './ledger.js';
+import { deliveredSoFar, nameNow, type CurrentFile } from './ledger.js';
 import { isSame, type Visit } from './place.js';
-import { describeStart, doubtAbout, findKin, type Comparison, type Delivered } from './repair.js';
+import {
+  describeStart,
+  findResumption,
+  forerunners,
+  questionAbout,
+  underRepair,
+  type Comparison,
+  type Delivered,
+} from './repair.js';
 import { agentsOf } from './running.js';
-import { samplesOf, startsWith } from './samples.js';
+import { samplesOf, startsWith, type Samples } from './samples.js';
 
 /**
  * The collection of one file, which the settings call a batch. Its outcome is saved before the file is touched, so a
@@ -19,6 +25,8 @@ export class FileBatch {
   /** Of its content, once that is unpacked. */
   bytes: number | undefined;
   private readonly path: string;
+  /** The cancelled files of which it may be the repair. */
+  private doubted: Delivered[] = [];
   /** It is half-read, and has had another size or time since. So it counts as changing while it is read. */
   private readonly wasChanged: boolean;
 
@@ -36,64 +44,84 @@ export class FileBatch {
   /** Begins the file, or goes on with it if it is the ledger's current one. */
   async *collect(): Intakes {
     const { ctx, ledger, newDecoder } = this.tools;
-    const { name } = this.file;
     let content: Content | undefined;
     try {
       if (!(await this.isAsListed())) return;
-      content = await decompressed(await this.fetch(), ctx, this.signal);
+      content = await this.fetch();
+      const packedSamples = ctx.config.compression === 'none' ? undefined : await samplesOf(content);
+      content = await decompressed(content, ctx, this.signal);
       this.bytes = content.size;
       const comparison = { content, newDecoder, signal: this.signal };
-      if (this.wasChanged && !(await startsWith(content, ledger.state.current?.samples))) return;
-      const current = ledger.state.current ?? (await this.begin(comparison));
+      if (this.wasChanged && !(await this.hasOnlyGrown(content))) return;
+      const current = ledger.state.current ?? (await this.begin(comparison, packedSamples));
       await ledger.save();
       const ending = yield* new Feed(this.tools, current, content, this.signal).run(() => this.checkUnchanged());
       ending.hasChanged ||= !(await this.isUnchanged());
-      const isUnfinished = (ending.fault !== undefined || ending.hasChanged) && ending.delivered > 0;
-      const delivered = isUnfinished ? await describeStart(name, ending.delivered, comparison) : undefined;
-      await this.conclude(current, ending, delivered);
+      await this.conclude(current, ending, await this.unfinished(current, ending, comparison));
     } catch (error) {
       if (error instanceof FileChanged) return;
       if (!(error instanceof BadFile)) throw error;
       if (!(await this.isUnchanged())) return;
-      const current = ledger.state.current ?? ledger.begin(this.tools.ctx.name, this.file);
+      const current = ledger.state.current ?? ledger.begin(ctx.name, this.file);
+      for (const entry of this.doubted) entry.batchCount = current.batchCount;
       const delivered = deliveredSoFar(current);
-      await this.conclude(current, { delivered: delivered.count, fault: error.message }, delivered);
+      await this.conclude(
+        current,
+        { delivered: delivered.count, fault: error.message, detail: error.detail },
+        delivered,
+      );
     } finally {
       await content?.close();
     }
   }
 
-  /** It throws if the file is neither a repair nor plainly another one, unless the operator has asked for it. */
-  private async begin(comparison: Comparison): Promise<CurrentFile> {
+  /** It throws if the file may be a repair that does not start as it should, unless the operator has asked for it. */
+  private async begin(comparison: Comparison, packedSamples: Samples | undefined): Promise<CurrentFile> {
     const { file } = this;
     const { ctx, ledger } = this.tools;
-    const candidates = ledger.state.unfinished.filter(({ name }) => name === file.name);
-    const [kin, samples] = [await findKin(candidates, comparison), await samplesOf(comparison.content)];
-    if (kin && !ledger.recollectionOf(file)) {
-      if (!kin.isExact) throw new BadFile(doubtAbout(kin.earlier));
-      ctx.log.info(`${file.name} resumes after the ${counted(kin.earlier.count, 'record')} delivered before`);
-    }
-    return ledger.begin(this.tools.ctx.name, file, kin, samples);
+    const { unfinished } = ledger.state;
+    const resumption = await findResumption(await forerunners(file, unfinished, this.visit), comparison);
+    this.doubted = resumption ? [] : await underRepair(file.name, unfinished, this.visit);
+    if (ledger.recollectionOf(file)) {
+      // The question is answered. If this was another file, the real repair can still resume.
+      for (const entry of this.doubted) entry.copy = undefined;
+    } else if (this.doubted.length > 0) throw new BadFile(questionAbout(this.doubted.at(-1)!));
+    else if (resumption)
+      ctx.log.info(`${file.name} resumes after the ${counted(resumption.skip, 'record')} delivered before`);
+    return ledger.begin(ctx.name, file, resumption, { samples: await samplesOf(comparison.content), packedSamples });
+  }
+
+  private async hasOnlyGrown(content: Content): Promise<boolean> {
+    const { samples, safe } = this.tools.ledger.state.current!;
+    return (await startsWith(content, samples)) && (!safe.prefix || content.hasPrefix(safe.prefix));
+  }
+
+  /** What lets the file resume, if it is not done. */
+  private async unfinished(current: CurrentFile, ending: Ending, from: Comparison): Promise<Delivered | undefined> {
+    const { delivered: count, fault, hasChanged } = ending;
+    if (count === 0 || (fault === undefined && !hasChanged)) return undefined;
+    // The content may no longer be what was read, so what was noted at the time comes first.
+    const noted = deliveredSoFar(current);
+    if (hasChanged && noted.count === count && (noted.prefix ?? noted.fields)) return noted;
+    return { name: nameNow(current), count, batchCount: current.batchCount, ...(await describeStart(count, from)) };
   }
 
   private async fetch(): Promise<Content> {
-    if (this.visit.place.isLocal) return Content.open(this.path);
-    const files = await this.visit.files();
-    const content = await Content.scratch(this.tools.ctx.dataFolder, (path) => files.download(this.path, path));
+    const content = await fetched(this.visit, this.file.name, this.tools.ctx.dataFolder);
     if (content.size === this.file.size) return content;
     await content.close();
     await this.checkUnchanged();
-    throw new Error(`the server sent ${content.size} of its ${this.file.size} bytes`);
+    throw new Error(`${content.size} of its ${this.file.size} bytes arrived`);
   }
 
   private async isUnchanged(): Promise<boolean> {
-    return !this.wasChanged && this.isAsListed();
+    return !this.wasChanged && (await this.isAsListed()) && (await this.visit.writerOf(this.path)) === undefined;
   }
 
-  /** A file that is gone counts as unchanged once it is open: what we hold is all there will be. */
+  /** Once it is open, a file counts as unchanged if its name is gone, or has passed to another local file. */
   private async isAsListed(): Promise<boolean> {
     const stamp = await this.visit.stat(this.path);
-    return stamp ? isSame(stamp, this.file) : this.bytes !== undefined;
+    return stamp && stamp.inode === this.file.inode ? isSame(stamp, this.file) : this.bytes !== undefined;
   }
 
   private async checkUnchanged(): Promise<void> {
@@ -122,29 +150,10 @@ export class FileBatch {
       state.cancelled++;
       current.outcome = aborts ? { is: 'left' } : { is: 'cancelled', reason };
       if (aborts) state.halt = { is: 'aborted', reason };
+      if (ending.detail) ledger.fullReasons.set(current, `${reason}\n${ending.detail}`);
       ctx.counter('workflow_cancelled_files_total', 'Files whose batch was cancelled.').add(1);
       ctx.log.error(reason);
     }
     for (const forwarder of agentsOf(ctx.home, 'forwarding').values()) forwarder.wake();
   }
-}
-
-/** Does what the outcome of the ledger's current file asks for, and so frees the ledger for the next one. */
-export async function finishCurrent({ ctx, ledger }: Tools, visit: Visit, disposal: Disposal): Promise<void> {
-  const { current } = ledger.state;
-  if (!current?.outcome) return;
-  const { outcome } = current;
-  await ledger.save();
-  const isThere = outcome.is !== 'left' && isSame(await visit.stat(visit.place.pathOf(current.name)), current);
-  const stays = ctx.config.after === 'ignore';
-  if (outcome.is === 'done' || (outcome.is === 'cancelled' && stays)) {
-    if (!ledger.history.has(current)) await ledger.history.add(current);
-    const path = isThere ? await disposal.putAway(visit, current) : undefined;
-    if (isThere) ledger.noteMoved(current.name, path === disposal.usualPath(current.name) ? undefined : path);
-    if (path !== undefined && ctx.config.after === 'rename')
-      await ledger.history.add({ ...current, name: posix.join(posix.dirname(current.name), posix.basename(path)) });
-  } else if (outcome.is === 'cancelled' && isThere) {
-    ledger.noteMoved(current.name, await disposal.putAside(visit, current, outcome.reason));
-  }
-  ledger.state.current = undefined;
 }

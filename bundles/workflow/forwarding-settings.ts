@@ -1,5 +1,5 @@
 import { messageOf, setting, z, type OutputSettings } from 'keelson';
-import { fileNamer } from './file-name.js';
+import { fileNamer, type NameFacts } from './file-name.js';
 import { checkPlace, placeKeys } from './place-settings.js';
 
 export const forwardingSchema = z
@@ -36,3 +36,12 @@ export const forwardingSchema = z
   });
 
 export type ForwardingSettings = z.output<typeof forwardingSchema> & OutputSettings;
+
+/** What gives an agent's files their paths below its directory. */
+export function forwardedName(agent: string, { filename, 'time.zone': zone }: ForwardingSettings) {
+  const name = fileNamer(filename ?? '{source}-{date}-{seq}', zone);
+  return (file: NameFacts & { extension: string; gzip: boolean }): string =>
+    filename === undefined
+      ? `${name({ ...file, source: agent })}.${file.extension}${file.gzip ? '.gz' : ''}`
+      : name(file);
+}

@@ -1,8 +1,11 @@
+import { EventEmitter, once } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   Backoff,
   Retry,
   bytesOut,
   messageOf,
+  settlesWithin,
   useEncoder,
   type Batch,
   type BatchCall,
@@ -16,6 +19,7 @@ import type { DraftFacts } from './draft.js';
 import { Filler, type Encoding } from './filler.js';
 import { formatDigest } from './format-settings.js';
 import type { ForwardingSettings } from './forwarding-settings.js';
+import { Overlaps } from './overlaps.js';
 import { Place } from './place.js';
 import { Publisher } from './publisher.js';
 import { agentsOf, enlist, type AgentStatus, type ForwardingAgent } from './running.js';
@@ -28,7 +32,13 @@ const CHECK_EVERY_MS = 100;
 const MAX_CLOSED_FILES = 1000;
 /** How long a connection waits for the next file. */
 const LINGER_MS = 5000;
+const STALLED_MS = 2000;
 const LAST_PUBLISHING_MS = 2000;
+
+export async function checkForwarding(ctx: Context<ForwardingSettings>): Promise<void> {
+  await Place.of(ctx);
+  new Overlaps(ctx).refuse();
+}
 
 export async function openForwarding(ctx: Context<ForwardingSettings>, buffered: () => number): Promise<Writer> {
   const { encoder, compression } = ctx.config;
@@ -36,6 +46,7 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
   const format = formatDigest(ctx, encoder);
   const { name, extension = name } = ctx.format(encoder);
   const place = await Place.of(ctx);
+  new Overlaps(ctx).refuse();
   const spool = await ctx.keep('spool', () => Spool.open(ctx.dataFolder));
   const closing = new Closing(ctx, format, buffered);
   const encoding: Encoding = {
@@ -61,6 +72,7 @@ class Forwarder implements Writer, ForwardingAgent {
   readonly name: string;
   private readonly closingAlarm = new Alarm();
   private readonly publishingAlarm = new Alarm();
+  private readonly written = new EventEmitter();
   private readonly problems: { closing?: string; publishing?: string } = {};
   private hasRun = false;
 
@@ -95,6 +107,7 @@ class Forwarder implements Writer, ForwardingAgent {
     spool.taken.delete(batch);
     for (const [row, error] of taken.rejections) reject(row, error);
     this.closing.written += batch.length;
+    this.written.emit('batch');
     this.wake();
   }
 
@@ -102,8 +115,23 @@ class Forwarder implements Writer, ForwardingAgent {
     this.closingAlarm.ring();
   }
 
-  closeFiles(): Promise<void> {
-    return this.closeWhere(() => true);
+  /** The records that the buffer has taken by now belong in these files too. */
+  async closeFiles(): Promise<void> {
+    const { ctx, closing, publisher } = this;
+    const due = closing.written + closing.buffered();
+    const waits = () => closing.buffered() > 0 && closing.written < due;
+    // The buffer lets go of a batch a moment after its write, so its count is read in the next turn.
+    while (waits() && (await settlesWithin(once(this.written, 'batch'), STALLED_MS))) await nextTurn();
+    await this.closeWhere(() => true);
+    const visit = publisher.place.visit(ctx.signal);
+    try {
+      await publisher.publishAll(visit, ctx.signal);
+      ctx.signal.throwIfAborted();
+    } catch (error) {
+      throw new Error(`the files are closed, but not yet in ${publisher.place.describe()}: ${messageOf(error)}`);
+    } finally {
+      visit.end();
+    }
   }
 
   async closeWhenDue(signal: AbortSignal): Promise<void> {
@@ -149,7 +177,7 @@ class Forwarder implements Writer, ForwardingAgent {
     const { place } = this.publisher;
     const isReplaced = agentsOf(this.ctx.home, this.kind).get(this.name) !== this;
     if (!this.hasRun || isReplaced) return;
-    if (!this.isConfigured()) await this.closeFiles();
+    if (!this.isConfigured()) await this.closeWhere(() => true);
     else if (!place.isLocal || this.problems.publishing) return;
     const signal = AbortSignal.timeout(LAST_PUBLISHING_MS);
     const visit = place.visit(signal);

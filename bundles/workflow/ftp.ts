@@ -1,11 +1,14 @@
 import { posix } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
-import { Client, FTPError } from 'basic-ftp';
+import { Client, FTPError, type FileInfo } from 'basic-ftp';
 import { servernameFor } from 'keelson';
 import type { PlaceSettings } from './place-settings.js';
 import type { Connect, Entry, FileSystem, Stamp } from './place.js';
 
 const NO_SUCH_FILE = 550;
+/** How long a listing answers for the files of which the server tells nothing else. */
+const LISTING_FRESH_MS = 200;
+const MAX_AHEAD_MS = 2 * 86_400_000;
 
 export function ftpConnector(settings: PlaceSettings, tls: ConnectionOptions | undefined): Connect {
   const { host = '', user, password, timeout, 'ssl.implicit': implicit } = settings;
@@ -36,6 +39,8 @@ export function ftpConnector(settings: PlaceSettings, tls: ConnectionOptions | u
 }
 
 class Ftp implements FileSystem {
+  private listing: { folder: string; files: Map<string, FileInfo>; at: number } | undefined;
+
   constructor(
     private readonly client: Client,
     private readonly loginFolder: string,
@@ -49,7 +54,10 @@ class Ftp implements FileSystem {
   /** From inside the folder, since servers take the argument of LIST for a pattern and list a missing one as empty. */
   async list(folder: string): Promise<Entry[]> {
     await this.client.cd(this.absolute(folder));
-    return (await this.client.list())
+    const infos = await this.client.list();
+    const files = new Map(infos.filter(({ isFile }) => isFile).map((info) => [info.name, info]));
+    this.listing = { folder: this.absolute(folder), files, at: performance.now() };
+    return infos
       .filter((info) => info.isFile || info.isDirectory)
       .map(({ name, isDirectory, size, modifiedAt }) => ({
         name,
@@ -58,13 +66,25 @@ class Ftp implements FileSystem {
       }));
   }
 
+  /** Some servers answer SIZE or MDTM with "no such file" whatever the file. Then the listing has to tell. */
   async stat(path: string): Promise<Stamp | undefined> {
+    const { dir, base } = posix.parse(this.absolute(path));
+    const listed = () => (this.listing?.folder === dir ? this.listing.files.get(base) : undefined);
+    let size: number | undefined;
     try {
-      return stampOf(await this.client.size(this.absolute(path)), await this.client.lastMod(this.absolute(path)));
+      size = await this.client.size(this.absolute(path));
+      return stampOf(size, await this.client.lastMod(this.absolute(path)));
     } catch (error) {
-      if (error instanceof FTPError && error.code === NO_SUCH_FILE) return undefined;
-      throw error;
+      if (!(error instanceof FTPError) || error.code < 500) throw error;
+      if (error.code === NO_SUCH_FILE && size === undefined && !listed()) return undefined;
     }
+    const isFresh =
+      size !== undefined && listed()?.size === size && performance.now() - this.listing!.at < LISTING_FRESH_MS;
+    if (!isFresh) await this.list(dir);
+    const info = listed();
+    if (info) return stampOf(size ?? info.size, info.modifiedAt ?? listedTime(info));
+    // A hidden file, which servers leave out of their listings.
+    return size === undefined ? undefined : { size, modified: 0 };
   }
 
   async download(path: string, localPath: string): Promise<void> {
@@ -91,6 +111,16 @@ class Ftp implements FileSystem {
   private absolute(path: string): string {
     return posix.resolve('/', this.loginFolder, path);
   }
+}
+
+/** `Jan  3 16:23`, `Jan  3  2026` or `01-03-26 04:23PM`. The zone is unknown, and taken for UTC. */
+function listedTime({ rawModifiedAt: text }: FileInfo): Date {
+  const [, day, clock] = /^(\p{L}+\s+\d+|\d+\s+\p{L}+)\s+(\d+:\d+)$/u.exec(text) ?? [];
+  if (!day) return new Date(`${text.replace(/(?<=\d)[AP]M$/, ' $&')} UTC`);
+  const latest = Date.now() + MAX_AHEAD_MS;
+  const year = new Date(latest).getUTCFullYear();
+  const time = new Date(`${day} ${year} ${clock} UTC`);
+  return time.getTime() > latest ? new Date(`${day} ${year - 1} ${clock} UTC`) : time;
 }
 
 /** In whole seconds, since a listing and MDTM may differ in their fractions. */

@@ -1,5 +1,5 @@
 import { defineBundle, defineInput, defineOutput } from 'keelson';
-import { collectionSchema } from './collection-settings.js';
+import { collectionSchema, rawItinerary } from './collection-settings.js';
 import { workflowCommands } from './commands.js';
 import { forwardingSchema } from './forwarding-settings.js';
 import { placeName } from './place-settings.js';
@@ -15,7 +15,7 @@ const collection = defineInput({
   formatKeys: ['decoder'],
   endpoint: placeName,
   windowBytes: WINDOW_BYTES,
-  alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? (config['raw.to'] ?? []) : []),
+  alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? Object.values(rawItinerary(config)).flat() : []),
   open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
   check: async (ctx) => (await import('./collection.js')).checkCollection(ctx),
   async *read(ctx, path) {
@@ -30,7 +30,7 @@ const forwarding = defineOutput({
   formatKeys: ['encoder'],
   endpoint: placeName,
   windowBytes: WINDOW_BYTES,
-  check: async (ctx) => (await import('./place.js')).Place.of(ctx),
+  check: async (ctx) => (await import('./forwarding.js')).checkForwarding(ctx),
   open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
 });
 

@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { Checkpoint, type Cutoff, type StreamPosition } from 'keelson';
+import type { Prefix } from './content.js';
 import { History, type NamedFile } from './history.js';
-import type { Likeness } from './likeness.js';
 import { isSame, type Stamp } from './place.js';
-import type { Delivered, Kin } from './repair.js';
+import type { Delivered, Resumption } from './repair.js';
 import type { Samples } from './samples.js';
 
 /** How far a file has come. */
 export interface Progress {
   position?: StreamPosition;
+  /** The bytes up to there. */
+  prefix?: Prefix;
   /** The format's settings under which `position` was reached. */
   format?: string;
   /** Where the next piece of an undecodable rest starts. */
@@ -30,10 +32,21 @@ export interface CurrentFile extends NamedFile {
   safe: Progress;
   /** That earlier version. */
   resumes?: Delivered;
-  /** These two tell what became of the file during a stop. Only one that takes several batches has a likeness. */
+  /** Where it is now. Its records keep the name under which it was begun. */
+  renamedTo?: string;
+  /** These tell what became of the file: of its content, and of the file itself if that is compressed. */
   samples?: Samples;
-  likeness?: Likeness;
+  packedSamples?: Samples;
   outcome?: Outcome;
+}
+
+/** A file that was put away a short while ago. */
+export interface WatchedFile {
+  path: string;
+  size: number;
+  since: number;
+  delivered: Delivered;
+  isToBeRemoved?: boolean;
 }
 
 /** What is known of the current file only until the container stops. */
@@ -62,6 +75,8 @@ interface State {
   again: Recollection[];
   /** Where the latest file of a name went, if that is not the first place to look. Oldest first. */
   moved: { name: string; path: string }[];
+  /** Oldest first. */
+  watched: WatchedFile[];
 }
 
 const VERSION = 1;
@@ -74,15 +89,36 @@ function without<Entry extends { name: string }>(name: string, entries: readonly
   return entries.filter((entry) => entry.name !== name);
 }
 
-/** For a half-read file that cannot be read on. Nothing but the count if it is too small to have a likeness. */
-export function deliveredSoFar({ name, skip, safe, likeness, resumes }: CurrentFile): Delivered {
-  const count = Math.max(safe.position?.records ?? 0, skip);
-  return !likeness && resumes?.count === count ? resumes : { name, count, likeness };
+export function nameNow({ name, renamedTo }: CurrentFile): string {
+  return renamedTo ?? name;
+}
+
+export function storedSamples({ samples, packedSamples }: CurrentFile): Samples | undefined {
+  return packedSamples ?? samples;
+}
+
+/** For a file that has changed, or may yet. */
+export function deliveredSoFar(current: CurrentFile): Delivered {
+  const { skip, safe, resumes } = current;
+  const name = nameNow(current);
+  const count = safe.position?.records ?? 0;
+  if (count > skip) return { name, count, prefix: safe.prefix, inode: current.inode };
+  return resumes?.count === skip ? { ...resumes, name, copy: undefined } : { name, count: skip };
+}
+
+/** Release 0.1.0 kept a `likeness` of each unfinished file, and of its copy only the path, in `moved`. */
+function upgraded(entry: Delivered, moved: State['moved']): Delivered[] {
+  if (!('likeness' in entry)) return [entry];
+  const { name, count, fields, text } = entry;
+  const path = moved.find((file) => file.name === name)?.path;
+  return fields ? [{ name, count, fields, text, copy: path === undefined ? undefined : { path } }] : [];
 }
 
 /** All that a workflow remembers. It outlives reloads, so a new version goes on at the next record. */
 export class Ledger {
   readonly state: State;
+  /** Why a file is cancelled, with text of its records. That is for the reason file, and is not stored. */
+  readonly fullReasons = new WeakMap<CurrentFile, string>();
   private inFlight: Flight | undefined;
   private savedAt = -Infinity;
 
@@ -91,7 +127,8 @@ export class Ledger {
     readonly history: History,
   ) {
     const counts = { batchCount: 0, records: 0, cancelled: 0, cancelledInRow: 0 };
-    this.state = { ...counts, unfinished: [], again: [], moved: [], ...checkpoint.value };
+    this.state = { ...counts, unfinished: [], again: [], moved: [], watched: [], ...checkpoint.value };
+    this.state.unfinished = this.state.unfinished.flatMap((entry) => upgraded(entry, this.state.moved));
   }
 
   static async open(folder: string): Promise<Ledger> {
@@ -104,28 +141,35 @@ export class Ledger {
   }
 
   /** It must be saved before the first record is sent. Without `samples`, it is only to be cancelled. */
-  begin(workflow: string, file: NamedFile, kin?: Kin, samples?: Samples): CurrentFile {
+  begin(
+    workflow: string,
+    file: NamedFile,
+    resumption?: Resumption,
+    samples?: Pick<CurrentFile, 'samples' | 'packedSamples'>,
+  ): CurrentFile {
     const { state } = this;
-    const { name, size, modified } = file;
+    const { name, size, modified, inode } = file;
     const again = samples && this.recollectionOf(file);
-    const resumes = kin?.isExact ? kin.earlier : undefined;
+    const resumes = resumption?.earlier;
     this.inFlight = undefined;
     this.noteAgain(name, undefined);
-    state.unfinished = state.unfinished.filter((entry) => entry !== resumes);
-    // The operator has settled the doubt. If that was about another file, the real repair can still resume.
-    if (kin && !kin.isExact) kin.earlier.likeness = kin.earlier.last = undefined;
-    const [batchCount, skip] = [++state.batchCount, again?.skip ?? resumes?.count ?? 0];
+    // Only a cancelled file can return once another has taken its name.
+    const isOver = (entry: Delivered) => entry === resumes || (samples && entry.name === name && !entry.fields);
+    state.unfinished = state.unfinished.filter((entry) => !isOver(entry));
+    const [batchCount, skip] = [++state.batchCount, again?.skip ?? resumption?.skip ?? 0];
+    const unique = randomUUID();
     return (state.current = {
       name,
       size,
       modified,
+      inode,
       batchCount,
-      unique: randomUUID(),
+      unique,
       workflow,
       skip,
       resumes,
       safe: {},
-      samples,
+      ...samples,
     });
   }
 
@@ -143,7 +187,7 @@ export class Ledger {
   }
 
   noteUnfinished(delivered: Delivered | undefined): void {
-    if (delivered?.fields || delivered?.likeness)
+    if (delivered?.fields || delivered?.prefix)
       this.state.unfinished = [...this.state.unfinished, delivered].slice(-MAX_UNFINISHED);
   }
 

@@ -33,6 +33,11 @@ export function placeName({ agent, directory, host, port, user }: PlaceSettings,
   return `${agent}://${user ?? ''}@${host?.toLowerCase()}:${port ?? ''}/${posix.join(directory, '.')}`;
 }
 
+/** A folder as a cfg file names it. */
+export function resolveFolder({ agent }: PlaceSettings, home: string, folder: string): string {
+  return agent === 'disk' ? resolve(home, folder) : posix.join(folder, '.').replace(/(.)\/$/, '$1');
+}
+
 export function checkPlace(settings: PlaceSettings, context: z.RefinementCtx): void {
   const { agent, host, user, password } = settings;
   const refuse = (key: keyof PlaceSettings, message: string) =>

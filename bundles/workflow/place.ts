@@ -1,14 +1,18 @@
-import { posix, resolve } from 'node:path';
-import { clientTls, explainConnectionError, formatAddress, type Context } from 'keelson';
+import { posix } from 'node:path';
+import { Writers, clientTls, explainConnectionError, formatAddress, type Context } from 'keelson';
 import { disk } from './disk.js';
 import { tagged } from './file-name.js';
-import type { PlaceSettings } from './place-settings.js';
+import { resolveFolder, type PlaceSettings } from './place-settings.js';
 
 /** What tells one version of a file from the next. */
 export interface Stamp {
   size: number;
   /** In milliseconds, by the clock of its machine. */
   modified: number;
+  /** Of a local file: what tells it from its twin after a rename. */
+  inode?: number;
+  /** Of a local file: when it last changed in any way. Unlike `modified`, a copy cannot set it back. */
+  touched?: number;
 }
 
 export interface Entry {
@@ -37,6 +41,10 @@ export interface FileSystem {
 /** Aborting the signal ends the session, and whatever it is doing. */
 export type Connect = (signal: AbortSignal) => Promise<FileSystem>;
 
+/** A look at all processes is dear, so among many small files it serves several. */
+const WRITERS_TIME_SHARE = 0.05;
+const MAX_WRITERS_AGE_MS = 2000;
+
 /** Paths that a move is about to take, so that two agents never find the same name free. */
 const claimed = new Set<string>();
 
@@ -52,23 +60,19 @@ export class Place {
   private readonly server: string;
 
   private constructor(
-    private readonly home: string,
-    { agent, directory, host = '', port }: PlaceSettings,
+    home: string,
+    settings: PlaceSettings,
     private readonly connect: Connect,
   ) {
+    const { agent, directory, host = '', port } = settings;
     this.isLocal = agent === 'disk';
     this.server = this.isLocal ? '' : `${agent}://${port === undefined ? host : formatAddress(host, port)}/`;
-    this.directory = this.resolve(directory);
+    this.directory = resolveFolder(settings, home, directory);
   }
 
   /** Reads keys and certificates, and connects to nothing. */
   static async of(ctx: Context<PlaceSettings>): Promise<Place> {
     return new Place(ctx.home, ctx.config, await connectorOf(ctx));
-  }
-
-  /** A folder as a cfg file names it. */
-  resolve(folder: string): string {
-    return this.isLocal ? resolve(this.home, folder) : posix.join(folder, '.').replace(/(.)\/$/, '$1');
   }
 
   pathOf(name: string): string {
@@ -87,6 +91,8 @@ export class Place {
 /** A stay at a place. It connects on first use, and again if the server has hung up meanwhile. */
 export class Visit {
   private session: FileSystem | undefined;
+  private writers: Writers | undefined;
+  private writersExpire = 0;
 
   constructor(
     readonly place: Place,
@@ -104,6 +110,16 @@ export class Visit {
 
   async stat(path: string): Promise<Stamp | undefined> {
     return (await this.files()).stat(path);
+  }
+
+  /** The ID of a process that has a local file open for writing. */
+  async writerOf(path: string): Promise<number | undefined> {
+    if (!this.place.isLocal) return undefined;
+    const began = performance.now();
+    if (this.writers && began < this.writersExpire) return this.writers.holding(path);
+    const writer = await (this.writers = new Writers()).holding(path);
+    this.writersExpire = began + Math.min((performance.now() - began) / WRITERS_TIME_SHARE, MAX_WRITERS_AGE_MS);
+    return writer;
   }
 
   /** Never overwrites: if the name is taken, it gains `tag`. Returns where the file went. */

@@ -5,8 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { codeOf, counted, syncFile, type Context } from 'keelson';
 import { disk } from './disk.js';
-import { fileNamer } from './file-name.js';
-import type { ForwardingSettings } from './forwarding-settings.js';
+import { forwardedName, type ForwardingSettings } from './forwarding-settings.js';
 import type { Place, Visit } from './place.js';
 import type { ClosedFile, Spool } from './spool.js';
 
@@ -24,12 +23,8 @@ export class Publisher {
     private readonly spool: Spool,
     readonly place: Place,
   ) {
-    const { filename, 'time.zone': zone } = ctx.config;
-    const name = fileNamer(filename ?? '{source}-{date}-{seq}', zone);
-    this.nameOf = ({ opened, seq, source, extension, gzip }) =>
-      filename === undefined
-        ? `${name({ opened, seq, source: ctx.name })}.${extension}${gzip ? '.gz' : ''}`
-        : name({ opened, seq, source: source?.fileName ?? ctx.name });
+    const name = forwardedName(ctx.name, ctx.config);
+    this.nameOf = (file) => name({ ...file, source: file.source?.fileName ?? ctx.name });
   }
 
   publishAll(visit: Visit, signal: AbortSignal): Promise<void> {

@@ -37,6 +37,7 @@ export interface ForwardingAgent extends Agent {
   readonly kind: 'forwarding';
   /** Some collected file has come to its end. */
   wake(): void;
+  /** Resolves once they are in place. */
   closeFiles(): Promise<void>;
 }
 

@@ -1,5 +1,5 @@
-// Whether a half-read file that has another size or time after a stop is still the same one. Reading all of each file
-// a second time would cost too much, so a few stretches of it stand for the whole.
+// Whether a file that has another name, size or time is still the same one. Reading all of each file a second time
+// would cost too much, so a few stretches of it stand for the whole.
 import type { Content } from './content.js';
 import { digestOf } from './format-settings.js';
 

@@ -4,16 +4,19 @@ import { Deferred, settlesWithin, type Context } from 'keelson';
 import ssh2, {
   type AnyAuthMethod,
   type FileEntryWithStats,
+  type KeyboardInteractiveAuthMethod,
   type ParsedKey,
   type ServerHostKeyAlgorithm,
   type SFTPWrapper,
   type Stats,
 } from 'ssh2';
 import { hostKeysOf } from './host-keys.js';
+import { UNSAFE_NAME } from './layout.js';
 import type { PlaceSettings } from './place-settings.js';
 import type { Connect, Entry, FileSystem, Stamp } from './place.js';
 
 const NO_SUCH_FILE = 2;
+const FILE_TYPE_BITS = 0o170000;
 const KEEPALIVES = 3;
 const KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
   'ssh-ed25519',
@@ -33,29 +36,58 @@ export async function sftpConnector(ctx: Context<PlaceSettings>): Promise<Connec
   const key = await readPrivateKey(ctx);
   const logins: AnyAuthMethod[] = [];
   if (key) logins.push({ type: 'publickey', username, key });
-  if (password !== undefined) logins.push({ type: 'password', username, password });
+  if (password !== undefined) {
+    // Many servers ask for the password only in this way. A question whose answer would be shown is not for it.
+    const prompt: KeyboardInteractiveAuthMethod['prompt'] = (_name, _instructions, _language, questions, answer) =>
+      answer(questions.map(({ echo }) => (echo ? '' : password)));
+    logins.push({ type: 'password', username, password }, { type: 'keyboard-interactive', username, prompt });
+  }
+  let trustedType: string | undefined;
   return async (signal) => {
     const hostKeys = await hostKeysOf(ctx.config, port);
-    const isKnown = (algorithm: string) => Number(hostKeys.types.includes(algorithm.replace(/^rsa-.*/, 'ssh-rsa')));
-    signal.throwIfAborted();
-    const session = new Sftp(signal, timeout);
-    await session.open({
-      host,
-      port,
-      username,
-      authHandler: [...logins],
-      readyTimeout: timeout,
-      keepaliveInterval: timeout / KEEPALIVES,
-      keepaliveCountMax: KEEPALIVES,
-      algorithms: { serverHostKey: KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a)) },
-      hostVerifier(shown: Buffer) {
+    const isKnown = (algorithm: string) => Number([...hostKeys.types, trustedType].includes(keyTypeOf(algorithm)));
+    let algorithms = KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a));
+    let firstObjection: Error | undefined;
+    // A server shows one of its keys, and a fingerprint does not tell its type. So we ask for each in turn.
+    for (;;) {
+      signal.throwIfAborted();
+      const session = new Sftp(signal, timeout);
+      const offered = algorithms.length;
+      let isTrusted = false;
+      const hostVerifier = (shown: Buffer) => {
+        const type = shown.toString('latin1', 4, 4 + shown.readUInt32BE());
         const objection = hostKeys.objectionTo(shown);
-        if (objection) session.fail(new Error(objection));
-        return objection === undefined;
-      },
-    });
-    return session;
+        isTrusted = objection === undefined;
+        if (isTrusted) trustedType = type;
+        else {
+          algorithms = algorithms.filter((algorithm) => keyTypeOf(algorithm) !== type);
+          session.fail((firstObjection ??= new Error(objection)));
+        }
+        return isTrusted;
+      };
+      try {
+        await session.open({
+          host,
+          port,
+          username,
+          authHandler: [...logins],
+          readyTimeout: timeout,
+          keepaliveInterval: timeout / KEEPALIVES,
+          keepaliveCountMax: KEEPALIVES,
+          algorithms: { serverHostKey: algorithms },
+          hostVerifier,
+        });
+        return session;
+      } catch (error) {
+        const hasOthers = algorithms.length > 0 && algorithms.length < offered;
+        if (!ctx.config['host.key'] || !hasOthers) throw isTrusted ? error : (firstObjection ?? error);
+      }
+    }
   };
+}
+
+function keyTypeOf(algorithm: string): string {
+  return algorithm.replace(/^rsa-.*/, 'ssh-rsa');
 }
 
 async function readPrivateKey({ config, dependsOn }: Context<PlaceSettings>): Promise<ParsedKey | undefined> {
@@ -100,9 +132,28 @@ class Sftp implements FileSystem {
   }
 
   async list(folder: string): Promise<Entry[]> {
-    return (await this.ask<FileEntryWithStats[]>((done) => this.sftp.readdir(folder, done)))
-      .filter(({ attrs }) => attrs.isFile() || attrs.isDirectory())
-      .map(({ filename, attrs }) => ({ name: filename, isFolder: attrs.isDirectory(), stamp: stampOf(attrs) }));
+    const entries: Entry[] = [];
+    for (const entry of await this.ask<FileEntryWithStats[]>((done) => this.sftp.readdir(folder, done))) {
+      const { filename: name, attrs } = entry;
+      const type =
+        typeOf(attrs) ?? /^\S(?=[-rwxsStT]{9})/.exec(entry.longname)?.[0] ?? (await this.probeType(folder, name));
+      const stamp = attrs.size === undefined ? undefined : stampOf(attrs);
+      if (type === '-' || type === 'd') entries.push({ name, isFolder: type === 'd', stamp });
+    }
+    return entries;
+  }
+
+  /** The protocol lets a server leave the type out. Where it never tells, a folder is what can be opened as one. */
+  private async probeType(folder: string, name: string): Promise<string | undefined> {
+    if (UNSAFE_NAME.test(name)) return undefined;
+    const path = posix.join(folder, name);
+    const unlessRefused = (error: unknown) => (this.failure ? Promise.reject(error) : undefined);
+    const stats = await this.ask<Stats>((done) => this.sftp.lstat(path, done)).catch(unlessRefused);
+    const type = stats && typeOf(stats);
+    if (type) return type;
+    const handle = await this.ask<Buffer>((done) => this.sftp.opendir(path, done)).catch(unlessRefused);
+    if (handle) await this.ask((done) => this.sftp.close(handle, done));
+    return handle ? 'd' : '-';
   }
 
   async stat(path: string): Promise<Stamp | undefined> {
@@ -163,6 +214,12 @@ class Sftp implements FileSystem {
     }
     return answer;
   }
+}
+
+/** As the first letter of `ls -l`, if the server has sent the type. */
+function typeOf(stats: Stats): string | undefined {
+  if (!(stats.mode & FILE_TYPE_BITS)) return undefined;
+  return stats.isFile() ? '-' : stats.isDirectory() ? 'd' : '?';
 }
 
 function stampOf({ size, mtime }: Stats): Stamp {

@@ -11,11 +11,16 @@ const LONGEST_TURN_MS = 5;
 export class Writers {
   private descriptors: Promise<Map<string, [pid: number, link: string][]>> | undefined;
 
-  /** The ID of a process that has the file open for writing. */
+  /** As `holding`, but for a file that is saved by a rename, which its writer may close only afterwards. */
   async of(path: string): Promise<number | undefined> {
     const stats = await stat(path, { bigint: true }).catch(() => undefined);
     // A file that was renamed into place since its last write is complete.
     if (!stats?.isFile() || stats.ctimeNs > stats.mtimeNs) return undefined;
+    return this.holding(path);
+  }
+
+  /** The ID of a process that has the file open for writing. */
+  async holding(path: string): Promise<number | undefined> {
     const target = await realpath(path).catch(() => path);
     const holders = (await (this.descriptors ??= descriptorsByFile())).get(target);
     return holders?.find(([, link]) => orElse(false, () => (lstatSync(link).mode & constants.S_IWUSR) !== 0))?.[0];

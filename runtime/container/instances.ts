@@ -183,6 +183,13 @@ export class Instances {
     );
   }
 
+  /** Whether it is an input or output that has stored nothing yet. */
+  isFresh(wanted: Wanted): boolean {
+    const { component, name } = wanted;
+    const unlisted = { pid: component.pid, storageName: name, isOutput: isOutput(component) };
+    return this.lists(wanted) && !this.hasState(this.of(wanted) ?? unlisted);
+  }
+
   /** Whether an output has never had a record, though it may have written files of its own as it started. */
   isUnused(output: Instance): boolean {
     const { meters, queues } = this.kernel;

@@ -81,7 +81,9 @@ export class Transitions {
     if (!deployment.code || deployment.stopped) return;
     const instances = wantedOf(deployment.code, this.configs);
     for (const [wanted, former] of this.renamesIn(deployment, instances)) await this.rename(deployment, former, wanted);
-    for (const wanted of instances) {
+    // Where two conflict, the one that has been at work keeps its place, also after a restart.
+    const isFresh = (wanted: Wanted) => Number(this.instances.isFresh(wanted));
+    for (const wanted of instances.toSorted((a, b) => isFresh(a) - isFresh(b))) {
       await this.succeedLate(deployment, wanted);
       await this.refresh(deployment, wanted);
     }

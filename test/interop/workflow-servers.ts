@@ -35,6 +35,7 @@ export async function startOpenSsh(files = {}) {
   for (const [name, type, passphrase] of [
     ['ed', 'ed25519', ''],
     ['ec', 'ecdsa', ''],
+    ['rsa', 'rsa', ''],
     ['user', 'ed25519', 'open sesame'],
   ]) {
     execFileSync('ssh-keygen', ['-q', '-t', type, '-N', passphrase, '-a', '1', '-f', etc.path(name)]);
@@ -45,6 +46,7 @@ export async function startOpenSsh(files = {}) {
     `ListenAddress 127.0.0.1:${port}
     HostKey ${etc.path('ed')}
     HostKey ${etc.path('ec')}
+    HostKey ${etc.path('rsa')}
     AuthorizedKeysFile ${etc.path('user.pub')}
     PasswordAuthentication no
     StrictModes no
@@ -52,13 +54,16 @@ export async function startOpenSsh(files = {}) {
     Subsystem sftp internal-sftp
     ForceCommand internal-sftp -d ${root.root}\n`,
   );
-  const fingerprint = execFileSync('ssh-keygen', ['-lf', etc.path('ed.pub')], { encoding: 'utf8' }).split(' ')[1];
+  const fingerprintOf = (key) =>
+    execFileSync('ssh-keygen', ['-lf', etc.path(`${key}.pub`)], { encoding: 'utf8' }).split(' ')[1];
+  const fingerprint = fingerprintOf('ed');
   const login = { user: userInfo().username, 'key.file': etc.path('user'), 'key.passphrase': 'open sesame' };
   const untrusting = { agent: 'sftp', host: '127.0.0.1', port, ...login, 'known.hosts': etc.path('known_hosts') };
   return {
     ...(await serve(port, '/usr/sbin/sshd', ['-D', '-f', etc.path('sshd_config')])),
     root,
     fingerprint,
+    fingerprintOf,
     untrusting,
     settings: { ...untrusting, 'host.key': fingerprint },
     /** Lists one of the keys, under a hashed name as Debian's ssh does. */
@@ -70,7 +75,7 @@ export async function startOpenSsh(files = {}) {
 }
 
 /** It lists with LIST alone. `tls` is explicit or implicit. */
-export async function startVsftpd(files = {}, tls?) {
+export async function startVsftpd(files = {}, tls?, options: string[] = []) {
   const [root, etc, port] = [makeHome(files), makeHome(tls && tlsFiles()), await freePort()];
   const on = ['listen', 'run_as_launching_user', 'anonymous_enable', 'write_enable', 'anon_upload_enable'];
   on.push('anon_mkdir_write_enable', 'anon_other_write_enable');
@@ -79,6 +84,7 @@ export async function startVsftpd(files = {}, tls?) {
   const lines = [
     ...on.map((option) => `${option}=YES`),
     ...['anon_world_readable_only', 'seccomp_sandbox', 'isolate', 'isolate_network'].map((option) => `${option}=NO`),
+    ...options,
     `listen_address=127.0.0.1\nlisten_port=${port}\nanon_root=${root.root}`,
     `rsa_cert_file=${etc.path('tls/server.pem')}\nrsa_private_key_file=${etc.path('tls/server.key')}\n`,
   ];

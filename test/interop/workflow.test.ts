@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { until } from '../support/waiting.ts';
 import { survivesKills } from '../workflow/kills.ts';
-import { csv, filesIn, range, workflow } from '../workflow/support.ts';
+import { csv, filesIn, range, realWorkflow, rows, workflow } from '../workflow/support.ts';
 import { startOpenSsh, startPyftpdlib, startVsftpd } from './workflow-servers.ts';
 
 const SERVERS = {
@@ -12,6 +12,7 @@ const SERVERS = {
   vsftpd: startVsftpd,
   'vsftpd with TLS': (files) => startVsftpd(files, 'explicit'),
   'vsftpd with implicit TLS': (files) => startVsftpd(files, 'implicit'),
+  'vsftpd that answers MDTM with 550': (files) => startVsftpd(files, undefined, ['cmds_denied=MDTM']),
   pyftpdlib: startPyftpdlib,
 };
 
@@ -64,6 +65,48 @@ for (const [name, start] of Object.entries(SERVERS)) {
   });
 }
 
+describe('collection from a server, through the keelson command', () => {
+  for (const key of ['ec', 'rsa']) {
+    it(`trusts OpenSSH by the fingerprint of its ${key} key, though it prefers another`, async () => {
+      const server = await startOpenSsh({ 'in/a.csv': csv(1) });
+      await (await realWorkflow({ ...server.settings, 'host.key': server.fingerprintOf(key) })).delivers([1]);
+    });
+  }
+
+  it('refuses OpenSSH if host.key is none of its keys', async () => {
+    const server = await startOpenSsh({ 'in/a.csv': csv(1) });
+    const scene = await realWorkflow({ ...server.settings, 'host.key': server.fingerprintOf('user') });
+    await scene.diagnosed('is not the one in host.key');
+    expect(scene.ids()).to.deep.equal([]);
+  });
+
+  it('collects each file once from a server that answers MDTM with 550', async () => {
+    const { root, settings } = await startVsftpd({ 'in/a.csv': csv(1) }, undefined, ['cmds_denied=MDTM']);
+    const scene = await realWorkflow({ ...settings, after: 'ignore', settle: '300ms' });
+    await scene.delivers([1]);
+    root.write('in/b.csv', csv(2));
+    await scene.delivers([1, 2]);
+  });
+
+  it('removes files from a server that refuses to rename them', async () => {
+    const { root, settings } = await startVsftpd({ 'in/a.csv': csv(1) }, undefined, ['cmds_denied=RNFR']);
+    await (await realWorkflow({ ...settings, after: 'remove' })).delivers([1]);
+    await until(() => filesIn(root.path('in')).length === 0);
+  });
+
+  it('loses nothing to after = remove when a writer there goes on after a pause', async () => {
+    const { root, settings } = await startOpenSsh({ 'in/a.csv': csv(1, 2, 3) });
+    const writer = openSync(root.path('in/a.csv'), 'a');
+    const scene = await realWorkflow({ ...settings, after: 'remove', 'repeat.seconds': 0.2 });
+    await until(() => filesIn(root.path('in'))[0].startsWith('.removed-'));
+    appendFileSync(writer, rows(...range(4, 20)));
+    closeSync(writer);
+    await scene.delivers(range(1, 20));
+    await scene.running.client('config:property-set -p workflow.collection-calls settle.after 0s');
+    await until(() => filesIn(root.path('in')).length === 0);
+  });
+});
+
 describe('workflow agents and a server that they do not trust', () => {
   it('refuses an unknown or changed host key, and says how to trust it', async () => {
     const server = await startOpenSsh({ 'in/a.csv': csv(1) });
@@ -93,6 +136,18 @@ describe('forwarding by SFTP under kill -9', () => {
 });
 
 describe('workflow.collection and lzop', () => {
+  it('reads every part of a file, and cancels one that has something else after them', async () => {
+    const lzop = (input) => execFileSync('lzop', ['-c'], { input });
+    const parts = [lzop(csv(1)), ...range(2, 30).map((id) => lzop(rows(id)))];
+    const files = {
+      'in/a.lzo': Buffer.concat(parts),
+      'in/b.lzo': Buffer.concat([...parts, Buffer.from(rows(31, 32))]),
+    };
+    const scene = await realWorkflow({ compression: 'lzo' }, files);
+    await until(() => scene.files('in').join() === 'done/a.lzo,failed/b.lzo,failed/b.lzo.reason.txt');
+    await scene.delivers(range(1, 30));
+  });
+
   it('reads a compressed file, and cancels a corrupt or plain one before any record', async () => {
     const good = execFileSync('lzop', ['-c'], { input: csv(...range(1, 40_000)) });
     const files = { 'in/cut.lzo': good.subarray(0, -20), 'in/good.lzo': good, 'in/plain.lzo': csv(1) };

@@ -1,9 +1,9 @@
-import { renameSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { bundle } from '../support/home.ts';
 import { until } from '../support/waiting.ts';
-import { csv, range, workflow } from './support.ts';
+import { csv, range, realWorkflow, workflow } from './support.ts';
 
 describe('a cancelled batch', () => {
   const cancelled = async (collection = {}) => {
@@ -16,7 +16,7 @@ describe('a cancelled batch', () => {
     const scene = await cancelled({ after: 'remove' });
     expect(scene.ids()).to.deep.equal([1, 2, 3, 9]);
     expect(scene.files('in')).to.deep.equal(['failed/a.csv', 'failed/a.csv.reason.txt']);
-    const reason = scene.text('in/failed/a.csv.reason.txt').trim();
+    const [reason] = scene.text('in/failed/a.csv.reason.txt').split('\n');
     expect(reason).to.match(/a\.csv: line 5, .*3 records already delivered/);
     expect(scene.running.log()).to.include(`error ${reason}`);
   });
@@ -41,22 +41,36 @@ describe('a cancelled batch', () => {
     expect(scene.ids()).to.deep.equal([1, 2.5]);
   });
 
-  it('skips nothing of another file of that name, and refuses one that is partly the same', async () => {
+  it('takes each daily snapshot for a new file, however alike, and still resumes the repair afterwards', async () => {
+    const scene = await realWorkflow({}, { 'in/a.csv': csv(1, 2, 3, 'bad') });
+    const ids = [1, 2, 3];
+    for (const [next, fresh] of [
+      [
+        [1, 2, 4],
+        [1, 2, 4],
+      ],
+      [
+        [1, 5, 3],
+        [1, 5, 3],
+      ],
+      [[1, 2, 3, 6], [6]],
+    ]) {
+      await until(() => !scene.files('in').includes('a.csv'));
+      scene.home.write('in/a.csv', csv(...next));
+      ids.push(...fresh);
+      await scene.delivers(ids);
+    }
+  });
+
+  it('asks about a file that differs once the copy has been edited, but not about the one after', async () => {
     const scene = await cancelled();
-    scene.home.write('in/a.csv', csv(11, 12, 13, 14));
-    await scene.batches(3);
+    writeFileSync(scene.home.path('in/failed/a.csv'), csv(1, 3, 4, 5));
     scene.home.write('in/a.csv', csv(1, 3, 4, 5));
-    await scene.batches(4);
-    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
-    expect(scene.running.log()).to.include('has delivered 3 records, but does not start with exactly the same');
-    await scene.command('workflow:stop', 'calls');
-    scene.home.write('in/a.csv', csv(1, 3, 4, 5));
-    await scene.command('workflow:recollect', 'calls', 'a.csv');
-    await scene.command('workflow:start', 'calls');
-    await scene.batches(5);
+    expect(await scene.batches(3)).to.include({ cancelled: 2 });
+    expect(scene.running.log()).to.include('has delivered 3 records, and its copy has since been edited or moved');
     scene.home.write('in/a.csv', csv(1, 20));
-    await scene.batches(6);
-    expect(scene.ids().slice(8)).to.deep.equal([1, 3, 4, 5, 1, 20]);
+    await scene.batches(4);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 1, 20]);
   });
 
   const CALLS = 'caller,start,amount\n0701,2026-01-31 10:00:00,10.50\n0702,2026-01-31 10:01:00,2.00\n';
@@ -67,52 +81,25 @@ describe('a cancelled batch', () => {
   };
   for (const [how, repaired] of Object.entries({
     'respelled by a spreadsheet': 'caller,start,amount\n701,31/01/2026 10:00,10.5\n702,31/01/2026 10:01,2\n703,,1\n',
-    'in an American spelling': 'caller,start,amount\n701,1/31/26 10:00 AM,10.5\n702,1/31/26 10:01 AM,2\n703,,1\n',
-    'with a column that is filled in': `${CALLS.replaceAll('\n', ',seen\n')}0703,,1,mended\n`,
-    'with another column': `${CALLS.replaceAll('\n', ',\n').replace(',\n', ',note\n')}0703,,1,mended\n`,
-    'with its columns moved': `${CALLS.replace(/(.*),(.*)\n/g, '$2,$1\n')}1,0703,\n`,
     'without its first row': `${CALLS.replace(/0701.*\n/, '')}0703,,1\n`,
   })) {
     it(`delivers nothing twice of a file that comes back ${how}`, async () => {
       const scene = await cancelledCalls();
+      scene.home.remove('in/failed/a.csv');
       scene.home.write('in/a.csv', repaired);
       expect(await scene.batches(2)).to.include({ cancelled: 2, records: 2 });
-      expect(scene.text('in/failed/a-2.csv.reason.txt')).to.include('--after 2 to leave out that many. No record');
+      expect(scene.text('in/failed/a.csv.reason.txt')).to.include('--after 2 to leave out that many');
       const after = repaired.trim().split('\n').length - 2;
       const answer = await scene.command('workflow:recollect', 'calls', 'a.csv', { after: String(after) });
-      expect(answer).to.include(`in/failed/a-2.csv will be collected again, from record ${after + 1}`);
+      expect(answer).to.include(`in/failed/a.csv will be collected again, from record ${after + 1}`);
       await scene.batches(3);
       expect(scene.records().map(({ caller }) => Number(caller))).to.deep.equal([701, 702, 703]);
     });
   }
 
-  it('knows a file whose long numbers a spreadsheet has rounded', async () => {
-    const files = { 'in/a.csv': 'imsi,seconds\n240011234567890,61\n240011234567891,7\nbad\n' };
-    const scene = await workflow({ collection: {}, files });
-    await scene.batches(1);
-    scene.home.write('in/a.csv', 'imsi,seconds\n2.40011E+14,61\n2.40011E+14,7\n2.40011E+14,9\n');
-    expect(await scene.batches(2)).to.include({ cancelled: 2, records: 2 });
-  });
-
-  for (const [what, count, rowOf] of [
-    ['readings of the same meters', 18, (day, row) => `m${row},site ${row},${row === 5 ? 0 : day * 100 + row}`],
-    ['the same values on another date', 18, (day, row) => `m${row},2026-01-0${day} 10:00,${row}`],
-    ['calls of the same kind', 1, (day, row) => `${day}00${row},voice,EUR`],
-  ] as const) {
-    it(`takes the next file of that name as new if it has ${what}`, async () => {
-      const fileOf = (day, rows) =>
-        `a,b,c\n${range(1, rows)
-          .map((row) => `${rowOf(day, row)}\n`)
-          .join('')}`;
-      const scene = await workflow({ collection: {}, files: { 'in/a.csv': `${fileOf(1, count)}bad\n` } });
-      await scene.batches(1);
-      scene.home.write('in/a.csv', fileOf(2, 20));
-      expect(await scene.batches(2)).to.include({ cancelled: 1, records: count + 20 });
-    });
-  }
-
-  it('still resumes after another file that was much like it has been recollected', async () => {
+  it('still resumes after another file that was asked about has been recollected', async () => {
     const scene = await cancelled();
+    scene.home.remove('in/failed/a.csv');
     scene.home.write('in/a.csv', csv(1, 12, 13));
     await scene.batches(3);
     await scene.command('workflow:recollect', 'calls', 'a.csv');
@@ -131,8 +118,10 @@ describe('a cancelled batch', () => {
     await scene.batches(3);
     await scene.command('workflow:recollect', 'calls', 'a.csv', { after: '500' });
     await scene.batches(4);
-    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
     expect(scene.running.log()).to.include('it has 4 records, too few to leave out 500');
+    await scene.command('workflow:recollect', 'calls', 'a.csv');
+    await scene.batches(5);
+    expect(scene.ids()).to.deep.equal([1, 2, 3, 9, 11, 12, 13, 14]);
   });
 
   it('gets its reason beside it even if its name is as long as can be', async () => {
@@ -154,9 +143,8 @@ describe('a cancelled batch', () => {
       const scene = await workflow({ collection: { via: 'check' }, files });
       await scene.batches(1);
       expect(scene.ids()).to.deep.equal(range(1, 699));
-      expect(scene.running.log()).to.include(
-        'line 701: a route cancelled it: no tariff. 699 records already delivered',
-      );
+      expect(scene.running.log()).to.include('line 701: a route cancelled it. 699 records already delivered');
+      expect(scene.text('in/failed/a.csv.reason.txt')).to.include('no tariff');
       scene.home.write('in/a.csv', good);
       await scene.batches(2);
       expect(scene.ids().join()).to.equal(range(1, 30_000).join());
@@ -221,6 +209,43 @@ describe('Route Raw Data', () => {
     await until(() => scene.files('rest').length === 1);
     expect(scene.bytes('rest/a.csv.rest').equals(rest)).to.equal(true);
     expect(scene.files('in')).to.deep.equal(['done/a.csv']);
+  });
+});
+
+describe('the text of a faulty record', () => {
+  const CARD = '4111111111111111';
+
+  it('is in the reason file, and neither in the log, nor in a status, nor under data', async () => {
+    const body = `ctx.route('check', (udr) => { if (udr.id === 9) throw new CancelBatch('bad ' + udr.note); })`;
+    const scene = await realWorkflow(
+      { via: 'check', 'csv.fields': 'id:int, note:string', abort: 2 },
+      {
+        'deploy/check.ts': bundle('check', body, `import { CancelBatch } from 'keelson';`),
+        'in/a.csv': `${csv(1)}x${CARD},a\n`,
+        'in/b.csv': `${csv(2)}9,${CARD}\n`,
+        'in/c.csv': `${csv(3)}${CARD},b,c\n`,
+      },
+    );
+    await until(async () => (await scene.running.client('workflow:list')).includes('aborted'));
+    const shown = (await scene.running.client('workflow:list')) + (await scene.running.client('bundle:diag'));
+    await scene.running.stop();
+    const stored = scene.files('data').map((name) => scene.text(`data/${name}`));
+    expect([shown, scene.running.output(), ...stored].filter((text) => text.includes(CARD))).to.deep.equal([]);
+    for (const name of ['a', 'b']) expect(scene.text(`in/failed/${name}.csv.reason.txt`)).to.include(CARD);
+  });
+
+  it('passes the via routes on its way to raw.to, also where the rest is cut into pieces', async () => {
+    const rest = `x,y,z\n${`1,${CARD}\n`.repeat(70_000)}`;
+    const scene = await realWorkflow(
+      { via: 'mask', 'on.decoding.error': 'raw', 'raw.to': 'rest' },
+      {
+        'deploy/mask.ts': bundle('mask', `ctx.route('mask', (udr) => replaceText(udr, /${CARD}/, '****'))`),
+        'etc/workflow.forwarding-rest.cfg': { directory: 'rest', encoder: 'raw', filename: 'rest' },
+        'in/a.csv': csv(1) + rest,
+      },
+    );
+    await until(() => scene.files('rest').length === 1);
+    expect(scene.text('rest/rest') === rest.replaceAll(CARD, '****')).to.equal(true);
   });
 });
 

@@ -1,4 +1,4 @@
-import { appendFileSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
+import { appendFileSync, renameSync, symlinkSync } from 'node:fs';
 import { expect } from 'chai';
 import { write } from '../formats/support.ts';
 import { bundle, makeHome } from '../support/home.ts';
@@ -83,26 +83,10 @@ describe('workflow.collection', () => {
   });
 
   it('leaves downloads, backups and lock files alone', async () => {
-    const names = ['a.csv.crdownload', 'a.csv~', '~$a.csv', 'b~c.csv'];
+    const names = ['a.csv.crdownload', 'a.csv~', 'a.part', '~$a.csv', 'b~c.csv'];
     const scene = await workflow({ collection: {}, files: Object.fromEntries(names.map((n) => [`in/${n}`, csv(1)])) });
     await scene.batches(1);
     expect(scene.files('in/done')).to.deep.equal(['b~c.csv']);
-  });
-
-  it('leaves a file alone until it has settled, and one with a temporary name for good', async () => {
-    const scene = await workflow({
-      collection: { settle: '1h' },
-      files: { 'in/a.csv': csv(1), 'b.csv': csv(2), c: csv(3) },
-    });
-    for (const [from, to] of [
-      ['c', 'in/c.part'],
-      ['b.csv', 'in/b.csv'],
-    ]) {
-      utimesSync(scene.home.path(from), 1000, 1000);
-      renameSync(scene.home.path(from), scene.home.path(to));
-    }
-    await scene.reaches({ files: 1, state: 'idle', waiting: 1 });
-    expect(scene.ids()).to.deep.equal([2]);
   });
 
   it('goes on after the delivered records of a file that grew while it was read', async () => {

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { bundle, makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
-import { COLLECTION, QUICK, csv, filesIn } from './support.ts';
+import { COLLECTION, FORWARDING, QUICK, csv, filesIn, realWorkflow } from './support.ts';
 
 const EXAMPLES = new URL('../../etc/examples/', import.meta.url);
 const example = (name) => [`etc/${name}`, readFileSync(new URL(name, EXAMPLES), 'utf8')];
@@ -29,6 +29,18 @@ describe('workflows through the keelson command', () => {
     });
     const bad = await keelson(home, 'check');
     expect([bad.code, (bad.stdout + bad.stderr).includes('no-key')]).to.deep.equal([1, true]);
+  });
+
+  it('returns from workflow:close once the file is in place, and fails if it cannot be', async () => {
+    const forwarding = { directory: 'out', 'close.on': 'day', compression: 'gzip' };
+    const scene = await realWorkflow({}, { [FORWARDING]: forwarding, 'in/a.csv': csv(1), out: 'in the way' });
+    await until(() => scene.files('in/done').length === 1);
+    expect(await scene.running.client('workflow:close out').catch(String)).to.include('closed, but not yet in');
+    scene.home.remove('out');
+    scene.home.write('in/b.csv', csv(2));
+    await until(() => scene.files('in/done').length === 2);
+    await scene.running.client('workflow:close out');
+    expect(scene.files('out')).to.have.length(2);
   });
 
   it('lists the agents in the shell, and gives a route the file name in a try too', async () => {

@@ -51,6 +51,6 @@ describe('a file that is decoded in a thread', () => {
     const files = { 'in/a.csv': FILES.csv, 'deploy/check.ts': check };
     const scene = await workflow({ collection: { via: 'check', ...IN_THREAD }, files });
     await scene.batches(1);
-    expect(scene.text('in/failed/a.csv.reason.txt')).to.match(/line 6000: a route cancelled it: no\. 2999 records/);
+    expect(scene.text('in/failed/a.csv.reason.txt')).to.match(/line 6000: a route cancelled it\. 2999 records.*\nno$/m);
   });
 });

@@ -1,4 +1,4 @@
-import { appendFileSync, utimesSync } from 'node:fs';
+import { appendFileSync, renameSync, utimesSync } from 'node:fs';
 import { expect } from 'chai';
 import { bundle } from '../support/home.ts';
 import { until } from '../support/waiting.ts';
@@ -54,19 +54,26 @@ describe('a file that a stop has left half-read', () => {
     await scene.expectForwarded(range(1, COUNT));
   });
 
-  for (const [where, edited, gone] of [
-    ['near its end', () => WHOLE.replace(/\n390000,.*/, ''), 390_000],
-    ['in its first record', () => WHOLE.replace('call 1 ', 'call one '), undefined],
-  ] as const) {
-    it(`is cancelled if it is edited ${where}, and workflow:recollect delivers the rest`, async () => {
-      const scene = await interrupted((_, home) => home.write('in/a.csv', edited()));
-      await scene.reaches({ cancelled: 1, state: 'idle' });
-      const [, after] = /--after (\d+)/.exec(scene.text('in/failed/a.csv.reason.txt'));
-      await scene.command('workflow:recollect', 'calls', 'a.csv', { after });
-      await until(() => scene.files('in/done').length === 1);
-      await scene.expectForwarded(range(1, COUNT).filter((id) => id !== gone));
-    });
-  }
+  it('delivers each record once if it is renamed', async () => {
+    const scene = await interrupted((path, home) => renameSync(path, home.path('in/b.csv')));
+    await until(() => scene.files('in').join() === 'done/b.csv');
+    await scene.expectForwarded(range(1, COUNT));
+  });
+
+  it('delivers each record once if it is edited after the delivered ones', async () => {
+    const scene = await interrupted((_, home) => home.write('in/a.csv', WHOLE.replace(/\n390000,.*/, '')));
+    await until(() => scene.files('in/done').length === 1);
+    await scene.expectForwarded(range(1, COUNT).filter((id) => id !== 390_000));
+  });
+
+  it('is a new file if one of the delivered records differs', async () => {
+    const scene = await interrupted((_, home) => home.write('in/a.csv', WHOLE.replace('call 500 ', 'CALL 500 ')));
+    await until(() => scene.files('in/done').length === 1);
+    const texts = await scene.forwarded(2);
+    expect(texts.filter((text) => text.includes('CALL 500 ')).map((text) => jsonLines(text).length)).to.deep.equal([
+      COUNT,
+    ]);
+  });
 
   it('makes way for another file of its name, with a warning', async () => {
     const scene = await interrupted((_, home) => home.write('in/a.csv', csv(-1, -2)));

@@ -1,7 +1,9 @@
 import { existsSync, readFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'chai';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
+import { runKeelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 
 export const COLLECTION = 'etc/workflow.collection-calls.cfg';
@@ -9,8 +11,8 @@ export const FORWARDING = 'etc/workflow.forwarding-out.cfg';
 export const QUICK = { directory: 'in', decoder: 'csv', to: 'out', settle: '0s', 'repeat.seconds': 0.02 };
 
 export const range = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
-export const csv = (...ids) =>
-  `id,note\n${ids.map((id) => (id === 'bad' ? 'x,y,z\n' : `${id},call ${id}\n`)).join('')}`;
+export const rows = (...ids) => ids.map((id) => (id === 'bad' ? 'x,y,z\n' : `${id},call ${id}\n`)).join('');
+export const csv = (...ids) => `id,note\n${rows(...ids)}`;
 export const jsonLines = (text) =>
   text
     .split('\n')
@@ -22,6 +24,30 @@ export function filesIn(folder) {
   if (!existsSync(folder)) return [];
   const isFile = (name) => statSync(join(folder, name), { throwIfNoEntry: false })?.isFile();
   return readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter(isFile).sort();
+}
+
+/** A collection agent that feeds a forwarding agent, in a process of the real command. */
+export async function realWorkflow(collection, files = {}) {
+  const agents = { [COLLECTION]: { ...QUICK, ...collection }, [FORWARDING]: { directory: 'out', filename: '{seq}' } };
+  const home = makeHome({ 'in/.keep': '', ...agents, ...files });
+  const scene = {
+    home,
+    running: undefined,
+    start: async () => void (scene.running = await runKeelson(home)),
+    files: (folder) => filesIn(home.path(folder)).filter((name) => name !== '.keep'),
+    text: (name) => readFileSync(home.path(name), 'utf8'),
+    ids: () => scene.files('out').flatMap((name) => jsonLines(scene.text(`out/${name}`)).map(({ id }) => Number(id))),
+    diagnosed: (text) =>
+      until(async () => (await scene.running.client('bundle:diag').catch(String)).includes(text), text),
+    /** Waits for so many records and for the agents to rest, and expects just these. */
+    async delivers(ids) {
+      await until(() => scene.ids().length >= ids.length, `${ids.length} records`);
+      await until(async () => (await scene.running.rows('workflow:list')).every(({ file }) => !file));
+      expect(scene.ids(), scene.running.output()).to.deep.equal(ids);
+    },
+  };
+  await scene.start();
+  return scene;
 }
 
 /**

@@ -1,7 +1,7 @@
 // csv: a file of eight columns to a JSON lines file, start-up included. The other formats carry the same records.
 // huge-file and workflow-kills report the memory for a 5 GB file, and exactly once over 1,000 files.
 import assert from 'node:assert/strict';
-import { closeSync, createReadStream, existsSync, openSync, statSync, utimesSync, writeSync } from 'node:fs';
+import { closeSync, createReadStream, existsSync, openSync, statSync, writeSync } from 'node:fs';
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { gzipSync } from 'node:zlib';
@@ -74,9 +74,14 @@ async function check(path, records) {
 
 /** The clock runs from the start of the process until the forwarded file is in place. */
 async function forward(home, collection) {
-  home.write('etc/workflow.collection-calls.cfg', { directory: 'in', run: 'once', to: 'out', ...collection });
+  home.write('etc/workflow.collection-calls.cfg', {
+    directory: 'in',
+    run: 'once',
+    settle: '0s',
+    to: 'out',
+    ...collection,
+  });
   home.write('etc/workflow.forwarding-out.cfg', { directory: 'out', filename: 'calls.json' });
-  utimesSync(home.path('in/calls'), 1e9, 1e9);
   const began = performance.now();
   const running = await runKeelson(home, { nodeOptions: settings.profile ? ['--cpu-prof'] : [] });
   if (settings.profile) afterTest(running.stop);
