@@ -1,12 +1,4 @@
-import {
-  CategorySplit,
-  separateCopies,
-  shapeEvents,
-  traceCopies,
-  type Batch,
-  type Context,
-  type Itinerary,
-} from 'keelson';
+import { CategorySplit, shapeEvents, type Batch, type Context, type Itinerary } from 'keelson';
 import type { AuditService } from '../audit/service.js';
 import { BUFFER, BUFFER_SEALED, declareBuffers } from './buffers.js';
 import { enrichment } from './enrichment.js';
@@ -33,13 +25,13 @@ export async function startAgent(ctx: Context<AgentConfig>): Promise<void> {
     const { plain, sealed } = audit.separateSealed(shapeEvents(records, DEFAULT_CATEGORY), ctx.config.agentid);
     for (const [events, routes] of receivers.split(plain)) {
       if (routes.length === 0) yield [events, { via: [ENRICH], to: [BUFFER] }];
-      else yield [traceCopies(events), { via: [...routes, RESHAPE, ENRICH], to: [BUFFER] }];
+      else yield [events, { via: [...routes, RESHAPE, ENRICH], to: [BUFFER] }];
     }
     if (sealed) yield [sealed.forked('sealed'), { via: [], to: [RECEIVE_SEALED] }];
   }
 
   ctx.dispatch(RECEIVER, receive, { sendsTo: [...routesOf(receivers), RESHAPE, ENRICH, BUFFER, RECEIVE_SEALED] });
-  ctx.batchRoute(RESHAPE, (batch) => separateCopies(shapeEvents(batch, DEFAULT_CATEGORY)));
+  ctx.batchRoute(RESHAPE, (batch) => shapeEvents(batch, DEFAULT_CATEGORY));
   ctx.batchRoute(ENRICH, enrichment(ctx.config));
   audit.guard(ctx, RECEIVE_SEALED, { routes: receiving.table, to: BUFFER_SEALED });
   await declareBuffers(ctx, audit, PROCESS);

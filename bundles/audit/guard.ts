@@ -4,9 +4,7 @@ import {
   isAuditFlag,
   lookUp,
   seals,
-  separateCopies,
   shapeEvents,
-  traceCopies,
   uuidsFor,
   type Batch,
   type Context,
@@ -43,7 +41,7 @@ export function declareGuard(ctx: Context, notary: Notary, id: string, { routes,
       });
       for (const [kind, events] of kinds) {
         if (kind === 'marker') yield [events, { via: [], to: [to] }];
-        else yield [traceCopies(events), kind === 'watch' ? { via: [], to: [step(kind)] } : through(via, kind)];
+        else yield [events, kind === 'watch' ? { via: [], to: [step(kind)] } : through(via, kind)];
       }
     }
   }
@@ -105,5 +103,5 @@ export function declareGuard(ctx: Context, notary: Notary, id: string, { routes,
 }
 
 function tidied(batch: Batch): Batch {
-  return separateCopies(shapeEvents(batch, FALLBACK_CATEGORY)).fill('eventUUID', () => uuidsFor(batch));
+  return shapeEvents(batch, FALLBACK_CATEGORY).fill('eventUUID', () => uuidsFor(batch));
 }

@@ -4,7 +4,13 @@ import type { PipelineNode } from './api.js';
 
 /** Records that have been in one place this long are held up, even if nothing reports a problem. */
 const PATIENCE_MS = 10_000;
-const HEALTH = { Started: 'ok', Stopped: 'waiting', Retrying: 'waiting', Missing: 'failed' } as const;
+const HEALTH = {
+  Started: 'ok',
+  Stopped: 'waiting',
+  Retrying: 'waiting',
+  Stalled: 'failed',
+  Missing: 'failed',
+} as const;
 
 /** `step` is where the counting happens, if not at the route itself: an output's comes after its buffer. */
 export function routeNode(route: RouteStatus, rates: Rates, step = route): PipelineNode {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MAP_NAMES, isValueMap, type ValueMap } from 'keelson';
+import { MAP_NAMES, isDerivedUuid, isValueMap, type ValueMap } from 'keelson';
 
 /** What an agent or server adds anew each time that a source sends an event. */
 const ADDED_ON_THE_WAY = new Set([
@@ -14,6 +14,8 @@ const ADDED_ON_THE_WAY = new Set([
 
 /** The first field which shows that two events with one UUID are not the same event sent twice. */
 export function firstDifference(stored: ValueMap, event: ValueMap): string | undefined {
+  // Such a UUID stands for one record of one source, whatever a route made of it this time.
+  if (isDerivedUuid(event.eventUUID)) return undefined;
   const [before, now] = [fieldsOf(stored), fieldsOf(event)];
   return [...before.keys(), ...now.keys()].find(
     (name) => !ADDED_ON_THE_WAY.has(name) && !isDeepStrictEqual(before.get(name), now.get(name)),

@@ -26,6 +26,11 @@ export function judgeUnknownKey(
   const name = quotable ? `unknown key "${entry.key}"` : 'an unknown key';
   if (above?.value.includes('://') && /^[^\s&]*&[\w.]+=/.test(entry.value)) return wrapped(name, above);
 
+  if (entry.key.toLowerCase() === 'via')
+    return {
+      message: 'this component takes no via; inputs and outputs do, and the routes would be bypassed',
+      fatal: true,
+    };
   const meant = entry.key.length <= 200 && nearestKey(entry.key, fields);
   if (meant) return { message: `${name}; did you mean "${meant}"?`, fatal: true };
 

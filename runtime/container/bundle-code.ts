@@ -21,6 +21,11 @@ export class BundleCode implements Owner {
     private readonly buildFolder?: string,
   ) {}
 
+  /** It comes from `deploy/`, rather than with Keelson. */
+  get isDeployed(): boolean {
+    return this.buildFolder !== undefined;
+  }
+
   get signal(): AbortSignal {
     return this.ending.signal;
   }

@@ -38,6 +38,8 @@ export interface ContainerOptions {
 /** The name under which bundles can `use` the running container. */
 const CONTAINER_SERVICE = 'keelson.container';
 const POLL_MS = 10;
+/** With the rest of a stop, this is within the 90 s that systemd allows. */
+const LONGEST_FINISH_MS = 70_000;
 
 /** One home at work. */
 export class Container {
@@ -139,7 +141,7 @@ export class Container {
     });
     await this.deployer.freeze();
     await Promise.all(this.deployer.activations().map((activation) => activation.pauseSources()));
-    await this.until(() => !router.isWorking, deadlines.drain);
+    await this.finishRoutes();
     parkAll();
     await this.deployer.stopAll();
     await this.until(() => router.isIdle, deadlines.stop);
@@ -148,6 +150,22 @@ export class Container {
     await buildFoldersDiscarded();
     await this.leaveHome();
     this.state = 'stopped';
+  }
+
+  /** Parking would put on the disk what a mask has yet to see, so routes go on for as long as they get somewhere. */
+  private async finishRoutes(): Promise<void> {
+    const { router, queues, deadlines, logBook } = this.kernel;
+    const end = performance.now() + LONGEST_FINISH_MS;
+    const finish = () => this.until(() => !router.isWorking, deadlines.drain);
+    await finish();
+    if (!router.isWorking) return;
+    logBook.logger('keelson').info('waiting for routes to finish the records that no source can send again');
+    queues.release();
+    router.leaveWithSources();
+    for (let before; router.isWorking && router.progress !== before && performance.now() < end;) {
+      before = router.progress;
+      await finish();
+    }
   }
 
   /** The condition has to hold a few times running, since a batch may be between a queue and a route. */

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { LogEvent } from '../kit/event.js';
 import type { FormatService } from '../kit/format.js';
-import type { RouteResult } from '../records/batch-editor.js';
+import type { drop, RouteResult } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import type { ValueMap } from '../records/value.js';
 import type { Destination } from '../routing/itinerary.js';
@@ -84,6 +84,8 @@ export type RouteHandler<Config = unknown> = (event: LogEvent, config: Config) =
 export interface RouteOptions {
   /** How many records an async handler may work on at once; they still leave in order. Default 64. */
   concurrency?: number;
+  /** A record that takes longer, apart from waiting for `send`, becomes a dead letter. Default 7000. */
+  deadlineMs?: number;
   /**
    * Runs the handler in worker threads, where a record that takes longer than the deadline (default 1000 ms) becomes
    * a dead letter. The handler must be a named export of the bundle's module.
@@ -98,11 +100,16 @@ export interface BatchCall {
   reject(this: void, row: number, error: unknown): void;
 }
 
-export type BatchHandler = (batch: Batch, call: BatchCall) => Batch | void | Promise<Batch | void>;
+export type BatchHandler = (batch: Batch, call: BatchCall) => BatchResult | Promise<BatchResult>;
+
+/** Nothing passes the batch on, `drop` discards all of it, and a batch takes its place. */
+export type BatchResult = Batch | typeof drop | void;
 
 export interface BatchRouteOptions {
   /** How many batches the handler may have unresolved. They are begun in order. Default 1. */
   window?: number;
+  /** If the handler keeps the thread to itself for longer, its batch becomes dead letters. Default 7000. */
+  deadlineMs?: number;
   /**
    * The handler only hands the batch to a queue or to `send`, before its first `await`. It then has no window, and a
    * reload neither waits for it nor repeats it.

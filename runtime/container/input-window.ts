@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { LeftWithSource } from '../routing/hop.js';
 
 /** What an input keeps its window under. */
 export const WINDOW_KEY = 'window';
@@ -12,7 +13,8 @@ const LONGEST_TURN_MS = 20;
 export class InputWindow {
   bytes = 0;
   maxBytes = WINDOW_BYTES;
-  private allSafe: Promise<unknown> = Promise.resolve();
+  /** Gives true once a stop has left a batch with the source, after which nothing is acknowledged. */
+  private allSafe = Promise.resolve(false);
   private readonly acks = new Set<Promise<unknown>>();
   private onRoom: (() => void) | undefined;
   private turnBegan = 0;
@@ -24,10 +26,16 @@ export class InputWindow {
   /** A failure to send or to acknowledge is left unhandled on purpose: it fails the input. */
   add(sent: Promise<void>, bytes: number, ack: (() => unknown) | undefined): void {
     this.bytes += bytes;
-    this.allSafe = Promise.all([this.allSafe, sent]).then(() => {
+    const left = sent.catch((error: unknown) => {
+      if (!(error instanceof LeftWithSource)) throw error;
+      return true;
+    });
+    this.allSafe = Promise.all([this.allSafe, left]).then(([wasLeft, isLeft]) => {
       this.bytes -= bytes;
       if (!this.isFull) this.onRoom?.();
+      if (wasLeft || isLeft) return true;
       if (ack) void this.track(ack);
+      return false;
     });
   }
 

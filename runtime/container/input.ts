@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
 import { Batch } from '../records/batch.js';
+import type { Resends } from '../routing/hop.js';
 import type { Itinerary } from '../routing/itinerary.js';
 import type { Context } from './context.js';
 import { activationOf } from './create-context.js';
@@ -41,7 +42,7 @@ export interface AcknowledgedIntake {
   batch: Batch;
   /** Called when these records, and all that the input yielded before them, are safe. Also after a reload. */
   ack?(this: void): unknown;
-  /** Sends these records elsewhere than `via` and `to` say. */
+  /** Sends these records elsewhere than `to` says. They pass the input's `via` first. */
   itinerary?: Itinerary;
 }
 
@@ -142,11 +143,10 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
         continue;
       }
       records.add(batch.length);
-      window.add(
-        router.send(batch, intake.itinerary ?? entry, { sender: activation.label }),
-        batch.byteSize,
-        intake.ack,
-      );
+      const way = intake.itinerary ? withVia(itinerary.via, intake.itinerary) : entry;
+      const resends = intake === yielded ? resendsOf(intake) : undefined;
+      const sent = router.send(batch, way, { sender: activation.label, resends });
+      window.add(sent, batch.byteSize, intake.ack);
       // A version that is ending hands in the little that it still has, whatever the state downstream.
       await window.room(signal);
       if (activation.phase === 'retired') break;
@@ -155,6 +155,15 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   });
   // Before what the input keeps is closed, its acknowledgements get their chance.
   activation.undos.push(() => settlesWithin(window.acknowledged(), deadlines.drain));
+}
+
+/** A batch with an origin may have its acknowledgement in a later intake. */
+function resendsOf({ batch, ack }: AcknowledgedIntake): Resends | undefined {
+  return batch.origin ? 'with origin' : ack && 'anew';
+}
+
+function withVia(first: readonly string[], { via, to }: Itinerary): Itinerary {
+  return { via: [...new Set([...first, ...via])], to };
 }
 
 function normalised(intake: Intake): AcknowledgedIntake {

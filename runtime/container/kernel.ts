@@ -4,6 +4,7 @@ import { container as rootScope, instanceCachingFactory, type DependencyContaine
 import { messageOf } from '../common/errors.js';
 import type { FormatService } from '../kit/format.js';
 import { Meters } from '../routing/meters.js';
+import { isInternal } from '../routing/route.js';
 import { Router, type Sidings } from '../routing/router.js';
 import type { Activation } from './activation.js';
 import type { Command } from './command.js';
@@ -73,7 +74,8 @@ export function createKernel(base: KernelBase): Kernel {
   const log = logBook.logger('keelson');
   const reportProblem = (id: string, problem: string | undefined) => {
     if (problem === undefined) log.info(`route ${id} works again`);
-    else log.warn(`route ${id} will be tried again: ${problem}`);
+    // What a user's route says may quote a record.
+    else log.warn(`route ${id} will be tried again${isInternal(id) ? `: ${problem}` : '; route:list says why'}`);
   };
   const meters = wire('meters', () => new Meters());
   const router = wire('router', () => new Router(meters(), sidings, reportProblem));

@@ -7,6 +7,7 @@ import type { BatchCall, Context, QueueHandle } from './context.js';
 import type { Component, Endpoint } from './definition.js';
 
 const outputSettings = z.object({
+  via: setting.routes().optional().describe('Routes that are applied to each record, in order, before the buffer.'),
   buffer: z
     .enum(['memory', 'disk', 'none'])
     .default('memory')
@@ -30,7 +31,7 @@ export interface Writer {
 export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;
-  /** Its own keys. `buffer` and `buffer.max` are added. */
+  /** Its own keys. `via`, `buffer` and `buffer.max` are added. */
   schema: Schema;
   /** For an output that is configured by `PID.cfg` alone. Otherwise the route ID is the NAME of `PID-NAME.cfg`. */
   routeId?: string;
@@ -65,16 +66,20 @@ export function defineOutput<Schema extends z.ZodObject>(definition: Output<Sche
     formatKeys: output.formatKeys,
     endpoint: output.endpoint,
     schema: output.schema.safeExtend(Object.fromEntries(added)),
-    wiring: (_, name) => ({ routes: [output.routeId ?? name] }),
+    wiring(config, name) {
+      const id = output.routeId ?? name;
+      const { via = [] } = config as OutputSettings;
+      return { routes: [id], paths: via.length > 0 ? [{ from: id, via, to: [] }] : [] };
+    },
     check: (ctx) => output.check?.(ctx as Context<OutputSettings>),
     start: (ctx) => host(output, ctx as Context<OutputSettings>),
   };
 }
 
 async function host(output: Output, ctx: Context<OutputSettings>): Promise<void> {
-  const { buffer, 'buffer.max': maxBytes } = ctx.config;
+  const { via = [], buffer, 'buffer.max': maxBytes } = ctx.config;
   const id = output.routeId ?? ctx.name;
-  const writeId = `${id}:write`;
+  const [bufferId, writeId] = [`${id}:buffer`, `${id}:write`];
   // Claimed with `none` too, so that a backlog from an earlier setting still drains.
   const queue = await ctx.queue(id, {
     mode: buffer === 'disk' ? 'disk' : 'memory',
@@ -104,5 +109,6 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   ctx.batchRoute(writeId, write, { window: writer.window });
   const take = (batch: Batch) =>
     buffer === 'none' && queue.stats().records === 0 ? ctx.send(writeId, batch) : queue.put(batch);
-  ctx.batchRoute(id, take, { relay: true, sendsTo: [writeId] });
+  ctx.batchRoute(bufferId, take, { relay: true, sendsTo: [writeId] });
+  ctx.dispatch(id, (batch) => [[batch, { via, to: [bufferId] }]], { sendsTo: [...via, bufferId] });
 }

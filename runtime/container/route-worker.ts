@@ -6,7 +6,7 @@ import { messageOf } from '../common/errors.js';
 import type { LogEvent } from '../kit/event.js';
 import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
 import type { ValueMap } from '../records/value.js';
-import { runOnRecords } from '../routing/record-route.js';
+import { RecordRunner } from '../routing/record-route.js';
 import type { RouteHandler } from './context.js';
 import { NO_ROW, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';
 import { asBuffer } from '../records/arrays.js';
@@ -16,18 +16,17 @@ process.setSourceMapsEnabled(true);
 allowSlowConnects();
 const handler = (createRequire(import.meta.url)(module) as Record<string, RouteHandler>)[exportName];
 
+const NO_SCOPE = { owner: { label: exportName, crash() {} } };
+
 export default async function run({ batch, refused, currentRow }: PoolTask): Promise<PoolResult> {
   const handle = (record: ValueMap, row: number) => {
     if (refused.has(row)) throw new Error(refused.get(row));
     Atomics.store(currentRow, 0, row);
     return handler(record as LogEvent, config);
   };
+  const runner = new RecordRunner({ handle, concurrency: 1 });
   try {
-    const { batch: result, failures = [] } = await runOnRecords(
-      decodeBatch(asBuffer(batch)),
-      { handle, concurrency: 1 },
-      {},
-    );
+    const { batch: result, failures = [] } = await runner.run(decodeBatch(asBuffer(batch)), {}, NO_SCOPE);
     Atomics.store(currentRow, 0, NO_ROW);
     return {
       batch: Buffer.concat(encodeBatch(result)),

@@ -35,6 +35,7 @@ export function troublesOf(container: Container): Trouble[] {
     const isTold = troubles.some(({ reason }) => reason === route.problem);
     if (route.state === 'Stopped')
       note('route', route.id, ['stopped', routeNote(route)].filter(Boolean).join('; '), true);
+    else if (route.state === 'Stalled') note('route', route.id, routeNote(route), true);
     else if (route.state === 'Retrying') note('route', route.id, !isTold && routeNote(route), false);
     else if (route.state === 'Missing')
       note('route', route.id, route.namedBy.length + route.waiting > 0 && routeNote(route), true);

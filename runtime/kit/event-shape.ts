@@ -1,11 +1,9 @@
-import { hash, randomUUID } from 'node:crypto';
 import { editRecords } from '../records/batch-editor.js';
 import { Batch } from '../records/batch.js';
 import { CellChanges, ColumnSet } from '../records/column-set.js';
 import { formatTime } from '../records/time-text.js';
 import { Column, type Cell } from '../records/column.js';
 import { isMapName } from '../records/field.js';
-import { numberedOrigin } from '../records/origin.js';
 import { parseTime } from '../records/time.js';
 import { getKey, setKey, toText, type ValueMap } from '../records/value.js';
 import { RESERVED_CATEGORIES, isAuditFlag } from './categories.js';
@@ -18,9 +16,6 @@ const KNOWN = new Set<string>(EVENT_FIELDS);
 
 /** How many names for a field in `customInfo` are tried for all rows at once. */
 const COLUMN_TRIES = 4;
-
-/** The source of an origin that lasts only from `traceCopies` to `separateCopies`. */
-const TRACING = 'tracing';
 
 const SHAPERS = new Map<string, Shaper>([
   ['logTimestamp', shapeTime],
@@ -70,45 +65,6 @@ function addAside(info: ValueMap, name: string, cell: Cell): void {
   let tries = 0;
   while (getKey(info, asideName(name, tries)) !== undefined) tries++;
   setKey(info, asideName(name, tries), cell);
-}
-
-/** Before a route: lets `separateCopies` tell afterwards which rows came of one, also where there is no origin. */
-export function traceCopies(batch: Batch): Batch {
-  return batch.origin ? batch : batch.withOrigin(numberedOrigin(TRACING, randomUUID(), 0, batch.length));
-}
-
-/**
- * Gives a UUID of its own to each further event that a route made of one, or a store would keep only the first. It
- * derives from the shared one, so that a replay gives the same.
- */
-export function separateCopies(traced: Batch): Batch {
-  const { origin } = traced;
-  const batch = origin?.source === TRACING ? traced.withOrigin(undefined) : traced;
-  const uuids = batch.column('eventUUID');
-  if (!uuids || !origin) return batch;
-  const rows: number[] = [];
-  const cells: string[] = [];
-  let taken: Set<Cell> | undefined;
-  for (let row = 1, first = 0; row < batch.length; row++) {
-    if (origin.positions[row] !== origin.positions[first]) {
-      first = row;
-      taken = undefined;
-      continue;
-    }
-    const uuid = uuids.get(row);
-    taken ??= new Set([uuids.get(first)]);
-    if (uuid && taken.has(uuid)) {
-      rows.push(row);
-      cells.push(uuidFrom(`${row - first} ${toText(uuid)}`));
-    }
-    taken.add(uuid);
-  }
-  return rows.length === 0 ? batch : batch.with('eventUUID', uuids.patch({ rows, cells }));
-}
-
-/** The same UUID (version 8) for the same text. */
-export function uuidFrom(text: string): string {
-  return hash('sha256', text).replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
 }
 
 /** In a batch with more names than columns, the event's own fields may be among those that have none. */

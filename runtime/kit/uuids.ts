@@ -2,7 +2,7 @@ import { createHash, randomFillSync } from 'node:crypto';
 import type { Batch } from '../records/batch.js';
 import { viewOf } from '../records/byte-writer.js';
 import { Column } from '../records/column.js';
-import { originKey } from '../records/origin.js';
+import { identityKey } from '../records/origin.js';
 
 const UUID_LENGTH = 36;
 /** The two hex digits of each byte, as one little-endian number. */
@@ -22,7 +22,7 @@ let randomnessUsed = randomness.length;
  */
 export function uuidsFor(batch: Batch): Column {
   const { origin, length } = batch;
-  const seed = origin ? createHash('sha256').update(originKey(origin)).digest() : timeAndRandomness();
+  const seed = origin ? createHash('sha256').update(identityKey(origin)).digest() : timeAndRandomness();
   const first = seed.readUInt32BE(0);
   const second = (seed.readUInt32BE(4) & 0xffff0fff) | (origin ? 0x8000 : 0x7000);
   const third = seed.readUInt32BE(8);
@@ -44,6 +44,11 @@ export function uuidsFor(batch: Batch): Column {
     offsets[2 * row + 1] = at + UUID_LENGTH;
   }
   return Column.spans(bytes, offsets, NOT_IN_UUIDS);
+}
+
+/** Whether a UUID is of the version that derives from an origin, so that it stands for one record of one source. */
+export function isDerivedUuid(uuid: unknown): uuid is string {
+  return typeof uuid === 'string' && uuid.length === UUID_LENGTH && uuid[13] === '-' && uuid[14] === '8';
 }
 
 function putHex(view: DataView, upperAt: number, lowerAt: number, word: number): void {

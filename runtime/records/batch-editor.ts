@@ -1,6 +1,7 @@
 import { Batch } from './batch.js';
 import { CellChanges } from './column-set.js';
 import type { Cell } from './column.js';
+import { separateCopies } from './copies.js';
 import { MAP_NAMES, isMapName, perLevel, type Level, type MapName } from './field.js';
 import { RecordView } from './record-view.js';
 import { isValueMap, toValue, type ValueMap } from './value.js';
@@ -28,6 +29,7 @@ export class BatchEditor {
   private readonly changes: Record<Level, CellChanges>;
   private staged: Change[] = [];
   private sameRows = true;
+  private hasCopies = false;
   /** How many records in a row the code has listed, as a spread or `JSON.stringify` does. */
   private listedInRow = 0;
 
@@ -46,7 +48,8 @@ export class BatchEditor {
    * result cannot be stored, nothing of it was taken.
    */
   accept(view: RecordView, result: unknown): number {
-    this.listedInRow = view.listed ? this.listedInRow + 1 : 0;
+    // Only the proxy can tell what a handler meant by returning a part of its record.
+    this.listedInRow = view.listed && !view.holds(result) ? this.listedInRow + 1 : 0;
     if (result === drop) return 0;
     if (this.staged.length > 0) this.staged = [];
     let count = 1;
@@ -59,6 +62,7 @@ export class BatchEditor {
     }
     const first = this.sourceRows.length;
     for (const { index, level, name, cell } of this.staged) this.changes[level].set(first + index, name, cell);
+    if (count > 1) this.hasCopies = true;
     if (count !== 1 || first !== view.row) this.sameRows = false;
     for (let index = 0; index < count; index++) this.sourceRows.push(view.row);
     return count;
@@ -68,7 +72,8 @@ export class BatchEditor {
     const whole = this.sameRows && this.sourceRows.length === this.batch.length;
     const kept = whole ? this.batch : this.batch.select(this.sourceRows);
     const levels = perLevel((level) => this.changes[level].applyTo(kept.levels[level], kept.length));
-    return new Batch(kept.length, levels, kept.origin, kept.computed);
+    const edited = new Batch(kept.length, levels, kept.origin, kept.computed);
+    return this.hasCopies ? separateCopies(edited, this.sourceRows) : edited;
   }
 
   private stageEdits(index: number, view: RecordView): void {
@@ -124,11 +129,13 @@ function isPlainObject(value: unknown): value is Record<string, unknown> {
   return prototype === Object.prototype || prototype === null;
 }
 
-/** An arrow such as `(event) => Object.assign(event.customInfo, more)` returns a part of its record by accident. */
+/**
+ * An object replaces the record, also if it is a part of it. But an arrow that changes the record returns a part by
+ * accident: `(event) => (event.tags = [])`, or `(event) => Object.assign(event.customInfo, more)`.
+ */
 function isReplacement(view: RecordView, result: unknown): result is object {
   if (typeof result !== 'object' || result === null) return false;
-  if (view.isPlain) return !Object.values<unknown>(view.record).includes(result);
-  return !view.changes || ![...view.changes.values()].includes(result);
+  return !view.holds(result) || !view.hasJustSet(result);
 }
 
 /** Runs `edit` on each record of a batch, as a route would. A throw fails the whole call. */

@@ -24,6 +24,22 @@ export interface Cutoff {
   acknowledged: number;
 }
 
+/** No route ID begins with a blank. */
+const DETOURS = /\/ [^/]*/g;
+
+/**
+ * For rows that have left their place in line, as parked ones and replays have. Later rows may have passed them, and
+ * would make them look like a repeat. They keep their identity.
+ */
+export function detoured(origin: Origin, name: string): Origin {
+  return { ...origin, path: `${origin.path.replace(DETOURS, '')}/ ${name}` };
+}
+
+/** With a position, this is the same for a record each time that its source sends it. */
+export function identityKey(origin: Origin): string {
+  return originKey({ ...origin, path: origin.path.replace(DETOURS, '') });
+}
+
 export function originKey({ source, generation, path }: Origin): string {
   return `${source}\0${generation}\0${path}`;
 }

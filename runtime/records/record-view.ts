@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, isDeepStrictEqual } from 'node:util';
 import type { Batch } from './batch.js';
 import { LEVELS, MAP_NAMES, isMapName, type MapName } from './field.js';
 import { setKey, toValue, type Value, type ValueMap } from './value.js';
@@ -21,6 +21,8 @@ export class RecordView {
   listed: Map<string, unknown> | undefined = undefined;
   private lastName: string | undefined = undefined;
   private lastRead: unknown = undefined;
+  /** What was assigned last, unless it has been read since. */
+  private assigned: unknown = undefined;
 
   /** `getsListed` is for code that reads all fields anyway, which takes many times longer through a proxy. */
   constructor(
@@ -38,7 +40,10 @@ export class RecordView {
   }
 
   read(name: string): unknown {
-    if (this.changes?.has(name)) return this.changes.get(name);
+    if (this.changes?.has(name)) {
+      this.assigned = undefined;
+      return this.changes.get(name);
+    }
     if (name === this.lastName) return this.lastRead;
     const cell = this.batch.levels.top.cell(this.row, name);
     if (cell === undefined) return isMapName(name) ? this.handOutMap(name) : this.compute(name);
@@ -58,6 +63,20 @@ export class RecordView {
     // `event.text = event.text.replace(…)` mostly writes back what it read.
     const unchanged = name === this.lastName && value === this.lastRead && value !== undefined;
     if (!unchanged || this.changes?.has(name)) this.change(name, value);
+    this.assigned = value;
+  }
+
+  /** Whether one of the record's fields is this very list or map. */
+  holds(part: unknown): boolean {
+    if (typeof part !== 'object' || part === null) return false;
+    return (this.isPlain ? Object.values<unknown>(this.record) : [...(this.changes?.values() ?? [])]).includes(part);
+  }
+
+  /** Whether a part that it holds was put there last, or is one of the two maps and has been changed. */
+  hasJustSet(part: object): boolean {
+    const name = MAP_NAMES.find((map) => this.changes?.get(map) === part);
+    if (name && this.mapsBefore?.[name]) return !isDeepStrictEqual(part, this.mapsBefore[name]);
+    return this.isPlain ? ![...(this.changes?.values() ?? [])].includes(part) : part === this.assigned;
   }
 
   names(): string[] {

@@ -1,13 +1,24 @@
+import { Retry } from '../common/passing-failure.js';
 import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { isCancelled } from './cancel.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Route } from './route.js';
-import { scopes, type Call, type Scope, type Turn } from './scope.js';
+import { scopes, type Call, type Scope } from './scope.js';
+
+/**
+ * What a source does with records that it has not acknowledged at a stop: sends them again, or does that with their
+ * origins, so that a destination which has them already can tell.
+ */
+export type Resends = 'anew' | 'with origin';
+
+/** Ends a send at a stop, when the records need not be parked. */
+export class LeftWithSource extends Retry {}
 
 /** One batch at one route. Its promise resolves when the records are safe, here and on every route ahead. */
 export class Hop extends Deferred implements Progress {
   saved: unknown = undefined;
+  done = 0;
   /** Set while a route works on it. */
   attempt: Attempt | undefined = undefined;
   /** Set when a route is done with it. */
@@ -21,6 +32,7 @@ export class Hop extends Deferred implements Progress {
     readonly sender: string,
     /** Once aborted, the sender wants the batch back unless a route is at work on it. */
     public recall: AbortSignal | undefined,
+    readonly resends: Resends | undefined,
   ) {
     super();
   }
@@ -34,7 +46,7 @@ class Errand extends Deferred {
     readonly batch: Batch,
     readonly itinerary: Itinerary,
     readonly sent: Promise<void>,
-    readonly turns: readonly Turn[],
+    readonly handlers: readonly { sends: number }[],
   ) {
     super();
     sent.then(this.resolve, this.reject);
@@ -44,14 +56,20 @@ class Errand extends Deferred {
 /** One call of one version of a route. */
 export class Attempt implements Call {
   batch: Batch | undefined = undefined;
+  sends = 0;
   private readonly errands = new Set<Errand>();
   private readonly scope: Scope;
   private readonly sendings = new Set<Promise<void>>();
   private sendingError: { error: unknown } | undefined;
   private controller: AbortController | undefined;
 
-  constructor(readonly route: Route) {
-    this.scope = { owner: route.owner, call: this, turn: { sends: 0 } };
+  readonly began = performance.now();
+
+  constructor(
+    readonly route: Route,
+    readonly doneBefore: number,
+  ) {
+    this.scope = { owner: route.owner, call: this };
   }
 
   get routeId(): string {
@@ -85,15 +103,20 @@ export class Attempt implements Call {
     );
   }
 
-  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, turns: Iterable<Turn>): Promise<void> {
-    const errand = new Errand(batch, itinerary, sent, [...turns]);
+  follow(
+    batch: Batch,
+    itinerary: Itinerary,
+    sent: Promise<void>,
+    handlers: readonly { sends: number }[],
+  ): Promise<void> {
+    const errand = new Errand(batch, itinerary, sent, handlers);
     this.errands.add(errand);
     return errand.promise.finally(() => this.errands.delete(errand));
   }
 
   /** False if a handler would be run again that has also sent something else, and would send that twice. */
   get canRecall(): boolean {
-    return [...this.errands].every(({ turns }) => turns.every(({ sends }) => sends === 1));
+    return [...this.errands].every(({ handlers }) => handlers.every(({ sends }) => sends === 1));
   }
 
   /** Those that are under way, each once. */
@@ -114,7 +137,8 @@ export class Attempt implements Call {
 
   /** A route that forgets to await a send must not acknowledge early. */
   private async withSendings(hop: Hop, result: Outcome | Promise<Outcome>): Promise<Outcome> {
-    const outcome = await result;
+    const outcome = Promise.resolve(result);
+    await outcome.catch(() => {});
     await Promise.allSettled(this.sendings);
     if (this.sendingError) {
       // The records whose sending failed count as done, and must not be skipped next time.

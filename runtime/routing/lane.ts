@@ -3,7 +3,7 @@ import { messageOf } from '../common/errors.js';
 import { Backoff, Retry } from '../common/passing-failure.js';
 import type { Batch } from '../records/batch.js';
 import { decodeFields } from '../records/lazy-column.js';
-import { Attempt, type Hop } from './hop.js';
+import { Attempt, LeftWithSource, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';
 import type { RouteMeters } from './route-meters.js';
 import type { Outcome, Route } from './route.js';
@@ -19,6 +19,8 @@ export interface LaneHost {
 }
 
 const POLL_MS = 10;
+/** A route that takes records one by one has a deadline instead. */
+const STALL_MS = 7000;
 
 /**
  * The line of batches at one route ID. It outlives the versions of the route, which is what makes senders wait for a
@@ -57,9 +59,15 @@ export class Lane {
 
   /** Whether the route is at work on something that may well finish by itself. */
   get isWorking(): boolean {
-    return this.begun.some(
-      ({ attempt }) => attempt && !attempt.route.relay && !attempt.isSending && !attempt.route.owner.problem,
-    );
+    return this.begun.some(({ attempt }) => attempt && isAtWork(attempt));
+  }
+
+  /** For how long the oldest batch has been with the route, if that is too long and nothing explains it. */
+  get stalledMs(): number | undefined {
+    const attempt = this.begun.find((hop) => hop.attempt)?.attempt;
+    if (!attempt || !isAtWork(attempt) || attempt.route.unit === 'records') return undefined;
+    const milliseconds = performance.now() - attempt.began;
+    return milliseconds > STALL_MS ? milliseconds : undefined;
   }
 
   enter(hop: Hop): void {
@@ -165,7 +173,7 @@ export class Lane {
   }
 
   private begin(route: Route, hop: Hop): void {
-    const attempt = (hop.attempt = new Attempt(route));
+    const attempt = (hop.attempt = new Attempt(route, hop.done));
     this.load += weigh(route, hop);
     this.running.set(route, (this.running.get(route) ?? 0) + 1);
     const succeed = (outcome: Outcome) => hop.attempt === attempt && this.finish(hop, route, outcome);
@@ -196,10 +204,20 @@ export class Lane {
       const failures = Array.from({ length: hop.batch.length }, (_, row) => ({ row, error }));
       return this.finish(hop, route, { batch: hop.batch.select([]), failures });
     }
+    // A left batch says nothing of those behind it.
+    if (error instanceof LeftWithSource) return this.leave(hop, error);
+    if (hop.done > hop.attempt!.doneBefore) this.backoff.reset();
     this.endAttempt(hop);
     this.retryDue = true;
     if (route === this.route && !this.host.parking) this.backOff(messageOf(error));
     if (hop.recall?.aborted) this.returnRecalled();
+    this.pump();
+  }
+
+  private leave(hop: Hop, error: LeftWithSource): void {
+    this.endAttempt(hop);
+    this.takeIdle((other) => other === hop);
+    hop.reject(error);
     this.pump();
   }
 
@@ -229,6 +247,10 @@ export class Lane {
   private showTaps(batch: Batch): void {
     if (batch.length > 0) for (const tap of this.taps) tap(decodeFields(batch).batch);
   }
+}
+
+function isAtWork({ route, isSending }: Attempt): boolean {
+  return !route.relay && !isSending && !route.owner.problem;
 }
 
 function weigh(route: Route, hop: Hop): number {

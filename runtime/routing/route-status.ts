@@ -4,7 +4,7 @@ import type { Lane } from './lane.js';
 export interface RouteStatus {
   id: string;
   /** `Missing`: named or waited for, but not deployed. */
-  state: 'Started' | 'Stopped' | 'Retrying' | 'Missing';
+  state: 'Started' | 'Stopped' | 'Retrying' | 'Stalled' | 'Missing';
   owner: string | undefined;
   problem: string | undefined;
   /** Records since the route ID was first deployed in this run. */
@@ -36,7 +36,7 @@ export function statusOf(
     id,
     state: stateOf(lane),
     owner: route?.owner.label,
-    problem: route?.owner.problem ?? lane?.problem,
+    problem: route?.owner.problem ?? lane?.problem ?? stallOf(lane),
     total: meters?.recordsIn.value ?? 0,
     passed: meters?.recordsOut.value ?? 0,
     dropped: meters?.dropped.value ?? 0,
@@ -53,5 +53,11 @@ export function statusOf(
 function stateOf(lane: Lane | undefined): RouteStatus['state'] {
   if (lane?.stopped) return 'Stopped';
   if (!lane?.route) return 'Missing';
-  return lane.problem === undefined ? 'Started' : 'Retrying';
+  if (lane.problem !== undefined) return 'Retrying';
+  return lane.stalledMs ? 'Stalled' : 'Started';
+}
+
+export function stallOf(lane: Lane | undefined): string | undefined {
+  const milliseconds = lane?.stalledMs;
+  return milliseconds ? `it has not finished a batch for ${Math.round(milliseconds / 1000)} s` : undefined;
 }

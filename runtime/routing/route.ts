@@ -1,4 +1,5 @@
 import type { Batch } from '../records/batch.js';
+import type { Resends } from './hop.js';
 import type { Itinerary } from './itinerary.js';
 import type { Owner } from './scope.js';
 
@@ -18,6 +19,9 @@ export interface Outcome {
 /** What outlives one try at a batch, for the next try or the route's next version. */
 export interface Progress {
   saved?: unknown;
+  /** How many rows are done, if the route can tell. */
+  done?: number;
+  readonly resends?: Resends | undefined;
 }
 
 /** Splits a batch and names the itinerary of each part. It may be asked again, so it has no side effects. */

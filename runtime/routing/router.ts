@@ -5,14 +5,14 @@ import { hasLazyFields } from '../records/lazy-column.js';
 import { withoutCancelled } from './cancel.js';
 import { UNDECODABLE, deadLetterLazy, withoutCorrupt } from './corrupt-records.js';
 import { refuseCycle } from './cycles.js';
-import { Hop, type Attempt } from './hop.js';
+import { Hop, LeftWithSource, type Attempt, type Resends } from './hop.js';
 import { remainderOf, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Meters } from './meters.js';
 import { Renames } from './renames.js';
 import { resumptionsOf, withKnownRoutes } from './replay.js';
 import { RouteMeters } from './route-meters.js';
-import { statusOf, type RouteStatus } from './route-status.js';
+import { stallOf, statusOf, type RouteStatus } from './route-status.js';
 import type { Failure, Outcome, Plan, Route } from './route.js';
 import type { Owner } from './scope.js';
 
@@ -33,6 +33,8 @@ export interface Sending {
   /** Aborting this rejects the send, if it has one first route and that route is not at work on the batch. */
   recall?: AbortSignal | undefined;
   choice?: Choice | undefined;
+  /** Set by a source that keeps the records until they are acknowledged. A stop leaves them there. */
+  resends?: Resends | undefined;
 }
 
 const DONE = Promise.resolve();
@@ -41,6 +43,7 @@ const DONE = Promise.resolve();
 export class Router implements LaneHost {
   parking = false;
   readonly renames = new Renames();
+  private isLeaving = false;
   private readonly lanes = new Map<string, Lane>();
   /** Where each route has been seen to send, beyond what it declared. */
   private readonly seenTargets = new WeakMap<Route, Set<string>>();
@@ -61,23 +64,27 @@ export class Router implements LaneHost {
       return this.decoded(batch, (rest) => this.send(rest, itinerary, sending));
     const { sender, recall } = sending;
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from routes ${itinerary.to.join(', ')}`));
-    return all(starts.map((start) => this.enter(batch.forked(this.renames.forkName(start.route)), start, { sender })));
+    const resends = afterSplit(sending.resends);
+    return all(
+      starts.map((start) => this.enter(batch.forked(this.renames.forkName(start.route)), start, { sender, resends })),
+    );
   }
 
   /** Puts a batch in line at a route, which is how parked batches resume. */
-  enter(batch: Batch, position: Position, { sender, recall }: Sending): Promise<void> {
+  enter(batch: Batch, position: Position, { sender, recall, resends }: Sending): Promise<void> {
+    if (resends && this.isLeaving) return Promise.reject(new LeftWithSource());
     if (recall?.aborted) return Promise.reject(new Retry(`taken back from route ${position.route}`));
     if (recall) this.watchRecall(recall);
     const lane = this.lane(position.route);
     if (!lane.route?.takesLazy && hasLazyFields(batch))
-      return this.decoded(batch, (rest) => this.enter(rest, position, { sender, recall }));
-    const hop = new Hop(batch, position, sender, recall);
+      return this.decoded(batch, (rest) => this.enter(rest, position, { sender, recall, resends }));
+    const hop = new Hop(batch, position, sender, recall, resends);
     const { choice } = position;
     // The correction may have come while the batch was at an earlier route, or among the dead letters.
     const plan = choice && lane.isMissing ? this.planOf(choice) : undefined;
     const successor = lane.isMissing ? this.renames.successorAt(position) : undefined;
     if (choice && plan && plan !== choice.plan) this.correct(hop, choice.dispatcher, plan);
-    else if (successor) hop.resolve(this.enter(batch, { ...position, route: successor }, { sender, recall }));
+    else if (successor) hop.resolve(this.enter(batch, { ...position, route: successor }, { sender, recall, resends }));
     else lane.enter(hop);
     return hop.promise;
   }
@@ -102,8 +109,8 @@ export class Router implements LaneHost {
     const lane = this.lanes.get(missing);
     // A route that waits for its own send would never come to it.
     const hops = lane?.isMissing ? lane.takeIdle(({ sender }) => sender !== route) : [];
-    for (const { batch, position, sender, recall, resolve } of hops)
-      resolve(this.enter(batch, { ...position, route }, { sender, recall }));
+    for (const { batch, position, sender, recall, resends, resolve } of hops)
+      resolve(this.enter(batch, { ...position, route }, { sender, recall, resends }));
     await Promise.all(hops.map(({ promise }) => promise));
     return hops.reduce((count, { batch }) => count + batch.length, 0);
   }
@@ -115,16 +122,17 @@ export class Router implements LaneHost {
     if (plan) this.replan(id, plan);
     const lane = this.lanes.get(former);
     const follows = ({ position }: Hop) => this.renames.successorAt(position) !== undefined;
-    for (const { batch, position, sender, recall, resolve } of lane?.isMissing ? lane.takeIdle(follows) : [])
-      resolve(this.enter(batch, { ...position, route: id }, { sender, recall }));
+    for (const { batch, position, sender, recall, resends, resolve } of lane?.isMissing ? lane.takeIdle(follows) : [])
+      resolve(this.enter(batch, { ...position, route: id }, { sender, recall, resends }));
   }
 
   /** Sends each part of a batch where a dispatcher's plan says. */
-  dispatch(dispatcher: string, plan: Plan, batch: Batch): Promise<void> {
+  dispatch(dispatcher: string, plan: Plan, batch: Batch, whole?: Resends): Promise<void> {
     const parts = [...plan(batch)];
+    const resends = parts.length === 1 ? whole : afterSplit(whole);
     return all(
       parts.map(([part, itinerary]) =>
-        this.send(part, itinerary, { sender: dispatcher, choice: { dispatcher, itinerary, plan } }),
+        this.send(part, itinerary, { sender: dispatcher, resends, choice: { dispatcher, itinerary, plan } }),
       ),
     );
   }
@@ -205,6 +213,14 @@ export class Router implements LaneHost {
     });
   }
 
+  /** What is to be said of those of the routes that have stalled. */
+  stalls(ids: readonly string[]): string[] {
+    return ids.flatMap((id) => {
+      const stall = stallOf(this.lanes.get(id));
+      return stall ? `route ${id}: ${stall}` : [];
+    });
+  }
+
   /** Whether any route is at work on something that may well finish by itself. */
   get isWorking(): boolean {
     return [...this.lanes.values()].some((lane) => lane.isWorking);
@@ -214,19 +230,47 @@ export class Router implements LaneHost {
     return [...this.lanes.values()].every((lane) => lane.waiting.length + lane.begun.length === 0);
   }
 
+  /** Changes whenever a route gets on with records that no source will send again. */
+  get progress(): number {
+    let progress = 0;
+    for (const { begun, meters } of this.lanes.values()) {
+      progress += meters.recordsIn.value;
+      for (const hop of begun) if (!hop.resends) progress += hop.done;
+    }
+    return progress;
+  }
+
+  /**
+   * From now on, batches that their source will send again go no further than the route that has them. That holds for
+   * all at once, since one that went on would make those before it look like repeats.
+   */
+  leaveWithSources(): void {
+    this.isLeaving = true;
+    for (const lane of this.lanes.values())
+      for (const hop of lane.takeIdle(({ resends }) => resends !== undefined)) hop.reject(new LeftWithSource());
+  }
+
   /** From now on, a batch that would have to wait is stored with its position and counts as safe. */
   startParking(): void {
     this.parking = true;
     for (const lane of this.lanes.values()) lane.wake();
   }
 
-  passOn({ batch, position, sender }: Hop, result: Outcome): Promise<void> {
+  passOn({ batch, position, sender, resends }: Hop, result: Outcome): Promise<void> {
     const outcome = withoutCancelled(batch, result);
-    const sent = this.send(outcome.batch, position.ahead, { sender, choice: position.choice });
+    const sent = this.send(outcome.batch, position.ahead, {
+      sender,
+      resends: outcome.failures?.length ? afterSplit(resends) : resends,
+      choice: position.choice,
+    });
     return outcome.failures?.length ? all([sent, this.deadLetter(batch, outcome.failures, position)]) : sent;
   }
 
-  park({ batch, position }: Hop): Promise<void> {
+  park({ batch, position, resends }: Hop): Promise<void> {
+    if (resends) {
+      this.leaveWithSources();
+      return Promise.reject(new LeftWithSource());
+    }
     const rest = withoutCancelled(batch, { batch }).batch;
     return this.decoded(rest, (sound) => this.sidings.park(sound, position));
   }
@@ -259,7 +303,11 @@ export class Router implements LaneHost {
     try {
       const parts = [...plan(hop.batch)];
       // To take back only some of the parts would double the others.
-      const sending = { sender: hop.sender, recall: parts.length === 1 ? hop.recall : undefined };
+      const sending = {
+        sender: hop.sender,
+        recall: parts.length === 1 ? hop.recall : undefined,
+        resends: parts.length === 1 ? hop.resends : afterSplit(hop.resends),
+      };
       const redirect = ([part, itinerary]: readonly [Batch, Itinerary]) =>
         this.redirect(part, hop.position, { dispatcher, itinerary, plan }, sending);
       hop.resolve(all(parts.map(redirect)));
@@ -321,6 +369,11 @@ export class Router implements LaneHost {
       this.lanes.delete(lane.id);
     }
   }
+}
+
+/** Once a part of a batch has gone its own way, only origins keep the source from doubling that part. */
+function afterSplit(resends: Resends | undefined): Resends | undefined {
+  return resends === 'anew' ? undefined : resends;
 }
 
 function all(sendings: Promise<void>[]): Promise<void> {

@@ -17,18 +17,19 @@ export interface Owner {
 export interface Call {
   readonly routeId: string;
   readonly batch: Batch | undefined;
+  /** How many batches it has sent outside any turn. */
+  sends: number;
   /** Aborted when the batch is about to be taken away from this version. */
   readonly overdue: AbortSignal;
   /** Holds the batch's acknowledgement back until something that the route sent is safe. */
   track(sending: Promise<void>): void;
   /** Settles as `sent` does, or earlier if the container stores the batch in order to let this version go. */
-  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, turns: Iterable<Turn>): Promise<void>;
-}
-
-/** One call of a handler, which is run again as a whole if one of its sends is taken back. */
-export interface Turn {
-  /** How many batches hold something that it sent. */
-  sends: number;
+  follow(
+    batch: Batch,
+    itinerary: Itinerary,
+    sent: Promise<void>,
+    handlers: readonly { sends: number }[],
+  ): Promise<void>;
 }
 
 export interface Scope {
@@ -41,14 +42,13 @@ export interface Scope {
 /** Follows code through timers and promises, to tell whose a stray error is, and from which route a send comes. */
 export const scopes = new AsyncLocalStorage<Scope>();
 
-/** Runs a handler in a turn of its own, within the route's call. */
-export function inOwnTurn<Result>(handle: () => Result): Result {
-  const outer = scopes.getStore();
-  return outer ? scopes.run(new TurnScope(outer), handle) : handle();
-}
-
-class TurnScope implements Scope, Turn {
+/** One call of a user's handler, which is run again as a whole if one of its sends is taken back. */
+export abstract class Turn implements Scope {
+  /** The row that it is on. */
+  row = 0;
+  /** How many batches hold something that it sent, and how many of those are not safe yet. */
   sends = 0;
+  unsafeSends = 0;
 
   constructor(private readonly outer: Scope) {}
 
@@ -63,6 +63,9 @@ class TurnScope implements Scope, Turn {
   get turn(): Turn {
     return this;
   }
+
+  /** It has kept the thread to itself for so long. To have it interrupted, return what is to be done afterwards. */
+  abstract onBlocked(milliseconds: number): (() => void) | undefined;
 }
 
 /** The batch that the running code was called for, if it runs in a route. */

@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { messageOf, userFramesOf } from '../common/errors.js';
+import { codeOf, messageOf, userFramesOf } from '../common/errors.js';
 import { settlesWithin } from '../common/promises.js';
 import { counted } from '../common/words.js';
 import type { Batch } from '../records/batch.js';
-import { numberedOrigin } from '../records/origin.js';
+import { detoured, numberedOrigin } from '../records/origin.js';
 import type { StorageLog } from '../storage/queue.js';
 import { Shelf, type ShelfEntry } from '../storage/shelf.js';
 import { withoutCorrupt } from './corrupt-records.js';
@@ -29,6 +29,7 @@ export type LetterChoice = (id: number, note: DeadLetterNote) => boolean;
 
 /** Past this, a failing route slows its senders until someone replays or purges. */
 const MAX_DEAD_LETTER_BYTES = 2 ** 30;
+const DEAD_LETTERS = 'dead-letters';
 const MAX_REASON_LENGTH = 2000;
 /** Mapping a stack trace to its source takes long, so only the first few reasons of a batch get one. */
 const TRACED_RUNS = 16;
@@ -66,11 +67,9 @@ export class StoredSidings implements Sidings {
       else runs.push({ reason, error, rows: [row] });
     }
     this.logNowAndThen(position.route, failures.length, runs[0].error);
-    // Without their origin, so that a replay is not taken for one by the source.
-    const records = batch.withOrigin(undefined);
     await Promise.all(
       runs.map(({ reason, error, rows }, index) =>
-        this.deadLetters.add(records.select(rows), {
+        this.deadLetters.add(withOwnIdentity(batch, rows), {
           ...position,
           reason,
           frames: index < TRACED_RUNS ? userFramesOf(error) : [],
@@ -81,8 +80,7 @@ export class StoredSidings implements Sidings {
   }
 
   async park(batch: Batch, position: Position, until?: Promise<void>): Promise<void> {
-    // On a path of its own: later batches may have passed it, and their marks would make it look like a replay.
-    const ids = await this.parked.add(batch.forked(`parked:${randomUUID()}`), position);
+    const ids = await this.parked.add(batch.withOrigin(batch.origin && detoured(batch.origin, randomUUID())), position);
     if (until) this.unparkAfter(until, ids);
   }
 
@@ -156,8 +154,7 @@ export class StoredSidings implements Sidings {
       const ids = rows.map((row) => entry.ids[row]);
       const { route, ahead, choice, reason } = entry.note;
       for (const id of ids) this.replaying.add(id);
-      // An origin of their own tells later stages which records a route has made of one.
-      const letters = entry.batch.select(rows).withOrigin(numberedOrigin('dead-letters', randomUUID(), 0, rows.length));
+      const letters = forReplay(entry.batch.select(rows), ids, entry.note);
       const sent = router.replay(letters, { route, ahead, choice }, reason, via, {
         sender: 'dlq:replay',
         recall: signal,
@@ -217,7 +214,25 @@ export class StoredSidings implements Sidings {
     const now = Date.now();
     if (now - (this.lastLogged.get(route) ?? 0) < LOG_EVERY_MS) return;
     this.lastLogged.set(route, now);
-    const cause = [messageOf(error).slice(0, MAX_REASON_LENGTH), ...userFramesOf(error).slice(0, 1)].join(' ');
+    // The message stays with the dead letter, since it may quote the record.
+    const kind = codeOf(error) ?? (error instanceof Error ? error.name : 'a throw');
+    const cause = [kind, ...userFramesOf(error).slice(0, 1)].join(' ');
     this.log.warn(`${counted(count, 'record')} failed at route ${route} (see dlq:list): ${cause}`);
   }
+}
+
+/** The rows keep their origin, unless one shares its position with a row that went on and may get the same UUID. */
+function withOwnIdentity(batch: Batch, rows: readonly number[]): Batch {
+  const letters = batch.select(rows);
+  const positions = batch.origin?.positions;
+  const isAlone = (row: number) => positions![row] !== positions![row - 1] && positions![row] !== positions![row + 1];
+  if (positions && rows.every(isAlone)) return letters;
+  return letters.withOrigin(numberedOrigin(DEAD_LETTERS, randomUUID(), 0, rows.length));
+}
+
+/** The same choice of letters takes the same detour, so a replay that a crash cut short can be repeated. */
+function forReplay(letters: Batch, ids: readonly number[], { time, reason }: DeadLetterNote): Batch {
+  const name = hash('sha256', `${time} ${reason} ${ids.join()}`).slice(0, 32);
+  // Version 0.1.0 stored dead letters without an origin.
+  return letters.withOrigin(detoured(letters.origin ?? numberedOrigin(DEAD_LETTERS, name, 0, ids.length), name));
 }

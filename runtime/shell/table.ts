@@ -11,6 +11,7 @@ const STATE_TONES = new Map<string, Tone>([
   ['Starting', 'warning'],
   ['Waiting', 'warning'],
   ['Retrying', 'warning'],
+  ['Stalled', 'warning'],
   ['Stopped', 'warning'],
   ['WARN', 'warning'],
   ['Failure', 'bad'],

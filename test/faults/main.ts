@@ -9,6 +9,7 @@ import { cleanUp } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
+import { copiesUnderKills } from './copies.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
@@ -98,6 +99,10 @@ function fail(message, evidence = '') {
 async function run() {
   console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
   await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
+  if (!options.soak) {
+    const kills = Math.ceil(Number(options.kills) / 10);
+    for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
+  }
   const fleet = await startFleet();
   for (const member of fleet.containers) await member.ready();
 

@@ -1,0 +1,9 @@
+import { expect } from 'chai';
+import { copiesUnderKills } from '../faults/copies.ts';
+import { seededRandom } from '../faults/random.ts';
+
+describe('after kill -9', () => {
+  it('copies, stamped records and replayed dead letters arrive once', async () => {
+    expect(await copiesUnderKills(2, seededRandom('copies'))).to.deep.equal([]);
+  }).timeout(180_000);
+});
