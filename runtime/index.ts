@@ -66,6 +66,11 @@ export { dateFormatter } from './kit/java-date-formatter.js';
 export * from './kit/follower/index.js';
 export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-limit.js';
 
+// Conditions and field paths
+export * from './event/index.js';
+export { conditionSetting } from './event/condition-setting.js';
+export { WHERE_OPTION, conditionFrom, whereOf } from './shell/where.js';
+
 // Networks
 export { LISTENER_KEY, LISTEN_BACKLOG, ServerPort } from './kit/server-port.js';
 export { bindError, formatAddress, isLoopback } from './kit/addresses.js';

@@ -41,14 +41,14 @@ function queryOf(parameters: URLSearchParams): EventQuery {
   for (const [name, value] of parameters) {
     if (parameters.getAll(name).length > 1) throw new HttpError(400, `${name} is given more than once`);
     if (value === '') continue;
-    if (name === 'text' || name === 'cursor') query[name] = value;
+    if (name === 'text' || name === 'where' || name === 'cursor') query[name] = value;
     else if (name === 'since' || name === 'until') query[name] = restorePlus(value);
     else if (name === 'limit') query.limit = Number(value);
     else if (name === 'audit') query.audit = switchOf(value);
     else if (name === 'agent') fields.agentId = value;
     else if (isField(name)) fields[name] = value;
     else {
-      const known = 'text, since, until, audit, limit, cursor, or a field such as severity or customInfo.KEY';
+      const known = 'text, where, since, until, audit, limit, cursor, or a field such as severity or customInfo.KEY';
       throw new HttpError(400, `${name} is no search parameter; use ${known}`);
     }
   }

@@ -1,10 +1,13 @@
 import {
   EVENT_FIELDS,
   SEVERITIES,
+  WHERE_OPTION,
+  conditionFrom,
   getKey,
   isValueMap,
   setKey,
   toText,
+  whereOf,
   type Command,
   type CommandCall,
   type TableColumns,
@@ -55,8 +58,13 @@ export function searchCommand(events: Events): Command {
       { usage: '[text...]', description: 'A word, part of one or a phrase, in the message or another value.' },
     ],
     options: [
+      WHERE_OPTION,
       { usage: '--category <name>', description: 'Of this category.' },
-      { usage: '--severity <level>', description: 'Of exactly this severity.', complete: () => SEVERITIES },
+      {
+        usage: '--severity <level>',
+        description: 'Of exactly this severity, or any of several: warn,error.',
+        complete: () => SEVERITIES,
+      },
       { usage: '--agent <id>', description: 'From this agent.' },
       { usage: '--host <name>', description: 'From this host.' },
       { usage: '--app <name>', description: 'From this application.' },
@@ -64,7 +72,8 @@ export function searchCommand(events: Events): Command {
       { usage: '--correlation <id>', description: 'With this correlationId.' },
       {
         usage: '--field <name=value>',
-        description: 'With this value in any field, such as customInfo.zone=eu. It can be repeated.',
+        description:
+          'With this value in any field, such as customInfo.zone=eu, or a comparison such as status>=400. It can be repeated.',
         repeats: true,
         complete: () => EVENT_FIELDS.map((name) => (/^(logSource|customInfo)$/.test(name) ? `${name}.` : `${name}=`)),
       },
@@ -101,7 +110,9 @@ async function search(events: Events, call: CommandCall): Promise<void> {
   if (cursor !== undefined && call.screen) call.print(`These are the newest ${limit}; --limit shows more.`, 'faint');
 }
 
-function filterOf({ args, options, repeated }: CommandCall): EventFilter {
+function filterOf(call: CommandCall): EventFilter {
+  const { args, options, repeated } = call;
+  const where = [whereOf(call)?.source ?? ''];
   const option = (name: string) => options[name] as string | undefined;
   const fields: Record<string, string> = {};
   const want = (name: string, value: string) => {
@@ -110,13 +121,19 @@ function filterOf({ args, options, repeated }: CommandCall): EventFilter {
   };
   for (const [name, field] of Object.entries(FIELD_OPTIONS)) if (name in options) want(field, option(name)!);
   for (const pair of repeated.field ?? []) {
+    if (/^[^=]*([<>~]|!=)/.test(pair)) {
+      where.push(conditionFrom(pair, '--field').source);
+      continue;
+    }
     const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined) throw new Error('--field needs a name and a value, such as --field customInfo.zone=eu');
+    if (name === undefined || /\s$/.test(name))
+      throw new Error('--field needs a name and a value, such as --field customInfo.zone=eu');
     want(name, value);
   }
   return {
     text: args.join(' '),
     fields,
+    where,
     audit: options.audit ? true : undefined,
     since: option('since'),
     until: option('until'),

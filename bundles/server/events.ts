@@ -1,4 +1,4 @@
-import { MAX_LIMIT, checkText, countOf, criteriaOf, readCursor, writeCursor } from './query.js';
+import { BadQuery, MAX_LIMIT, checkText, countOf, criteriaOf, readCursor, writeCursor } from './query.js';
 import type { Events } from './service.js';
 import type { Store } from './store.js';
 import { parseEvent } from './stored-event.js';
@@ -9,6 +9,7 @@ export const USUAL_LIMIT = 50;
 export function eventsService(store: Store): Events {
   const explained = (signal: AbortSignal | undefined) => (error: unknown) => {
     signal?.throwIfAborted();
+    if (error instanceof Error && error.name === 'PatternTooSlow') throw new BadQuery(error.message);
     throw new Error(explainFailure(store.target, error), { cause: error });
   };
   return {

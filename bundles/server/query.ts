@@ -1,5 +1,5 @@
 // Checks what a caller asks, and puts it as the store's threads want it.
-import { MAP_NAMES, parseTime, setting } from 'keelson';
+import { ConditionError, fieldPath, fold, parseCondition, readMoment, timeOf, type Condition } from 'keelson';
 import type { Position } from './heads.js';
 import { storableTime } from './rows.js';
 import type { Criteria } from './scan.js';
@@ -13,23 +13,48 @@ export class BadQuery extends Error {
   override name = 'BadQuery';
 }
 
-const duration = setting.duration();
-const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(Z|UTC|[+-][\d:]+)?)?$/i;
+/** Their values are names, which hold no commas, so `warn,error` can only mean either. */
+const NAME_FIELDS = new Set(['severity', 'category', 'agentid', 'logsource.host.name', 'logsource.app.name']);
 
-export function criteriaOf({ text, fields = {}, audit, since, until }: EventFilter): Criteria {
+export function criteriaOf({ text, fields = {}, where = [], audit, since, until }: EventFilter): Criteria {
   const now = Date.now();
+  const pairs = Object.entries(fields);
+  const conditions = [where].flat().filter((source) => source.trim() !== '');
+  if (pairs.length + conditions.length > MAX_FIELDS)
+    throw new BadQuery(`a search may name ${MAX_FIELDS} fields at most`);
+  for (const given of [text ?? '', ...pairs.flat()]) checkText(given);
+  const parts: Condition[] = [
+    ...(text ? [{ kind: 'text', text } as const] : []),
+    ...pairs.map(([name, value]) => fieldCondition(name, value)),
+    ...conditions.map(whereCondition),
+  ];
   const criteria: Criteria = {
-    text: text || undefined,
-    fields: Object.entries(fields),
-    maps: MAP_NAMES,
+    condition: parts.length > 0 ? { kind: 'and', parts } : undefined,
+    uuid: pairs.find(([name]) => fold(name) === 'eventuuid')?.[1],
+    now,
     audit,
     since: since === undefined ? Number.MIN_SAFE_INTEGER : microsOf('since', since, now),
     until: until === undefined ? Number.MAX_SAFE_INTEGER : microsOf('until', until, now),
   };
-  if (criteria.fields.length > MAX_FIELDS) throw new BadQuery(`a search may name ${MAX_FIELDS} fields at most`);
-  for (const given of [text ?? '', ...criteria.fields.flat()]) checkText(given);
   if (criteria.since > criteria.until) throw new BadQuery('since is later than until');
   return criteria;
+}
+
+/** Unlike in a condition, the name is no short form and the value has no wildcards. */
+function fieldCondition(name: string, value: string): Condition {
+  if (fold(name) === 'severity' && /^[<>=!]|\+$/.test(value))
+    throw new BadQuery('severity takes whole values; for a range of levels, use the condition severity >= warn');
+  const choices = NAME_FIELDS.has(fold(name)) ? value.split(',').map((choice) => choice.trim()) : [];
+  const values = [...new Set([value, ...choices.filter(Boolean)])].map((whole) => [whole]);
+  return { kind: 'equals', field: fieldPath(name, { shortForms: false }), values };
+}
+
+function whereCondition(source: string): Condition {
+  try {
+    return parseCondition(source);
+  } catch (error) {
+    throw error instanceof ConditionError ? new BadQuery(`where: ${error.message}`) : error;
+  }
 }
 
 export function checkText(text: unknown): void {
@@ -39,17 +64,10 @@ export function checkText(text: unknown): void {
 }
 
 function microsOf(name: string, moment: Moment, now: number): number {
-  const micros = typeof moment === 'number' ? moment * 1000 : readMoment(moment.trim(), now);
-  if (!Number.isNaN(micros)) return storableTime(micros);
+  const read = typeof moment === 'number' ? { micros: moment * 1000, isAgo: false } : readMoment(moment.trim());
+  if (read && !Number.isNaN(read.micros)) return storableTime(timeOf(read, now));
   const expected = 'a date such as 2027-01-31 or 2027-01-31T14:30:00Z, or a time ago such as 10m, 2h or 7d';
   throw new BadQuery(`${name}: ${JSON.stringify(String(moment).slice(0, 60))} is not ${expected}`);
-}
-
-function readMoment(text: string, now: number): number {
-  const [, day, minute = '00:00', second = ':00', zone = 'Z'] = DATE.exec(text) ?? [];
-  if (day !== undefined) return parseTime(`${day}T${minute}${second}${zone.replace(/utc/i, 'Z')}`);
-  if (/^now$/i.test(text)) return now * 1000;
-  return (now - (duration.safeParse(text.replace(/^(now)?-|\s+ago$/gi, '')).data ?? NaN)) * 1000;
 }
 
 export function countOf(name: string, given: number | undefined, usual: number, most: number): number {

@@ -1,14 +1,18 @@
+import { clueFor, matchingRecords, type Clue, type Condition } from 'keelson';
+import { clueSifter, clueSql } from './clue-filters.js';
 import type { Parameter, Sql } from './database.js';
-import { fold } from './fold.js';
 import { HEAD, isBefore, newestFirst, withEvents, type Head, type Position } from './heads.js';
-import { likePattern, matcherFor, type Clue, type Matcher, type Wanted } from './matcher.js';
-import { Sieve } from './sieve.js';
-import { keyOf } from './stored-event.js';
+import { keyOf, parseEvent } from './stored-event.js';
 import type { Stretch } from './text-blocks.js';
 import { ALL_STRIPES } from './text-filter.js';
 
 /** A filter that has been checked. Times are microseconds. */
-export interface Criteria extends Wanted {
+export interface Criteria {
+  condition: Condition | undefined;
+  /** The eventUUID that the condition asks for, which has an index. */
+  uuid: string | undefined;
+  /** What a time ago in the condition counts from, in milliseconds. */
+  now: number;
   audit: boolean | undefined;
   since: number;
   until: number;
@@ -26,7 +30,7 @@ type BlockRow = [block: number, isFiltered: number, ...Stretch];
 export class Scan {
   /** The caller raises this once it has no use for anything older. */
   floor: Position;
-  private readonly matcher: Matcher;
+  private readonly clue: Clue | undefined;
   private readonly where: string;
   private readonly values: Parameter[] = [];
 
@@ -36,27 +40,28 @@ export class Scan {
     /** Only what is before this is wanted. */
     private readonly ceiling: Position = [criteria.until, 0],
   ) {
-    const { audit, since } = criteria;
+    const { condition, audit, since } = criteria;
     this.floor = [since, 0];
-    this.matcher = matcherFor(criteria);
+    this.clue = condition && clueFor(condition);
     // $1 to $4 are the floor and the ceiling. The sum keeps the planner from the time index.
     const parameter = (value: Parameter) => `$${this.values.push(value) + 4}`;
-    const like = (clue: Clue) => clue.map((one) => sql.dialect.eventLike(parameter(likePattern(one)))).join(' OR ');
     this.where = [
       '(time + 0, id + 0) > ($1, $2) AND (time + 0, id + 0) < ($3, $4)',
       ...(audit === undefined ? [] : [`audit = ${Number(audit)}`]),
-      ...this.matcher.clues.map((clue) => `(${like(clue)})`),
+      ...(this.clue === undefined ? [] : [clueSql(this.clue, sql.dialect, parameter)]),
     ].join(' AND ');
   }
 
   async *matches(): AsyncGenerator<Head[]> {
+    const { condition, now } = this.criteria;
     for await (const heads of this.candidates()) {
-      if (this.matcher.clues.length === 0) {
+      if (!condition) {
         yield heads;
         continue;
       }
       for await (const chunk of withEvents(this.sql, heads.sort(newestFirst), FIRST_FETCH)) {
-        yield chunk.filter(([, json]) => this.matcher.matches(json)).map(([head]) => head);
+        const events = chunk.map(([, json]) => parseEvent(json));
+        yield matchingRecords(condition, events, { now }).map((row) => chunk[row][0]);
         if (chunk.length > 0 && isBefore(chunk.at(-1)![0], this.floor)) break;
       }
     }
@@ -64,7 +69,7 @@ export class Scan {
 
   private async *candidates(): AsyncGenerator<Head[]> {
     const { query } = this.sql;
-    const uuid = this.criteria.fields.find(([name]) => fold(name) === 'eventuuid')?.[1];
+    const { uuid } = this.criteria;
     if (uuid !== undefined) {
       for (const spelling of spellingsOf(uuid)) yield this.heads((first) => `uuid = $${first}`, keyOf(spelling));
       return;
@@ -94,8 +99,8 @@ export class Scan {
   /** Blocks are sifted in growing groups, because a common text is found in the first few. */
   private async *stretchesOf(rows: readonly BlockRow[]): AsyncGenerator<Stretch> {
     const { query, dialect } = this.sql;
-    const clues = [...this.matcher.clues, ...(this.criteria.audit ? [['"audit":true']] : [])];
-    const sieves = clues.map((clue) => clue.map((text) => new Sieve(text)));
+    const parts = [this.clue, this.criteria.audit ? '"audit":true' : undefined].filter((part) => part !== undefined);
+    const sift = clueSifter({ kind: 'and', parts }, this.sql);
     const byNewest = (a: Stretch, b: Stretch) => newestFirst([a[3], a[1]], [b[3], b[1]]);
     let left = rows
       .map(([block, isFiltered, ...stretch]) => ({ block, isFiltered, stretch }))
@@ -103,8 +108,8 @@ export class Scan {
     for (let size = FIRST_BLOCKS; left.length > 0; size = Math.min(4 * size, 2048)) {
       left = left.filter(({ stretch }) => this.mayMatter(stretch));
       const group = left.splice(0, size);
-      let masks = new Map(group.filter(({ isFiltered }) => isFiltered).map(({ block }) => [block, ALL_STRIPES]));
-      for (const alternatives of sieves) masks = await this.siftAny(alternatives, masks);
+      const filtered = group.filter(({ isFiltered }) => isFiltered);
+      const masks = await sift(new Map(filtered.map(({ block }) => [block, ALL_STRIPES])));
       const stripes = new Map(
         await query<[number, string | null]>(
           `SELECT block, stripes FROM text_blocks WHERE block IN (SELECT value FROM ${dialect.list('$1')})`,
@@ -118,14 +123,6 @@ export class Scan {
       });
       yield* stretches.sort(byNewest);
     }
-  }
-
-  private async siftAny(sieves: readonly Sieve[], masks: ReadonlyMap<number, number>): Promise<Map<number, number>> {
-    const passed = new Map<number, number>();
-    for (const sieve of sieves) {
-      for (const [block, mask] of await sieve.sift(this.sql, masks)) passed.set(block, mask | (passed.get(block) ?? 0));
-    }
-    return passed;
   }
 
   private mayMatter([firstId, lastId, minTime, maxTime]: Stretch): boolean {

@@ -98,6 +98,6 @@ export async function countEvents(sql: Sql, criteria: Criteria, maxBars: number)
   return { start, step, counts };
 }
 
-function asksOnlyTime({ text, fields, audit }: Criteria): boolean {
-  return text === undefined && fields.length === 0 && audit === undefined;
+function asksOnlyTime({ condition, audit }: Criteria): boolean {
+  return condition === undefined && audit === undefined;
 }

@@ -16,6 +16,8 @@ export interface EventFilter {
   text?: string | undefined;
   /** Whole values, whatever their case, by field: `severity`, `correlationId`, `logSource.host.name`. */
   fields?: Readonly<Record<string, string>> | undefined;
+  /** A condition such as `status >= 500 or ms > 2000`, or several that must all hold. See docs/conditions.md. */
+  where?: string | readonly string[] | undefined;
   audit?: boolean | undefined;
   /** Included. */
   since?: Moment | undefined;

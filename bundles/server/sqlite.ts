@@ -57,6 +57,8 @@ const INSERT = `${INCOMING} INSERT INTO events (uuid, time, stored, category, au
 const CLASHES = `${INCOMING} SELECT incoming.row, events.event
   FROM incoming CROSS JOIN events USING (uuid) WHERE events.event <> incoming.event`;
 
+const MAX_STATEMENTS = 256;
+
 const DIALECT: Dialect = {
   list: (parameter) => `json_each(${parameter})`,
   bytes: (parameter) => parameter,
@@ -222,6 +224,8 @@ class Sqlite implements Database {
     if (!prepared) {
       prepared = this.file.prepare(statement.replace(/\$(?=\d)/g, '?'));
       prepared.setReturnArrays(true);
+      // Each shape of a search's condition is a statement of its own.
+      if (this.statements.size === MAX_STATEMENTS) this.statements.clear();
       this.statements.set(statement, prepared);
     }
     return prepared;

@@ -2,7 +2,7 @@
 // index it serves any part of a word, address or phrase, and it costs a write no more than one pass over the bytes.
 //
 // One filter covers a block of 8 stripes of events, with one bit of each of its bytes for each stripe.
-import { foldBeyondAscii } from './fold.js';
+import { foldBeyondAscii } from 'keelson';
 
 export const STRIPES = 8;
 export const ALL_STRIPES = 2 ** STRIPES - 1;

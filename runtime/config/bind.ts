@@ -4,6 +4,7 @@ import { convert, type Reading } from './convert.js';
 import { ConfigError, ValueError, type Diagnostic } from './diagnostic.js';
 import { findDoubt } from './doubts.js';
 import { Fields, keyAt, type FieldMatch } from './fields.js';
+import { placeIn } from './properties.js';
 import { SchemaInput } from './schema-input.js';
 import { MASK, maskUrls, Secrets } from './secrets.js';
 import { PlaceholderError } from './substitute.js';
@@ -36,6 +37,8 @@ export function secretsOf(file: ConfigFile, schema: z.ZodObject, options: BindOp
 }
 
 const MAX_QUOTED = 80;
+
+type Place = Pick<Diagnostic, 'line' | 'column'>;
 
 class Binding {
   readonly #file: ConfigFile;
@@ -103,7 +106,10 @@ class Binding {
     };
     const value = this.#attempt(entry, () => {
       if (path.includes('__proto__')) throw new ValueError('__proto__ cannot be used as a name');
-      const isEmpty = type.kind !== 'text' && type.kind !== 'secret' && read(type.kind === 'regex') === '';
+      const isEmpty =
+        type.kind !== 'text' &&
+        type.kind !== 'secret' &&
+        read(type.kind === 'regex' || type.kind === 'condition') === '';
       if (isEmpty && field.optional) return undefined;
       if (isEmpty) throw new ValueError('a value is required');
       return convert(type, read, this.#home);
@@ -156,7 +162,7 @@ class Binding {
     const isMissing = issue.input === undefined && issue.code !== 'custom';
     const cause = isMissing ? 'a value is required' : this.#scrub(message);
     const entry = this.#values.entry(key);
-    if (entry) return this.#refuse(entry, cause);
+    if (entry) return this.#refuse(entry, cause, this.#placeOf(issue, entry));
     // An issue about a group of keys, or about a key that the group lacks, points at the group's first line.
     const group = keyAt(isMissing ? issue.path.slice(0, -1) : issue.path);
     const line = this.#values.firstLineOfGroup(group);
@@ -167,15 +173,24 @@ class Binding {
     });
   }
 
-  #refuse(entry: ConfigEntry, cause: string): void {
+  /** An issue may name an `offset` in its value. One that lies in what placeholders put in points at the first of them. */
+  #placeOf(issue: z.core.$ZodIssue, entry: ConfigEntry): Place | undefined {
+    const offset: unknown = issue.code === 'custom' && issue.params?.offset;
+    if (typeof offset !== 'number' || !entry.source) return undefined;
+    const [firstPlaceholder, rest] = [entry.value.indexOf('${'), this.#values.read(entry, true).slice(offset)];
+    if (offset < firstPlaceholder || firstPlaceholder < 0) return placeIn(entry.source, offset);
+    return placeIn(entry.source, entry.value.endsWith(rest) ? entry.value.length - rest.length : firstPlaceholder);
+  }
+
+  #refuse(entry: ConfigEntry, cause: string, place?: Place): void {
     if (this.#refused.has(entry)) return;
     const shown = this.#secrets.shown(entry);
     const value = shown.length > MAX_QUOTED ? `${shown.slice(0, MAX_QUOTED)}…` : shown;
     const subject = value === '' || value === MASK ? entry.key : `${entry.key} = ${value}`;
-    this.#report(entry, { message: `${subject}: ${cause}`, fatal: true });
+    this.#report(entry, { message: `${subject}: ${cause}`, fatal: true }, place);
   }
 
-  #report(entry: ConfigEntry, { message, fatal }: Finding, marks?: Pick<Diagnostic, 'unknownKey'>): void {
+  #report(entry: ConfigEntry, { message, fatal }: Finding, marks?: Place | Pick<Diagnostic, 'unknownKey'>): void {
     if (fatal) this.#refused.add(entry);
     (fatal ? this.#errors : this.#warnings).push({ file: this.#file.label, line: entry.line, message, ...marks });
   }

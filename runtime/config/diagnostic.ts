@@ -2,14 +2,15 @@
 export interface Diagnostic {
   file: string;
   line?: number;
+  column?: number;
   message: string;
   /** Set on a warning about a line that the schema has no key for. */
   unknownKey?: true;
 }
 
-/** `etc/x.cfg:3: cause`. Control characters from the file are shown, so that a terminal does not obey them. */
-export function formatDiagnostic({ file, line, message }: Diagnostic): string {
-  const place = line === undefined ? file : `${file}:${line}`;
+/** `etc/x.cfg:3: cause`, or `etc/x.cfg:3:14: cause`. Control characters from the file are shown, so that a terminal does not obey them. */
+export function formatDiagnostic({ file, line, column, message }: Diagnostic): string {
+  const place = [file, line, column].filter((part) => part !== undefined).join(':');
   return `${place}: ${message}`.replace(/\p{Cc}/gu, escapeCharacter);
 }
 

@@ -23,7 +23,12 @@ export function findDoubt({ key, value, source }: ConfigEntry, type: ValueType, 
   if (holdsKind(type, 'path') && remark && /^\s+#[^\s#]/.test(remark.text)) {
     return refuse('is the # part of the path? Write \\# if so, and a blank after it if it starts a remark');
   }
-  if (!isVerbatim(type)) return undefined;
+  if (type.kind === 'condition' && isQuoted(written.value) && /[=<>~]/.test(value)) {
+    return refuse(
+      'in quotes, all of this is one text to search for; remove them, or put ( ) around them if that is meant',
+    );
+  }
+  if (!isVerbatim(type) || type.kind === 'condition') return undefined;
   if (remark && remark.valueBefore !== '') {
     return warn('the # and what follows are part of this value; move a remark to its own line, or write \\#');
   }

@@ -5,6 +5,8 @@ import { escapeCharacter } from './diagnostic.js';
 /** One line of a file. Its text has neither the indent nor the line end; `start` and `end` are that text's offsets. */
 export interface Line {
   number: number;
+  /** Where its text starts, counted from 1. */
+  column: number;
   text: string;
   start: number;
   end: number;
@@ -44,7 +46,8 @@ function* scanLines(text: string): Generator<Line> {
   for (const match of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
     const content = match[1].trimStart();
     const end = match.index + match[1].length;
-    yield { number: ++number, text: content, start: end - content.length, end };
+    const column = match[1].length - content.length + 1;
+    yield { number: ++number, column, text: content, start: end - content.length, end };
   }
 }
 
@@ -96,6 +99,16 @@ function unescape(written: string): string {
   if (!written.includes('\\')) return written;
   const doubled = written.replace(BACKSLASH, (whole, escape?: string) => (escape === undefined ? '\\\\' : whole));
   return properties.parse(`text=${doubled}`).text;
+}
+
+/** Where in the file a character of the unescaped value was typed. */
+export function placeIn({ lines, written }: Property, offset: number): { line: number; column: number } {
+  const characters = written.value.match(/\\u[\da-fA-F]{4}|\\[tnrf\\ =:#!]|./gs) ?? [];
+  let left = written.key.length + written.separator.length + characters.slice(0, offset).join('').length;
+  let index = 0;
+  // Each line but the last ends in a backslash.
+  while (index < lines.length - 1 && left >= lines[index].text.length - 1) left -= lines[index++].text.length - 1;
+  return { line: lines[index].number, column: lines[index].column + left };
 }
 
 export function isQuoted(text: string): boolean {

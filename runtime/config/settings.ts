@@ -1,5 +1,8 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
+import { messageOf } from '../common/errors.js';
+import { compilePattern } from './patterns.js';
+import { readDuration, readSize } from './quantities.js';
 
 export type SettingKind =
   | 'port'
@@ -11,6 +14,7 @@ export type SettingKind =
   | 'secret'
   | 'url'
   | 'regex'
+  | 'condition'
   | 'time zone';
 
 /** What zod's own types cannot say about a key. A mark survives `.describe()`, `.refine()` and the like. */
@@ -21,38 +25,11 @@ function mark<S extends z.ZodType>(kind: SettingKind, schema: S): S {
   return schema;
 }
 
-const BYTE_UNITS = units([
-  [1, 'b byte bytes'],
-  [2 ** 10, 'k kb kib'],
-  [2 ** 20, 'm mb mib'],
-  [2 ** 30, 'g gb gib'],
-  [2 ** 40, 't tb tib'],
-]).set('', 1);
-
-const TIME_UNITS = units([
-  [1, 'ms msec millis millisecond milliseconds'],
-  [1000, 's sec secs second seconds'],
-  [60_000, 'm min mins minute minutes'],
-  [3_600_000, 'h hr hrs hour hours'],
-  [86_400_000, 'd day days'],
-  [604_800_000, 'w week weeks'],
-]);
-
-function units(table: [factor: number, names: string][]): Map<string, number> {
-  return new Map(table.flatMap(([factor, names]) => names.split(' ').map((name) => [name, factor] as const)));
-}
-
-/** `1.000` is a thousand in half of the world, so a number of that form is never guessed at. */
-export const AMBIGUOUS_NUMBER = /^[+-]?[1-9]\d{0,2}\.\d{3}$/;
-
 /** A number with a unit. Code, unlike a file, may also give the bare number of bytes or milliseconds. */
-function quantity(factors: Map<string, number>, expected: string) {
+function quantity(read: (text: string) => number | undefined, expected: string) {
   return z.union([z.string(), z.number()]).transform((input, context) => {
-    if (typeof input === 'number') return input;
-    if (input === '0') return 0;
-    const [, amount = '', unit = ''] = /^(\d+(?:\.\d+)?)\s*([a-z]*)$/.exec(input.toLowerCase()) ?? [];
-    const result = Math.round(Number.parseFloat(amount) * (factors.get(unit) ?? NaN));
-    if (Number.isSafeInteger(result) && !AMBIGUOUS_NUMBER.test(amount)) return result;
+    const result = typeof input === 'number' ? input : read(input);
+    if (result !== undefined) return result;
     context.addIssue(expected);
     return z.NEVER;
   });
@@ -63,19 +40,10 @@ function isHost(text: string): boolean {
 }
 
 function toRegExp(source: string, context: z.RefinementCtx): RegExp {
-  // Patterns come from Java, where flags lead the pattern and \p{L} needs no flag.
-  const [inline = '', flags = ''] = /^\(\?([ims]+)\)/.exec(source) ?? [];
-  const escapes = source.replaceAll('\\\\', '');
-  const foreign = /\\[AZzQEhHRG]|\[:[a-z]+:\]/.exec(escapes);
-  if (foreign) {
-    context.addIssue(`${foreign[0]} has no meaning in a JavaScript regular expression`);
-    return z.NEVER;
-  }
   try {
-    return new RegExp(source.slice(inline.length), /\\p\{/i.test(escapes) ? `${flags}u` : flags);
+    return compilePattern(source);
   } catch (error) {
-    const hint = source.startsWith('*') ? '; where a shell has *, write .*' : '';
-    context.addIssue(`not a regular expression: ${(error as Error).message.split(': ').at(-1)}${hint}`);
+    context.addIssue(messageOf(error));
     return z.NEVER;
   }
 }
@@ -122,10 +90,11 @@ export const setting = {
   path: () => mark('path', z.string()),
 
   /** `1GB`, `64k` or `1 MiB`, all in powers of 1024. Give a default as `.prefault('1GB')`. */
-  bytes: () => mark('bytes', quantity(BYTE_UNITS, 'expected a size such as 4096, 64k, 1.5MB or 1GB')),
+  bytes: () => mark('bytes', quantity(readSize, 'expected a size such as 4096, 64k, 1.5MB or 1GB')),
 
   /** `500ms`, `30s` or `7d`, bound as milliseconds. Give a default as `.prefault('30s')`. */
-  duration: () => mark('duration', quantity(TIME_UNITS, 'expected a time with its unit, such as 500ms, 30s, 5m or 7d')),
+  duration: () =>
+    mark('duration', quantity(readDuration, 'expected a time with its unit, such as 500ms, 30s, 5m or 7d')),
 
   /** Text that no listing or message shows. */
   secret: () => mark('secret', z.string()),

@@ -71,7 +71,7 @@ export function valueTypeOf(schema: z.core.$ZodType): ValueType {
 /** Whether `#` and quotes belong to a value of this type. */
 export function isVerbatim(type: ValueType): boolean {
   if (type.kind === 'list') return type.item.kind !== 'text' && isVerbatim(type.item);
-  return type.kind === 'text' || type.kind === 'secret' || type.kind === 'regex';
+  return ['text', 'secret', 'regex', 'condition'].includes(type.kind);
 }
 
 export function holdsKind(type: ValueType, kind: ValueType['kind']): boolean {

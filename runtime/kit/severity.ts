@@ -16,6 +16,8 @@ const LEVELS: readonly [Severity, string][] = [
 ];
 const LEVEL_BY_NAME = new Map(LEVELS.flatMap(([, names], level) => names.split(' ').map((name) => [name, level])));
 
+export const SEVERITY_NAMES: readonly string[] = [...LEVEL_BY_NAME.keys()];
+
 /** The event's word for each of syslog's levels. */
 export const SEVERITY_BY_LEVEL: readonly Severity[] = LEVELS.map(([severity]) => severity);
 

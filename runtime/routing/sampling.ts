@@ -10,6 +10,8 @@ export interface Sampling {
   /** Ends after this many. */
   count?: number;
   everyMs: number;
+  /** Gives the records of a batch that are of interest. If it throws, so does the sampling. */
+  choose?: ((batch: Batch) => Batch) | undefined;
   signal: AbortSignal;
 }
 
@@ -21,11 +23,18 @@ export interface Sample {
 
 /** Samples what comes out of a route, at a steady beat. A slow reader misses more, and never holds the route up. */
 export async function* sampleRoute(router: Router, id: string, sampling: Sampling): AsyncGenerator<Sample> {
-  const { rate, everyMs, signal } = sampling;
+  const { rate, everyMs, choose, signal } = sampling;
   let [left, allowance, heldBytes] = [sampling.count ?? Infinity, rate, 0];
   let sample: Sample = { batches: [], skipped: 0 };
-  // This runs inside delivery, so it only keeps a reference.
+  let failure: { error: unknown } | undefined;
+  // This runs inside delivery, so it only chooses and keeps a reference.
   const removeTap = router.tap(id, (batch) => {
+    try {
+      if (choose) batch = choose(batch);
+    } catch (error) {
+      failure = { error };
+      return removeTap();
+    }
     const count = heldBytes < MAX_HELD_BYTES ? Math.min(batch.length, Math.floor(allowance), left) : 0;
     if (left > count) sample.skipped += batch.length - count;
     if (count === 0) return;
@@ -34,6 +43,7 @@ export async function* sampleRoute(router: Router, id: string, sampling: Samplin
   });
   try {
     while ((left > 0 || sample.batches.length > 0) && (await delay(everyMs, true, { signal }).catch(() => false))) {
+      if (failure) throw failure.error;
       const taken = sample;
       sample = { batches: [], skipped: 0 };
       yield taken;

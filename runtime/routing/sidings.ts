@@ -25,7 +25,7 @@ interface ParkedNote extends Position {
   readonly overflow?: string;
 }
 
-export type LetterChoice = (id: number, note: DeadLetterNote) => boolean;
+export type LetterChoice = (id: number, note: DeadLetterNote, batch: Batch, row: number) => boolean;
 
 /** Past this, a failing route slows its senders until someone replays or purges. */
 const MAX_DEAD_LETTER_BYTES = 2 ** 30;
@@ -147,7 +147,7 @@ export class StoredSidings implements Sidings {
     let windowBytes = 0;
     for await (const entry of this.deadLetters.entries()) {
       const rows = [...entry.ids.keys()].filter(
-        (row) => !this.replaying.has(entry.ids[row]) && chosen(entry.ids[row], entry.note),
+        (row) => !this.replaying.has(entry.ids[row]) && chosen(entry.ids[row], entry.note, entry.batch, row),
       );
       if (signal?.aborted) break;
       if (rows.length === 0) continue;

@@ -14,6 +14,8 @@ export interface Token {
 export const MAX_LINE_LENGTH = 2 ** 20;
 export const LINE_TOO_LONG = 'the line is longer than 1 MiB, the limit for a shell line';
 const MAX_PIPED_COMMANDS = 64;
+const NO_REDIRECTION =
+  "cannot write a file here: in the system's shell, run keelson client COMMAND > FILE. Put a text or condition with > in quotes";
 
 /** Before anything else a backslash is itself, so that `\d+` and `C:\logs` need no quotes. */
 const ESCAPABLE = /[\s\\'"|;#]/;
@@ -61,6 +63,7 @@ export function parseLine(line: string): Pipeline[] {
   const pipelines: Pipeline[] = [[[]]];
   for (const { kind, text, start, unclosed } of tokenize(line)) {
     if (unclosed) throw new Error(`the ${unclosed} in the word at column ${start + 1} is never closed`);
+    if (line[start] === '>') throw new Error(`the > at column ${start + 1} ${NO_REDIRECTION}`);
     if (kind === ';') pipelines.push([[]]);
     else if (kind === '|') pipelines.at(-1)!.push([]);
     else pipelines.at(-1)!.at(-1)!.push(text);
@@ -75,5 +78,5 @@ export function parseLine(line: string): Pipeline[] {
 
 /** The spelling that `parseLine` reads back as this one word. */
 export function quoteWord(word: string): string {
-  return word === '' || ESCAPABLE.test(word) ? `"${word.replace(/["\\]/g, '\\$&')}"` : word;
+  return word === '' || word.startsWith('>') || ESCAPABLE.test(word) ? `"${word.replace(/["\\]/g, '\\$&')}"` : word;
 }

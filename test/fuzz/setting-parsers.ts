@@ -1,6 +1,17 @@
 // What reads the files and lines that operators write.
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
-import { DateParser, StreamDecoder, dateFormatter, decodeAll, setting, z } from 'keelson';
+import {
+  Batch,
+  DateParser,
+  StreamDecoder,
+  clueFor,
+  dateFormatter,
+  decodeAll,
+  matchingRows,
+  parseCondition,
+  setting,
+  z,
+} from 'keelson';
 import { brokersOf } from '#bundles/activemq/brokers.js';
 import { selectionOf } from '#bundles/file/globs.js';
 import { parseAdapter } from '#bundles/gla/adapter-file.js';
@@ -144,5 +155,17 @@ export const SETTING_PARSERS = {
     ofText(['2027-01-31 14:30:00.5 +01:00', 'now-10m', '7d ago'], (since) => criteriaOf({ since }), {
       maxBytes: 16_384,
     }),
+  conditions: () =>
+    ofText(
+      [
+        'severity >= warn and host = web*,"db 1" and not "health \\" check"',
+        "(status>=500 or ms > 2e3) client in 10.0.0.0/8,::1 logMessage ~ /timed? ?[/o]ut/i at < '1h ago'",
+      ],
+      (text) => {
+        const condition = parseCondition(text);
+        return [clueFor(condition), matchingRows(condition, Batch.from([{ logMessage: 'a', status: [1, '2'] }]))];
+      },
+      { maxBytes: 32_768 },
+    ),
   'search cursors': () => ofText(['-1700000000_17'], readCursor),
 };

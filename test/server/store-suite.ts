@@ -7,6 +7,7 @@ import { parseEvent } from '#bundles/server/stored-event.js';
 import { text } from '../records/arbitraries.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
+import { describeConditions } from './conditions-suite.ts';
 import { describeHeads } from './heads-suite.ts';
 import { describeRetention } from './retention-suite.ts';
 import { describeSearch } from './search-suite.ts';
@@ -166,6 +167,7 @@ export function describeStore(kind) {
   });
 
   describeSearch(open);
+  describeConditions(open);
   describeRetention(open);
   describeHeads(kind);
 }

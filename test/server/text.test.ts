@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { toJson } from 'keelson';
-import { fold } from '#bundles/server/fold.js';
+import { fold } from 'keelson';
 import { keyOf, parseEvent } from '#bundles/server/stored-event.js';
 import { parseUrl, resolveTarget } from '#bundles/server/target.js';
 import { FILTER_BYTES, PART_BYTES, addStripe, probesOf } from '#bundles/server/text-filter.js';

@@ -110,7 +110,7 @@ describe('the route:, queue: and dlq: commands', () => {
       .and.include('5 are stored')
       .and.not.include('odd 5');
     expect(await run('dlq:show 2')).to.match(/Ahead: +out\nReason: odd 3\n.*p\.ts:\d+.*\n(.*\n)*Record: \{"n":3\}/);
-    expect(await errorOf('dlq:purge')).to.include('name IDs, --route ROUTE or --all');
+    expect(await errorOf('dlq:purge')).to.include('name IDs, --route ROUTE, --where CONDITION or --all');
     expect(await errorOf('dlq:show 99')).to.include('there is no dead letter 99');
     expect(await run('dlq:replay 1')).to.equal('Replayed 1 dead letter; 1 record failed meanwhile\n');
     expect(await run('dlq:purge 2-3')).to.equal('Purged 2 dead letters\n');

@@ -1,10 +1,13 @@
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { matchingRows } from '../../event/index.js';
+import type { Batch } from '../../records/batch.js';
 import { toJson } from '../../records/value.js';
 import type { LetterChoice } from '../../routing/sidings.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
+import { WHERE_OPTION, whereOf } from '../where.js';
 import { refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';
 
@@ -16,7 +19,10 @@ export function deadLetterCommands(container: Container): Command[] {
   const { deadLetters } = sidings;
   const ids = { usage: '[ids...]', description: 'IDs, or ranges such as 10-20.' };
   const route = routeParameter(container, '-r, --route <route>', 'Those that failed at this route.');
-  const choosing = { arguments: [ids], options: [route, { usage: '-a, --all', description: 'Every dead letter.' }] };
+  const choosing = {
+    arguments: [ids],
+    options: [route, WHERE_OPTION, { usage: '-a, --all', description: 'Every dead letter.' }],
+  };
   const audit = (news: string) => {
     kernel.logBook.logger('keelson.shell').info(news);
     return news;
@@ -29,6 +35,7 @@ export function deadLetterCommands(container: Container): Command[] {
       arguments: [ids],
       options: [
         route,
+        WHERE_OPTION,
         { usage: '-n, --limit <n>', description: `At most n. Default: ${TABLE_ROWS}, or all with --json.` },
       ],
       lists: true,
@@ -112,7 +119,7 @@ export function deadLetterCommands(container: Container): Command[] {
         let count = 0;
         for await (const entry of deadLetters.entries(firstIdOf(call))) {
           if (call.signal.aborted) break;
-          for (const id of entry.ids) if (chosen(id, entry.note)) doomed.push(id);
+          for (const [row, id] of entry.ids.entries()) if (chosen(id, entry.note, entry.batch, row)) doomed.push(id);
           if (doomed.length < IDS_AT_ONCE) continue;
           count += doomed.length;
           await deadLetters.remove(doomed.splice(0));
@@ -133,7 +140,7 @@ async function* lettersOf({ sidings, kernel }: Container, call: CommandCall) {
     const { time, route, ahead, frames } = note;
     const reason = kernel.logBook.mask(note.reason);
     for (const [row, id] of ids.entries()) {
-      if (chosen(id, note)) yield { id, time, route, ahead, reason, frames, record: batch.record(row) };
+      if (chosen(id, note, batch, row)) yield { id, time, route, ahead, reason, frames, record: batch.record(row) };
     }
     await call.drained();
   }
@@ -155,14 +162,22 @@ function firstIdOf(call: CommandCall): number {
 function choiceOf(call: CommandCall): LetterChoice {
   const ranges = rangesOf(call);
   const { route } = call.options;
-  return (id, note) =>
+  const where = whereOf(call);
+  const now = Date.now();
+  const matches = new WeakMap<Batch, Set<number>>();
+  const isMatch = (batch: Batch, row: number) => {
+    if (where && !matches.has(batch)) matches.set(batch, new Set(matchingRows(where, batch, { now })));
+    return matches.get(batch)?.has(row) ?? true;
+  };
+  return (id, note, batch, row) =>
     (ranges.length === 0 || ranges.some(({ first, last }) => id >= first && id <= last)) &&
-    (route === undefined || note.route === route || note.route.startsWith(`${route}:`));
+    (route === undefined || note.route === route || note.route.startsWith(`${route}:`)) &&
+    isMatch(batch, row);
 }
 
-function refuseNoChoice({ args, options }: CommandCall): void {
-  if (args.length === 0 && options.route === undefined && !options.all)
-    throw new Error('name IDs, --route ROUTE or --all');
+function refuseNoChoice({ args, options, repeated }: CommandCall): void {
+  if (args.length === 0 && options.route === undefined && !repeated.where && !options.all)
+    throw new Error('name IDs, --route ROUTE, --where CONDITION or --all');
 }
 
 function refuseNoMatch(count: number, { args, signal }: CommandCall): void {

@@ -2,6 +2,7 @@
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { matchingRows } from '../../event/index.js';
 import { decodeAll } from '../../kit/format.js';
 import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
@@ -9,6 +10,7 @@ import { writeJsonRows } from '../../records/json-rows.js';
 import { sampleRoute } from '../../routing/sampling.js';
 import { jsonDecoder } from '../json-records.js';
 import { countFrom } from '../syntax.js';
+import { WHERE_OPTION, whereOf } from '../where.js';
 import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';
 
@@ -37,6 +39,7 @@ export function trafficCommands(container: Container): Command[] {
       description: 'Shows what comes out of a route as JSON lines, until Ctrl-C. It skips rather than slow the route.',
       arguments: [routeParameter(container, '<route>', 'A route ID, or input:PID-NAME for what an input takes in.')],
       options: [
+        WHERE_OPTION,
         { usage: '-n, --count <n>', description: 'Ends after n records.' },
         { usage: '--rate <n>', description: `Shows at most n records a second. Default: ${TAP_RATE}.` },
         { usage: '--json', description: 'Prints only records, without saying how many were skipped.' },
@@ -74,17 +77,18 @@ async function send(container: Container, call: CommandCall): Promise<string> {
   )} to ${to}`;
 }
 
-async function tap(
-  container: Container,
-  { args: [id], options, print, drained, screen, signal }: CommandCall,
-): Promise<void> {
+async function tap(container: Container, call: CommandCall): Promise<void> {
+  const { options, print, drained, screen, signal } = call;
+  const [id] = call.args;
+  const where = whereOf(call);
+  const choose = where && ((batch: Batch) => batch.select(matchingRows(where, batch)));
   const { router } = container.kernel;
   if (!router.list().some((route) => route.id === id)) throw noSuchRoute(container, id);
   const rate = Math.max(countFrom(options.rate, '--rate', TAP_RATE), 1);
   const count = countFrom(options.count, '-n', Infinity);
   let [skipped, toldAt] = [0, 0];
   if (screen && !options.json) print(`Tapping ${id}. Ctrl-C ends it.`, 'faint');
-  for await (const sample of sampleRoute(router, id, { rate, count, everyMs: TAP_EVERY_MS, signal })) {
+  for await (const sample of sampleRoute(router, id, { rate, count, choose, everyMs: TAP_EVERY_MS, signal })) {
     const out = new ByteWriter();
     for (const batch of sample.batches) writeJsonRows(batch, out);
     const lines = out.take().toString();

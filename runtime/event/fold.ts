@@ -6,8 +6,12 @@ const HIGH_BITS = 0x80808080 | 0;
 /** For each code point of two or three bytes that has been met, what it folds to. */
 const folded = new Uint16Array(0x10000);
 
+export function isAscii(text: string): boolean {
+  return ASCII.test(text);
+}
+
 export function fold(text: string): string {
-  if (ASCII.test(text)) return text.toLowerCase();
+  if (isAscii(text)) return text.toLowerCase();
   const bytes = Buffer.from(text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()));
   foldBeyondAscii(bytes);
   return bytes.toString();
