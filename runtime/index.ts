@@ -45,7 +45,7 @@ export * as seals from './kit/audit/index.js';
 export * from './kit/audit/trail.js';
 export * from './kit/event-shape.js';
 export { Charset, charsetSetting, spellOutStrayBytes, type Utf8Stream } from './kit/charset.js';
-export { EVENT_FIELDS, type LogEvent } from './kit/event.js';
+export { EVENT_FIELDS, TIME_FIELDS, type LogEvent } from './kit/event.js';
 export { replaceText } from './kit/replace-text.js';
 export { replaceCards } from './kit/card-numbers.js';
 export * from './kit/collected-file.js';
@@ -66,9 +66,11 @@ export { dateFormatter } from './kit/java-date-formatter.js';
 export * from './kit/follower/index.js';
 export { forEachWithin, forEachWithinSync, type TimeLimit } from './kit/time-limit.js';
 
-// Conditions and field paths
+// Conditions, templates and field paths
 export * from './event/index.js';
 export { conditionSetting } from './event/condition-setting.js';
+export { Template, TemplateError, templateIn, templateSetting } from './event/template.js';
+export type { TemplatePlace } from './event/template-places.js';
 export { WHERE_OPTION, conditionFrom, whereOf } from './shell/where.js';
 
 // Networks

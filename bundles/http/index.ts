@@ -1,5 +1,5 @@
 import { defineBundle, defineHttpOutput, defineInput, readJsonFile, serverTls } from 'keelson';
-import { jsonConnector } from './output.js';
+import { outputConnector } from './output.js';
 import { restConnector, restPosting } from './rest-sender.js';
 import type { Endpoint, HttpEndpoints } from './service.js';
 import { inputSchema, outputSchema, senderSchema, serviceSchema } from './settings.js';
@@ -39,10 +39,10 @@ const restSender = defineHttpOutput({
 
 const output = defineHttpOutput({
   pid: 'http.output',
-  description: 'Posts records as JSON lines to any URL.',
+  description: 'Posts records to any URL, as JSON lines or to a template.',
   schema: outputSchema,
   ordered: true,
-  open: ({ config }) => jsonConnector(config),
+  open: ({ config }) => outputConnector(config),
 });
 
 function createEndpoints(): HttpEndpoints {

@@ -1,4 +1,5 @@
-import { charsetSetting, httpKeys, setting, tlsKeys, z } from 'keelson';
+import { charsetSetting, httpKeys, setting, templateIn, tlsKeys, z } from 'keelson';
+import { formOfBody } from './output.js';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');
 
@@ -72,15 +73,33 @@ export const senderSchema = z.object({
   ...tlsKeys.client,
 });
 
-export const outputSchema = z.object({
-  url: setting.url().describe('Where to post.'),
-  framing: z.enum(['lines', 'array']).default('lines').describe('One JSON object a line, or one JSON array.'),
-  'content.type': z
-    .string()
-    .regex(/^[\w.+-]+\/[ -~]+$/, 'expected a type such as application/json')
-    .optional()
-    .describe('Default: application/x-ndjson for lines, and application/json for an array.'),
-});
+export const outputSchema = z
+  .object({
+    url: setting.url().describe('Where to post.'),
+    framing: z.enum(['lines', 'array']).default('lines').describe('One JSON object a line, or one JSON array.'),
+    body: z
+      .string()
+      .min(1, 'expected a template')
+      .optional()
+      .describe('A template. Each record is then posted by itself, as this text.'),
+    'content.type': z
+      .string()
+      .regex(/^[\w.+-]+\/[ -~]+$/, 'expected a type such as application/json')
+      .optional()
+      .describe(
+        'Default: application/x-ndjson for lines, application/json for an array or a JSON body, and else text/plain.',
+      ),
+  })
+  .superRefine(({ body, framing, 'content.type': type }, context) => {
+    if (body === undefined) return;
+    templateIn(context, body, formOfBody(body, type).place, ['body']);
+    if (framing === 'array')
+      context.addIssue({
+        code: 'custom',
+        path: ['framing'],
+        message: 'with body there is one request for each record',
+      });
+  });
 
 export type HttpOutputSettings = z.output<typeof outputSchema>;
 export type HttpInputSettings = z.output<typeof inputSchema>;

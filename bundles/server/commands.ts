@@ -1,6 +1,7 @@
 import {
   EVENT_FIELDS,
   SEVERITIES,
+  TIME_FIELDS,
   WHERE_OPTION,
   conditionFrom,
   getKey,
@@ -16,7 +17,6 @@ import {
 } from 'keelson';
 import { USUAL_LIMIT } from './events.js';
 import { MAX_LIMIT } from './query.js';
-import { TIME_FIELDS } from './rows.js';
 import type { EventFilter, Events } from './service.js';
 
 /** The options that stand for one field. */

@@ -2,6 +2,7 @@ import {
   ByteWriter,
   CellStyle,
   RowTemplate,
+  TIME_FIELDS,
   isAuditFlag,
   parseTime,
   toText,
@@ -19,9 +20,6 @@ const KEY_STYLE = new CellStyle({
   minBytes: 1,
   maxBytes: MAX_KEY_BYTES,
 });
-
-/** The first of these that an event has is its time. */
-export const TIME_FIELDS = ['logTimestamp', 'agentTimestamp', 'serverTimestamp'];
 
 /** An event that is dated further ahead counts from its arrival, or it would bury all newer ones until that date. */
 const CLOCK_SLACK_MICROS = 60e6;

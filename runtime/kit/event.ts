@@ -42,3 +42,6 @@ export interface LogEvent {
   /** Before the agent, a record may have any other field. */
   [field: string]: Value | undefined;
 }
+
+/** A record's time is the first of these that it has. */
+export const TIME_FIELDS = ['logTimestamp', 'agentTimestamp', 'serverTimestamp'];

@@ -46,6 +46,8 @@ export interface Peer {
 export interface Connector {
   /** Default: a line of JSON for each record. */
   encode?: RowEncoder;
+  /** The most rows that the peer takes in one request, whatever the settings allow. */
+  maxRows?: number;
   request(rows: Rows): HttpRequest;
   /** Without one, 2xx is delivered, 400, 413 and 422 are split, and all else is tried again, as is a throw. */
   verdict?(reply: HttpReply, rows: Rows, peer: Peer): Verdicts | undefined | Promise<Verdicts | undefined>;

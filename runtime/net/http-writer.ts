@@ -63,7 +63,7 @@ class HttpWriter implements Writer {
   ) {
     const unfinished = ctx.keep('unfinished batches', (): Unfinished => new WeakMap());
     this.outbox = new Outbox(connector.encode ?? jsonLines, unfinished);
-    this.limits = { ...limits };
+    this.limits = { ...limits, rows: Math.min(limits.rows, connector.maxRows ?? Infinity) };
     this.mostInFlight = connections * pipelining;
     this.sent = bytesOut(ctx);
     this.answered = untilStopped(ctx.signal);
