@@ -24,7 +24,7 @@ import { preprocess } from '#bundles/server/preprocessing.js';
 import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
 import { LumberjackReader } from '#bundles/syslog/lumberjack-reader.js';
 import { readMarker, writeMarker } from '#runtime/kit/audit/marker.js';
-import { refuseOtherSites } from '#runtime/kit/http-guard.js';
+import { refuseOtherSites } from '#runtime/net/http-guard.js';
 import { formerNames, possibleStems } from '#runtime/kit/follower/rotated-names.js';
 import { SegmentBytes, encodeFrame, newSegment } from '#runtime/storage/journal-format.js';
 import { newSigner, sealedEvents } from '../audit/support.ts';
