@@ -118,6 +118,9 @@ export { Writers } from './config/writers.js';
 export { makeFolder, namesIn, syncFile, syncFolder, unlessMissing, writeAtomically } from './storage/files.js';
 export { Marks } from './storage/marks.js';
 
+// Threads
+export { WorkerPool, type Work } from './workers/pool.js';
+
 // Records
 export { asBuffer, doubled } from './records/arrays.js';
 export { Batch, type ComputedFields } from './records/batch.js';

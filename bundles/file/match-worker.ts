@@ -3,7 +3,9 @@ import { forEachWithinSync } from 'keelson';
 import { RecordPattern } from './pattern.js';
 import type { MatchTask, SlowMatch } from './slow-matches.js';
 
-export default function match({ pattern, multiline, milliseconds, texts }: MatchTask): SlowMatch[] {
+export default () => match;
+
+function match({ pattern, multiline, milliseconds, texts }: MatchTask): SlowMatch[] {
   const forRecords = multiline === undefined ? undefined : new RecordPattern(pattern, multiline);
   const results: SlowMatch[] = texts.map(() => undefined);
   const matchOne = (text: string): SlowMatch => {

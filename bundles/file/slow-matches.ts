@@ -1,6 +1,5 @@
 // A pattern gets a few milliseconds on the container's thread. A text that needs more is matched in another thread.
-import { forEachWithin } from 'keelson';
-import type { Piscina } from 'piscina';
+import { WorkerPool, forEachWithin } from 'keelson';
 
 const OWN_THREAD_MS = 10;
 const IDLE_MS = 10_000;
@@ -23,7 +22,9 @@ export interface Located {
 export type SlowMatch = Located | boolean | undefined;
 
 export class SlowMatches {
-  private pool: Piscina<MatchTask, SlowMatch[]> | undefined;
+  private readonly pool = new WorkerPool<MatchTask, SlowMatch[]>(new URL('match-worker.js', import.meta.url), {
+    idleMs: IDLE_MS,
+  });
 
   constructor(
     private readonly rules: Omit<MatchTask, 'texts'>,
@@ -40,18 +41,7 @@ export class SlowMatches {
     const slow: number[] = [];
     await forEachWithin(count, match, { milliseconds: OWN_THREAD_MS, signal, onOverrun: (index) => slow.push(index) });
     if (slow.length === 0) return new Map();
-    this.pool ??= await openPool();
-    const results = await this.pool.run({ ...rules, texts: slow.map(textOf) }, { signal });
+    const results = await this.pool.run({ ...rules, texts: slow.map(textOf) }, signal);
     return new Map(slow.map((index, at) => [index, results[at]]));
   }
-}
-
-/** It needs no closing: its thread ends when it is idle. */
-async function openPool(): Promise<Piscina<MatchTask, SlowMatch[]>> {
-  const { Piscina } = await import('piscina');
-  const filename = new URL('match-worker.js', import.meta.url).href;
-  return new Piscina<MatchTask, SlowMatch[]>({ filename, minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS }).on(
-    'error',
-    () => {},
-  );
 }

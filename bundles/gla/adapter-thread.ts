@@ -1,5 +1,4 @@
-import { decodeBatch, type Stretch, asBuffer } from 'keelson';
-import { Piscina } from 'piscina';
+import { WorkerPool, decodeBatch, type Stretch, asBuffer } from 'keelson';
 import type { AdapterContext } from './adapter.js';
 import { withCbeObjects } from './cbe-object.js';
 import type { Classes } from './classes.js';
@@ -17,27 +16,21 @@ const IDLE_MS = 60_000;
 
 /** Runs one context's engine in a thread of its own. */
 export class AdapterThread {
-  private readonly pool: Piscina<EngineInput, ThreadResult>;
+  private readonly pool: WorkerPool<EngineInput, ThreadResult>;
 
   constructor(setup: ThreadSetup) {
-    this.pool = new Piscina({
-      filename: new URL('adapter-worker.js', import.meta.url).href,
-      workerData: setup,
-      minThreads: 0,
-      maxThreads: 1,
-      idleTimeout: IDLE_MS,
-      resourceLimits: { maxOldGenerationSizeMb: 512, maxYoungGenerationSizeMb: 24 },
-    }).on('error', () => {}); // A thread that dies between tasks holds nothing, and is replaced.
+    const module = new URL('adapter-worker.js', import.meta.url);
+    this.pool = new WorkerPool(module, { setup, idleMs: IDLE_MS, youngHeapMb: 24 });
   }
 
   async read(stretch: Stretch, signal?: AbortSignal): Promise<Reading> {
     const task = { ...stretch, take: undefined, sequel: stretch.sequel?.bytes };
-    const { entries: parts, ...reading } = await this.pool.run(task, { signal });
+    const { entries: parts, ...reading } = await this.pool.run(task, signal);
     const entries = decodeBatch(parts.length === 1 ? asBuffer(parts[0]) : Buffer.concat(parts));
     return { ...reading, entries: withCbeObjects(entries, reading.shapes) };
   }
 
   close(): Promise<void> {
-    return this.pool.destroy();
+    return this.pool.close();
   }
 }

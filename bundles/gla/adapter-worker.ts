@@ -1,22 +1,21 @@
 // The inside of an `AdapterThread`.
-import { encodeBatch, asBuffer } from 'keelson';
-import { workerData } from 'piscina';
+import { encodeBatch, asBuffer, type Work } from 'keelson';
 import { type ThreadResult, type ThreadSetup } from './adapter-thread.js';
 import { loadClasses } from './classes.js';
 import { Engine, type EngineInput } from './engine.js';
 
-const { context, classes, ...options } = workerData as ThreadSetup;
-let engine: Engine | undefined;
-
-export default function read({ bytes, opening, before, sequel, ...rest }: EngineInput): ThreadResult {
-  if (!engine) loadClasses(classes);
-  engine ??= new Engine(context, options);
-  const { entries, ...reading } = engine.read({
-    ...rest,
-    bytes: asBuffer(bytes),
-    opening,
-    before: asBuffer(before),
-    sequel: sequel && asBuffer(sequel),
-  });
-  return { ...reading, entries: encodeBatch(entries) };
+export default function open({ context, classes, ...options }: ThreadSetup): Work<EngineInput, ThreadResult> {
+  let engine: Engine | undefined;
+  return ({ bytes, opening, before, sequel, ...rest }) => {
+    if (!engine) loadClasses(classes);
+    engine ??= new Engine(context, options);
+    const { entries, ...reading } = engine.read({
+      ...rest,
+      bytes: asBuffer(bytes),
+      opening,
+      before: asBuffer(before),
+      sequel: sequel && asBuffer(sequel),
+    });
+    return { ...reading, entries: encodeBatch(entries) };
+  };
 }

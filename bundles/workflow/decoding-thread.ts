@@ -1,5 +1,13 @@
 import { availableParallelism } from 'node:os';
-import { asBuffer, decodeBatch, type Batch, type Context, type FormatService, type StreamPosition } from 'keelson';
+import {
+  WorkerPool,
+  asBuffer,
+  decodeBatch,
+  type Batch,
+  type Context,
+  type FormatService,
+  type StreamPosition,
+} from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 import type { Content } from './content.js';
 
@@ -51,16 +59,10 @@ export class DecodingThread {
   async *decode(content: Content, from: StreamPosition | undefined, keepRaw: boolean | undefined) {
     const left = () => content.size - (from?.offset ?? 0);
     if (left() < this.smallestBytes || availableParallelism() < 2) return from;
-    const { Piscina } = await import('piscina');
-    const filename = new URL('decoding-worker.js', import.meta.url).href;
-    const pool = new Piscina<DecodingTask, DecodedStretch>({
-      filename,
-      workerData: this.setup,
-      minThreads: 0,
-      maxThreads: 1,
-      idleTimeout: Infinity,
-      resourceLimits: { maxYoungGenerationSizeMb: 4 },
-    }).on('error', () => {});
+    const pool = new WorkerPool<DecodingTask, DecodedStretch>(new URL('decoding-worker.js', import.meta.url), {
+      setup: this.setup,
+      youngHeapMb: 4,
+    });
     const { descriptor } = content;
     const nextStretch = () =>
       left() < 2 * STRETCH_BYTES
@@ -76,7 +78,7 @@ export class DecodingThread {
       }
       return from;
     } finally {
-      await pool.destroy();
+      await pool.close();
     }
   }
 }

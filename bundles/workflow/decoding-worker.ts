@@ -1,19 +1,29 @@
 // The inside of a `DecodingThread`. It loads the format's bundle, but never calls its `start`.
 import { readSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { encodeBatch, type Format } from 'keelson';
-import { move, transferableSymbol, valueSymbol, workerData } from 'piscina';
+import { encodeBatch, type Format, type Work } from 'keelson';
 import { CHUNK_BYTES } from './content.js';
 import type { DecodedStretch, DecodingSetup, DecodingTask } from './decoding-thread.js';
 
 type Bundle = { formats?: Format[] };
 
-const { module, name, settings } = workerData as DecodingSetup;
-const exported = createRequire(import.meta.url)(module) as Bundle & { default?: Bundle };
-const format = (exported.default ?? exported).formats?.find((one) => one.name === name);
+export default function open({ module, name, settings }: DecodingSetup): Work<DecodingTask, DecodedStretch> {
+  const exported = createRequire(import.meta.url)(module) as Bundle & { default?: Bundle };
+  const format = (exported.default ?? exported).formats?.find((one) => one.name === name);
+  return async (task, transfer) => {
+    const stretch = await decode(format, settings, task);
+    // A small Buffer lies in a pool that is not ours to give away.
+    for (const { bytes } of stretch.batches) if (bytes.length === bytes.buffer.byteLength) transfer(bytes.buffer);
+    return stretch;
+  };
+}
 
 /** Whatever is wrong, doubtful or to be counted ends the stretch. The container's thread then meets it, and knows what to do. */
-async function decode({ descriptor, from, end, keepRaw }: DecodingTask): Promise<DecodedStretch> {
+async function decode(
+  format: Format | undefined,
+  settings: DecodingSetup['settings'],
+  { descriptor, from, end, keepRaw }: DecodingTask,
+): Promise<DecodedStretch> {
   const batches: DecodedStretch['batches'] = [];
   try {
     const warn = () => {
@@ -29,11 +39,4 @@ async function decode({ descriptor, from, end, keepRaw }: DecodingTask): Promise
   } catch {
     return { batches, isCut: true };
   }
-}
-
-export default async function run(task: DecodingTask): Promise<unknown> {
-  const stretch = await decode(task);
-  // A small Buffer lies in a pool that is not ours to give away.
-  const own = stretch.batches.filter(({ bytes }) => bytes.length === bytes.buffer.byteLength);
-  return move({ [valueSymbol]: stretch, [transferableSymbol]: own.map(({ bytes }) => bytes.buffer) } as never);
 }

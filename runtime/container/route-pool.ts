@@ -1,9 +1,9 @@
-import type { Piscina } from 'piscina';
 import { messageOf } from '../common/errors.js';
 import { Retry } from '../common/passing-failure.js';
 import { decodeBatch, encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
 import type { Outcome } from '../routing/route.js';
+import { WorkerPool } from '../workers/pool.js';
 import type { BundleCode } from './bundle-code.js';
 import { asBuffer } from '../records/arrays.js';
 
@@ -24,14 +24,12 @@ export interface PoolTask {
 export type PoolResult = { batch: Uint8Array; failures: { row: number; error: Error }[] } | { retry: string };
 
 export const NO_ROW = -1;
-const WORKER_HEAP_MB = 512;
 
 /** Runs a route in worker threads, and gives up on a record that passes its deadline or kills its thread. */
 export class RoutePool {
   readonly threads: number;
   private readonly deadlineMs: number;
-  private readonly setup: PoolSetup;
-  private pool: Promise<Piscina<PoolTask, PoolResult>> | undefined;
+  private readonly pool: WorkerPool<PoolTask, PoolResult>;
 
   constructor(code: BundleCode, handler: unknown, config: unknown, options: { threads?: number; deadlineMs?: number }) {
     const exportName = Object.keys(code.exports).find((name) => code.exports[name] === handler);
@@ -42,11 +40,11 @@ export class RoutePool {
     }
     this.threads = options.threads ?? 1;
     this.deadlineMs = options.deadlineMs ?? 1000;
-    this.setup = { module: code.module, exportName, config: structuredClone(config) };
+    const setup: PoolSetup = { module: code.module, exportName, config: structuredClone(config) };
+    this.pool = new WorkerPool(new URL('route-worker.js', import.meta.url), { setup, threads: this.threads });
   }
 
   async run(batch: Batch): Promise<Outcome> {
-    const pool = await (this.pool ??= this.open());
     const bytes = Buffer.concat(encodeBatch(batch));
     const refused = new Map<number, string>();
     for (;;) {
@@ -54,7 +52,7 @@ export class RoutePool {
       const overdue = this.watch(currentRow);
       let result: PoolResult;
       try {
-        result = await pool.run({ batch: bytes, refused, currentRow }, { signal: overdue.signal });
+        result = await this.pool.run({ batch: bytes, refused, currentRow }, overdue.signal);
       } catch (error) {
         const row = overdue.row() ?? Atomics.load(currentRow, 0);
         if (row === NO_ROW || refused.has(row)) throw new Retry(`the pool's worker failed: ${messageOf(error)}`);
@@ -71,19 +69,8 @@ export class RoutePool {
     }
   }
 
-  async close(): Promise<void> {
-    await (await this.pool)?.destroy();
-  }
-
-  private async open(): Promise<Piscina<PoolTask, PoolResult>> {
-    const { Piscina } = await import('piscina');
-    return new Piscina({
-      filename: new URL('route-worker.js', import.meta.url).href,
-      workerData: this.setup,
-      minThreads: this.threads,
-      maxThreads: this.threads,
-      resourceLimits: { maxOldGenerationSizeMb: WORKER_HEAP_MB },
-    }).on('error', () => {}); // A worker that dies between tasks is replaced, and costs no record.
+  close(): Promise<void> {
+    return this.pool.close();
   }
 
   /** Aborts when the worker stays on one row for the whole deadline. */
