@@ -1,8 +1,7 @@
 // Translates a condition into what a store can test on an event's JSON without parsing it.
-import { SEVERITY_NAMES, severityLevel } from '../kit/severity.js';
 import type { Condition, FieldTerm, Glob } from './condition.js';
 import { fold } from './fold.js';
-import { comparesLevels } from './value-tests.js';
+import { severitiesThat } from './value-tests.js';
 
 /** Texts that the JSON of every matching event holds, but for case. An event that holds them need not match. */
 export type Clue = string | { kind: 'and' | 'or'; parts: readonly Clue[] };
@@ -33,9 +32,7 @@ export function clueFor(condition: Condition): Clue | undefined {
 function termClue(term: FieldTerm, keys: readonly string[]): Clue | undefined {
   if (term.kind === 'equals') return any(term.values.map((glob) => globClue(glob, keys))) ?? any(keys);
   if (term.kind !== 'compare' || term.bound.scale !== 'severity') return any(keys);
-  const { level } = term.bound;
-  const names = SEVERITY_NAMES.filter((name) => comparesLevels(term.operator, severityLevel(name), level));
-  return any(names.map((name) => `"${name}"`));
+  return any(severitiesThat(term.operator, term.bound.level).map((name) => `"${name}"`));
 }
 
 function globClue(glob: Glob, keys: readonly string[]): Clue | undefined {

@@ -3,7 +3,7 @@ import type { CellTest } from '../records/cell-test.js';
 import type { Glob } from './condition.js';
 import { fold, isAscii } from './fold.js';
 
-/** With more whole values than this, making a string and looking it up is quicker than trying each on the bytes. */
+/** With more values of one length than this, making a string to look up is quicker than trying each on the bytes. */
 const FEW_VALUES = 12;
 const SMALL = Uint8Array.from({ length: 256 }, (_, byte) => (byte >= 0x41 && byte <= 0x5a ? byte | 0x20 : byte));
 
@@ -21,13 +21,17 @@ export function globsTest(given: readonly Glob[]): TextTest {
     return whole.has(folded) || open.some((glob) => fitsText(glob, folded));
   };
   // No other character folds to ASCII, so for ASCII it is enough to fold the bytes one by one.
-  if (whole.size > FEW_VALUES || !globs.flat().every(isAscii)) return { text };
-  const encoded = globs.map((glob) => glob.map((piece) => new Piece(piece)));
+  if (!globs.flat().every(isAscii)) return { text };
+  const byLength: Piece[][] = [];
+  for (const value of whole) (byLength[value.length] ??= []).push(new Piece(value));
+  if (byLength.some(({ length }) => length > FEW_VALUES)) return { text };
+  const encoded = open.map((glob) => glob.map((piece) => new Piece(piece)));
   return {
     text,
     bytes(bytes, start, end) {
-      for (let index = 0; index < encoded.length; index++)
-        if (fitsBytes(encoded[index], bytes, start, end)) return true;
+      const alike = byLength[end - start];
+      if (alike) for (const value of alike) if (value.isAt(bytes, start)) return true;
+      for (const glob of encoded) if (fitsBytes(glob, bytes, start, end)) return true;
       return false;
     },
   };
@@ -47,7 +51,6 @@ function fitsText(glob: Glob, text: string): boolean {
 
 function fitsBytes(glob: readonly Piece[], bytes: Buffer, start: number, end: number): boolean {
   const last = glob.length - 1;
-  if (last === 0) return end - start === glob[0].length && glob[0].isAt(bytes, start);
   const tail = end - glob[last].length;
   let at = start + glob[0].length;
   if (at > tail || !glob[0].isAt(bytes, start) || !glob[last].isAt(bytes, tail)) return false;

@@ -1,6 +1,6 @@
 // What each kind of term asks of one value.
 import { BlockList, isIP } from 'node:net';
-import { severityLevel } from '../kit/severity.js';
+import { SEVERITY_NAMES, severityLevel } from '../kit/severity.js';
 import type { CellTest } from '../records/cell-test.js';
 import type { Cell } from '../records/column.js';
 import { readFormattedTime } from '../records/time.js';
@@ -35,20 +35,20 @@ function onItems({ text, bytes }: TextTest): CellTest {
   return { cell, bytes };
 }
 
-export function compares(operator: Operator, value: number | bigint, bound: number | bigint): boolean {
+function compares(operator: Operator, value: number | bigint, bound: number | bigint): boolean {
   if (operator === '>=') return value >= bound;
   if (operator === '>') return value > bound;
   return operator === '<' ? value < bound : value <= bound;
 }
 
-/** Syslog counts the gravest level as 0, and people as the highest. */
-export function comparesLevels(operator: Operator, level: number | undefined, bound: number): boolean {
-  return level !== undefined && compares(operator, -level, -bound);
+/** The names of the severities that compare so. Syslog counts the gravest level as 0, and people as the highest. */
+export function severitiesThat(operator: Operator, level: number): string[] {
+  return SEVERITY_NAMES.filter((name) => compares(operator, -severityLevel(name)!, -level));
 }
 
 function boundTest(operator: Operator, bound: Bound, now: () => number): CellTest {
   if (bound.scale === 'severity')
-    return onItems({ text: (text) => comparesLevels(operator, severityLevel(text), bound.level) });
+    return onItems(globsTest(severitiesThat(operator, bound.level).map((name) => [name])));
   if (bound.scale === 'time') {
     const time = (micros: number) => compares(operator, micros, timeOf(bound, now()));
     const bytes: CellTest['bytes'] = (held, start, end) => {

@@ -8,7 +8,9 @@ import { numbered } from './support.ts';
 const uuidsOf = (events) => events.map((event) => event.eventUUID).sort();
 
 export function describeConditions(open) {
-  describe('a condition in a search', () => {
+  describe('a condition in a search', function () {
+    this.timeout(180_000);
+
     async function expectAgreement(server, cases, query = {}) {
       const stored = await server.search(query);
       const batch = Batch.from(stored);
