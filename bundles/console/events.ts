@@ -21,13 +21,14 @@ function storeOf({ kernel }: Container): Events {
 function filterOf(query: URLSearchParams): EventFilter {
   const fields: Record<string, string> = {};
   for (const pair of query.getAll('field')) {
-    const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined) throw new HttpError(400, 'a filter needs a name and a value, such as customInfo.zone=eu');
+    const [, name, value] = /^([^=]+)(?<![\s<>!])=(.*)$/s.exec(pair) ?? [];
+    if (name === undefined)
+      throw new HttpError(400, 'a filter is a name and a value, such as zone=eu; a comparison goes in the search box');
     if (Object.hasOwn(fields, name)) throw new HttpError(400, `${name} is asked to have two values at once`);
     setKey(fields, name, value);
   }
-  const [text, since, until] = ['text', 'since', 'until'].map((name) => query.get(name) || undefined);
-  return { text, since, until, fields, audit: query.has('audit') || undefined };
+  const [text, where, since, until] = ['text', 'where', 'since', 'until'].map((name) => query.get(name) || undefined);
+  return { text, where, since, until, fields, audit: query.has('audit') || undefined };
 }
 
 export async function eventList(container: Container, query: URLSearchParams, signal: AbortSignal): Promise<EventList> {

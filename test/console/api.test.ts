@@ -61,7 +61,7 @@ describe("the console's readings", () => {
     await until(async () => (await api('events?audit=1')).json.events.length === 1);
     expect((await api('event?id=e-1')).json.fields).to.deep.include(['customInfo.order', '9223372036854775807']);
     expect((await api('audit')).json.agents[0]).to.include({ agentId: 'edge-1', ok: true, events: 1 });
-    for (const query of ['since=soon', 'field=x', 'cursor=x'])
+    for (const query of ['since=soon', 'where=(', 'field=x', 'field=x>=1', 'cursor=x'])
       expect((await api(`events?${query}`)).status).to.equal(400);
   });
 

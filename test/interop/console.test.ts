@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { DatabaseSync } from '@photostructure/sqlite';
 import { expect } from 'chai';
 import { chromium } from 'playwright-core';
 import { CORE, PICKY, TOKEN, consoleHome } from '../console/support.ts';
 import { call, fakeServer } from '../http/support.ts';
+import { onSqlite } from '../server/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -115,7 +115,7 @@ describe('the console in Chromium', function () {
     await sees('Page 2');
     await page.getByLabel('Severity').selectOption('ERROR');
     await rows(3);
-    expect(new URL(page.url()).search).to.equal('?text=order&field=severity%3DERROR');
+    expect(new URL(page.url()).search).to.equal('?where=order&field=severity%3DERROR');
 
     await sees('3 events');
     await page.locator('.u-over').click({ position: { x: 2, y: 60 } });
@@ -130,6 +130,10 @@ describe('the console in Chromium', function () {
     await sees('9007199254740993', '.drawer');
     expect(await page.locator('main img, main b').count()).to.equal(0);
     await page.keyboard.press('Escape');
+    expect(await page.getByLabel('Text').inputValue()).to.equal('"onerror"');
+    await page.getByLabel('Text').fill('severity > info or message = *119');
+    await page.keyboard.press('Enter');
+    await rows(4);
     await page.getByLabel('Since').fill('soon');
     await page.keyboard.press('Enter');
     await sees('"soon" is not a date');
@@ -144,12 +148,13 @@ describe('the console in Chromium', function () {
     await page.getByText('Verify again').click();
     await sees('The audit trail is intact: 3 events');
 
-    const database = new DatabaseSync(home.path('data/events/events.db'), { timeout: 10_000 });
-    database.exec("DELETE FROM events WHERE uuid = 'b'");
-    database.close();
+    onSqlite(home.path('data/events/events.db'), "DELETE FROM events WHERE uuid = 'b'");
     await page.getByText('Verify again').click();
     await sees('1 missing, 0 altered');
     await sees('No. 2', '.agent');
+    onSqlite(home.path('data/events/events.db'), "DELETE FROM events WHERE uuid = 'c'");
+    await page.getByText('Verify again').click();
+    await sees('2 missing, 0 altered');
     expect(faults).to.eql([]);
   });
 

@@ -7,7 +7,7 @@ import { SearchForm, filtersWith, searchWith } from './search-form.js';
 import { useApi } from './server.js';
 import { moment } from './words.js';
 
-const SEARCH_PARAMETERS = ['text', 'field', 'audit', 'since', 'until'];
+const SEARCH_PARAMETERS = ['text', 'where', 'field', 'audit', 'since', 'until'];
 
 export function EventsView({ query }: { query: URLSearchParams }) {
   const [round, setRound] = useState(0);

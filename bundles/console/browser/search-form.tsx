@@ -20,11 +20,17 @@ export function filtersWith(query: URLSearchParams, ...pairs: string[]): string[
   return [...new Map([...query.getAll('field'), ...pairs].map((pair) => [nameOf(pair), pair])).values()];
 }
 
+/** A link may also give one phrase as `text`, as the REST search takes it. */
+function conditionIn(query: URLSearchParams): string {
+  const [text, where] = [query.get('text'), query.get('where')];
+  return text ? `"${text.replace(/["\\]/g, '\\$&')}"${where ? ` (${where})` : ''}` : (where ?? '');
+}
+
 export function SearchForm({ query, onRepeat }: { query: URLSearchParams; onRepeat: () => void }) {
   const filters = query.getAll('field');
   const severity = filters.find((pair) => nameOf(pair) === 'severity')?.slice('severity='.length) ?? '';
   const [draft, setDraft] = useState({
-    text: query.get('text') ?? '',
+    where: conditionIn(query),
     since: query.get('since') ?? '',
     until: query.get('until') ?? '',
     filter: '',
@@ -34,7 +40,7 @@ export function SearchForm({ query, onRepeat }: { query: URLSearchParams; onRepe
   const search = ({ filter, severity: chosen, ...rest } = draft) => {
     const added = [`severity=${chosen}`, filter.trim()].filter(Boolean);
     const field = filtersWith(query, ...added).filter((pair) => pair !== 'severity=');
-    const address = searchWith({ ...rest, field });
+    const address = searchWith({ ...rest, text: undefined, field });
     if (address === location.pathname + location.search) onRepeat();
     else go(address);
   };
@@ -50,7 +56,7 @@ export function SearchForm({ query, onRepeat }: { query: URLSearchParams; onRepe
   };
   return (
     <form class="search" role="search" onSubmit={submit}>
-      <input class="text" placeholder="Search every field" {...bound('text', 'Text')} />
+      <input class="text" placeholder='Words, "a phrase" or status >= 500' {...bound('where', 'Text')} />
       <input placeholder="field=value" list="fields" {...bound('filter', 'Filter')} />
       <select
         aria-label="Severity"
