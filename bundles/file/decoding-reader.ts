@@ -5,7 +5,6 @@ import {
   LineSplitter,
   asBuffer,
   spellOutStrayBytes,
-  formatTime,
   stretchesOf,
   toText,
   useDecoder,
@@ -22,10 +21,10 @@ import {
   type Stretch,
   type Value,
 } from 'keelson';
-import { FileClocks, dateParserOf, timeFault } from './fields.js';
+import { FileClocks, dateParserOf, timeFault, withTimes } from './fields.js';
 import { tooLong } from './framing.js';
-import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
-import { TIME_FIELD, type TailSettings } from './settings.js';
+import { FAULT_FIELD, withFaults, type RecordReader, type Rows } from './reader.js';
+import type { TailSettings } from './settings.js';
 
 const START: StreamPosition = { offset: 0, line: 1, column: 1, records: 0 };
 
@@ -170,8 +169,11 @@ export class DecodingReader implements RecordReader {
         rows.batch = rows.batch.with('raw', Column.of(raw.cells().map((cell, row) => texts[row] ?? cell)));
     }
     rows.firstFault = decoded.faults[0]?.message;
-    if (this.dates) this.parseTimes(this.dates, decoded, rows);
-    return rows;
+    if (!this.dates) return rows;
+    const faults = new Map<number, string>();
+    const batch = withTimes(rows.batch, this.dates, this.clock, (row) => faults.set(row, timeFault(this.config)));
+    const timed = withFaults({ ...rows, batch }, faults, (row) => `line ${decoded.line(row)}`);
+    return { ...timed, flagged: rows.flagged + timed.flagged, firstFault: rows.firstFault ?? timed.firstFault };
   }
 
   /** The text of a refused record that starts at `source`. As base64, nobody could read it and no route could mask it. */
@@ -181,27 +183,6 @@ export class DecodingReader implements RecordReader {
     if (!charset || charset.isUtf8 || !text.includes('\ufffd')) return text;
     // The conversion to UTF-8 has replaced the stray bytes, which the file still has.
     return charset.read(source.subarray(0, charset.sourceLength(Buffer.from(text)))).utf8.toString();
-  }
-
-  /** A time that does not fit stays as it is. */
-  private parseTimes(dates: DateParser, decoded: DecodedBatch, rows: Rows): void {
-    const texts = decoded.column(TIME_FIELD)?.cells();
-    if (!texts) return;
-    const parse = (text: string) => dates.parse(text, 0, text.length, this.clock);
-    const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : parse(toText(cell))));
-    const isBad = (row: number) => texts[row] !== undefined && Number.isNaN(times[row]);
-    const bad = texts.filter((_, row) => isBad(row)).length;
-    if (bad === 0) {
-      rows.batch = rows.batch.with(TIME_FIELD, Column.times(times));
-      return;
-    }
-    const cells = texts.map((cell, row) => (Number.isNaN(times[row]) ? cell : formatTime(times[row])));
-    const faults = texts.map((_, row) =>
-      isBad(row) ? `line ${decoded.line(row)}: ${timeFault(this.config)}` : undefined,
-    );
-    rows.batch = rows.batch.with(TIME_FIELD, Column.of(cells)).fill(FAULT_FIELD, Column.of(faults));
-    rows.flagged += bad;
-    rows.firstFault ??= faults.find(Boolean);
   }
 }
 

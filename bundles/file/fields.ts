@@ -1,11 +1,23 @@
-import { BatchBuilder, Column, DateParser, type Batch, type Clock, type SpanCells, type Stretch } from 'keelson';
-import { tookTooLong, type Framed } from './framing.js';
+import {
+  BatchBuilder,
+  Column,
+  DateParser,
+  formatTime,
+  toText,
+  type Batch,
+  type Clock,
+  type SpanCells,
+  type Stretch,
+} from 'keelson';
+import { tookTooLong, type Records } from './framing.js';
 import { LineTexts } from './line-texts.js';
+import { isMultiline } from './multiline.js';
 import { RecordPattern } from './pattern.js';
+import type { FieldSource } from './reader.js';
 import { TIME_FIELD, type TailSettings } from './settings.js';
 import { SlowMatches } from './slow-matches.js';
 
-const MESSAGE_FIELD = 'logMessage';
+export const MESSAGE_FIELD = 'logMessage';
 const NO_MATCH = 'the record does not match pattern';
 
 export function dateParserOf(config: TailSettings): DateParser {
@@ -14,6 +26,19 @@ export function dateParserOf(config: TailSettings): DateParser {
 
 export function timeFault(config: TailSettings): string {
   return `${TIME_FIELD} does not fit time.format (${config['time.format'] ?? 'ISO 8601'})`;
+}
+
+/** Applies `time.format` to a decoded field. A time that does not fit stays as it is. */
+export function withTimes(batch: Batch, dates: DateParser, clock: Clock, onMisfit: (row: number) => unknown): Batch {
+  const texts = batch.column(TIME_FIELD)?.cells();
+  if (!texts) return batch;
+  const parse = (text: string) => dates.parse(text, 0, text.length, clock);
+  const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : parse(toText(cell))));
+  const misfits = [...texts.keys()].filter((row) => texts[row] !== undefined && Number.isNaN(times[row]));
+  if (misfits.length === 0) return batch.with(TIME_FIELD, Column.times(times));
+  for (const row of misfits) onMisfit(row);
+  const cells = texts.map((cell, row) => (Number.isNaN(times[row]) ? cell : formatTime(times[row])));
+  return batch.with(TIME_FIELD, Column.of(cells));
 }
 
 /** A file that is rotated in a repeated hour hands its clock to the one that takes its name. */
@@ -34,7 +59,7 @@ export class FileClocks {
 }
 
 /** Turns records into rows whose fields are spans over the bytes that were read. It adds to their `faults`. */
-export class FieldFinder {
+export class FieldFinder implements FieldSource {
   private readonly pattern: RecordPattern | undefined;
   private readonly slow: SlowMatches | undefined;
   private readonly dates: DateParser;
@@ -44,13 +69,13 @@ export class FieldFinder {
     signal: AbortSignal,
   ) {
     const { pattern, 'pattern.timeout': milliseconds } = config;
-    const multiline = config['multiline.start'] !== undefined;
+    const multiline = isMultiline(config);
     this.pattern = pattern && new RecordPattern(pattern, multiline);
     this.slow = pattern && new SlowMatches({ pattern, multiline, milliseconds }, signal);
     this.dates = dateParserOf(config);
   }
 
-  async batchOf(framed: Framed, modified: number, clock: Clock): Promise<Batch> {
+  async batchOf(framed: Records, modified: number, clock: Clock): Promise<Batch> {
     const { lines, firsts, lasts, faults } = framed;
     const builder = new BatchBuilder(lines.bytes, firsts.length);
     const keepWhole = (cells: SpanCells, row: number) =>
@@ -67,7 +92,7 @@ export class FieldFinder {
     return builder.build(firsts.length);
   }
 
-  private async match(pattern: RecordPattern, framed: Framed, builder: BatchBuilder, clock: Clock): Promise<void> {
+  private async match(pattern: RecordPattern, framed: Records, builder: BatchBuilder, clock: Clock): Promise<void> {
     const { lines, firsts, lasts, faults } = framed;
     const { starts, ends, bytes } = lines;
     const { dates, config } = this;

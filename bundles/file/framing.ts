@@ -1,32 +1,30 @@
 import { Charset, LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson';
-import { LineTexts } from './line-texts.js';
+import { LineTexts, type Texts } from './line-texts.js';
+import { RecordStarts, Role, isMultiline } from './multiline.js';
 import type { TailSettings } from './settings.js';
-import { SlowMatches } from './slow-matches.js';
 
-/** The complete records at the start of a stretch. Blank lines between and after them belong to none. */
-export interface Framed {
-  lines: Lines;
+export interface Records {
+  lines: Texts;
   /** The first and the last line of each record. */
   firsts: number[];
   lasts: number[];
   /** What is wrong with a record, by its index. */
   faults: Map<number, string>;
+}
+
+/** The complete records at the start of a stretch. Blank lines between and after them belong to none. */
+export interface Framed extends Records {
+  lines: Lines;
   /** How many lines are used up. */
   used: number;
 }
 
-const enum Role {
-  Continues,
-  Begins,
-  /** The pattern did not finish on it. */
-  Unknown,
-}
+export const REMAINDER = 'this is the rest of a line that was cut';
 
 /** Groups lines into records. */
 export class Framer {
   readonly splitter: LineSplitter;
-  private readonly start: RegExp | undefined;
-  private readonly slow: SlowMatches | undefined;
+  private readonly starts: RecordStarts | undefined;
   private readonly flawTexts: Record<LineFlaw, string>;
 
   constructor(
@@ -34,12 +32,11 @@ export class Framer {
     signal: AbortSignal,
   ) {
     const { charset, 'record.max': maxBytes } = config;
-    this.start = config['multiline.start'];
-    this.slow = this.start && new SlowMatches({ pattern: this.start, milliseconds: config['pattern.timeout'] }, signal);
-    this.splitter = new LineSplitter({ charset, maxBytes, joinable: this.start !== undefined });
+    this.starts = isMultiline(config) ? new RecordStarts(config, signal) : undefined;
+    this.splitter = new LineSplitter({ charset, maxBytes, joinable: this.starts !== undefined });
     this.flawTexts = {
       cut: tooLong(config),
-      remainder: 'this is the rest of a line that was cut',
+      remainder: REMAINDER,
       charset: new Charset(charset).fault,
     };
   }
@@ -47,15 +44,17 @@ export class Framer {
   async frame(stretch: Stretch): Promise<Framed> {
     const lines = this.splitter.split(stretch);
     const framed: Framed = { lines, firsts: [], lasts: [], faults: new Map(), used: lines.count };
-    if (this.start) await this.gather(framed, stretch);
+    if (this.starts) await this.gather(framed, stretch);
     else this.oneEach(framed);
     return framed;
   }
 
   /** The lines at the start of a new file that continue the last record of the old one. */
-  async continuation(sequel: Stretch): Promise<{ start: number; end: number; lines: number }> {
+  async continuation(old: Stretch, sequel: Stretch): Promise<{ start: number; end: number; lines: number }> {
     const lines = this.splitter.split(sequel);
-    const found = (await this.rolesOf(lines)).findIndex((role) => role !== Role.Continues);
+    const oldLines = this.splitter.split(old);
+    const above = lineAbove(new LineTexts(oldLines), oldLines.count);
+    const found = (await this.rolesOf(lines, 0, above)).findIndex((role) => role !== Role.Continues);
     const count = found < 0 ? lines.count : found;
     return { start: lines.offsets[0], end: lines.offsets[count], lines: count };
   }
@@ -105,21 +104,24 @@ export class Framer {
     return (await this.rolesOf(half, half.count - 1))[0] !== Role.Continues;
   }
 
-  private async rolesOf(lines: Lines, from = 0): Promise<Uint8Array> {
-    const { starts, ends, flaws } = lines;
-    const start = this.start!;
+  private async rolesOf(lines: Lines, from = 0, aboveFirst = ''): Promise<Uint8Array> {
     const texts = new LineTexts(lines);
-    const roles = new Uint8Array(lines.count - from);
-    const textOf = (index: number) => texts.text(starts[from + index], ends[from + index]);
-    const note = (index: number, begins: boolean) =>
-      (roles[index] = begins && flaws.get(from + index) !== 'remainder' ? Role.Begins : Role.Continues);
-    const classify = (index: number) => note(index, start.test(textOf(index)));
-    for (const [index, begins] of await this.slow!.after(roles.length, classify, textOf)) {
-      if (begins === undefined) roles[index] = Role.Unknown;
-      else note(index, begins === true);
+    const roles = await this.starts!.rolesOf({
+      count: lines.count - from,
+      text: (index) => texts.line(from + index),
+      above: (index) => lineAbove(texts, from + index) ?? aboveFirst,
+    });
+    for (const [line, flaw] of lines.flaws) {
+      if (flaw === 'remainder' && roles[line - from] === Role.Begins) roles[line - from] = Role.Continues;
     }
     return roles;
   }
+}
+
+function lineAbove(texts: LineTexts, line: number): string | undefined {
+  let above = line - 1;
+  while (above >= 0 && texts.isBlank(above)) above--;
+  return above < 0 ? undefined : texts.line(above);
 }
 
 export function tookTooLong(key: string, config: TailSettings): string {

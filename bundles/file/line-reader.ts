@@ -1,7 +1,7 @@
-import { Column, type Clock, type Lines, type Stretch, type TextRules } from 'keelson';
+import type { Clock, Lines, Stretch, TextRules } from 'keelson';
 import { FieldFinder, FileClocks } from './fields.js';
 import { Framer, type Framed } from './framing.js';
-import { FAULT_FIELD, type RecordReader, type Rows } from './reader.js';
+import { withFaults, type RecordReader, type Rows } from './reader.js';
 import type { TailSettings } from './settings.js';
 
 /** The number of lines so far, if the reader has seen them all. Within a repeated hour, the last time comes with it. */
@@ -22,7 +22,7 @@ export class LineReader implements RecordReader {
 
   async read(stretch: Stretch) {
     const { sequel } = stretch;
-    const carried = sequel && (await this.framer.continuation(sequel));
+    const carried = sequel && (await this.framer.continuation(stretch, sequel));
     const more = sequel && carried?.lines ? sequel.bytes.subarray(carried.start, carried.end) : undefined;
     const framed = await this.framer.frame(
       more ? { ...stretch, bytes: Buffer.concat([stretch.bytes, more]) } : stretch,
@@ -47,15 +47,11 @@ export class LineReader implements RecordReader {
     const batch = await this.fields.batchOf(framed, stretch.modified, clock);
     const positions = new Float64Array(firsts.length);
     for (let row = 0; row < firsts.length; row++) positions[row] = stretch.offset + lines.offsets[firsts[row]];
-    if (faults.size === 0) return { batch, positions, flagged: 0 };
-
-    const messages = Array.from<string | undefined>({ length: firsts.length });
-    for (const [row, fault] of faults) {
-      const line = linesBefore === undefined ? undefined : linesBefore + lineEndsBefore(lines, firsts[row]) + 1;
-      messages[row] = `${line === undefined ? `byte ${positions[row]}` : `line ${line}`}: ${fault}`;
-    }
-    const firstFault = messages.find(Boolean);
-    return { batch: batch.with(FAULT_FIELD, Column.of(messages)), positions, flagged: faults.size, firstFault };
+    return withFaults({ batch, positions }, faults, (row) =>
+      linesBefore === undefined
+        ? `byte ${positions[row]}`
+        : `line ${linesBefore + lineEndsBefore(lines, firsts[row]) + 1}`,
+    );
   }
 }
 

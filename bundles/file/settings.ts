@@ -17,6 +17,9 @@ function groupNames({ source, flags }: RegExp): string[] {
   return Object.keys(new RegExp(`|${source}`, flags).exec('')?.groups ?? {});
 }
 
+const presets = z.enum(['java', 'python', 'go', 'node', 'dotnet']);
+export type MultilinePreset = z.output<typeof presets>;
+
 const keys = z.object({
   path: globs()
     .refine((paths) => paths.length > 0, 'expected a file or a glob')
@@ -28,6 +31,19 @@ const keys = z.object({
     .enum(['beginning', 'end'])
     .default('beginning')
     .describe('Where to start in the files that exist when the path is first followed. Later files are read whole.'),
+  'path.pattern': setting
+    .regex()
+    .optional()
+    .describe("It is matched with each file's whole path, and its named groups become entries of logSource."),
+  container: z
+    .boolean()
+    .default(false)
+    .describe(
+      'The files are container logs, as CRI runtimes or Docker write them. Other keys apply to the text inside.',
+    ),
+  multiline: presets
+    .optional()
+    .describe("Keeps that runtime's stack traces in one record, in place of multiline.start."),
   'multiline.start': setting
     .regex()
     .optional()
@@ -73,8 +89,18 @@ export const tailSchema = keys.superRefine((config, context) => {
   const refuse = (key: keyof typeof config, message: string) =>
     context.addIssue({ code: 'custom', path: [key], message });
   const groups = config.pattern instanceof RegExp ? groupNames(config.pattern) : [];
-  for (const key of ['pattern', 'multiline.start'] as const) {
+  const notWithDecoder = config.container
+    ? (['pattern'] as const)
+    : (['pattern', 'multiline', 'multiline.start'] as const);
+  for (const key of notWithDecoder) {
     if (config.decoder !== undefined && config[key]) refuse(key, 'cannot be used together with decoder');
+  }
+  if (config.multiline && config['multiline.start'])
+    refuse('multiline', 'cannot be used together with multiline.start');
+  if (config.container && /^(utf-?(16|32)|ucs)/i.test(config.charset))
+    refuse('charset', 'a container log cannot be in it');
+  if (config['path.pattern'] instanceof RegExp && groupNames(config['path.pattern']).length === 0) {
+    refuse('path.pattern', 'has no named group, such as (?<service>[^/]+)');
   }
   if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+)');
   for (const name of MAP_NAMES) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);

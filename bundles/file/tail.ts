@@ -11,10 +11,15 @@ import {
   type Stretch,
   type z,
 } from 'keelson';
+import { ContainerReader } from './container-reader.js';
 import { DecodingReader } from './decoding-reader.js';
+import { FieldFinder } from './fields.js';
 import { selectionOf } from './globs.js';
 import { LineReader } from './line-reader.js';
-import type { RecordReader, Rows } from './reader.js';
+import { isMultiline } from './multiline.js';
+import { withPathFields } from './path-fields.js';
+import type { RecordReader } from './reader.js';
+import { RecordDecoder } from './record-decoder.js';
 import { running } from './running.js';
 import type { TailSettings, tailSchema } from './settings.js';
 
@@ -33,7 +38,7 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
     selection: await selectionOf(globs),
     charset: reader.charset,
     from: config.from,
-    idleMs: config['multiline.start'] && config['multiline.timeout'],
+    idleMs: config.container || isMultiline(config) ? config['multiline.timeout'] : undefined,
     endMs: config['partial.timeout'],
     pollMs: config.poll,
     onNone() {
@@ -64,14 +69,16 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
       });
       if (!taken) return;
       const { parts, ack } = taken;
+      const generation = stretch.generation + (reader.numbering ?? '');
       if (parts.length === 0) yield { batch: Batch.blank(0), ack };
       for (const rows of parts) {
         flagged.add(rows.flagged);
         if (rows.flagged > 0 && mayWarn()) {
           ctx.log.warn(`${stretch.path}, ${rows.firstFault}. Such records are kept and flagged`);
         }
-        const origin = { source: ctx.storageId, generation: stretch.generation, path: '', positions: rows.positions };
-        yield { batch: withPath(rows, stretch).withOrigin(origin), ack: rows === parts.at(-1) ? ack : undefined };
+        const origin = { source: ctx.storageId, generation, path: '', positions: rows.positions };
+        const batch = withPathFields(rows.batch, stretch.path, config).withOrigin(origin);
+        yield { batch, ack: rows === parts.at(-1) ? ack : undefined };
       }
     }
   }
@@ -81,15 +88,15 @@ export async function openTail(ctx: InputContext<z.output<typeof tailSchema>>): 
 export async function* readFile(ctx: Context<TailSettings>, path: string): AsyncGenerator<Batch> {
   const reader = await readerOf(ctx);
   for await (const stretch of stretchesOf(path, reader.charset)) {
-    for (const rows of (await reader.read(stretch)).parts) yield withPath(rows, stretch);
+    for (const rows of (await reader.read(stretch)).parts) yield withPathFields(rows.batch, path, ctx.config);
   }
 }
 
 async function readerOf(ctx: Context<TailSettings>): Promise<RecordReader> {
-  const { decoder } = ctx.config;
-  return decoder === undefined ? new LineReader(ctx.config, ctx.signal) : DecodingReader.open(ctx, decoder);
-}
-
-function withPath({ batch }: Rows, { path }: Stretch): Batch {
-  return batch.fill(['logSource', 'file.path'], path);
+  const { config, signal } = ctx;
+  const { decoder } = config;
+  if (!config.container)
+    return decoder === undefined ? new LineReader(config, signal) : DecodingReader.open(ctx, decoder);
+  const fields = decoder === undefined ? new FieldFinder(config, signal) : await RecordDecoder.open(ctx, decoder);
+  return new ContainerReader(config, fields, signal);
 }

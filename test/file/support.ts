@@ -2,6 +2,7 @@ import { appendFileSync, mkdirSync, renameSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
+import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 
 export const CFG = 'etc/file.tail-app.cfg';
@@ -45,4 +46,11 @@ export async function tail(settings = {}, files = {}) {
   };
   await start();
   return scene;
+}
+
+/** What `keelson try` makes of a sample. */
+export async function tried(settings, sample, name = 'sample') {
+  const home = makeHome({ [CFG]: { path: name, ...settings }, [name]: sample });
+  const { code, stdout, stderr } = await keelson(home, 'try', CFG, name);
+  return { code, stderr, records: JSON.parse(`[${stdout.trim().replaceAll('\n', ',')}]`) };
 }

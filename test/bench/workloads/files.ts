@@ -1,4 +1,5 @@
 // parse: an application's log, a regex with five groups and a date pattern, JSON lines out over TCP.
+// tail-plain, tail-cri and tail-docker: the same messages as plain lines and as container logs, with no pattern.
 // big-file and many-files report the memory, descriptors and idle cost of following.
 import assert from 'node:assert/strict';
 import { appendFileSync, mkdirSync, readFileSync, readdirSync, renameSync } from 'node:fs';
@@ -33,11 +34,11 @@ function lineAt(number) {
   return `${time} ${severity} [${thread}] ${logger}: ${logMessage}\n`;
 }
 
-export function logBytes(from, to) {
+export function logBytes(from, to, line = lineAt) {
   const chunks = [];
   for (let first = from; first < to; first += 10_000) {
     const length = Math.min(10_000, to - first);
-    chunks.push(Buffer.from(Array.from({ length }, (_, index) => lineAt(first + index)).join('')));
+    chunks.push(Buffer.from(Array.from({ length }, (_, index) => line(first + index)).join('')));
   }
   return Buffer.concat(chunks);
 }
@@ -52,15 +53,11 @@ function check(line, withTime) {
   return number;
 }
 
-function keelson(path, port) {
+const PARSING = { pattern: PATTERN, 'time.format': 'yyyy-MM-dd HH:mm:ss,SSS', 'time.zone': 'UTC' };
+
+function keelson(path, port, settings: object = PARSING) {
   return startKeelson({
-    'etc/file.tail-app.cfg': {
-      path,
-      pattern: PATTERN,
-      'time.format': 'yyyy-MM-dd HH:mm:ss,SSS',
-      'time.zone': 'UTC',
-      to: 'out',
-    },
+    'etc/file.tail-app.cfg': { path, ...settings, to: 'out' },
     'etc/syslog.output-out.cfg': { host: '127.0.0.1', port, format: 'json' },
   });
 }
@@ -89,9 +86,9 @@ function fluentBit(path, port) {
 
 /** The first line shows that the program is ready. The clock runs from the write of all the others. */
 export const parseWith =
-  (start, checkLine = (line) => check(line, start === keelson)) =>
+  (start, checkLine = (line) => check(line, start === keelson), firstLine = lineAt(0)) =>
   async ({ records, prepared }) => {
-    const path = makeHome({ 'app.log': lineAt(0) }).path('app.log');
+    const path = makeHome({ 'app.log': firstLine }).path('app.log');
     const out = await receiver(records);
     const { pid } = await start(path, out.port);
     await until(() => !out.lines().next().done, 'the first record');
@@ -101,6 +98,31 @@ export const parseWith =
     checkEachOnce(out.lines(), records, checkLine);
     return result;
   };
+
+const WRAPPINGS = {
+  plain: (text) => text,
+  cri: (text, time) => `${time} stdout F ${text}`,
+  docker: (text, time) => JSON.stringify({ log: `${text}\n`, stream: 'stdout', time }),
+};
+
+function tailWorkload([name, wrap]) {
+  const wrapped = (number) => {
+    const { logMessage, logTimestamp } = recordAt(number);
+    return `${wrap(logMessage, logTimestamp.replace('Z', '000123Z'))}\n`;
+  };
+  const start = (path, port) => keelson(path, port, { container: name !== 'plain' });
+  const checkLine = (line) => {
+    const { logMessage } = JSON.parse(line);
+    const number = Number.parseInt(logMessage.slice(1));
+    assert.equal(logMessage, recordAt(number).logMessage);
+    return number;
+  };
+  return {
+    name: `tail-${name}`,
+    prepare: (records) => logBytes(1, records, wrapped),
+    programs: { keelson: parseWith(start, checkLine, wrapped(0)) },
+  };
+}
 
 /** A receiver that keeps nothing. */
 async function counter() {
@@ -183,6 +205,7 @@ export default [
     prepare: (records) => logBytes(1, records),
     programs: { keelson: parseWith(keelson), rsyslog: parseWith(rsyslog), 'fluent-bit': parseWith(fluentBit) },
   },
+  ...Object.entries(WRAPPINGS).map(tailWorkload),
   { name: 'big-file', optional: true, report: bigFile },
   { name: 'many-files', optional: true, report: manyFiles },
 ];
