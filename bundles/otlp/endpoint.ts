@@ -1,5 +1,4 @@
-import { isUtf8 } from 'node:buffer';
-import { HttpError, decodeAll, messageOf, spellOutStrayBytes, toJson, useDecoder } from 'keelson';
+import { HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
 import type { Endpoint } from '../http/service.js';
 import {
@@ -12,6 +11,7 @@ import {
   type LogsRequest,
 } from './messages.js';
 import { decodeRequest, protobufType } from './protobuf.js';
+import { StrayBytes } from './stray-bytes.js';
 import { eventsOf, type Reading } from './to-events.js';
 
 /** `POST /v1/logs`. Every answer is in the encoding of the request. */
@@ -41,9 +41,10 @@ export function refuse(exchange: HttpExchange, error: HttpError): void {
 
 function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
   try {
-    if (encoding === 'json') return eventsOf(parseRequest(spellOutStrayBytes(body, 'json'), decoder), !isUtf8(body));
-    const { request, hasStrayBytes } = decodeRequest(body);
-    return eventsOf(request, hasStrayBytes);
+    const strays = new StrayBytes();
+    const request =
+      encoding === 'json' ? parseRequest(strays.spellOut(body, 'json'), decoder) : decodeRequest(body, strays);
+    return eventsOf(request, strays.wereFound);
   } catch (error) {
     if (error instanceof TooLarge) throw new HttpError(413, error.message);
     throw new HttpError(400, `the body is not OTLP logs in ${encoding}: ${messageOf(error)}`);
@@ -52,7 +53,7 @@ function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
 
 /** Unlike `JSON.parse`, the decoder keeps every digit of a time that was sent as a number. */
 function parseRequest(body: Buffer, decoder: Decoder): LogsRequest {
-  if (body.length > MAX_MESSAGES && countBraces(body) > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
+  if (body.length > MAX_MESSAGES && countParts(body) > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
   const batches = decodeAll(decoder, body).filter(({ length }) => length > 0);
   if (batches.length > 1 || batches[0]?.length > 1) throw new Error('it must be one JSON object');
   const resourceLogs = batches[0]?.column('resourceLogs');
@@ -61,11 +62,14 @@ function parseRequest(body: Buffer, decoder: Decoder): LogsRequest {
   return { resourceLogs: resourceLogs?.get(0) as LogsRequest['resourceLogs'] };
 }
 
-/** At least the number of objects, without building any. */
-function countBraces(json: Buffer): number {
-  let count = 0;
-  for (let at = 0; at < json.length; at++) if (json[at] === 0x7b) count++;
-  return count;
+/** At least the number of objects, without building any. Another item of a list takes a part of the memory of one. */
+function countParts(json: Buffer): number {
+  let [openings, commas] = [0, 0];
+  for (let at = 0; at < json.length; at++) {
+    if (json[at] === 0x7b || json[at] === 0x5b) openings++;
+    else if (json[at] === 0x2c) commas++;
+  }
+  return Math.max(openings, commas / 4);
 }
 
 function answer(

@@ -1,4 +1,3 @@
-import { spellOutStrayBytes } from 'keelson';
 import protobuf, { type IField, type Reader, type Type } from 'protobufjs/light.js';
 import {
   MAX_MESSAGES,
@@ -8,6 +7,7 @@ import {
   TooLarge,
   type LogsRequest,
 } from './messages.js';
+import { StrayBytes } from './stray-bytes.js';
 
 /** Where protobuf's own libraries stop. */
 const MAX_DEPTH = 100;
@@ -73,26 +73,27 @@ export function protobufType(name: Name): Type {
 
 const [REQUEST, RECORD] = [protobufType('LogsRequest'), protobufType('LogRecord')];
 
-/** The library would refuse a whole request for one byte that is not UTF-8, and loggers do pass such bytes on. */
+/** The library's own would refuse a whole request for one byte that is not UTF-8. */
 class TolerantReader extends protobuf.BufferReader {
-  hasStrayBytes = false;
+  constructor(
+    body: Buffer,
+    private readonly strays: StrayBytes,
+  ) {
+    super(body);
+  }
 
   override stringVerify(): string {
     const start = this.pos;
     const text = this.string();
     if (!text.includes('\ufffd')) return text;
     this.pos = start;
-    const bytes = this.bytes() as Buffer;
-    const spelt = spellOutStrayBytes(bytes);
-    this.hasStrayBytes ||= spelt !== bytes;
-    return spelt.toString();
+    return this.strays.spellOut(this.bytes() as Buffer).toString();
   }
 }
 
-export function decodeRequest(body: Buffer): { request: LogsRequest; hasStrayBytes: boolean } {
+export function decodeRequest(body: Buffer, strays = new StrayBytes()): LogsRequest {
   checkLimits(protobuf.Reader.create(body));
-  const reader = new TolerantReader(body);
-  return { request: REQUEST.decode(reader) as LogsRequest, hasStrayBytes: reader.hasStrayBytes };
+  return REQUEST.decode(new TolerantReader(body, strays)) as LogsRequest;
 }
 
 /** Walks the messages without building them. */

@@ -127,6 +127,16 @@ describe('POST /v1/logs', () => {
     for (const { status, text: said } of [json, protobuf]) expect([status, said.includes('parts')]).to.eql([413, true]);
   });
 
+  it('refuses millions of list items, or of bytes that are not UTF-8', async () => {
+    const { post } = await startReceiver();
+    const replies = [
+      await post(`{"resourceLogs":[${'[],'.repeat(2_600_000)}0]}`),
+      await post(`{"resourceLogs":[${'0,'.repeat(10_100_000)}0]}`),
+      await post(inScope(field(2, field(3, Buffer.alloc(1_000_001, 0xff)))), PROTOBUF),
+    ];
+    expect(replies.map(({ status }) => status)).to.eql([413, 413, 413]);
+  });
+
   it('reads any JSON in any place, or says what is wrong with it', () => {
     const names = ['timeUnixNano', 'severityNumber', 'severityText', 'body', 'attributes', 'traceId', 'flags'];
     const kinds = ['stringValue', 'intValue', 'doubleValue', 'bytesValue', 'arrayValue', 'kvlistValue', 'boolValue'];
