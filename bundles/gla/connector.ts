@@ -15,8 +15,9 @@ interface Loaded {
 }
 
 async function load(ctx: ConnectorContext): Promise<Loaded> {
-  const { mode, via, category, audit } = ctx.config;
-  const [unheeded] = Object.entries({ via: via?.length, category, audit }).find(([, value]) => value) ?? [];
+  const { mode, via, category, audit, 'map.fields': maps } = ctx.config;
+  const hostKeys = { via: via?.length, category, audit, 'map.fields': maps };
+  const [unheeded] = Object.entries(hostKeys).find(([, value]) => value) ?? [];
   if (mode === 'iterate' && unheeded)
     throw new Error(`${unheeded} cannot be used with mode = iterate, where the entries pass no route`);
   await ctx.dependsOn(ctx.config.configFile);

@@ -10,9 +10,7 @@ const input = defineInput({
   schema: inputSchema,
   open: async (ctx) => (await import('./input.js')).openInput(ctx),
   check: (ctx) => serverTls(ctx, ctx.config),
-  async *read(ctx, path) {
-    yield* (await import('./input.js')).readFile(ctx, path);
-  },
+  read: readJsonFile,
 });
 
 const restService = defineInput({

@@ -1,15 +1,4 @@
-import {
-  HttpError,
-  bytesIn,
-  mapFieldNames,
-  readJsonFile,
-  useDecoder,
-  type Batch,
-  type Context,
-  type InputContext,
-  type InputSettings,
-  type Intake,
-} from 'keelson';
+import { HttpError, bytesIn, useDecoder, type InputContext, type Intake } from 'keelson';
 import { BodyDecoder } from './body-decoder.js';
 import { Logins } from './logins.js';
 import { receive } from './reception.js';
@@ -23,40 +12,25 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const received = bytesIn(ctx);
   const logins = new Logins(config['user.*']);
 
-  const intakes = await receive(
-    ctx,
-    new BodyDecoder(json, config['keep.raw']),
-    async (exchange, { submit, takeJson, overdue }) => {
-      const endpoint = exchange.path === '/' ? undefined : endpoints.find(exchange.path);
-      if (!endpoint && exchange.path !== '/') throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
-      try {
-        exchange.allow('POST');
-        if (!logins.isEmpty) logins.check(exchange);
-        if (!endpoint) return exchange.json(200, { accepted: await takeJson(exchange) });
-        const { maxBytes = BODY_BYTES, patienceMs } = endpoint;
-        const body = await exchange.body(config['body.max'] ?? maxBytes, patienceMs);
-        received.add(body.length);
-        await endpoint({
-          exchange,
-          body,
-          keepRaw: config['keep.raw'],
-          submit: (batches) => (patienceMs ? overdue.submit(body, patienceMs, () => submit(batches)) : submit(batches)),
-        });
-      } catch (error) {
-        if (!endpoint?.refuse || !(error instanceof HttpError)) throw error;
-        await endpoint.refuse(exchange, error);
-      }
-    },
-  );
-  return (async function* () {
-    for await (const intake of intakes) yield { ...intake, batch: named(intake.batch, config) };
-  })();
-}
-
-export async function* readFile(ctx: Context<HttpInputSettings & InputSettings>, path: string): AsyncIterable<Batch> {
-  for await (const batch of readJsonFile(ctx, path)) yield named(batch, ctx.config);
-}
-
-function named(batch: Batch, config: HttpInputSettings): Batch {
-  return config['map.fields'] ? mapFieldNames(batch) : batch;
+  return receive(ctx, new BodyDecoder(json, config['keep.raw']), async (exchange, { submit, takeJson, overdue }) => {
+    const endpoint = exchange.path === '/' ? undefined : endpoints.find(exchange.path);
+    if (!endpoint && exchange.path !== '/') throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
+    try {
+      exchange.allow('POST');
+      if (!logins.isEmpty) logins.check(exchange);
+      if (!endpoint) return exchange.json(200, { accepted: await takeJson(exchange) });
+      const { maxBytes = BODY_BYTES, patienceMs } = endpoint;
+      const body = await exchange.body(config['body.max'] ?? maxBytes, patienceMs);
+      received.add(body.length);
+      await endpoint({
+        exchange,
+        body,
+        keepRaw: config['keep.raw'],
+        submit: (batches) => (patienceMs ? overdue.submit(body, patienceMs, () => submit(batches)) : submit(batches)),
+      });
+    } catch (error) {
+      if (!endpoint?.refuse || !(error instanceof HttpError)) throw error;
+      await endpoint.refuse(exchange, error);
+    }
+  });
 }

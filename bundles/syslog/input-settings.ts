@@ -7,6 +7,10 @@ export const inputSchema = z
     proto: z.enum(['tcp', 'udp', 'lumberjack']).default('tcp').describe('Lumberjack is the protocol of Beats.'),
     host: setting.host().describe('The address to listen on. 0.0.0.0 is all of them.'),
     port: setting.port().describe('The port to listen on.'),
+    'map.fields': z
+      .boolean()
+      .optional()
+      .describe('Moves usual fields, such as message, to their places in the event. Default: true for Lumberjack.'),
     framing: z
       .enum(['auto', 'newline', 'octet'])
       .default('auto')

@@ -35,6 +35,7 @@ export class LumberjackIntake implements EventSink {
     readonly limits: LumberjackLimits,
     private readonly decoder: Decoder,
     private readonly keepRaw: boolean,
+    private readonly mapsFields: boolean,
     private readonly truncated: Counter,
     private readonly warn: (message: string) => void,
   ) {}
@@ -73,7 +74,7 @@ export class LumberjackIntake implements EventSink {
 
   addCut(fields: Record<string, string>): void {
     const { sender } = this.from;
-    this.cut = mapFieldNames(Batch.from([fields]))
+    this.cut = this.named(Batch.from([fields]))
       .fill(HOST, sender)
       .with(TRUNCATED, true);
     this.truncated.add();
@@ -95,10 +96,15 @@ export class LumberjackIntake implements EventSink {
     let first = 0;
     for (const decoded of starts.length > 0 ? this.decode(this.lines.take(), starts) : []) {
       const addresses = senders.slice(first, (first += decoded.length));
-      yield { batch: mapFieldNames(decoded).fill(HOST, () => Column.of(addresses)) };
+      yield { batch: this.named(decoded).fill(HOST, () => Column.of(addresses)) };
     }
     if (cut) yield { batch: cut };
     if (acks.length > 0) yield { batch: Batch.blank(0), ack: () => acks.forEach((ack) => ack()) };
+  }
+
+  /** It cannot be left to the host, since the sender's address stands in only for an event that names no host. */
+  private named(batch: Batch): Batch {
+    return this.mapsFields ? mapFieldNames(batch) : batch;
   }
 
   /** All events are decoded in one go, unless one of them turns out not to be one JSON object. */

@@ -57,7 +57,8 @@ export async function openStreamInput(ctx: InputContext<SyslogInputSettings>): P
 async function lumberjackIntake(ctx: InputContext<SyslogInputSettings>, listener: StreamListener, truncated: Counter) {
   const { config } = ctx;
   const decoder = await (await useDecoder(ctx, 'json', { 'record.max': config['max.frame'] }))();
-  return new LumberjackIntake(config, decoder, config['keep.raw'], truncated, (message) => listener.warn(message));
+  const { 'keep.raw': keepRaw, 'map.fields': mapsFields = true } = config;
+  return new LumberjackIntake(config, decoder, keepRaw, mapsFields, truncated, (message) => listener.warn(message));
 }
 
 async function* decode(

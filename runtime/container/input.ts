@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
+import { mapFieldNames } from '../kit/field-names.js';
 import { Batch } from '../records/batch.js';
 import type { Resends } from '../routing/hop.js';
 import type { Itinerary } from '../routing/itinerary.js';
@@ -19,6 +20,10 @@ const inputSettings = z.object({
   category: setting.name().optional().describe('The category of records that bring none.'),
   audit: z.boolean().default(false).describe('Makes every record an audit event.'),
   'keep.raw': z.boolean().default(false).describe('Adds the original text as the field raw.'),
+  'map.fields': z
+    .boolean()
+    .optional()
+    .describe('Moves usual fields, such as msg and level, to their places in the event. Default: false.'),
 });
 
 export type InputSettings = z.output<typeof inputSettings>;
@@ -49,7 +54,7 @@ export interface AcknowledgedIntake {
 export interface Input<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;
-  /** Its own keys. `via`, `to`, `category`, `audit` and `keep.raw` are added. */
+  /** Its own keys. `via`, `to`, `category`, `audit`, `keep.raw` and `map.fields` are added, unless it has them. */
   schema: Schema;
   /** False for an input that is configured by `PID.cfg` alone. */
   instances?: boolean;
@@ -109,7 +114,8 @@ export function itineraryOf(input: Input, config: InputSettings): Itinerary {
   return itinerary;
 }
 
-export function applyInputSettings(batch: Batch, { category, audit }: InputSettings): Batch {
+export function applyInputSettings(records: Batch, { category, audit, 'map.fields': maps }: InputSettings): Batch {
+  const batch = maps ? mapFieldNames(records) : records;
   const categorised = category === undefined ? batch : batch.fill('category', category);
   return audit ? categorised.with('audit', true) : categorised;
 }

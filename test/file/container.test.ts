@@ -108,6 +108,14 @@ describe('container logs in try', () => {
     });
   }
 
+  it('moves the usual fields only with map.fields, as every input does', async () => {
+    const sample = cri('out', 'F', '{"level":"warning","msg":"late"}');
+    const [plain] = (await tryLog(sample, { decoder: 'json' })).records;
+    const [mapped] = (await tryLog(sample, { decoder: 'json', 'map.fields': true })).records;
+    expect(plain).to.include({ level: 'warning', msg: 'late' });
+    expect(mapped).to.include({ severity: 'WARN', logMessage: 'late' }).and.not.have.any.keys('level', 'msg');
+  });
+
   it('refuses keys that do not go together', async () => {
     const cfg = {
       path: 'x',

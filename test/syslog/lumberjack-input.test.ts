@@ -42,6 +42,14 @@ describe('the Lumberjack input', () => {
     ]);
   });
 
+  it("leaves Beats' names as they are with map.fields = false", async () => {
+    const input = await startLumberjack({ 'map.fields': false });
+    const beats = await client(input);
+    beats.send(frame.window([{ message: 'a', host: 'web1' }]));
+    await beats.acknowledged('2A1');
+    expect(input.records).to.deep.equal([{ message: 'a', host: 'web1', logSource: { 'host.name': '127.0.0.1' } }]);
+  });
+
   it('acknowledges only once the events are safe, also after an edit, and shows meanwhile that it is alive', async () => {
     const input = await startLumberjack({}, { collect: false });
     const [beats, old] = [await client(input), await client(input)];
