@@ -37,6 +37,7 @@ export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 
 // Settings
+export { capturesOf, type Capture } from './config/patterns.js';
 export { setting } from './config/settings.js';
 
 // Events and formats
@@ -53,6 +54,10 @@ export { mapFieldNames } from './kit/field-names.js';
 export * from './kit/severity.js';
 export { excerpt } from './kit/excerpt.js';
 export * from './kit/format.js';
+export { columnDecoderOf, useColumnDecoder, type RowScanner } from './kit/column-decoder.js';
+export { PatternReader, tookTooLong, type PatternSettings } from './kit/patterns/pattern-reader.js';
+export { presetSetting, presetStart } from './kit/patterns/presets.js';
+export { SlowMatches } from './kit/patterns/slow-matches.js';
 export { decodeTogether, gatherSmall, joined } from './kit/gather.js';
 export { Scan, lineEnd, type Scanner } from './kit/scanner.js';
 export { StreamDecoder, type StreamSettings } from './kit/stream-decoder.js';
@@ -136,6 +141,7 @@ export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } f
 export { writeJsonRows } from './records/json-rows.js';
 export { decodeFields, lazyBatch, type CorruptRecord } from './records/lazy-column.js';
 export { numberedOrigin, type Cutoff, type Origin } from './records/origin.js';
+export { EXACT_DIGITS, plainNumber } from './records/plain-number.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
 export { formatTime } from './records/time-text.js';
 export { epochDay, isTime, parseTime } from './records/time.js';

@@ -1,8 +1,8 @@
-import { ByteWriter, Column, viewOf, type Batch, type Charset, type Clock, type Stretch, type Value } from 'keelson';
+import { tookTooLong, ByteWriter, Column, viewOf, type Batch, type Charset, type Clock, type Stretch, type Value } from 'keelson';
 import { ContainerSplitter, STREAMS, waitingAt, type ContainerLine, type Progress } from './container-lines.js';
 import { groupLines, type ContainerRecord } from './container-records.js';
 import { FileClocks } from './fields.js';
-import { tookTooLong, tooLong, type Records } from './framing.js';
+import { tooLong, type Records } from './framing.js';
 import { LineTexts, isBlank, type Texts } from './line-texts.js';
 import { RecordStarts, isMultiline } from './multiline.js';
 import { withFaults, type FieldSource, type RecordReader, type Rows } from './reader.js';

@@ -1,24 +1,11 @@
-import {
-  BatchBuilder,
-  Column,
-  DateParser,
-  formatTime,
-  toText,
-  type Batch,
-  type Clock,
-  type SpanCells,
-  type Stretch,
-} from 'keelson';
-import { tookTooLong, type Records } from './framing.js';
+import { Batch, Column, DateParser, PatternReader, formatTime, toText, type Clock, type Stretch } from 'keelson';
+import type { Records } from './framing.js';
 import { LineTexts } from './line-texts.js';
 import { isMultiline } from './multiline.js';
-import { RecordPattern } from './pattern.js';
 import type { FieldSource } from './reader.js';
 import { TIME_FIELD, type TailSettings } from './settings.js';
-import { SlowMatches } from './slow-matches.js';
 
 export const MESSAGE_FIELD = 'logMessage';
-const NO_MATCH = 'the record does not match pattern';
 
 export function dateParserOf(config: TailSettings): DateParser {
   return new DateParser(config['time.format'] ?? 'ISO8601', { zone: config['time.zone'] });
@@ -60,109 +47,43 @@ export class FileClocks {
 
 /** Turns records into rows whose fields are spans over the bytes that were read. It adds to their `faults`. */
 export class FieldFinder implements FieldSource {
-  private readonly pattern: RecordPattern | undefined;
-  private readonly slow: SlowMatches | undefined;
-  private readonly dates: DateParser;
+  private readonly pattern: PatternReader | undefined;
 
   constructor(
     private readonly config: TailSettings,
     signal: AbortSignal,
   ) {
-    const { pattern, 'pattern.timeout': milliseconds } = config;
-    const multiline = isMultiline(config);
-    this.pattern = pattern && new RecordPattern(pattern, multiline);
-    this.slow = pattern && new SlowMatches({ pattern, multiline, milliseconds }, signal);
-    this.dates = dateParserOf(config);
+    this.pattern = (config.pattern ?? config.preset) && new PatternReader(config, signal, isMultiline(config));
   }
 
-  async batchOf(framed: Records, modified: number, clock: Clock): Promise<Batch> {
-    const { lines, firsts, lasts, faults } = framed;
-    const builder = new BatchBuilder(lines.bytes, firsts.length);
-    const keepWhole = (cells: SpanCells, row: number) =>
-      cells.set(row, lines.starts[firsts[row]], lines.ends[lasts[row]]);
-    const fillWhole = (cells: SpanCells) => {
-      for (let row = 0; row < firsts.length; row++) keepWhole(cells, row);
-    };
-    this.dates.writtenBy = modified;
-    if (this.pattern) await this.match(this.pattern, framed, builder, clock);
-    const message = builder.spans(MESSAGE_FIELD);
-    if (!this.pattern?.groups.some(({ name }) => name === MESSAGE_FIELD)) fillWhole(message);
-    for (const row of faults.keys()) keepWhole(message, row);
-    if (this.config['keep.raw']) fillWhole(builder.spans('raw'));
-    return builder.build(firsts.length);
+  async batchOf({ lines, firsts, lasts, faults }: Records, writtenBy: number, clock: Clock): Promise<Batch> {
+    const offsets = new Int32Array(2 * firsts.length);
+    for (let row = 0; row < firsts.length; row++) {
+      offsets[2 * row] = lines.starts[firsts[row]];
+      offsets[2 * row + 1] = lines.ends[lasts[row]];
+    }
+    const whole = Column.spans(lines.bytes, offsets, '', true);
+    let batch = Batch.blank(firsts.length);
+    if (this.pattern) {
+      const texts = new LineTexts(lines);
+      const textOf = (row: number) => texts.text(offsets[2 * row], offsets[2 * row + 1]);
+      ({ batch } = await this.pattern.read({ bytes: lines.bytes, offsets }, { textOf, faults, writtenBy, clock }));
+    }
+    batch = batch.with(MESSAGE_FIELD, this.messagesOf(batch.column(MESSAGE_FIELD), whole, faults));
+    return this.config['keep.raw'] ? batch.with('raw', whole) : batch;
   }
 
-  private async match(pattern: RecordPattern, framed: Records, builder: BatchBuilder, clock: Clock): Promise<void> {
-    const { lines, firsts, lasts, faults } = framed;
-    const { starts, ends, bytes } = lines;
-    const { dates, config } = this;
-    const texts = new LineTexts(lines);
-    const times = new Float64Array(firsts.length).fill(NaN);
-    const timeSpans = new Int32Array(2 * firsts.length).fill(-1);
-    const columns = pattern.groups.map(({ name }) => {
-      if (name !== TIME_FIELD) return builder.spans(name);
-      builder.column(name, Column.times(times));
+  /** A flagged record is its own message. So is one in a form for which the pattern or preset has no message. */
+  private messagesOf(found: Column | undefined, whole: Column, faults: Records['faults']): Column | undefined {
+    const fillsAbsent = this.config.preset !== undefined || !this.pattern?.fills(MESSAGE_FIELD);
+    if (!found && fillsAbsent) return whole;
+    const rows = new Set(faults.keys());
+    for (let row = 0; fillsAbsent && row < whole.length; row++) if (!found!.has(row)) rows.add(row);
+    if (rows.size === 0) return found;
+    const sorted = [...rows].sort((a, b) => a - b);
+    return (found ?? Column.constant(whole.length, undefined)).patch({
+      rows: sorted,
+      cells: sorted.map((row) => whole.get(row)),
     });
-    const places = new Int32Array(2 * columns.length);
-    const messageAt = 2 * pattern.groups.findIndex(({ name }) => name === MESSAGE_FIELD);
-    const flag = (row: number, fault: string) => faults.has(row) || faults.set(row, fault);
-
-    const messages = new Map<number, string>();
-    const textOf = (row: number) => texts.text(starts[firsts[row]], ends[lasts[row]]);
-
-    const fillRow = (row: number, record: string, beyond: string) => {
-      const start = starts[firsts[row]];
-      const end = ends[lasts[row]];
-      if (record.length !== end - start) toByteOffsets(record, places);
-      for (let group = 0; group < columns.length; group++) {
-        if (places[2 * group] < 0) continue;
-        const from = start + places[2 * group];
-        const to = start + places[2 * group + 1];
-        const cells = columns[group];
-        if (cells) cells.set(row, from, to);
-        else {
-          timeSpans[2 * row] = from;
-          timeSpans[2 * row + 1] = to;
-        }
-      }
-      if (beyond === '' || messageAt < 0) return;
-      // A stack trace below a line that ends in another field still belongs to the message.
-      const message = bytes.toString('utf8', start + places[messageAt], start + places[messageAt + 1]);
-      messages.set(row, Buffer.from(message + beyond).toString());
-    };
-    const matchRow = (row: number) => {
-      const record = textOf(row);
-      if (pattern.locate(record, places)) fillRow(row, record, pattern.beyond);
-      else flag(row, NO_MATCH);
-    };
-    for (const [row, found] of await this.slow!.after(firsts.length, matchRow, textOf)) {
-      if (typeof found === 'object') {
-        places.set(found.places);
-        fillRow(row, textOf(row), found.beyond);
-      } else flag(row, found === undefined ? tookTooLong('pattern', config) : NO_MATCH);
-    }
-    // Slow matches come late, and the clock must see the times in the file's order.
-    for (let row = 0; row < times.length; row++) {
-      if (timeSpans[2 * row] < 0) continue;
-      times[row] = dates.parseBytes(bytes, timeSpans[2 * row], timeSpans[2 * row + 1], clock);
-      if (Number.isNaN(times[row])) flag(row, timeFault(config));
-    }
-    for (const [row, message] of [...messages].sort(([a], [b]) => a - b)) {
-      if (!faults.has(row)) builder.set(row, MESSAGE_FIELD, message);
-    }
-  }
-}
-
-function toByteOffsets(text: string, places: Int32Array): void {
-  let [characters, bytes] = [0, 0];
-  for (let index = 0; index < places.length; index++) {
-    if (places[index] < 0) continue;
-    if (places[index] < characters) characters = bytes = 0;
-    // A dot can match half of an emoji. All four bytes then go to the first half.
-    for (; characters < places[index]; characters++) {
-      const code = text.charCodeAt(characters);
-      bytes += code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0xd800 || code > 0xdfff ? 3 : code < 0xdc00 ? 4 : 0;
-    }
-    places[index] = bytes;
   }
 }

@@ -1,4 +1,4 @@
-import { Charset, LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson';
+import { Charset, LineSplitter, tookTooLong, type LineFlaw, type Lines, type Stretch } from 'keelson';
 import { LineTexts, type Texts } from './line-texts.js';
 import { RecordStarts, Role, isMultiline } from './multiline.js';
 import type { TailSettings } from './settings.js';
@@ -122,10 +122,6 @@ function lineAbove(texts: LineTexts, line: number): string | undefined {
   let above = line - 1;
   while (above >= 0 && texts.isBlank(above)) above--;
   return above < 0 ? undefined : texts.line(above);
-}
-
-export function tookTooLong(key: string, config: TailSettings): string {
-  return `${key} took too long, and was given up (pattern.timeout is ${config['pattern.timeout']} ms)`;
 }
 
 export function tooLong(config: TailSettings): string {

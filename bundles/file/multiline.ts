@@ -1,5 +1,5 @@
+import { SlowMatches } from 'keelson';
 import type { MultilinePreset, TailSettings } from './settings.js';
-import { SlowMatches } from './slow-matches.js';
 
 export const enum Role {
   Continues,

@@ -1,4 +1,15 @@
-import { MAP_NAMES, DateParser, charsetSetting, messageOf, setting, z, type InputSettings } from 'keelson';
+import {
+  MAP_NAMES,
+  DateParser,
+  capturesOf,
+  charsetSetting,
+  messageOf,
+  presetSetting,
+  presetStart,
+  setting,
+  z,
+  type InputSettings,
+} from 'keelson';
 
 export const TIME_FIELD = 'logTimestamp';
 
@@ -10,11 +21,6 @@ function globs() {
       return isOpen ? all.with(-1, `${all.at(-1)},${piece}`) : [...all, piece];
     }, []),
   );
-}
-
-/** The names of a pattern's groups. */
-function groupNames({ source, flags }: RegExp): string[] {
-  return Object.keys(new RegExp(`|${source}`, flags).exec('')?.groups ?? {});
 }
 
 const presets = z.enum(['java', 'python', 'go', 'node', 'dotnet']);
@@ -59,7 +65,10 @@ const keys = z.object({
   pattern: setting
     .regex()
     .optional()
-    .describe('Its named groups become fields. logMessage is the whole record unless a group has that name.'),
+    .describe(
+      'Its named groups and grok names become fields. logMessage is the whole record unless one has that name.',
+    ),
+  preset: presetSetting(),
   'pattern.timeout': setting
     .duration()
     .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
@@ -85,13 +94,13 @@ const keys = z.object({
     .describe('How often to look for changes that the system does not report, as on a network share.'),
 });
 
-export const tailSchema = keys.superRefine((config, context) => {
+const checked = keys.superRefine((config, context) => {
   const refuse = (key: keyof typeof config, message: string) =>
     context.addIssue({ code: 'custom', path: [key], message });
-  const groups = config.pattern instanceof RegExp ? groupNames(config.pattern) : [];
+  const groups = config.pattern instanceof RegExp ? capturesOf(config.pattern).map(({ field }) => field) : [];
   const notWithDecoder = config.container
-    ? (['pattern'] as const)
-    : (['pattern', 'multiline', 'multiline.start'] as const);
+    ? (['pattern', 'preset'] as const)
+    : (['pattern', 'preset', 'multiline', 'multiline.start'] as const);
   for (const key of notWithDecoder) {
     if (config.decoder !== undefined && config[key]) refuse(key, 'cannot be used together with decoder');
   }
@@ -99,10 +108,11 @@ export const tailSchema = keys.superRefine((config, context) => {
     refuse('multiline', 'cannot be used together with multiline.start');
   if (config.container && /^(utf-?(16|32)|ucs)/i.test(config.charset))
     refuse('charset', 'a container log cannot be in it');
-  if (config['path.pattern'] instanceof RegExp && groupNames(config['path.pattern']).length === 0) {
+  if (config['path.pattern'] instanceof RegExp && capturesOf(config['path.pattern']).length === 0) {
     refuse('path.pattern', 'has no named group, such as (?<service>[^/]+)');
   }
-  if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+)');
+  if (config.pattern && config.preset) refuse('preset', 'cannot be used together with pattern');
+  if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+) or %{WORD:severity}');
   for (const name of MAP_NAMES) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);
   if (config['time.format'] === undefined) return;
   if (config.decoder === undefined && !groups.includes(TIME_FIELD)) {
@@ -114,5 +124,10 @@ export const tailSchema = keys.superRefine((config, context) => {
     refuse('time.format', messageOf(error));
   }
 });
+
+export const tailSchema = checked.overwrite((config) => ({
+  ...config,
+  'multiline.start': config['multiline.start'] ?? (config.multiline ? undefined : presetStart(config.preset)),
+}));
 
 export type TailSettings = z.output<typeof tailSchema> & InputSettings;

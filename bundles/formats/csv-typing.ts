@@ -1,7 +1,6 @@
-import { Column, type Cell, type Scan } from 'keelson';
+import { Column, plainNumber, type Cell, type Scan } from 'keelson';
 import type { FieldReader } from './declared-type.js';
 import { INTEGER_BITS, isIntegerType, type Spelling } from './field-types.js';
-import { plainNumber } from './numbers.js';
 
 /** Converts the text of one declared column. Numbers in their usual spelling never become strings. */
 export function typedColumn(

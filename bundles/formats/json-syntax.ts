@@ -1,5 +1,4 @@
-import { MAX_DEPTH, exactNumber, viewOf } from 'keelson';
-import { EXACT_DIGITS } from './numbers.js';
+import { EXACT_DIGITS, MAX_DEPTH, exactNumber, viewOf } from 'keelson';
 import { tooManyValues } from './settings.js';
 
 export const QUOTE = 0x22;

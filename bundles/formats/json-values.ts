@@ -1,7 +1,6 @@
 // Turns stretches of JSON that were already checked into cells.
-import { parseExactJson, type Value } from 'keelson';
+import { parseExactJson, plainNumber, type Value } from 'keelson';
 import { BACKSLASH, Kind, hexDigit } from './json-syntax.js';
-import { plainNumber } from './numbers.js';
 
 const UNESCAPED = new Uint8Array(128);
 for (const [index, letter] of Buffer.from('"\\/bfnrt').entries())

@@ -1,7 +1,7 @@
 // Reads the content of one external field that is no nested record.
-import { ByteWriter, Charset, type Cell } from 'keelson';
+import { plainNumber, ByteWriter, Charset, type Cell } from 'keelson';
 import { EBCDIC, FROM_EBCDIC } from './ebcdic.js';
-import { narrowed, plainNumber } from './numbers.js';
+import { narrowed } from './numbers.js';
 import type { ExternalField } from './ultra-model.js';
 
 /** The most bytes of a binary integer that a double always holds exactly. */

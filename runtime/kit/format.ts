@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
+import type { Column } from '../records/column.js';
 import type { Value } from '../records/value.js';
 import type { ClockState } from './clocks.js';
 import type { Charset } from './charset.js';
@@ -19,6 +20,8 @@ export interface Format<Schema extends z.ZodObject = z.ZodObject> {
   /** Both throw if the settings or those files are wrong. Further calls with the same settings object are cheap. */
   encoder?(settings: z.output<Schema>, framing: Framing): Encoder | Promise<Encoder>;
   decoder?(settings: z.output<Schema>, options?: DecodeOptions): Decoder | Promise<Decoder>;
+  /** A quick way to read one record from each cell of a column. See `useColumnDecoder`. */
+  columnDecoder?(settings: z.output<Schema>): ColumnDecoder | Promise<ColumnDecoder>;
 }
 
 /** A format as the service `format.NAME`. A worker finds it among the `formats` of the bundle that `module` exports. */
@@ -135,6 +138,18 @@ export interface DecodedBatch extends Batch {
   line(row: number): number | undefined;
 }
 
+export interface DecodedColumn {
+  /** As long as the column. A row without a cell there, or with a fault, has no fields. */
+  batch: Batch;
+  /** By row, why its text is not one record. No message quotes the text. */
+  faults: Map<number, string>;
+}
+
+/** Each cell is exactly one record, line breaks or not, and no row's result depends on another's. */
+export interface ColumnDecoder {
+  decode(texts: Column): DecodedColumn;
+}
+
 export interface RowFault {
   row: number;
   /** The place and the cause. */
@@ -227,7 +242,7 @@ export async function useEncoder(
   return create;
 }
 
-async function watchedFormat(host: FormatHost, name: string, config: FormatHost['config']) {
+export async function watchedFormat(host: FormatHost, name: string, config: FormatHost['config']) {
   const format = host.format(name);
   for (const path of format.files?.(config) ?? []) await host.dependsOn(path);
   // A settings object of its own makes the format read its files anew.

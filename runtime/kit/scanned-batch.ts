@@ -54,6 +54,19 @@ export function rawColumn({ bytes, bounds }: Scan, length: number, binary: boole
 /** Replaces the fields of the bad rows by `raw` and `decodingError`. */
 export function withBadRows(batch: Batch, scan: Scan, faults: readonly RowFault[], binary: boolean): Batch {
   const rows = faults.map(({ row }) => row);
+  const good = withoutRows(batch, rows);
+  const patched = (name: string, cells: Cell[]) =>
+    (good.column(name) ?? Column.constant(good.length, undefined)).patch({ rows, cells });
+  const originals = rows.map((row) => {
+    const bytes = scan.bytes.subarray(scan.bounds[2 * row], scan.bounds[2 * row + 1]);
+    return binary ? Buffer.from(bytes) : spellOutStrayBytes(bytes).toString();
+  });
+  const messages = faults.map(({ message }) => message);
+  return good.with('raw', patched('raw', originals)).with('decodingError', patched('decodingError', messages));
+}
+
+/** Takes all fields from these ascending rows. */
+export function withoutRows(batch: Batch, rows: number[]): Batch {
   const emptied = (column: Column) => column.patch({ rows, cells: rows.map(() => undefined) });
   const levels = perLevel((level) => {
     const columns = [...batch.columns(level)].map(([name, column]) => [name, emptied(column)] as const);
@@ -63,13 +76,5 @@ export function withBadRows(batch: Batch, scan: Scan, faults: readonly RowFault[
       overflow && emptied(overflow),
     );
   });
-  const good = new Batch(batch.length, levels);
-  const patched = (name: string, cells: Cell[]) =>
-    (good.column(name) ?? Column.constant(good.length, undefined)).patch({ rows, cells });
-  const originals = rows.map((row) => {
-    const bytes = scan.bytes.subarray(scan.bounds[2 * row], scan.bounds[2 * row + 1]);
-    return binary ? Buffer.from(bytes) : spellOutStrayBytes(bytes).toString();
-  });
-  const messages = faults.map(({ message }) => message);
-  return good.with('raw', patched('raw', originals)).with('decodingError', patched('decodingError', messages));
+  return new Batch(batch.length, levels);
 }

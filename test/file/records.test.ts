@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { LineSplitter } from 'keelson';
 import { LineReader } from '#bundles/file/line-reader.js';
-import { RecordPattern } from '#bundles/file/pattern.js';
+import { RecordPattern } from '#runtime/kit/patterns/record-pattern.js';
 import { tailSchema } from '#bundles/file/settings.js';
 
 const textOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), maxLength });

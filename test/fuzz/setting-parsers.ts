@@ -16,7 +16,7 @@ import { brokersOf } from '#bundles/activemq/brokers.js';
 import { selectionOf } from '#bundles/file/globs.js';
 import { parseAdapter } from '#bundles/gla/adapter-file.js';
 import { translatePattern } from '#bundles/gla/java-regex.js';
-import { RecordPattern } from '#bundles/file/pattern.js';
+import { RecordPattern } from '#runtime/kit/patterns/record-pattern.js';
 import { Mapper } from '#bundles/formats/ultra-mapping.js';
 import { parseUltra } from '#bundles/formats/ultra-parser.js';
 import { UltraScanner } from '#bundles/formats/ultra-scanner.js';

@@ -1,5 +1,6 @@
 // A pattern gets a few milliseconds on the container's thread. A text that needs more is matched in another thread.
-import { WorkerPool, forEachWithin } from 'keelson';
+import { WorkerPool } from '../../workers/pool.js';
+import { forEachWithin } from '../time-limit.js';
 
 const OWN_THREAD_MS = 10;
 const IDLE_MS = 10_000;

@@ -1,6 +1,6 @@
 // The other thread of `SlowMatches`.
-import { forEachWithinSync } from 'keelson';
-import { RecordPattern } from './pattern.js';
+import { forEachWithinSync } from '../time-limit.js';
+import { RecordPattern } from './record-pattern.js';
 import type { MatchTask, SlowMatch } from './slow-matches.js';
 
 export default () => match;
