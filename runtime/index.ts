@@ -37,7 +37,7 @@ export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 
 // Settings
-export { capturesOf, type Capture } from './config/patterns.js';
+export { captureNamed, capturesOf, type Capture } from './config/patterns.js';
 export { setting } from './config/settings.js';
 
 // Events and formats

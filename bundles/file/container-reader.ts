@@ -1,4 +1,14 @@
-import { tookTooLong, ByteWriter, Column, viewOf, type Batch, type Charset, type Clock, type Stretch, type Value } from 'keelson';
+import {
+  tookTooLong,
+  ByteWriter,
+  Column,
+  viewOf,
+  type Batch,
+  type Charset,
+  type Clock,
+  type Stretch,
+  type Value,
+} from 'keelson';
 import { ContainerSplitter, STREAMS, waitingAt, type ContainerLine, type Progress } from './container-lines.js';
 import { groupLines, type ContainerRecord } from './container-records.js';
 import { FileClocks } from './fields.js';

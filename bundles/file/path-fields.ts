@@ -1,4 +1,4 @@
-import type { Batch } from 'keelson';
+import { captureNamed, type Batch } from 'keelson';
 import type { TailSettings } from './settings.js';
 
 /** The kubelet's files, `NAMESPACE_POD_UID/CONTAINER/0.log`, and its links, `POD_NAMESPACE_CONTAINER-ID.log`. */
@@ -13,7 +13,7 @@ export function withPathFields(records: Batch, path: string, config: TailSetting
   const slashed = process.platform === 'win32' ? path.replaceAll('\\', '/') : path;
   const add = (pattern: RegExp, prefix: string) => {
     for (const [name, text] of Object.entries<string | undefined>(pattern.exec(slashed)?.groups ?? {})) {
-      if (text !== undefined) batch = batch.with(['logSource', prefix + name], text);
+      if (text !== undefined) batch = batch.with(['logSource', prefix + captureNamed(name).field], text);
     }
   };
   if (config.container) for (const pattern of KUBERNETES_NAMES) add(pattern, 'k8s.');

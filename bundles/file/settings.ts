@@ -112,7 +112,8 @@ const checked = keys.superRefine((config, context) => {
     refuse('path.pattern', 'has no named group, such as (?<service>[^/]+)');
   }
   if (config.pattern && config.preset) refuse('preset', 'cannot be used together with pattern');
-  if (config.pattern && groups.length === 0) refuse('pattern', 'has no named group, such as (?<severity>\\w+) or %{WORD:severity}');
+  if (config.pattern && groups.length === 0)
+    refuse('pattern', 'has no named group, such as (?<severity>\\w+) or %{WORD:severity}');
   for (const name of MAP_NAMES) if (groups.includes(name)) refuse('pattern', `${name} is a map, and cannot be a group`);
   if (config['time.format'] === undefined) return;
   if (config.decoder === undefined && !groups.includes(TIME_FIELD)) {

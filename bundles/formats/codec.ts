@@ -1,16 +1,23 @@
-import type { DecodeOptions, Decoder, Encoder, Format, Framing, z } from 'keelson';
+import type { ColumnDecoder, DecodeOptions, Decoder, Encoder, Format, Framing, z } from 'keelson';
 
 /** A format whose settings are checked and whose files are read. */
 export interface Codec {
   decoder(options: DecodeOptions | undefined): Decoder;
-  encoder(framing: Framing): Encoder;
+  columnDecoder?(): ColumnDecoder;
+  encoder?(framing: Framing): Encoder;
 }
 
-/** The working part of a format, whose code loads at the first use and which is prepared once for each settings object. */
+type Part = keyof Codec;
+
+/**
+ * The working parts of a format, whose code loads at the first use and which is prepared once for each settings object.
+ * `parts` lists those that its codec has.
+ */
 export function loadedOnUse<Schema extends z.ZodObject>(
   schema: Schema,
+  parts: readonly Part[],
   load: (settings: z.output<Schema>) => Promise<Codec>,
-): Required<Pick<Format<Schema>, 'schema' | 'decoder' | 'encoder'>> {
+): Pick<Format<Schema>, 'schema' | Part> {
   const codecs = new WeakMap<object, Codec>();
   async function codecFor(settings: z.output<Schema>): Promise<Codec> {
     // Parsing again gives the defaults to code that passes only some of the settings.
@@ -18,9 +25,10 @@ export function loadedOnUse<Schema extends z.ZodObject>(
     codecs.set(settings, codec);
     return codec;
   }
-  return {
-    schema,
+  const all: Pick<Format<Schema>, Part> = {
     decoder: async (settings, options) => (await codecFor(settings)).decoder(options),
-    encoder: async (settings, framing) => (await codecFor(settings)).encoder(framing),
+    columnDecoder: async (settings) => (await codecFor(settings)).columnDecoder!(),
+    encoder: async (settings, framing) => (await codecFor(settings)).encoder!(framing),
   };
+  return { schema, ...Object.fromEntries(parts.map((part) => [part, all[part]])) };
 }

@@ -51,7 +51,7 @@ export class RowSplitter {
   private readonly quoteByte: number = 0;
   private readonly delimiterLength: number = 0;
   /** Rows end with a newline, the delimiter is one byte, and the quote is none or the double one. */
-  private readonly isUsual: boolean;
+  private isUsual: boolean;
   private readonly isTabbed: boolean;
   /** Where `splitUsual` has stopped, and whether the row ends there. */
   private reached = 0;
@@ -80,6 +80,14 @@ export class RowSplitter {
     this.escaped.length = 0;
     this.unusualFields = 0;
     this.lacking = undefined;
+  }
+
+  /** As `split`, for a text that ends at `end`. The marks know no such end, so this splitter no longer uses them. */
+  splitUpTo(start: number, end: number, first: number): number {
+    this.length = end;
+    this.width = 0;
+    this.isUsual = false;
+    return this.split(start, first);
   }
 
   /** Reads the row at `start` into `cells` from `first` on. Returns where the next one starts. */
@@ -155,7 +163,7 @@ export class RowSplitter {
   /** Where the row after the one at `start` begins, if quotes do not count. */
   skipLine(start: number): number {
     let at = start;
-    while (at < this.bytes.length && !this.isBreak(at)) at++;
+    while (at < this.length && !this.isBreak(at)) at++;
     this.rowEnd = at;
     return this.afterBreak(at);
   }
@@ -306,7 +314,7 @@ export class RowSplitter {
     const { bytes } = this;
     let at = start;
     while (
-      at < bytes.length &&
+      at < this.length &&
       (bytes[at] === SPACE || bytes[at] === TAB) &&
       !this.has(this.delimiter, at) &&
       !this.isBreak(at)
@@ -317,10 +325,10 @@ export class RowSplitter {
 
   private afterBreak(at: number): number {
     const { bytes, lineBreak } = this;
-    if (at >= bytes.length) return this.isLast ? at : INCOMPLETE;
+    if (at >= this.length) return this.isLast ? at : INCOMPLETE;
     if (!this.isBreak(at)) return this.strayText(at);
     if (lineBreak) return at + lineBreak.length;
-    return bytes[at] === CR && at + 1 < bytes.length && bytes[at + 1] === LF ? at + 2 : at + 1;
+    return bytes[at] === CR && at + 1 < this.length && bytes[at + 1] === LF ? at + 2 : at + 1;
   }
 
   /** Whether the bytes end in what more of them may make a delimiter, quote or line break. */
@@ -342,7 +350,7 @@ export class RowSplitter {
 
   private has(mark: Buffer, at: number): boolean {
     const { bytes } = this;
-    if (at + mark.length > bytes.length) return false;
+    if (at + mark.length > this.length) return false;
     for (let index = 0; index < mark.length; index++) if (bytes[at + index] !== mark[index]) return false;
     return true;
   }

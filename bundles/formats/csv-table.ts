@@ -78,6 +78,28 @@ export class Table {
     return this.isAtUnits;
   }
 
+  /** Reads each text as one row. */
+  scanRows(scan: Scan): Batch {
+    const { splitter } = this;
+    const { bounds } = scan;
+    const width = this.layout.names.length;
+    splitter.load(scan.bytes, true);
+    this.hasGaps = false;
+    for (let row = 0, first = 0; row < scan.rows; row++, first += 2 * width) {
+      const end = bounds[2 * row + 1];
+      const next = end < 0 ? end : splitter.splitUpTo(bounds[2 * row], end, first);
+      if (end >= 0 && next === end) {
+        if (splitter.count !== width) this.fitRow(scan, first, row);
+        continue;
+      }
+      if (next === MALFORMED) scan.reject(row, splitter.problem, splitter.problemAt);
+      else if (end >= 0) scan.reject(row, 'expected nothing after the row', next);
+      splitter.discard(first);
+      this.clearCells(first, 0);
+    }
+    return this.build(scan);
+  }
+
   /** Empty lines do not count as the row under the header. */
   private skipUnits(scan: Scan): void {
     const { splitter } = this;
@@ -185,10 +207,9 @@ export class Table {
   }
 
   /** Deals with a row that is not as wide as the header, or that may have a value where the header has no name. */
-  private fitRow(scan: Scan, first: number): void {
+  private fitRow(scan: Scan, first: number, row = scan.rows - 1): void {
     const { count, cells } = this.splitter;
     const { names, required } = this.layout;
-    const row = scan.rows - 1;
     const sizes = (columns: number) => `the row has ${counted(count, 'field')} instead of ${columns}`;
     if (count < required) scan.reject(row, sizes(required), this.splitter.rowEnd);
     for (let field = 0, index = first; field < count; field++, index += 2) {

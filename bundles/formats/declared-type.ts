@@ -26,7 +26,7 @@ export interface DeclaredType {
 }
 
 export async function loadDeclaredType(
-  prefix: 'json' | 'csv',
+  prefix: string,
   typeName: string | undefined,
   listed: readonly string[] | undefined,
   settings: TextSettings,

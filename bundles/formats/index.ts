@@ -1,31 +1,49 @@
 import { defineBundle, defineFormat } from 'keelson';
 import { loadedOnUse } from './codec.js';
-import { csvSchema, jsonSchema, taggedSchema, ultraSchema } from './settings.js';
+import { cefSchema, csvSchema, jsonSchema, kvSchema, leefSchema, taggedSchema, ultraSchema } from './settings.js';
 
 const named = (...paths: (string | undefined)[]) => paths.filter((path) => path !== undefined);
 
+const STREAMS = ['decoder', 'encoder'] as const;
+const TEXTS = ['decoder', 'columnDecoder'] as const;
+
 const json = defineFormat({
   name: 'json',
-  ...loadedOnUse(jsonSchema, async (settings) => (await import('./json.js')).loadJson(settings)),
+  ...loadedOnUse(jsonSchema, [...TEXTS, 'encoder'], async (settings) => (await import('./json.js')).loadJson(settings)),
   files: (settings) => named(settings['json.schema'], settings['ultra.file']),
 });
 
 const csv = defineFormat({
   name: 'csv',
-  ...loadedOnUse(csvSchema, async (settings) => (await import('./csv.js')).loadCsv(settings)),
+  ...loadedOnUse(csvSchema, [...TEXTS, 'encoder'], async (settings) => (await import('./csv.js')).loadCsv(settings)),
   files: (settings) => named(settings['ultra.file']),
+});
+
+const kv = defineFormat({
+  name: 'kv',
+  ...loadedOnUse(kvSchema, TEXTS, async (settings) => (await import('./kv.js')).loadKv(settings)),
+});
+
+const cef = defineFormat({
+  name: 'cef',
+  ...loadedOnUse(cefSchema, TEXTS, async (settings) => (await import('./siem.js')).loadCef(settings)),
+});
+
+const leef = defineFormat({
+  name: 'leef',
+  ...loadedOnUse(leefSchema, TEXTS, async (settings) => (await import('./siem.js')).loadLeef(settings)),
 });
 
 const tagged = defineFormat({
   name: 'tagged',
-  ...loadedOnUse(taggedSchema, async (settings) => (await import('./tagged.js')).loadTagged(settings)),
+  ...loadedOnUse(taggedSchema, STREAMS, async (settings) => (await import('./tagged.js')).loadTagged(settings)),
 });
 
 const ultra = defineFormat({
   name: 'ultra',
   extension: 'dat',
   slowToDecode: true,
-  ...loadedOnUse(ultraSchema, async (settings) => (await import('./ultra.js')).loadUltra(settings)),
+  ...loadedOnUse(ultraSchema, STREAMS, async (settings) => (await import('./ultra.js')).loadUltra(settings)),
   files: (settings) => [settings['ultra.file']],
 });
 
@@ -36,6 +54,6 @@ const raw = defineFormat({
 
 export default defineBundle({
   name: 'formats',
-  description: 'Reads and writes JSON, CSV, tagged and Ultra records',
-  formats: [json, csv, tagged, ultra, raw],
+  description: 'Reads and writes JSON, CSV, tagged and Ultra records, and reads pairs, CEF and LEEF',
+  formats: [json, csv, kv, cef, leef, tagged, ultra, raw],
 });

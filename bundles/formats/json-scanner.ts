@@ -1,4 +1,4 @@
-import type { Batch, MapName, Scan, Scanner, Value } from 'keelson';
+import type { Batch, MapName, RowScanner, Scan, Scanner, Value } from 'keelson';
 import { KeyTable, type Key } from './json-keys.js';
 import { MemberList } from './json-members.js';
 import {
@@ -26,7 +26,7 @@ type Place = 'outside' | 'element' | 'separator';
 export type Refinement = (batch: Batch, scan: Scan) => Batch;
 
 /** Reads objects that follow each other, on lines or not, or that are the elements of arrays. */
-export class JsonScanner implements Scanner {
+export class JsonScanner implements Scanner, RowScanner {
   private place: Place = 'outside';
   private readonly syntax: JsonSyntax;
   private readonly members = new MemberList();
@@ -57,6 +57,33 @@ export class JsonScanner implements Scanner {
     const { syntax } = this;
     syntax.load(scan.bytes);
     while (!this.readOn(scan) && this.stepOver(scan));
+    return this.finish(scan);
+  }
+
+  scanRows(scan: Scan): Batch {
+    const { syntax, members } = this;
+    const { bounds } = scan;
+    syntax.load(scan.bytes);
+    for (let row = 0; row < scan.rows; row++) {
+      if (bounds[2 * row] < 0) continue;
+      syntax.length = bounds[2 * row + 1];
+      syntax.nestedValues = 0;
+      this.firstMember = members.length;
+      try {
+        const start = syntax.space(bounds[2 * row]);
+        if (syntax.peek(start) !== OPEN_MAP) throw syntax.expect(start, 'a record in { }');
+        const end = syntax.space(this.readObject(row, start, this.top, 1));
+        if (end < syntax.length) throw syntax.expect(end, 'nothing after the record');
+      } catch (error) {
+        if (error !== STOPPED) throw error;
+        members.length = this.firstMember;
+        scan.reject(row, syntax.explain(), syntax.stoppedAt);
+      }
+    }
+    return this.finish(scan);
+  }
+
+  private finish(scan: Scan): Batch {
     let batch = this.members.toBatch(scan.bytes, scan.rows);
     for (const table of [this.top, this.maps.logSource, this.maps.customInfo]) table.trim();
     if (batch.length > 0) for (const refine of this.refinements) batch = refine(batch, scan);

@@ -39,7 +39,7 @@ export async function loadSchemaCheck(path: string): Promise<Refinement> {
     for (let row = 0; row < batch.length; row++) {
       // The record as it was written: the batch has no empty maps, and the validator knows no bigint.
       const text = scan.bytes.toString('utf8', scan.bounds[2 * row], scan.bounds[2 * row + 1]);
-      if (broken.has(row) || validate(JSON.parse(text))) continue;
+      if (broken.has(row) || text === '' || validate(JSON.parse(text))) continue;
       const [error] = validate.errors!;
       const culprit: unknown = error.params.additionalProperty ?? error.params.unevaluatedProperty;
       scan.reject(row, describe(error, known), undefined, typeof culprit === 'string' ? culprit : undefined);

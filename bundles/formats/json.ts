@@ -1,6 +1,7 @@
 import {
   Charset,
   StreamDecoder,
+  columnDecoderOf,
   editRecords,
   isValueMap,
   writeJsonRows,
@@ -23,9 +24,10 @@ export async function loadJson(settings: JsonSettings): Promise<Codec> {
   if (type.name || type.fields || unmapped) refinements.push(typing(type, unmapped));
   const decimals = new Set(type.fields?.flatMap((field) => (field.type === 'decimal' ? looseName(field.name) : [])));
   const isDecimal = (field: string) => decimals.size > 0 && decimals.has(looseName(field));
+  const newScanner = () => new JsonScanner(refinements, isDecimal, maxValuesOf(settings));
   return {
-    decoder: (options) =>
-      new StreamDecoder(new JsonScanner(refinements, isDecimal, maxValuesOf(settings)), settings, options),
+    decoder: (options) => new StreamDecoder(newScanner(), settings, options),
+    columnDecoder: () => columnDecoderOf(newScanner(), settings),
     encoder: (framing) => jsonEncoder(settings, framing),
   };
 }

@@ -28,12 +28,12 @@ const dateKeys = {
   'time.zone': setting.timeZone().default('UTC').describe('The zone of declared date fields that state none.'),
 };
 
+const lineKeys = { charset: charsetSetting(), 'record.max': recordMax, ...dateKeys };
+
 /** What JSON and CSV have in common. */
 const textKeys = {
-  charset: charsetSetting(),
-  'record.max': recordMax,
+  ...lineKeys,
   'ultra.file': setting.path().optional().describe('Ultra definitions that hold the declared type.'),
-  ...dateKeys,
 };
 
 const typeName = setting
@@ -107,6 +107,22 @@ export const csvSchema = z.object({
     .describe("Writes ' before text that a spreadsheet would run as a formula."),
 });
 
+export const kvSchema = z.object({
+  ...lineKeys,
+  'kv.separator': z
+    .enum(['space', 'tab', 'comma', 'semicolon', 'bar', ',', ';', '|', '&'])
+    .default('space')
+    .describe('What stands between two pairs. space is any run of blanks.'),
+  'kv.assign': z
+    .enum(['equals', 'colon', '=', ':'])
+    .default('equals')
+    .describe('What stands between a key and its value.'),
+  'kv.fields': fields,
+});
+
+export const cefSchema = z.object({ ...lineKeys, 'cef.fields': fields });
+export const leefSchema = z.object({ ...lineKeys, 'leef.fields': fields });
+
 export const taggedSchema = z.object({
   'record.max': recordMax,
   'tagged.types': setting
@@ -130,6 +146,9 @@ export const ultraSchema = z.object({
 
 export type JsonSettings = z.output<typeof jsonSchema>;
 export type CsvSettings = z.output<typeof csvSchema>;
+export type KvSettings = z.output<typeof kvSchema>;
+export type CefSettings = z.output<typeof cefSchema>;
+export type LeefSettings = z.output<typeof leefSchema>;
 export type TaggedSettings = z.output<typeof taggedSchema>;
 export type UltraSettings = z.output<typeof ultraSchema>;
 export type TextSettings = Pick<JsonSettings, keyof typeof textKeys>;

@@ -51,6 +51,7 @@ function groupName(capture: Capture, number: number): string {
   return `$${number}$${Buffer.from(JSON.stringify(capture)).toString('hex')}`;
 }
 
+/** What the group of this name fills. */
 export function captureNamed(group: string): Capture {
   const [, hex] = /^\$\d+\$(7b(?:[\da-f]{2})+)$/.exec(group) ?? [];
   return hex ? (JSON.parse(Buffer.from(hex, 'hex').toString()) as Capture) : { field: group };

@@ -98,10 +98,23 @@ const LINES = `
 const TEXT_DAMAGE = ['\n', '\r', '\r\n', '"', ' ', '\t', '\xff', '\0', '\xef\xbb\xbf', '\xc3', LONG + LONG];
 const BYTE_DAMAGE = ['\0', '\x01', '\xff', 'A'];
 
+function pairLines(...records) {
+  const line = fc.tuple(oneOf(...records, '', ' ', records[0] + LONG + LONG), oneOf('\n', '\r\n', '\r'));
+  const text = () =>
+    joined(
+      line.map((parts) => parts.join('')),
+      8,
+    );
+  return inCharset(some(limit), text, [...TEXT_DAMAGE, '=', '|', '\\']);
+}
+
 /** For each format, its settings and an input. */
 const INPUTS = {
   csv: () => inCharset(csvSettings, csvText, [...TEXT_DAMAGE, ',', '#']),
   json: () => inCharset(jsonSettings, jsonText, [...TEXT_DAMAGE, '{', '}', '[', ']', ',', '\\']),
+  kv: () => pairLines('a=1 b=é', 'up: a="x \\" y" SYN a=', '\ufeffb=2'),
+  cef: () => pairLines('CEF:0|a|b|1|2|n|5|rt=1700000000000 msg=é \\= b', 'gw CEF:1|a\\||b|1|2|n|Low|'),
+  leef: () => pairLines('LEEF:1.0|a|b|1|2|sev=5\tmsg=é', 'gw LEEF:2.0|a|b|1|2|xa6|a=1¦b=2'),
   async tagged() {
     const batches = [[{ udrType: 'A', n: 2n ** 60n }, { udrType: 'A' }], [{ udrType: 'B', text: LONG }]];
     const files = [await write('tagged', batches), await write('tagged', batches, { 'tagged.compress': true })];
