@@ -5,6 +5,7 @@ import { mapFieldNames } from '../kit/field-names.js';
 import { Batch } from '../records/batch.js';
 import type { Resends } from '../routing/hop.js';
 import type { Itinerary } from '../routing/itinerary.js';
+import type { Route } from '../routing/route.js';
 import type { Context } from './context.js';
 import { activationOf } from './create-context.js';
 import type { Component, Endpoint } from './definition.js';
@@ -47,7 +48,10 @@ export interface AcknowledgedIntake {
   batch: Batch;
   /** Called when these records, and all that the input yielded before them, are safe. Also after a reload. */
   ack?(this: void): unknown;
-  /** Sends these records elsewhere than `to` says. They pass the input's `via` first. */
+  /**
+   * Sends these records elsewhere than `to` says. They pass the input's `via` first, unless their one
+   * destination is a dispatcher of the input that names those routes in `sendsTo`, and so applies them itself.
+   */
   itinerary?: Itinerary;
 }
 
@@ -149,7 +153,7 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
         continue;
       }
       records.add(batch.length);
-      const way = intake.itinerary ? withVia(itinerary.via, intake.itinerary) : entry;
+      const way = intake.itinerary ? withVia(itinerary.via, intake.itinerary, activation.routes) : entry;
       const resends = intake === yielded ? resendsOf(intake) : undefined;
       const sent = router.send(batch, way, { sender: activation.label, resends });
       window.add(sent, batch.byteSize, intake.ack);
@@ -168,8 +172,11 @@ function resendsOf({ batch, ack }: AcknowledgedIntake): Resends | undefined {
   return batch.origin ? 'with origin' : ack && 'anew';
 }
 
-function withVia(first: readonly string[], { via, to }: Itinerary): Itinerary {
-  return { via: [...new Set([...first, ...via])], to };
+function withVia(first: readonly string[], { via, to }: Itinerary, own: readonly Route[]): Itinerary {
+  const isApplied = own.some(
+    ({ id, plan, sendsTo }) => plan && to.length === 1 && id === to[0] && first.every((one) => sendsTo.includes(one)),
+  );
+  return { via: isApplied ? via : [...new Set([...first, ...via])], to };
 }
 
 function normalised(intake: Intake): AcknowledgedIntake {
