@@ -12,6 +12,7 @@ import { dataFolderOf } from './home.js';
 import { isInput } from './input.js';
 import type { Kernel } from './kernel.js';
 import { isOutput } from './output.js';
+import type { Slot } from './slot.js';
 import type { Wanted } from './wanted.js';
 
 /** What is remembered of a `PID-NAME.cfg` of an input or output, also after it is gone. */
@@ -163,17 +164,28 @@ export class Instances {
     this.nameForks();
   }
 
-  /** After a version has gone live with these route IDs. A former name that is in use again leads nowhere else. */
-  noteLive(wanted: Wanted, config: Config, routeIds: readonly string[]): Instance | undefined {
+  /** Lets the dead letters, parked batches and queues of the instances that it has succeeded find a live one. */
+  noteLive({ id, name, wanted, active, binding }: Slot): void {
+    const { router, queues } = this.kernel;
+    const routeIds = active!.routes.map((route) => route.id);
     const own = this.lists(wanted) ? this.of(wanted) : undefined;
+    // A former name that is in use again leads nowhere else.
     for (const one of this.all) {
       const isInUse = (former: string) =>
         one.isOutput ? routeIds.includes(former) : one.pid === own?.pid && former === own.name;
       one.formerNames = one.formerNames.filter((former) => !isInUse(former));
     }
-    if (!own) return undefined;
-    own.adopted = own.adopted.filter((queue) => this.kernel.queues.recordsIn(queue) > 0);
-    return Object.assign(own, this.digestsOf(wanted, config));
+    if (!own) return;
+    Object.assign(own, this.digestsOf(wanted, binding!.config));
+    for (const former of own.formerNames) {
+      for (const routeId of routeIds) {
+        if (routeId === `input:${id}`) router.noteRename(`input:${idOf({ pid: own.pid, name: former })}`, routeId);
+        else if (own.isOutput && routeId.split(':')[0] === name)
+          router.noteRename(former + routeId.slice(name.length), routeId);
+      }
+    }
+    own.adopted = own.adopted.filter((queue) => queues.recordsIn(queue) > 0);
+    for (const queue of own.adopted) queues.adopt(queue, active!.queues[0].item.options.to);
   }
 
   hasState({ pid, storageName, isOutput: hasQueue }: Pick<Instance, 'pid' | 'storageName' | 'isOutput'>): boolean {

@@ -246,20 +246,9 @@ export class Transitions {
     await this.retired(id);
   }
 
-  /** Lets the dead letters, parked batches and queues of the instances that it has succeeded find a live one. */
-  private noteLive({ id, name, wanted, active, binding }: Slot): void {
-    const { router, queues } = this.kernel;
-    const routeIds = active!.routes.map((route) => route.id);
-    const { formerNames = [], adopted = [] } = this.instances.noteLive(wanted, binding!.config, routeIds) ?? {};
-    for (const former of formerNames) {
-      for (const routeId of routeIds) {
-        if (routeId === `input:${id}`) router.noteRename(`input:${wanted.component.pid}-${former}`, routeId);
-        else if (isOutput(wanted.component) && routeId.split(':')[0] === name)
-          router.noteRename(former + routeId.slice(name.length), routeId);
-      }
-    }
-    for (const queue of adopted) queues.adopt(queue, active!.queues[0].item.options.to);
-    this.finishLater(id, this.instances.save());
+  private noteLive(slot: Slot): void {
+    this.instances.noteLive(slot);
+    this.finishLater(slot.id, this.instances.save());
   }
 
   /** Restarts one component if its settings, its files or its services have changed. */
