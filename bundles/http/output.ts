@@ -23,7 +23,7 @@ export function jsonArrays(type = 'application/json'): Connector {
 
 /** The content type of a `body`, and with it how the records' text is escaped there. */
 export function formOfBody(body: string, given: string | undefined): { type: string; place: TemplatePlace } {
-  const type = given ?? (/^[\s[{]+"/.test(body) ? 'application/json' : 'text/plain; charset=utf-8');
+  const type = given ?? (/^[\s[{]+["“]/.test(body) ? 'application/json' : 'text/plain; charset=utf-8');
   return { type, place: PLACES.find(([pattern]) => pattern.test(type.split(';')[0].trim()))?.[1] ?? 'value' };
 }
 

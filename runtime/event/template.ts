@@ -154,6 +154,8 @@ class JsonOutline {
   fixed(text: string): string {
     return text.replace(/[^]/g, (character) => {
       const { state } = this;
+      if (state === 'outside' && character > '~')
+        throw new TemplateError('JSON takes only plain blanks and quotes outside a string', this.sample.length);
       if (state === 'escape') this.state = 'string';
       else if (character === '"') this.state = state === 'string' ? 'outside' : 'string';
       else if (character === '\\' && state === 'string') this.state = 'escape';

@@ -80,6 +80,7 @@ describe('a template', () => {
     for (const [text, place, offset, cause] of [
       ['ab{time:yyyy-mm-dd}', 'value', 8, 'The month is M'],
       ['{"a":"{a}" "b":1}', 'json', 11, 'not valid JSON'],
+      ['{"a":\u00a01}', 'json', 5, 'plain blanks'],
       ['{"a":{a:-none}}', 'json', 5, 'not a JSON value'],
       ['"\\{a}"', 'json', 2, 'backslash'],
       ['{a:-..}/b', 'file', 0, 'inside the folder'],
