@@ -1,5 +1,5 @@
 // ArcSight's Common Event Format and QRadar's Log Event Extended Format: a header between bars, and then pairs.
-import { Column, DateParser, type Batch, type Cell, type Severity } from 'keelson';
+import { Column, DateParser, isTime, type Batch, type Cell, type Severity } from 'keelson';
 import type { Codec } from './codec.js';
 import { BadLine, type PairColumns, type PairKey } from './pair-columns.js';
 import { BACKSLASH, EQUALS, SPACE, addPrefix, afterBlanks, loadPairLines } from './pair-lines.js';
@@ -163,7 +163,6 @@ function delimiterAt(bytes: Buffer, start: number, end: number): Buffer {
 
 /** Adds the event's `severity` and `logTimestamp`, where the named fields tell them and the record has none. */
 function eventFields({ 'time.zone': zone }: TextSettings, levelField: string, timeField: string, formatField?: string) {
-  const epoch = { seconds: new DateParser('UNIX'), millis: new DateParser('UNIX_MILLIS') };
   const usual = DATE_FORMATS.map((format) => new DateParser(format, { zone }));
   const own = new Map<string, DateParser | undefined>();
   const parserFor = (format: string) => {
@@ -180,7 +179,10 @@ function eventFields({ 'time.zone': zone }: TextSettings, levelField: string, ti
     if (typeof text !== 'string') return NaN;
     const parser = typeof format === 'string' ? parserFor(format) : undefined;
     if (parser) return parser.parse(text);
-    if (/^\d+$/.test(text)) return (text.length === 10 ? epoch.seconds : epoch.millis).parse(text);
+    if (/^\d+$/.test(text)) {
+      const micros = Number(text) * (text.length === 10 ? 1e6 : 1e3);
+      return isTime(micros) ? micros : NaN;
+    }
     return usual.reduce((time, each) => (Number.isNaN(time) ? each.parse(text) : time), NaN);
   };
   return (batch: Batch): Batch => {

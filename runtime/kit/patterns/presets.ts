@@ -48,7 +48,7 @@ const SSH_FACTS = either(
   `(?:error: )?maximum authentication attempts exceeded for (?:invalid user )?${SSH_USER} from ${SSH_PEER}`,
   `(?:error: )?(?:Received disconnect from|Connection from|Did not receive identification string from|Unable to negotiate with) ${SSH_PEER}`,
   raw`pam_unix\(sshd:session\): session \w+ for user %{USERNAME:user}`,
-  raw`.*?authentication failures?; [^\n]*? rhost=%{NOTSPACE:client}(?: +user=%{NOTSPACE:user})?`,
+  raw`[^\n]{0,100}?authentication failures?; [^\n]{0,200}? rhost=%{NOTSPACE:client}(?: +user=%{NOTSPACE:user})?`,
 );
 
 const POSTGRESQL =
