@@ -47,7 +47,7 @@ export function wordStyle(maxBytes: number, forbidden = ''): CellStyle {
             .replace(/[^\w.-]/gu, fit)
             .slice(0, maxBytes)) || '-',
     specialBelow: 0x21,
-    special: `\x7f${forbidden}`,
+    special: forbidden,
     asciiOnly: true,
     minBytes: 1,
     maxBytes,

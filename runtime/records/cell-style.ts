@@ -10,7 +10,7 @@ export interface CellStyleOptions {
   specialBelow?: number;
   /** More special ASCII characters. The fewer, the faster. */
   special?: string;
-  /** Text with a character outside ASCII goes through `render`. */
+  /** A column with DEL or a character outside ASCII goes through `render`. */
   asciiOnly?: boolean;
   /** The replacement for a special character, of 1 to 8 bytes. Without this, text that holds one goes through `render`. */
   escape?(this: void, character: string): string;
@@ -33,6 +33,7 @@ export class CellStyle {
   readonly quote: string;
   /** Whether numbers and times need no escaping. */
   readonly passesDigits: boolean;
+  private readonly asciiOnly: boolean;
   readonly minBytes: number;
   readonly maxBytes: number;
   private readonly isSpecialFirst: Uint8Array | undefined;
@@ -45,8 +46,6 @@ export class CellStyle {
   private readonly bound: number = 0;
   private readonly mask: number = 0;
   private readonly match: number = 0;
-  /** The high bits, if the scan also stops outside ASCII. */
-  private readonly beyondAscii: number = 0;
 
   constructor(options: CellStyleOptions) {
     const { specialBelow = 0, special = '', specialFirst = '', escape } = options;
@@ -54,7 +53,7 @@ export class CellStyle {
     const isSpecial = (character: string) => character.charCodeAt(0) < specialBelow || special.includes(character);
     this.specials = ASCII.filter(isSpecial);
     this.render = options.render;
-    this.beyondAscii = options.asciiOnly ? HIGH_BITS : 0;
+    this.asciiOnly = options.asciiOnly ?? false;
     this.quote = options.quote ?? '';
     this.minBytes = options.minBytes ?? 0;
     this.maxBytes = options.maxBytes ?? 0x3fffffff;
@@ -73,7 +72,25 @@ export class CellStyle {
 
   /** Whether text without any of these characters needs no scan. */
   passesTextWithout(lacking: string): boolean {
-    return this.beyondAscii === 0 && this.specials.every((character) => lacking.includes(character));
+    return this.specials.every((character) => lacking.includes(character));
+  }
+
+  /** False if `asciiOnly` calls for `render`. This is a pass of its own, so that the scan of other styles stays as fast. */
+  admitsAll(source: DataView, offsets: Int32Array): boolean {
+    if (!this.asciiOnly) return true;
+    let seen = 0;
+    for (let index = 0; index < offsets.length; index += 2) {
+      const start = offsets[index];
+      const end = offsets[index + 1];
+      if (start < 0) continue;
+      const isShort = end - start < 4;
+      for (let at = start; at < end; at += isShort ? 1 : 4) {
+        const bytes = isShort ? source.getUint8(at) : source.getInt32(Math.min(at, end - 4), true);
+        // Adding one carries DEL into the high bit.
+        seen |= bytes | (bytes + EACH_BYTE);
+      }
+    }
+    return (seen & HIGH_BITS) === 0;
   }
 
   /** Whether `admits` looks at more than the length. */
@@ -94,15 +111,14 @@ export class CellStyle {
    * special, or else one that is not before `end`.
    */
   copyOrdinary(source: DataView, target: DataView, shift: number, at: number, end: number): number {
-    const { flip, bound, mask, match, beyondAscii } = this;
+    const { flip, bound, mask, match } = this;
     for (; at < end; at = (at + 8) | 0) {
       const low = source.getInt32(at, true);
       const high = source.getInt32((at + 4) | 0, true);
       target.setFloat64((at + shift) | 0, source.getFloat64(at, true), true);
       // A subtraction borrows into the high bit of each byte that is below the bound, or zero after the XOR.
-      const lowHits = ((((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low) | (low & beyondAscii);
-      const highHits =
-        ((((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high) | (high & beyondAscii);
+      const lowHits = (((low ^ flip) - bound) | (((low | mask) ^ match) - EACH_BYTE)) & ~low;
+      const highHits = (((high ^ flip) - bound) | (((high | mask) ^ match) - EACH_BYTE)) & ~high;
       if (((lowHits | highHits) & HIGH_BITS) === 0) continue;
       const inLow = (lowHits & HIGH_BITS) !== 0;
       const hits = (inLow ? lowHits : highHits) & HIGH_BITS;
@@ -117,8 +133,8 @@ export class CellStyle {
     while (at < end) {
       if (out.position + end - at + 8 > out.limit) out.reserve(end - at + 8);
       const byte = source.getUint8(at++);
-      if (byte > 0x7f && this.beyondAscii === 0) out.view.setUint8(out.position++, byte);
-      else if (byte > 0x7f || this.replacementLengths[byte] === 0) return false;
+      if (byte > 0x7f) out.view.setUint8(out.position++, byte);
+      else if (this.replacementLengths[byte] === 0) return false;
       else {
         out.view.setFloat64(out.position, this.replacements.getFloat64(8 * byte, true), true);
         out.position += this.replacementLengths[byte];

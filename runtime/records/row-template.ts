@@ -111,7 +111,10 @@ function isOneSmallCell(column: Column): boolean {
 }
 
 function kindOf(column: Column, style: CellStyle): Kind {
-  if (column instanceof SpanColumn) return style.passesTextWithout(column.lacking) ? Kind.Plain : Kind.Scanned;
+  if (column instanceof SpanColumn) {
+    if (!style.admitsAll(viewOf(column.bytes), column.offsets)) return Kind.Value;
+    return style.passesTextWithout(column.lacking) ? Kind.Plain : Kind.Scanned;
+  }
   if (!(column instanceof NumberColumn) || !style.passesDigits) return Kind.Value;
   return column instanceof TimeColumn ? Kind.Time : Kind.Number;
 }

@@ -74,6 +74,7 @@ describe('the format rfc5424', () => {
     const grammar = new RegExp(`^${header} (-|(${element})+) end$`);
     const odd = fc.oneof(
       textOf('aaaaaaaaé😀\x7f\x80ÿ', 12),
+      textOf('aaaaaaaaaaaaaaaaaaaa~\x7f', 12),
       textOf('ab1.@ ="]', 12),
       fc.tuple(word, fc.nat(60), textOf('.@1é', 4)).map(([part, count, end]) => part.repeat(count) + end),
     );
@@ -89,6 +90,15 @@ describe('the format rfc5424', () => {
     });
     const holds = (records) => encodeRows(counted, records).forEach((line) => expect(line).to.match(grammar));
     fc.assert(fc.property(fc.array(record, { minLength: 1, maxLength: 40, size: 'max' }), holds), SEEDED);
+  });
+
+  it('finds one character that a header may not hold, wherever it lies', () => {
+    for (const odd of ['\x7f', 'é'])
+      for (let size = 0; size < 10; size++)
+        for (let place = 0; place <= size; place++) {
+          const line = (mark) => `<14>1 - ${'h'.repeat(place)}${mark}${'h'.repeat(size - place)} - - - - x`;
+          expect(encodeRows(counted, decodeMessages([line('~'), line(odd)]))).to.eql([line('~'), line('_')]);
+        }
   });
 
   it('follows a severity that a route has changed', () => {
