@@ -88,7 +88,7 @@ export class Feed {
     yield* this.untilSafe();
     const rest = this.content.size - failure.offset;
     ctx.log.warn(
-      `${this.file.name}, ${failure.message}. After ${counted(delivered, 'record')}, ${counted(rest, 'byte')} went to raw.to`,
+      `${this.file.name}, ${failure.message.replace(/[^?]$/, '$&.')} After ${counted(delivered, 'record')}, ${counted(rest, 'byte')} went to raw.to`,
     );
     return { delivered };
   }

@@ -132,7 +132,7 @@ async function run() {
   await verifyAudit(fleet, stored.filter(({ audit }) => audit).length);
   const renamed = await renameAtRandom(Math.ceil(Number(options.kills) / 3), seededRandom(`${options.seed} renames`));
   for (const [kind, cases] of Object.entries(renamed)) {
-    if (cases.length > 0) fail(`${cases.length} ${kind} as cfg files were renamed`, cases.slice(0, 3));
+    if (cases.length > 0) fail(`${cases.length} ${kind} as files were renamed`, cases.slice(0, 3));
   }
   if (process.exitCode)
     for (const { name, output } of fleet.containers) console.error(`--- ${name}\n${output.slice(-3000)}`);

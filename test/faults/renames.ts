@@ -1,4 +1,5 @@
-// A tail and a collection that feed a forwarding agent, while all three cfg files are renamed between kills.
+// A tail and a collection that feed a forwarding agent, while all three cfg files are renamed between kills,
+// and so are the collected files: those that wait, the one that is being read, and those that stay.
 import { appendFileSync, readFileSync, readdirSync, renameSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { makeHome } from '../support/home.ts';
@@ -6,6 +7,8 @@ import { runKeelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 
 const RECORDS_PER_WRITE = 200;
+/** Enough for a rename and a kill to find the file half-read. */
+const RECORDS_OF_LARGE_FILE = 100_000;
 const SETTINGS = {
   'file.tail': { path: 'app.log', decoder: 'json' },
   'workflow.collection': { directory: 'in', decoder: 'json', after: 'ignore', settle: '0', 'repeat.seconds': 0.05 },
@@ -31,10 +34,23 @@ export async function renameAtRandom(kills, random) {
   writeInputs();
 
   let written = 0;
-  const lines = () => Array.from({ length: RECORDS_PER_WRITE }, () => `{"n":${written++}}\n`).join('');
+  const lines = (length = RECORDS_PER_WRITE) => Array.from({ length }, () => `{"n":${written++}}\n`).join('');
+  const files = [];
+  let fileRenames = 0;
+  const addFile = (text) => {
+    home.write('next', text);
+    files.push(`in/${written}.json`);
+    renameSync(home.path('next'), home.path(files.at(-1)));
+  };
+  const renameFile = () => {
+    const index = files.length - 1 - random.below(Math.min(files.length, random.pick([3, Infinity])));
+    renameSync(home.path(files[index]), home.path((files[index] = `in/renamed-${fileRenames++}.json`)));
+  };
+  addFile(lines());
   const load = setInterval(() => {
     appendFileSync(home.path('app.log'), lines());
-    if (random.below(4) === 0) home.write(`in/${written}.json`, lines());
+    if (random.below(4) === 0) addFile(lines(random.below(25) === 0 ? RECORDS_OF_LARGE_FILE : undefined));
+    if (random.below(2) === 0) renameFile();
   }, 50);
   let running = await runKeelson(home);
   for (let kill = 0; kill < kills; kill++) {
@@ -63,6 +79,7 @@ export async function renameAtRandom(kills, random) {
   const copies = new Uint32Array(written);
   for (const n of forwarded()) copies[n]++;
   console.log(`${written} records through ${Object.values(names).reduce((a, b) => a + b)} renames of cfg files`);
+  console.log(`${fileRenames} renames of collected files`);
   const having = (test) => [...copies.keys()].filter((n) => test(copies[n]));
   return {
     lost: having((count) => count === 0),
