@@ -25,14 +25,14 @@ export type { Listener, Listening } from './container/listening.js';
 export { defineOutput, type Output, type OutputSettings, type Writer } from './container/output.js';
 
 // The running container, as the service 'keelson.container'
-export type { Container } from './container/container.js';
+export type { Admin } from './container/admin.js';
 export type { LifecycleEvent } from './container/kernel.js';
 export type { LogEntry, LogLevel } from './container/log-book.js';
 export type { QueueStatus } from './container/queues.js';
 export type { BundleStatus, ComponentStatus, ConfigStatus, Notice, ServiceStatus } from './container/status.js';
-export { routeNote, routeRows } from './container/route-rows.js';
-export { troublesOf, type Trouble } from './container/troubles.js';
-export { wiringsOf, type WiredComponent } from './container/wirings.js';
+export { routeNote } from './container/route-rows.js';
+export type { Trouble } from './container/troubles.js';
+export type { WiredComponent } from './container/wirings.js';
 export { fileNameFor } from './container/home.js';
 export { VERSION } from './container/version.js';
 
@@ -112,10 +112,9 @@ export type { Destination, Itinerary } from './routing/itinerary.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from './routing/meters.js';
 export { Pace, type Rates } from './routing/pace.js';
 export { isInternal, type Plan } from './routing/route.js';
-export { sampleRoute } from './routing/sampling.js';
 export type { RouteStatus } from './routing/route-status.js';
 export { batchAtWork } from './routing/scope.js';
-export type { DeadLetterNote } from './routing/sidings.js';
+export type { DeadLetterNote } from './routing/dead-letters.js';
 
 // Storage
 export { Checkpoint } from './storage/checkpoint.js';

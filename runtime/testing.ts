@@ -9,7 +9,7 @@ import type { Context, Table } from './container/context.js';
 import { createContext } from './container/create-context.js';
 import type { Bundle } from './container/definition.js';
 import { homeAt } from './container/home.js';
-import { DEFAULT_DEADLINES, createKernel } from './container/kernel.js';
+import { DEFAULT_DEADLINES, createKernel, type KernelBase } from './container/kernel.js';
 import { LogBook, type LogEntry } from './container/log-book.js';
 import { tableOf } from './container/lookup-table.js';
 import { switchOver } from './container/switchover.js';
@@ -76,7 +76,8 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
   const kernel = createKernel({
     home,
     logBook,
-    sidings: { deadLetter: unused, park: unused, parkOverflow: unused, resumeOverflow: unused },
+    // Routes are called directly, so nothing is stored.
+    ...({} as Pick<KernelBase, 'deadLetters' | 'parked'>),
     deadlines: DEFAULT_DEADLINES,
     trial: true,
   });

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { CategorySplit, Checkpoint, tlsKeys, type Container, type Context, type Plan } from 'keelson';
+import { CategorySplit, Checkpoint, tlsKeys, type Admin, type Context, type Plan } from 'keelson';
 import type { ActiveMq } from '../activemq/service.js';
 import type { AuditService } from '../audit/service.js';
 import { AuditJournal } from './audit-journal.js';
@@ -71,7 +71,7 @@ async function openJmsBuffer(ctx: Context<AgentConfig>, next: string) {
 async function earlierQueues(ctx: Context<AgentConfig>, name: string): Promise<string[]> {
   const path = join(ctx.dataFolder, 'jms-queues.json');
   const names = await ctx.keep(path, () => Checkpoint.openOrDiscard<string[]>(path, 1));
-  const queues = ctx.use<Container>('keelson.container').kernel.queues.list();
+  const queues = ctx.use<Admin>('keelson.container').queues();
   const self = queues.find((queue) => queue.name === AUDIT_QUEUE)?.owner;
   const isInUse = (earlier: string) =>
     queues.some((queue) => queue.name === earlier && (queue.owner === undefined || queue.owner === self));

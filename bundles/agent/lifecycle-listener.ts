@@ -1,4 +1,4 @@
-import { defineInput, setting, z, type Container, type LifecycleEvent } from 'keelson';
+import { defineInput, setting, z, type Admin, type LifecycleEvent } from 'keelson';
 import { HistoryFollower } from './history-follower.js';
 
 const TOPICS = ['container', 'bundle', 'config'] as const;
@@ -16,7 +16,7 @@ export const lifecycleListener = defineInput({
     audit: z.boolean().default(true).describe('Makes them audit events.'),
   }),
   open(ctx) {
-    const { lifecycle } = ctx.use<Container>('keelson.container').kernel;
+    const { lifecycle } = ctx.use<Admin>('keelson.container');
     const follower = ctx.keep('follower', () => new HistoryFollower<LifecycleEvent>(lifecycle));
     // Whoever narrows the topics is on record too.
     const isWanted = ({ topic, name }: LifecycleEvent) => ctx.config.topics.includes(topic) || name === ctx.id;

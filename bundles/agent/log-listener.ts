@@ -1,4 +1,4 @@
-import { batchAtWork, defineInput, setting, z, type Container, type LogEntry } from 'keelson';
+import { batchAtWork, defineInput, setting, z, type Admin, type LogEntry } from 'keelson';
 import { HistoryFollower } from './history-follower.js';
 
 const PID = 'org.talend.eventlogging.listener.log';
@@ -22,7 +22,7 @@ export const logListener = defineInput({
   schema,
   open(ctx) {
     const { config } = ctx;
-    const { history } = ctx.use<Container>('keelson.container').kernel.logBook;
+    const history = ctx.use<Admin>('keelson.container').log;
     const follower = ctx.keep('follower', () => new HistoryFollower<LogEntry>(history, () => !isAboutOwnEvents()));
     const lowest = LEVELS.indexOf(config.level);
     let [second, count] = ['never', 0];

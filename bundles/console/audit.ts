@@ -1,4 +1,4 @@
-import { messageOf, type Container } from 'keelson';
+import { messageOf, type Admin } from 'keelson';
 import type { AgentTrail, Verification } from './api.js';
 import { noServer } from './events.js';
 
@@ -11,7 +11,7 @@ export class Auditor {
   private running: Promise<Verification> | undefined;
 
   constructor(
-    private readonly container: Container,
+    private readonly container: Admin,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -22,8 +22,8 @@ export class Auditor {
   }
 
   private async verify(): Promise<Verification> {
-    const { commands, home, logBook } = this.container.kernel;
-    const command = commands.get('audit:verify')?.item;
+    const { container } = this;
+    const command = container.command('audit:verify');
     if (!command) throw noServer();
     const started = new Date();
     const agents: AgentTrail[] = [];
@@ -33,15 +33,15 @@ export class Auditor {
         args: [],
         options: { json: true },
         repeated: {},
-        home: home.root,
-        cwd: home.root,
+        home: container.home,
+        cwd: container.home,
         signal: this.signal,
         print: (line) => void agents.push(JSON.parse(line) as AgentTrail),
         drained: () => Promise.resolve(),
         table() {},
       });
     } catch (error) {
-      fault = logBook.mask(messageOf(error));
+      fault = container.mask(messageOf(error));
     }
     return { time: started.toISOString(), tookMs: Date.now() - started.getTime(), agents, fault };
   }

@@ -1,11 +1,11 @@
-import { serveHttp, type Container, type Context, type HttpHandler, type Notice } from 'keelson';
+import { serveHttp, type Admin, type Context, type HttpHandler, type Notice } from 'keelson';
 import { Access, TICKET_MINUTES } from './access.js';
 import type { ConsoleSettings } from './index.js';
 
 export async function startConsole(ctx: Context<ConsoleSettings>): Promise<void> {
-  const container = ctx.use<Container>('keelson.container');
+  const container = ctx.use<Admin>('keelson.container');
   const access = await Access.open(ctx);
-  container.kernel.logBook.hide(access.token);
+  container.hide(access.token);
 
   // Most containers never see a browser, and load no more than this.
   let site: Promise<HttpHandler> | undefined;

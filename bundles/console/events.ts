@@ -1,4 +1,4 @@
-import { HttpError, setKey, type Container } from 'keelson';
+import { HttpError, setKey, type Admin } from 'keelson';
 import type { EventFilter, Events } from '../server/service.js';
 import type { Bars, EventList, RecordDetail } from './api.js';
 import { detailOf, summaryOf } from './records.js';
@@ -12,8 +12,8 @@ export function noServer(): HttpError {
 }
 
 /** Looked up at each request: `ctx.use` would make the whole console wait for a server. */
-function storeOf({ kernel }: Container): Events {
-  const events = kernel.services.get('events')?.item.resolve<Events>('events');
+function storeOf(container: Admin): Events {
+  const events = container.service<Events>('events');
   if (!events) throw noServer();
   return events;
 }
@@ -31,18 +31,18 @@ function filterOf(query: URLSearchParams): EventFilter {
   return { text, where, since, until, fields, audit: query.has('audit') || undefined };
 }
 
-export async function eventList(container: Container, query: URLSearchParams, signal: AbortSignal): Promise<EventList> {
+export async function eventList(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<EventList> {
   const page = { limit: PAGE_EVENTS, cursor: query.get('cursor') || undefined };
   const { events, next } = await storeOf(container).search({ ...filterOf(query), ...page }, signal);
   return { events: events.map(summaryOf), next };
 }
 
-export function eventHistogram(container: Container, query: URLSearchParams, signal: AbortSignal): Promise<Bars> {
+export function eventHistogram(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<Bars> {
   return storeOf(container).histogram({ ...filterOf(query), bars: BARS }, signal);
 }
 
 export async function eventDetail(
-  container: Container,
+  container: Admin,
   query: URLSearchParams,
   signal: AbortSignal,
 ): Promise<RecordDetail> {

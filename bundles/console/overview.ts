@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Pace, troublesOf, type Container } from 'keelson';
+import { Pace, type Admin } from 'keelson';
 import type { Overview } from './api.js';
 import { pipelineOf } from './pipeline.js';
 
@@ -14,7 +14,7 @@ export class Observer {
   private pace: Pace | undefined;
   private latest: { at: number; overview: Promise<Overview> } | undefined;
 
-  constructor(private readonly container: Container) {}
+  constructor(private readonly container: Admin) {}
 
   overview(): Promise<Overview> {
     const at = performance.now();
@@ -24,21 +24,20 @@ export class Observer {
 
   private async look(): Promise<Overview> {
     const { container } = this;
-    const { router } = container.kernel;
     if (!this.pace || performance.now() - this.pace.time > STALE_MS) {
-      this.pace = new Pace(router.list());
+      this.pace = new Pace(container.routes(true));
       await delay(FIRST_ROUND_MS);
     }
     const before = this.pace;
-    const rates = (this.pace = new Pace(router.list())).since(before);
+    const rates = (this.pace = new Pace(container.routes(true))).since(before);
     return {
       version: container.version,
       host: hostname(),
       uptimeMs: Date.now() - container.startedAt.getTime(),
       cpuPercent: rates.cpuPercent,
       memoryBytes: process.memoryUsage.rss(),
-      deadLetters: container.sidings.deadLetters.records,
-      troubles: troublesOf(container),
+      deadLetters: container.deadLetters.records,
+      troubles: container.troubles(),
       ...pipelineOf(container, rates),
     };
   }

@@ -1,12 +1,12 @@
 // The graph as an operator thinks of it: inputs, named routes, buffers and outputs, without the steps inside components.
-import { isInternal, routeRows, wiringsOf } from 'keelson';
-import type { Container, QueueStatus, Rates, RouteStatus, WiredComponent, WiredPath } from 'keelson';
+import { isInternal } from 'keelson';
+import type { Admin, QueueStatus, Rates, RouteStatus, WiredComponent, WiredPath } from 'keelson';
 import type { Edge, PipelineNode } from './api.js';
 import { bufferNode, routeNode } from './nodes.js';
 
-export function pipelineOf(container: Container, rates: Rates): { nodes: PipelineNode[]; edges: Edge[] } {
+export function pipelineOf(container: Admin, rates: Rates): { nodes: PipelineNode[]; edges: Edge[] } {
   const graph = new Graph(container, rates);
-  for (const component of wiringsOf(container)) graph.addComponent(component);
+  for (const component of container.components()) graph.addComponent(component);
   return graph.finish();
 }
 
@@ -23,14 +23,15 @@ class Graph {
   private readonly wired = new Set<string>();
 
   constructor(
-    container: Container,
+    container: Admin,
     private readonly rates: Rates,
   ) {
-    const { queues, logBook } = container.kernel;
     const byId = (routes: RouteStatus[]) => new Map(routes.map((route) => [route.id, route]));
-    this.steps = byId(routeRows(container, true));
-    this.routes = byId(routeRows(container, false).filter(({ id }) => !isInternal(id)));
-    this.queues = queues.list().map((queue) => ({ ...queue, problem: queue.problem && logBook.mask(queue.problem) }));
+    this.steps = byId(container.routes(true));
+    this.routes = byId(container.routes().filter(({ id }) => !isInternal(id)));
+    this.queues = container
+      .queues()
+      .map((queue) => ({ ...queue, problem: queue.problem && container.mask(queue.problem) }));
     for (const route of this.routes.values()) this.nodes.set(route.id, routeNode(route, rates));
   }
 

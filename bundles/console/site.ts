@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { HttpError, messageOf, type Container, type HttpExchange, type HttpHandler } from 'keelson';
+import { HttpError, messageOf, type Admin, type HttpExchange, type HttpHandler } from 'keelson';
 import type { Access } from './access.js';
 import { Auditor } from './audit.js';
 import { eventDetail, eventHistogram, eventList } from './events.js';
@@ -32,7 +32,7 @@ const ASSETS = new Map<string, readonly [file: string, type: string]>([
 type Reader = (query: URLSearchParams, signal: AbortSignal) => unknown;
 
 /** The pages hold no data and are open to all. Everything under /api needs the token. */
-export function createSite(container: Container, access: Access, stopped: AbortSignal): HttpHandler {
+export function createSite(container: Admin, access: Access, stopped: AbortSignal): HttpHandler {
   const [observer, auditor, taps] = [new Observer(container), new Auditor(container, stopped), new Taps(container)];
   const readers = new Map<string, Reader>([
     ['/api/overview', () => observer.overview()],
@@ -72,7 +72,7 @@ export function createSite(container: Container, access: Access, stopped: AbortS
     } catch (error) {
       if (error instanceof HttpError) throw error;
       const status = error instanceof Error && error.name === 'BadQuery' ? 400 : 503;
-      throw new HttpError(status, container.kernel.logBook.mask(messageOf(error)));
+      throw new HttpError(status, container.mask(messageOf(error)));
     } finally {
       underWay.delete(request);
     }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { HttpError, sampleRoute, type Container, type HttpExchange } from 'keelson';
+import { HttpError, type Admin, type HttpExchange } from 'keelson';
 import type { TapSample } from './api.js';
 import { listedDetailOf } from './records.js';
 
@@ -11,17 +11,17 @@ const MAX_TAPS = 16;
 export class Taps {
   private open = 0;
 
-  constructor(private readonly container: Container) {}
+  constructor(private readonly container: Admin) {}
 
   async stream({ query, response }: HttpExchange, signal: AbortSignal): Promise<void> {
-    const { router } = this.container.kernel;
     const route = query.get('route') ?? '';
-    if (!router.list().some(({ id }) => id === route)) throw new HttpError(404, `there is no route ${route}`);
+    if (!this.container.routes(true).some(({ id }) => id === route))
+      throw new HttpError(404, `there is no route ${route}`);
     if (this.open >= MAX_TAPS) throw new HttpError(429, `${MAX_TAPS} taps are open already`);
     this.open++;
     try {
       response.writeHead(200, { 'content-type': 'application/x-ndjson', 'x-accel-buffering': 'no' }).flushHeaders();
-      for await (const { batches, skipped } of sampleRoute(router, route, { ...SAMPLING, signal })) {
+      for await (const { batches, skipped } of this.container.sample(route, { ...SAMPLING, signal })) {
         const sample: TapSample = { records: batches.flatMap((batch) => batch.records()).map(listedDetailOf), skipped };
         if (!response.write(`${JSON.stringify(sample)}\n`)) await once(response, 'drain', { signal });
       }

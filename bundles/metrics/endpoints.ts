@@ -1,10 +1,10 @@
-import { HttpError, serveHttp, troublesOf } from 'keelson';
-import type { Container, Context, HttpExchange, HttpSettings, Trouble } from 'keelson';
+import { HttpError, serveHttp } from 'keelson';
+import type { Admin, Context, HttpExchange, HttpSettings, Trouble } from 'keelson';
 import { EXPOSITION_TYPE, Exposition } from './exposition.js';
 import { addReadings } from './readings.js';
 
 export async function serveEndpoints(ctx: Context<HttpSettings>): Promise<void> {
-  const container = ctx.use<Container>('keelson.container');
+  const container = ctx.use<Admin>('keelson.container');
   const warned = new Set<string>();
   const warnOnce = (name: string, fault: string) => {
     if (!warned.has(name)) ctx.log.warn(`the metric ${name} is left out: ${fault}`);
@@ -14,12 +14,12 @@ export async function serveEndpoints(ctx: Context<HttpSettings>): Promise<void> 
   const metrics = (exchange: HttpExchange) => {
     const exposition = new Exposition(warnOnce);
     addReadings(exposition, container);
-    for (const meter of container.kernel.meters.all()) exposition.addMeter(meter);
+    for (const meter of container.meters()) exposition.addMeter(meter);
     exchange.reply(200, EXPOSITION_TYPE, exposition.text());
   };
   const live = (exchange: HttpExchange) => exchange.json(200, { status: 'live' });
   const ready = (exchange: HttpExchange) => {
-    const troubles = troublesOf(container);
+    const troubles = container.troubles();
     const reasons = troubles.filter(({ blocking }) => blocking).map(sentence);
     const warnings = troubles.filter(({ blocking }) => !blocking).map(sentence);
     const isReady = reasons.length === 0;

@@ -1,13 +1,13 @@
 // What the container knows without counting, read at each scrape.
-import { routeRows, troublesOf, type Container } from 'keelson';
+import { type Admin } from 'keelson';
 import type { Exposition } from './exposition.js';
 
-export function addReadings(exposition: Exposition, container: Container): void {
+export function addReadings(exposition: Exposition, container: Admin): void {
   const gauge = (name: string, help: string, value: number | boolean, labels = {}) =>
     exposition.add({ name: `keelson_${name}`, help, labels }, 'gauge', Number(value));
 
   gauge('build_info', 'Always 1.', 1, { version: container.version, node: process.versions.node });
-  gauge('ready', '1 while /health/ready answers 200.', !troublesOf(container).some(({ blocking }) => blocking));
+  gauge('ready', '1 while /health/ready answers 200.', !container.troubles().some(({ blocking }) => blocking));
   gauge('process_start_time_seconds', 'When the container started.', container.startedAt.getTime() / 1000);
   gauge('process_resident_memory_bytes', 'Memory that the process holds.', process.memoryUsage.rss());
   const { user, system } = process.cpuUsage();
@@ -22,12 +22,12 @@ export function addReadings(exposition: Exposition, container: Container): void 
       });
     }
   }
-  for (const { id: route, state, waiting, inflight, oldestMs = 0 } of routeRows(container, true)) {
+  for (const { id: route, state, waiting, inflight, oldestMs = 0 } of container.routes(true)) {
     gauge('route_up', '1 while a route is deployed, started and not retrying.', state === 'Started', { route });
     gauge('route_pending_records', 'Records that wait at a route or are in it.', waiting + inflight, { route });
     gauge('route_age_seconds', 'How long the oldest pending record has been at a route.', oldestMs / 1000, { route });
   }
-  for (const { name: queue, maxBytes } of container.kernel.queues.list()) {
+  for (const { name: queue, maxBytes } of container.queues()) {
     gauge('queue_limit_bytes', 'The size at which a queue slows its senders.', maxBytes, { queue });
   }
 }

@@ -9,7 +9,7 @@ import {
   useEncoder,
   type Batch,
   type BatchCall,
-  type Container,
+  type Admin,
   type Context,
   type Writer,
 } from 'keelson';
@@ -56,7 +56,7 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
     newEncoder: (state) => create({ terminator: '\n', file: true, state }),
   };
   const filler = new Filler(spool, closing, encoding, bytesOut(ctx));
-  const container = ctx.use<Container>('keelson.container');
+  const container = ctx.use<Admin>('keelson.container');
   const isConfigured = () => container.configs().some(({ id }) => id === ctx.id);
   const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place), isConfigured);
   ctx.source((signal) => forwarder.closeWhenDue(signal));

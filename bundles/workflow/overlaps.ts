@@ -2,7 +2,7 @@
 // The settings show that in most cases. Where it hangs on what two patterns match, only a file's name does.
 import { realpathSync } from 'node:fs';
 import { posix } from 'node:path';
-import { Conflict, wiringsOf, type Container, type Context, type WiredComponent } from 'keelson';
+import { Conflict, type Admin, type Context, type WiredComponent } from 'keelson';
 import type { CollectionSettings } from './collection-settings.js';
 import { forwardedName, type ForwardingSettings } from './forwarding-settings.js';
 import { Layout } from './layout.js';
@@ -33,9 +33,9 @@ export class Overlaps {
   private readonly collecting: Collecting[];
 
   constructor(private readonly ctx: Context<CollectionSettings | ForwardingSettings>) {
-    const container = ctx.use<Container>('keelson.container');
+    const container = ctx.use<Admin>('keelson.container');
     const files = new Set(container.configs().map(({ id }) => id));
-    const components = wiringsOf(container);
+    const components = container.components();
     const agents = <Settings extends PlaceSettings>(kind: string): Agent<Settings>[] => {
       const others = components.filter(
         ({ pid, name, config }) => pid === kind && config && files.has(`${pid}-${name}`) && ctx.id !== `${pid}-${name}`,

@@ -1,17 +1,17 @@
 import { dirname, join } from 'node:path';
-import { counted, fileNameFor, namesIn, type Container, type Context } from 'keelson';
+import { counted, fileNameFor, namesIn, type Admin, type Context } from 'keelson';
 import { Alarm } from './alarm.js';
 
 const LOOK_EVERY_MS = 5000;
 
 /** Keeps it in sight if a forwarding agent has lost its cfg file while some of its files were not in place yet. */
 export function watchForStrays(ctx: Context): void {
-  const container = ctx.use<Container>('keelson.container');
+  const container = ctx.use<Admin>('keelson.container');
   ctx.source(async (signal) => {
     const pause = new Alarm();
     while (!signal.aborted) {
       // Until then, a renamed agent may have yet to take its files over.
-      await container.deployer.settled();
+      await container.settled();
       const problems = await straysIn(dirname(ctx.dataFolder), container);
       ctx.problem(problems.join('. ') || undefined);
       await pause.wait(LOOK_EVERY_MS, signal);
@@ -19,7 +19,7 @@ export function watchForStrays(ctx: Context): void {
   });
 }
 
-async function straysIn(components: string, container: Container): Promise<string[]> {
+async function straysIn(components: string, container: Admin): Promise<string[]> {
   const agents = (await namesIn(components)).filter((name) => name.startsWith('workflow.forwarding-'));
   const configured = new Set(container.configs().map(({ storageId }) => fileNameFor(storageId)));
   const problems: string[] = [];

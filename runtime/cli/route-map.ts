@@ -3,7 +3,7 @@ import type { Container } from '../container/container.js';
 import type { WiredPath } from '../container/definition.js';
 import { isOutput } from '../container/output.js';
 import { type Wired } from '../container/wirings.js';
-import { refuseCycle } from '../routing/cycles.js';
+import { refuseCycle } from '../routing/route-table.js';
 import { didYouMean } from '../shell/suggest.js';
 
 export interface OwnedPath extends WiredPath {
@@ -18,7 +18,7 @@ export class RouteMap {
 
   constructor(container: Container, wired: readonly Wired[]) {
     const own = (id: string, owner: string) => this.owners.set(id, [...(this.owners.get(id) ?? []), owner]);
-    for (const { id, owner, sendsTo } of container.kernel.router.list()) {
+    for (const { id, owner, sendsTo } of container.kernel.router.routes.list()) {
       if (owner === undefined) continue;
       own(id, owner);
       if (sendsTo.length > 0) this.paths.push({ owner, from: id, via: [], to: sendsTo });

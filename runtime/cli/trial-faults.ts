@@ -41,7 +41,7 @@ export class TrialFaults {
   }
 
   async noteDeadLetters(): Promise<void> {
-    const { deadLetters } = this.container.sidings;
+    const deadLetters = this.container.kernel.deadLetters.store;
     if (deadLetters.records === 0) return;
     const seen: number[] = [];
     for await (const { ids, batch, note } of deadLetters.entries()) {

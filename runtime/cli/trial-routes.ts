@@ -36,7 +36,7 @@ export class TrialRoutes {
     const deployed = this.deployed();
     for (const id of deployed) {
       if (via.includes(id) || ends.includes(id)) continue;
-      container.kernel.router.tap(id, (batch) => this.arrived.push({ place: `passed ${id}`, batch }));
+      container.kernel.router.routes.tap(id, (batch) => this.arrived.push({ place: `passed ${id}`, batch }));
     }
     for (const { slot, wiring } of wiredComponents(container)) {
       for (const id of wiring.routes ?? []) {
@@ -100,7 +100,7 @@ export class TrialRoutes {
     const since = performance.now();
     while (!(await settlesWithin(work, LOOK_EVERY_MS))) {
       const waited = performance.now() - since;
-      const holders = router.list().filter(({ waiting, inflight }) => waiting + inflight > 0);
+      const holders = router.routes.list().filter(({ waiting, inflight }) => waiting + inflight > 0);
       for (const { id, state, problem } of holders) {
         if (state === 'Missing') throw this.undeployed(id);
         if (state === 'Retrying' && waited > RETRY_PATIENCE_MS)
@@ -119,11 +119,13 @@ export class TrialRoutes {
   /** For sends that nobody awaits. */
   private async idle(): Promise<void> {
     do await delay(1);
-    while (!this.container.kernel.router.isIdle && this.container.state === 'running');
+    while (!this.container.kernel.router.routes.isIdle && this.container.state === 'running');
   }
 
   private deployed(): Set<string> {
-    return new Set(this.container.kernel.router.list().flatMap(({ id, owner }) => (owner === undefined ? [] : id)));
+    return new Set(
+      this.container.kernel.router.routes.list().flatMap(({ id, owner }) => (owner === undefined ? [] : id)),
+    );
   }
 
   /** The route may belong to a bundle that has failed. */

@@ -60,3 +60,8 @@ export class Deferred<T = void> {
     this.reject = reject;
   });
 }
+
+/** Resolves when all have. */
+export function all(promises: Promise<void>[]): Promise<void> {
+  return promises.length === 1 ? promises[0] : Promise.all(promises).then(() => {});
+}

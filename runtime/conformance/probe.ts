@@ -1,5 +1,5 @@
 // The suite's own bundle. It is deployed beside the subject, and takes its orders over the process's IPC channel.
-import { defineBundle, toJson, type Container, type Context } from 'keelson';
+import { defineBundle, toJson, type Admin, type Context } from 'keelson';
 import { messagesOf, numbersIn, type Run } from './messages.js';
 
 export type Orders = ReturnType<typeof ordersFor>;
@@ -21,7 +21,7 @@ const report = (news: Report) => new Promise<void>((resolve) => process.send!(ne
 export default defineBundle({
   name: 'conformance-probe',
   start(ctx) {
-    const container = ctx.use<Container>('keelson.container');
+    const container = ctx.use<Admin>('keelson.container');
     const orders = ordersFor(ctx, container);
     const obey = async ({ id, name, args }: Order) => {
       const result: unknown = await Reflect.apply(orders[name], undefined, args);
@@ -29,7 +29,7 @@ export default defineBundle({
     };
     process.on('message', (order: Order) => void obey(order));
     process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
-    container.kernel.lifecycle.follow(({ topic, action, message }) => {
+    container.lifecycle.follow(({ topic, action, message }) => {
       if (action === 'failed' || action === 'refused') void report({ fault: message });
       else if (topic === 'container' && action === 'started') void report({ ready: true });
     });
@@ -40,9 +40,7 @@ export default defineBundle({
   },
 });
 
-function ordersFor(ctx: Context, container: Container) {
-  const { deployer, sidings } = container;
-  const { router, meters } = container.kernel;
+function ordersFor(ctx: Context, container: Admin) {
   const componentOf = (cfg: string) =>
     container
       .bundles()
@@ -50,27 +48,22 @@ function ordersFor(ctx: Context, container: Container) {
       .find(({ config }) => config === cfg);
   return {
     catchUp() {},
-    refresh: () => deployer.refresh(),
+    refresh: () => container.refresh(),
     diagnostics: () => container.bundles().flatMap(({ diagnostics }) => diagnostics),
     component: componentOf,
-    /** A deployed bundle is built and loaded anew, so that nothing survives in its variables. */
-    reload(cfg: string) {
-      const { bundle } = container.configs().find(({ id }) => id === cfg)!;
-      const deployment = deployer.bundles.all().find(({ name }) => name === bundle)!;
-      return deployment.isShipped ? deployer.restart(deployment) : deployer.rebuild(deployment);
-    },
+    reload: (cfg: string) => container.reload(container.configs().find(({ id }) => id === cfg)!.bundle!),
 
-    holdSink: (held: boolean) => router.setStopped(SINK, held),
-    waitingAtSink: () => router.list().find(({ id }) => id === SINK)!.waiting,
+    holdSink: (held: boolean) => container.setStopped(SINK, held),
+    waitingAtSink: () => container.routes().find(({ id }) => id === SINK)!.waiting,
     send(route: string, run: Run) {
       const records = messagesOf(run).map((logMessage) => ({ logMessage }));
       return ctx.send(route, records);
     },
 
-    deadLetters: () => sidings.deadLetters.records,
+    deadLetters: () => container.deadLetters.records,
     dropped: () =>
-      meters
-        .all()
+      container
+        .meters()
         .filter(({ name }) => name === 'keelson_dropped_records_total')
         .reduce((sum, meter) => sum + ('value' in meter ? Number(meter.value) : 0), 0),
     retainedBytes() {

@@ -177,7 +177,7 @@ export class Activation implements Owner {
     commands.remove(this.commands);
     if (this.sources.length > 0) await this.pauseSources();
     queues.remove(this.queues);
-    for (const route of this.routes) router.remove(route);
+    for (const route of this.routes) router.routes.remove(route);
     this.run(() => {
       this.pausing.abort();
       this.ending.abort();
@@ -187,7 +187,7 @@ export class Activation implements Owner {
   /** After `withdraw`: lets the routes finish, and undoes the rest. Returns what went wrong, if anything. */
   async retire(): Promise<string | undefined> {
     const { router, keeper, deadlines } = this.kernel;
-    const drained = await Promise.all(this.routes.map((route) => router.drain(route, deadlines.drain)));
+    const drained = await Promise.all(this.routes.map((route) => router.routes.drain(route, deadlines.drain)));
     if (drained.includes(false)) this.log.warn('a route did not finish in time, so its batches will be run again');
     const dependants = [...this.dependants].map(({ retirement }) => retirement.promise);
     await settlesWithin(Promise.all(dependants), deadlines.start + deadlines.drain + deadlines.stop);

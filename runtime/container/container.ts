@@ -3,8 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
+import { DeadLetters } from '../routing/dead-letters.js';
+import { ParkedBatches } from '../routing/parked-batches.js';
 import { scopes } from '../routing/scope.js';
-import { StoredSidings } from '../routing/sidings.js';
+import { adminOf } from './admin.js';
 import { Announcer } from './announcer.js';
 import { buildFoldersDiscarded, clearBuildFolders } from './build-folders.js';
 import { BundleCatalog } from './bundle-catalog.js';
@@ -52,11 +54,10 @@ export class Container {
   private constructor(
     readonly kernel: Kernel,
     readonly deployer: Deployer,
-    readonly sidings: StoredSidings,
     private readonly announcer: Announcer,
     private readonly leaveHome: () => void | Promise<void>,
   ) {
-    kernel.scope.registerInstance(CONTAINER_SERVICE, this);
+    kernel.scope.registerInstance(CONTAINER_SERVICE, adminOf(this));
   }
 
   /** Takes the home's lock and opens what is stored. Throws `HomeInUse` if another container has it. */
@@ -70,15 +71,23 @@ export class Container {
       : lockHome(home, onHomeLost);
     try {
       await clearBuildFolders(home);
-      const sidings = await StoredSidings.open(home.data, logBook.logger('keelson.routing'));
-      const kernel = createKernel({ home, logBook, sidings, trial, deadlines: { ...DEFAULT_DEADLINES, ...deadlines } });
+      const deadLetters = await DeadLetters.open(home.data, logBook.logger('keelson.routing'));
+      const parked = await ParkedBatches.open(home.data, deadLetters);
+      const kernel = createKernel({
+        home,
+        logBook,
+        deadLetters,
+        parked,
+        trial,
+        deadlines: { ...DEFAULT_DEADLINES, ...deadlines },
+      });
       kernel.meters.gauge('dead_letters', 'Records that wait to be replayed or purged.', {}).read = () =>
-        sidings.deadLetters.records;
+        deadLetters.store.records;
       const announcer = new Announcer(kernel);
       const bundles = await BundleCatalog.open(home, (deployment) =>
         announcer.bundleSetback(deployment, deployment.setback!),
       );
-      return new Container(kernel, new Deployer(kernel, bundles, announcer), sidings, announcer, leaveHome);
+      return new Container(kernel, new Deployer(kernel, bundles, announcer), announcer, leaveHome);
     } catch (error) {
       await leaveHome();
       throw error;
@@ -89,7 +98,7 @@ export class Container {
   async start(): Promise<void> {
     const { queues, router, home, logBook } = this.kernel;
     await queues.openStored();
-    await this.sidings.resumeParked(router);
+    await this.kernel.parked.resumeAll(router);
     if (this.stopping) return;
     await this.deployer.start();
     if (this.stopping) return;
@@ -128,7 +137,8 @@ export class Container {
   };
 
   private async shutDown(): Promise<void> {
-    const { router, queues, deadlines } = this.kernel;
+    const { router, queues, deadLetters, parked, deadlines } = this.kernel;
+    const stores = [queues, deadLetters.store, parked.store];
     this.state = 'stopping';
     this.announcer.container('stopped', 'Keelson is stopping');
     let isParking = false;
@@ -136,17 +146,16 @@ export class Container {
       if (isParking) return;
       isParking = true;
       router.startParking();
-      this.sidings.release();
-      queues.release();
+      for (const store of stores) store.release();
     });
     await this.deployer.freeze();
     await Promise.all(this.deployer.activations().map((activation) => activation.pauseSources()));
     await this.finishRoutes();
     parkAll();
     await this.deployer.stopAll();
-    await this.until(() => router.isIdle, deadlines.stop);
+    await this.until(() => router.routes.isIdle, deadlines.stop);
     await queues.close();
-    await this.sidings.close();
+    await Promise.all([deadLetters.store.close(), parked.store.close()]);
     await buildFoldersDiscarded();
     await this.leaveHome();
     this.state = 'stopped';
@@ -156,14 +165,14 @@ export class Container {
   private async finishRoutes(): Promise<void> {
     const { router, queues, deadlines, logBook } = this.kernel;
     const end = performance.now() + LONGEST_FINISH_MS;
-    const finish = () => this.until(() => !router.isWorking, deadlines.drain);
+    const finish = () => this.until(() => !router.routes.isWorking, deadlines.drain);
     await finish();
-    if (!router.isWorking) return;
+    if (!router.routes.isWorking) return;
     logBook.logger('keelson').info('waiting for routes to finish the records that no source can send again');
     queues.release();
     router.leaveWithSources();
-    for (let before; router.isWorking && router.progress !== before && performance.now() < end;) {
-      before = router.progress;
+    for (let before; router.routes.isWorking && router.routes.progress !== before && performance.now() < end;) {
+      before = router.routes.progress;
       await finish();
     }
   }

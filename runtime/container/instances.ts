@@ -179,9 +179,10 @@ export class Instances {
     Object.assign(own, this.digestsOf(wanted, binding!.config));
     for (const former of own.formerNames) {
       for (const routeId of routeIds) {
-        if (routeId === `input:${id}`) router.noteRename(`input:${idOf({ pid: own.pid, name: former })}`, routeId);
+        if (routeId === `input:${id}`)
+          router.corrections.noteRename(`input:${idOf({ pid: own.pid, name: former })}`, routeId);
         else if (own.isOutput && routeId.split(':')[0] === name)
-          router.noteRename(former + routeId.slice(name.length), routeId);
+          router.corrections.noteRename(former + routeId.slice(name.length), routeId);
       }
     }
     own.adopted = own.adopted.filter((queue) => queues.recordsIn(queue) > 0);
@@ -216,7 +217,7 @@ export class Instances {
   /** The route that records fork to is a part of their origin, which must not change with the name of an output. */
   nameForks(): void {
     const outputs = this.all.filter((one) => one.isOutput && one.name !== one.storageName);
-    this.kernel.router.renames.forkNames = new Map(outputs.map(({ name, storageName }) => [name, storageName]));
+    this.kernel.router.corrections.forkNames = new Map(outputs.map(({ name, storageName }) => [name, storageName]));
   }
 
   /** A container must start on a full disk, so a failure is only logged. The next change tries again. */

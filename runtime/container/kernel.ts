@@ -3,9 +3,12 @@ import { join } from 'node:path';
 import { container as rootScope, instanceCachingFactory, type DependencyContainer } from 'tsyringe';
 import { messageOf } from '../common/errors.js';
 import type { FormatService } from '../kit/format.js';
+import type { DeadLetters } from '../routing/dead-letters.js';
 import { Meters } from '../routing/meters.js';
 import { isInternal } from '../routing/route.js';
-import { Router, type Sidings } from '../routing/router.js';
+import type { ParkedBatches } from '../routing/parked-batches.js';
+import { Replayer } from '../routing/replay.js';
+import { Router } from '../routing/router.js';
 import type { Activation } from './activation.js';
 import type { Command } from './command.js';
 import { History } from './history.js';
@@ -42,7 +45,8 @@ export interface LifecycleEvent {
 export interface KernelBase {
   home: Home;
   logBook: LogBook;
-  sidings: Sidings;
+  deadLetters: DeadLetters;
+  parked: ParkedBatches;
   deadlines: Deadlines;
   /** Nothing is read, sent or stored: sources do not start. */
   trial: boolean;
@@ -54,6 +58,7 @@ export interface Kernel extends KernelBase {
   scope: DependencyContainer;
   meters: Meters;
   router: Router;
+  replayer: Replayer;
   queues: Queues;
   keeper: Keeper;
   services: Registry<DependencyContainer, Activation>;
@@ -65,7 +70,7 @@ export interface Kernel extends KernelBase {
 
 /** Wires the kernel with string tokens and factories: tsyringe would keep decorated classes of unloaded bundles alive. */
 export function createKernel(base: KernelBase): Kernel {
-  const { home, logBook, sidings } = base;
+  const { home, logBook, deadLetters, parked } = base;
   const scope = rootScope.createChildContainer();
   const wire = <Part>(name: string, make: () => Part): (() => Part) => {
     scope.register(`keelson.${name}`, { useFactory: instanceCachingFactory(make) });
@@ -78,7 +83,7 @@ export function createKernel(base: KernelBase): Kernel {
     else log.warn(`route ${id} will be tried again${isInternal(id) ? `: ${problem}` : '; route:list says why'}`);
   };
   const meters = wire('meters', () => new Meters());
-  const router = wire('router', () => new Router(meters(), sidings, reportProblem));
+  const router = wire('router', () => new Router(meters(), deadLetters, parked, reportProblem));
   const queues = wire(
     'queues',
     () => new Queues(join(home.data, 'queues'), router(), meters(), logBook.logger('keelson.storage')),
@@ -88,6 +93,7 @@ export function createKernel(base: KernelBase): Kernel {
     scope,
     meters: meters(),
     router: router(),
+    replayer: new Replayer(router(), deadLetters),
     queues: queues(),
     keeper: new Keeper((key, error) => log.error(`closing ${key} failed: ${messageOf(error)}`)),
     services: new Registry('service'),

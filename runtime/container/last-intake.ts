@@ -57,7 +57,7 @@ export class LastIntake {
   park(batch: Batch, choice: Choice, ack: (() => unknown) | undefined): void {
     const { byteSize } = batch;
     const starts = startsOf(choice.itinerary, choice);
-    const parked = this.kernel.sidings.parkOverflow(this.overflow!, batch, starts).finally(() => {
+    const parked = this.kernel.parked.add(batch, starts, { overflow: this.overflow }).finally(() => {
       this.unwrittenBytes -= byteSize;
       this.isDiskStuck = false;
     });
@@ -73,6 +73,6 @@ export class LastIntake {
     const isStopping = () => kernel.parkAll !== undefined;
     void this.window
       .acknowledged()
-      .then(() => kernel.sidings.resumeOverflow(overflow, kernel.router, MAX_STUCK_BYTES, isStopping));
+      .then(() => kernel.parked.resumeOverflow(overflow, kernel.router, MAX_STUCK_BYTES, isStopping));
   }
 }

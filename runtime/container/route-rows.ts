@@ -5,7 +5,7 @@ import type { Kernel } from './kernel.js';
 
 /** The routes as operators know them. A step such as `out:write` counts towards `out`, and an input towards its file. */
 export function routeRows({ kernel }: { kernel: Kernel }, withInternal: boolean): RouteStatus[] {
-  const all = kernel.router
+  const all = kernel.router.routes
     .list()
     .map((route) => ({ ...route, problem: route.problem && kernel.logBook.mask(route.problem) }))
     .sort((a, b) => a.id.localeCompare(b.id));

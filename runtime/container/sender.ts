@@ -49,7 +49,7 @@ export class Sender {
   send(destination: Destination, records: Batch | object | readonly object[]): Promise<void> {
     const itinerary = toItinerary(destination);
     const { call, turn } = scopes.getStore() ?? {};
-    if (call) this.router.noteSending(call.routeId, itinerary);
+    if (call) this.router.routes.noteSending(call.routeId, itinerary);
     const way = `${itinerary.via.join()}>${itinerary.to.join()}`;
     let sent: Promise<void>;
     // A handler that has begun to send may finish. Any other is left to the next version.

@@ -89,7 +89,7 @@ export function bundleStatus(kernel: Kernel, deployment: Deployment): BundleStat
       component.setback && `${component.label}: ${refused(component.state === 'Active')}${component.setback}`,
       component.problem && `${component.label}: ${component.problem}`,
     ]),
-    ...kernel.router.stalls(components.flatMap(({ routes }) => routes)),
+    ...kernel.router.routes.stalls(components.flatMap(({ routes }) => routes)),
   ].filter((line) => typeof line === 'string');
   const { version = deployment.isShipped ? VERSION : '0.0.0', description } = definition ?? {};
   return {

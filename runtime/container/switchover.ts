@@ -14,7 +14,7 @@ export function switchOver(kernel: Kernel, incoming: readonly Activation[], outg
   const offered = incoming.flatMap((activation) => activation.commands);
   const claims = incoming.flatMap((activation) => activation.queues);
 
-  router.checkInstall(routes, leaves);
+  router.routes.checkInstall(routes, leaves);
   services.checkInstall(provisions, leaves);
   commands.checkInstall(offered, leaves);
   queues.claims.checkInstall(claims, leaves);

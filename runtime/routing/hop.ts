@@ -3,14 +3,22 @@ import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { isCancelled } from './cancel.js';
 import type { Itinerary, Position } from './itinerary.js';
-import type { Outcome, Progress, Route } from './route.js';
+import type { Outcome, Progress, Resends, Route } from './route.js';
 import { scopes, type Call, type Scope } from './scope.js';
 
-/**
- * What a source does with records that it has not acknowledged at a stop: sends them again, or does that with their
- * origins, so that a destination which has them already can tell.
- */
-export type Resends = 'anew' | 'with origin';
+export interface Sending {
+  /** Who sends, for the shell. */
+  readonly sender: string;
+  /** Aborting this rejects the send, unless its first route is at work on the batch. */
+  readonly recall?: AbortSignal | undefined;
+  /** Set by a source that keeps the records until they are acknowledged. A stop leaves them there. */
+  readonly resends?: Resends | undefined;
+}
+
+/** To take back only some parts of a batch would double the others, unless their origins tell that they are repeats. */
+export function inParts(whole: Sending, parts: number): Sending {
+  return parts > 1 ? { sender: whole.sender, resends: whole.resends === 'anew' ? undefined : whole.resends } : whole;
+}
 
 /** Ends a send at a stop, when the records need not be parked. */
 export class LeftWithSource extends Retry {}
@@ -28,18 +36,18 @@ export class Hop extends Deferred implements Progress {
   constructor(
     readonly batch: Batch,
     readonly position: Position,
-    /** Who sent it, for the shell. */
-    readonly sender: string,
-    /** Once aborted, the sender wants the batch back unless a route is at work on it. */
-    public recall: AbortSignal | undefined,
-    readonly resends: Resends | undefined,
+    public sending: Sending,
   ) {
     super();
+  }
+
+  get resends(): Resends | undefined {
+    return this.sending.resends;
   }
 }
 
 /** A batch that a route has sent. The route waits for this promise, which can be resolved ahead of `sent`. */
-class Errand extends Deferred {
+class PendingSend extends Deferred {
   isHandedOver = false;
 
   constructor(
@@ -57,7 +65,7 @@ class Errand extends Deferred {
 export class Attempt implements Call {
   batch: Batch | undefined = undefined;
   sends = 0;
-  private readonly errands = new Set<Errand>();
+  private readonly pending = new Set<PendingSend>();
   private readonly scope: Scope;
   private readonly sendings = new Set<Promise<void>>();
   private sendingError: { error: unknown } | undefined;
@@ -109,21 +117,21 @@ export class Attempt implements Call {
     sent: Promise<void>,
     handlers: readonly { sends: number }[],
   ): Promise<void> {
-    const errand = new Errand(batch, itinerary, sent, handlers);
-    this.errands.add(errand);
-    return errand.promise.finally(() => this.errands.delete(errand));
+    const send = new PendingSend(batch, itinerary, sent, handlers);
+    this.pending.add(send);
+    return send.promise.finally(() => this.pending.delete(send));
   }
 
   /** False if a handler would be run again that has also sent something else, and would send that twice. */
   get canRecall(): boolean {
-    return [...this.errands].every(({ handlers }) => handlers.every(({ sends }) => sends === 1));
+    return [...this.pending].every(({ handlers }) => handlers.every(({ sends }) => sends === 1));
   }
 
   /** Those that are under way, each once. */
-  handOverErrands(): Errand[] {
-    const errands = [...this.errands].filter(({ isHandedOver }) => !isHandedOver);
-    for (const errand of errands) errand.isHandedOver = true;
-    return errands;
+  handOverSends(): PendingSend[] {
+    const sends = [...this.pending].filter(({ isHandedOver }) => !isHandedOver);
+    for (const send of sends) send.isHandedOver = true;
+    return sends;
   }
 
   /** Takes back what the route sent and no other route has begun. */

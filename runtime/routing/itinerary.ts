@@ -48,28 +48,3 @@ export function startsOf({ via, to }: Itinerary, choice?: Choice): Position[] {
 export function isAtVia({ ahead }: Position): boolean {
   return ahead.to.length > 0 || ahead.via.length > 0;
 }
-
-/**
- * What remains of `corrected` for records that followed `original` up to a route that is not deployed. They skip the
- * routes that they have passed, and the destinations that have a copy of their own. `undefined`: go on waiting.
- */
-export function remainderOf(corrected: Itinerary, original: Itinerary, position: Position): Itinerary | undefined {
-  const { route, ahead } = position;
-  if (isAtVia(position) || original.to.length === 0) {
-    // By name and not by place, since an earlier correction may have skipped any of them.
-    const passed = original.via.filter((id) => id !== route && !ahead.via.includes(id));
-    const served = original.to.filter((id) => !ahead.to.includes(id));
-    return {
-      via: corrected.via.filter((id) => !passed.includes(id)),
-      to: corrected.to.filter((id) => !served.includes(id)),
-    };
-  }
-  if (corrected.to.includes(route)) return undefined;
-  // When several destinations were replaced, the copy of the first stands for them all.
-  const first = original.to.find((id) => !corrected.to.includes(id));
-  const added = corrected.to.filter((id) => !original.to.includes(id));
-  return {
-    via: corrected.via.filter((id) => !original.via.includes(id)),
-    to: route === first ? added : [],
-  };
-}

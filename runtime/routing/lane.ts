@@ -5,7 +5,8 @@ import type { Batch } from '../records/batch.js';
 import { decodeFields } from '../records/lazy-column.js';
 import { Attempt, LeftWithSource, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';
-import type { RouteMeters } from './route-meters.js';
+import type { Meters } from './meters.js';
+import { RouteMeters } from './route-meters.js';
 import type { Outcome, Route } from './route.js';
 
 export interface LaneHost {
@@ -14,7 +15,7 @@ export interface LaneHost {
   passOn(hop: Hop, outcome: Outcome): Promise<void>;
   park(hop: Hop): Promise<void>;
   /** Stores a copy of what the route sent and cannot take back, so that it need not wait. The batches stay in line. */
-  takeOverErrands(attempt: Attempt): void;
+  parkPendingSends(attempt: Attempt): void;
   onProblem(id: string, problem: string | undefined): void;
 }
 
@@ -31,6 +32,7 @@ export class Lane {
   stopped = false;
   /** Why the route asked for another try, until one succeeds. */
   problem: string | undefined;
+  readonly meters: RouteMeters;
   readonly taps = new Set<(batch: Batch) => void>();
   /** Not begun yet. */
   waiting: Hop[] = [];
@@ -45,9 +47,11 @@ export class Lane {
 
   constructor(
     readonly id: string,
-    readonly meters: RouteMeters,
+    meters: Meters,
     private readonly host: LaneHost,
-  ) {}
+  ) {
+    this.meters = new RouteMeters(meters, id);
+  }
 
   get isMissing(): boolean {
     return !this.route && !this.stopped;
@@ -94,7 +98,7 @@ export class Lane {
   }
 
   returnRecalled(): void {
-    const recalled = this.takeIdle((hop) => hop.recall?.aborted === true);
+    const recalled = this.takeIdle((hop) => hop.sending.recall?.aborted === true);
     for (const hop of recalled) hop.reject(new Retry(`taken back from route ${this.id}`));
     if (recalled.length > 0) this.pump();
   }
@@ -107,13 +111,13 @@ export class Lane {
     while (this.running.has(route) && performance.now() < deadline) await delay(POLL_MS);
     if (!this.running.has(route)) return true;
     for (const attempt of held().map((hop) => hop.attempt!)) {
-      if (!attempt.canRecall) this.host.takeOverErrands(attempt);
+      if (!attempt.canRecall) this.host.parkPendingSends(attempt);
       attempt.recallSendings();
     }
     // A route that waits for another is not stuck, and to run it again would send its records twice.
     for (let quietPolls = 0; quietPolls < 2;) {
       await delay(POLL_MS);
-      for (const hop of held()) this.host.takeOverErrands(hop.attempt!);
+      for (const hop of held()) this.host.parkPendingSends(hop.attempt!);
       quietPolls = held().some((hop) => hop.attempt?.isSending) ? 0 : quietPolls + 1;
     }
     const stuck = held();
@@ -210,7 +214,7 @@ export class Lane {
     this.endAttempt(hop);
     this.retryDue = true;
     if (route === this.route && !this.host.parking) this.backOff(messageOf(error));
-    if (hop.recall?.aborted) this.returnRecalled();
+    if (hop.sending.recall?.aborted) this.returnRecalled();
     this.pump();
   }
 

@@ -43,7 +43,7 @@ export function statusOf(
     failed: meters?.deadLetters.value ?? 0,
     inflight: count(begun),
     waiting: count(waiting),
-    waitingSenders: [...new Set(waiting.map((hop) => hop.sender))],
+    waitingSenders: [...new Set(waiting.map((hop) => hop.sending.sender))],
     oldestMs: oldest && Math.round(performance.now() - oldest.since),
     namedBy,
     sendsTo: [...sendsTo],

@@ -1,5 +1,4 @@
 import type { Batch } from '../records/batch.js';
-import type { Resends } from './hop.js';
 import type { Itinerary } from './itinerary.js';
 import type { Owner } from './scope.js';
 
@@ -15,6 +14,12 @@ export interface Outcome {
   /** Rows of the batch that entered, in ascending order. */
   failures?: readonly Failure[];
 }
+
+/**
+ * What a source does with records that it has not acknowledged at a stop: sends them again, or does that with their
+ * origins, so that a destination which has them already can tell.
+ */
+export type Resends = 'anew' | 'with origin';
 
 /** What outlives one try at a batch, for the next try or the route's next version. */
 export interface Progress {

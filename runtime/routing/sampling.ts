@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Batch } from '../records/batch.js';
-import type { Router } from './router.js';
+import type { RouteTable } from './route-table.js';
 
 const MAX_HELD_BYTES = 8 * 2 ** 20;
 
@@ -22,13 +22,13 @@ export interface Sample {
 }
 
 /** Samples what comes out of a route, at a steady beat. A slow reader misses more, and never holds the route up. */
-export async function* sampleRoute(router: Router, id: string, sampling: Sampling): AsyncGenerator<Sample> {
+export async function* sampleRoute(routes: RouteTable, id: string, sampling: Sampling): AsyncGenerator<Sample> {
   const { rate, everyMs, choose, signal } = sampling;
   let [left, allowance, heldBytes] = [sampling.count ?? Infinity, rate, 0];
   let sample: Sample = { batches: [], skipped: 0 };
   let failure: { error: unknown } | undefined;
   // This runs inside delivery, so it only chooses and keeps a reference.
-  const removeTap = router.tap(id, (batch) => {
+  const removeTap = routes.tap(id, (batch) => {
     try {
       if (choose) batch = choose(batch);
     } catch (error) {

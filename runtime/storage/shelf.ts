@@ -1,6 +1,6 @@
 import { messageOf } from '../common/errors.js';
 import { Retry } from '../common/passing-failure.js';
-import { Deferred, gathering, oneAtATime } from '../common/promises.js';
+import { Deferred, gathering, oneAtATime, settlesWithin } from '../common/promises.js';
 import { encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
 import { Fifo } from './fifo.js';
@@ -14,6 +14,7 @@ export type { ShelfEntry };
 
 /** Small, because removing one row rewrites its segment. */
 const SEGMENT_BYTES = 512 * 1024;
+const LAST_REMOVALS_MS = 5000;
 const NO_SUMMARY = Buffer.alloc(0);
 
 interface Options {
@@ -43,6 +44,7 @@ export class Shelf<Note> {
   /** Reads and removals take turns, or a read could meet a file that is being replaced. */
   readonly #inTurn = oneAtATime();
   #removing: Promise<void> | undefined;
+  readonly #dueRemovals = new Set<Promise<void>>();
   /** How many reasons there are to ignore `maxBytes`. */
   #lifts = 0;
   #closed: Promise<void> | undefined;
@@ -108,6 +110,13 @@ export class Shelf<Note> {
     return removal;
   }
 
+  /** Removes rows once they are safe elsewhere. `close` waits a little for that, or they would be delivered twice. */
+  removeAfter(safe: Promise<void>, ids: readonly number[]): Promise<void> {
+    const removal: Promise<void> = safe.then(() => this.remove(ids)).finally(() => this.#dueRemovals.delete(removal));
+    this.#dueRemovals.add(removal);
+    return removal;
+  }
+
   /**
    * Ignores `maxBytes` until the returned function is called, once. Whoever adds rows back before removing the old ones
    * needs this, or a full shelf would wait for itself.
@@ -127,7 +136,8 @@ export class Shelf<Note> {
   }
 
   /** Adds that cannot be written are rejected. Safe to repeat. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    if (this.#dueRemovals.size > 0) await settlesWithin(Promise.allSettled(this.#dueRemovals), LAST_REMOVALS_MS);
     return (this.#closed ??= this.#close());
   }
 

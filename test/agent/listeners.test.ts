@@ -76,7 +76,7 @@ describe('the log listener', () => {
       const agent = await startAgent(agentHome({}, { [LOG_CFG]: { 'rate.max': rate } }));
       await settle(agent);
       for (const number of upTo(most + 100)) loggerOf(agent, 'app').info(String(number));
-      const dropped = () => agent.container.kernel.meters.all().find(({ labels }) => labels.reason === reason).value;
+      const dropped = () => agent.admin.meters().find(({ labels }) => labels.reason === reason).value;
       await until(() => from(agent, 'app').length + dropped() === most + 100);
       expect(from(agent, 'app').length).to.be.within(1, most);
     });

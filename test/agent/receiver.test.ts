@@ -140,7 +140,7 @@ event.remove.logSource.process.id=
         agentHome({ [`agent.${stage}.custom.routeid.default`]: 'twice' }, routes({ twice })),
       );
       await agent.receive([{ eventUUID: 'given' }]);
-      await agent.container.sidings.replay(agent.container.kernel.router, () => true);
+      await agent.container.kernel.replayer.replay(() => true);
       expect(new Set(pluck(agent.events, 'eventUUID')).size).to.equal(2);
     });
 
@@ -163,7 +163,7 @@ event.remove.logSource.process.id=
     expect(await agent.deadLetters()).to.have.length(1);
     agent.home.write(...Object.entries(routes({ picky: '() => {}' }))[0]);
     await agent.refresh();
-    await agent.container.sidings.replay(agent.container.kernel.router, () => true);
+    await agent.container.kernel.replayer.replay(() => true);
     expect(agent.events.map(({ logMessage, agentId }) => `${logMessage} ${agentId}`)).to.eql([
       'good agent1',
       'bad agent1',

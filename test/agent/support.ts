@@ -32,8 +32,8 @@ export async function startAgent(home, { collects = true } = {}) {
       await running.refresh();
     },
     arrived: (count) => until(() => events.length >= count && events, `${count} events`),
-    queue: (name) => running.container.kernel.queues.list().find((queue) => queue.name === name),
-    audit: () => running.container.kernel.services.get('audit').item.resolve('audit'),
+    queue: (name) => running.admin.queues().find((queue) => queue.name === name),
+    audit: () => running.admin.service('audit'),
   };
 }
 

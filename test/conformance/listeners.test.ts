@@ -31,7 +31,7 @@ describe("the conformance of the container's own listeners", () => {
     'to its lifecycle',
     listener(
       'org.talend.eventlogging.listener.osgi',
-      `ctx.use('keelson.container').kernel.lifecycle.add({
+      `ctx.use('keelson.container').lifecycle.add({
         sequence: ++sequence, time: new Date().toISOString(), topic: 'config', action: 'updated', name: 'x', message,
       })`,
     ),

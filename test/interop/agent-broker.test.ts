@@ -18,7 +18,7 @@ describe("ActiveMQ as the agent's jms buffer", function () {
     'agent.buffer.jms.username': LOGIN.username,
     'agent.buffer.jms.password': LOGIN.password,
   });
-  const isDrained = (agent) => agent.container.kernel.queues.list().every(({ records }) => records === 0);
+  const isDrained = (agent) => agent.admin.queues().every(({ records }) => records === 0);
 
   it('empties the local queues, loses nothing at a stop, and gives back seals that hold', async () => {
     const first = await startAgent(agentHome(settings('held')), { collects: false });

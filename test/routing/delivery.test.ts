@@ -47,7 +47,7 @@ describe('routing', () => {
     expect(letter.frames[0]).to.match(/deploy\/routes\.ts:5:/);
 
     await deploy('routes', `ctx.route('second', () => {});`);
-    expect(await container.sidings.replay(container.kernel.router, () => true)).to.equal(1);
+    expect(await container.kernel.replayer.replay(() => true)).to.equal(1);
     expect([out.at(-1), await deadLetters()]).to.deep.equal([{ n: 1, passes: 1 }, []]);
   });
 
@@ -132,7 +132,7 @@ describe('routing', () => {
     await send('entry', [{ n: 0 }]);
     await deploy('routes', plan(['check'], ['out']));
     await deploy('check', `ctx.route('check', () => {});`);
-    expect(await container.sidings.replay(container.kernel.router, () => true)).to.equal(1);
+    expect(await container.kernel.replayer.replay(() => true)).to.equal(1);
     expect(out).to.deep.equal([{ n: 0 }]);
   });
 
@@ -145,7 +145,7 @@ describe('routing', () => {
       await send('entry', numbered(0, 1));
       const passOn = where === 'a via route' ? '' : `await ctx.send('out', event);`;
       await deploy('routes', `${after} ctx.route('picky', async (event) => { ${passOn} });`);
-      await container.sidings.replay(container.kernel.router, () => true);
+      await container.kernel.replayer.replay(() => true);
       expect(out).to.deep.equal([{ n: 0, passes: 1, masked: true }]);
     });
   }
@@ -177,7 +177,7 @@ describe('routing', () => {
     await deploy('other', '');
     await until(() => route('check') === undefined);
     const cancel = new AbortController();
-    const replayed = container.sidings.replay(container.kernel.router, () => true, cancel.signal);
+    const replayed = container.kernel.replayer.replay(() => true, cancel);
     await until(() => route('check') !== undefined);
     cancel.abort();
     expect(await replayed).to.equal(0);

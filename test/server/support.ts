@@ -10,7 +10,7 @@ export const AGENT = { 'etc/org.talend.eventlogging.agent.cfg': { agentid: 'agen
 /** A container with a server and a shell. `settings` are keys, or the text of the cfg file. */
 export async function startServer(settings = {}, files = {}) {
   const running = await openShell({ [SERVER_CFG]: settings, ...files });
-  const events = () => running.container.kernel.services.get('events').item.resolve('events');
+  const events = () => running.admin.service('events');
   const search = async (query = {}) => (await events().search({ limit: 10_000, ...query })).events;
   return {
     ...running,
@@ -20,7 +20,7 @@ export async function startServer(settings = {}, files = {}) {
     /** Sends through the agent, and waits until all that it has buffered is stored. */
     async throughAgent(records) {
       await running.send('eventloggingagent', records);
-      await until(() => running.container.kernel.queues.list().every((queue) => queue.records === 0), 'empty buffers');
+      await until(() => running.admin.queues().every((queue) => queue.records === 0), 'empty buffers');
     },
     messages: async (query?) => (await search(query)).map((event) => event.logMessage),
     async configure(changed) {

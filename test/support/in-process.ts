@@ -13,6 +13,8 @@ export async function startContainer(home, options = {}) {
     container,
     stop: () => container.stop(),
     /** Resolves when what is in `etc/` and `deploy/` now has taken effect, or has been refused. */
+    /** What a bundle sees of the container. */
+    admin: container.kernel.scope.resolve('keelson.container'),
     refresh: () => container.deployer.refresh(),
     send: (destination, records) => router.send(Batch.from(records), toItinerary(destination), { sender: 'test' }),
     /** Deploys a route, and returns the list that its records are added to. */
@@ -28,7 +30,7 @@ export async function startContainer(home, options = {}) {
       return records;
     },
     bundle: (name) => container.bundles().find((status) => status.name === name),
-    route: (id) => router.list().find((status) => status.id === id),
+    route: (id) => router.routes.list().find((status) => status.id === id),
     /** Everything that is wrong with any bundle, as one text. */
     diagnostics: () =>
       container
@@ -42,7 +44,7 @@ export async function startContainer(home, options = {}) {
         .join('\n'),
     async deadLetters() {
       const letters = [];
-      for await (const { ids, batch, note } of container.sidings.deadLetters.entries()) {
+      for await (const { ids, batch, note } of container.kernel.deadLetters.store.entries()) {
         ids.forEach((id, row) => letters.push({ id, record: batch.record(row), ...note }));
       }
       return letters;

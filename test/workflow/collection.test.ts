@@ -249,7 +249,7 @@ describe('workflow.collection, with each decoder', () => {
       [5, 7],
     ]);
     const { container } = scene.running;
-    await container.sidings.replay(container.kernel.router, () => true);
+    await container.kernel.replayer.replay(() => true);
     const letters = await scene.running.deadLetters();
     expect(letters.map(({ record }) => String(record.raw))).to.have.members(['03xx', '04xx']);
     expect(letters[0].reason).to.contain('secs ');

@@ -2,7 +2,6 @@ import { appendFileSync, statSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { troublesOf } from 'keelson';
 import { fileNamer } from '#bundles/workflow/file-name.js';
 import { read } from '../formats/support.ts';
 import { afterTest } from '../support/cleanup.ts';
@@ -35,7 +34,7 @@ describe('workflow.forwarding', () => {
     await scene.running.stop();
     scene.home.remove(FORWARDING);
     await scene.start();
-    const troubles = () => troublesOf(scene.running.container).map(({ reason }) => reason);
+    const troubles = () => scene.running.admin.troubles().map(({ reason }) => reason);
     expect(await until(() => troubles()[0])).to.include(
       `${SPOOL} has 1 file to forward, but no agent; bring ${FORWARDING}`,
     );
@@ -68,7 +67,7 @@ describe('workflow.forwarding', () => {
       forwarding: { buffer: 'disk', filename: '{stem}.jsonl' },
       files,
     });
-    scene.running.container.kernel.router.setStopped('out:write', true);
+    scene.running.admin.setStopped('out:write', true);
     scene.home.write('in/a.csv', csv(...range(1, 40_000)));
     scene.home.write('in/b.csv', csv(1, 2));
     scene.home.write('sms/c.csv', csv(...range(1, 40_000)));

@@ -28,7 +28,7 @@ export function configEditCommands(session: Session): Command[] {
       const setting = (await targetOf(session, options.pid)).view.settingFor(key);
       const namesRoutes = setting?.type === 'list of name';
       return namesRoutes
-        ? container.kernel.router
+        ? container.kernel.router.routes
             .list()
             .map(({ id }) => id)
             .filter((id) => !id.includes(':'))

@@ -134,7 +134,7 @@ export function saveChanges(
 }
 
 function missingRoutes({ kernel }: Container): string[] {
-  return kernel.router.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
+  return kernel.router.routes.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
 function setbackOf({ deployer }: Container, id: string): Setback | undefined {

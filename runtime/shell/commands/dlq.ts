@@ -4,7 +4,7 @@ import type { Container } from '../../container/container.js';
 import { matchingRows } from '../../event/index.js';
 import type { Batch } from '../../records/batch.js';
 import { toJson } from '../../records/value.js';
-import type { LetterChoice } from '../../routing/sidings.js';
+import type { LetterChoice } from '../../routing/replay.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
@@ -15,8 +15,8 @@ const TABLE_ROWS = 100;
 const IDS_AT_ONCE = 100_000;
 
 export function deadLetterCommands(container: Container): Command[] {
-  const { sidings, kernel } = container;
-  const { deadLetters } = sidings;
+  const { kernel } = container;
+  const deadLetters = kernel.deadLetters.store;
   const ids = { usage: '[ids...]', description: 'IDs, or ranges such as 10-20.' };
   const route = routeParameter(container, '-r, --route <route>', 'Those that failed at this route.');
   const choosing = {
@@ -98,7 +98,7 @@ export function deadLetterCommands(container: Container): Command[] {
         const before = deadLetters.records;
         const count = await explainingDelay(
           container,
-          sidings.replay(kernel.router, choiceOf(call), call.signal, via),
+          kernel.replayer.replay(choiceOf(call), { signal: call.signal, via }),
           call,
         );
         refuseNoMatch(count, call);
@@ -132,10 +132,10 @@ export function deadLetterCommands(container: Container): Command[] {
   ];
 }
 
-async function* lettersOf({ sidings, kernel }: Container, call: CommandCall) {
+async function* lettersOf({ kernel }: Container, call: CommandCall) {
   const chosen = choiceOf(call);
   const lastId = call.args.length > 0 ? Math.max(...rangesOf(call).map(({ last }) => last)) : Infinity;
-  for await (const { ids, batch, note } of sidings.deadLetters.entries(firstIdOf(call))) {
+  for await (const { ids, batch, note } of kernel.deadLetters.store.entries(firstIdOf(call))) {
     if (call.signal.aborted || ids[0] > lastId) return;
     const { time, route, ahead, frames } = note;
     const reason = kernel.logBook.mask(note.reason);

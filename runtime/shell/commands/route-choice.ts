@@ -9,7 +9,7 @@ export function routeParameter(container: Container, usage: string, description:
 }
 
 export function noSuchRoute({ kernel }: Container, id: string): Error {
-  const deployed = kernel.router.list().filter(({ owner }) => owner !== undefined);
+  const deployed = kernel.router.routes.list().filter(({ owner }) => owner !== undefined);
   return new Error(
     `route ${id} is not deployed${didYouMean(
       id,
@@ -19,6 +19,6 @@ export function noSuchRoute({ kernel }: Container, id: string): Error {
 }
 
 export function refuseUndeployed(container: Container, id: string): void {
-  const route = container.kernel.router.list().find((other) => other.id === id);
+  const route = container.kernel.router.routes.list().find((other) => other.id === id);
   if (route?.owner === undefined) throw noSuchRoute(container, id);
 }

@@ -11,7 +11,7 @@ export function routeCommands(container: Container): Command[] {
     arguments: [routeParameter(container, '<routes...>', 'Route IDs, in which * is any text.')],
     run({ args, print }: CommandCall) {
       for (const id of new Set(args.flatMap((word) => routesFor(container, word)))) {
-        container.kernel.router.setStopped(id, stopped);
+        container.kernel.router.routes.setStopped(id, stopped);
         const news = `Route ${id} was ${stopped ? 'stopped' : 'started'}`;
         container.kernel.logBook.logger('keelson.shell').info(news);
         print(news);
@@ -58,10 +58,10 @@ export function routeCommands(container: Container): Command[] {
       async run(call) {
         const [missing, route] = call.args;
         const { router, logBook } = container.kernel;
-        if (!router.list().some(({ id, state }) => id === missing && state === 'Missing'))
+        if (!router.routes.list().some(({ id, state }) => id === missing && state === 'Missing'))
           throw new Error(`nothing waits for a missing route ${missing}; see route:list`);
         refuseUndeployed(container, route);
-        const count = await explainingDelay(container, router.divert(missing, route), call);
+        const count = await explainingDelay(container, router.corrections.divert(missing, route), call);
         const news = `Sent ${counted(count, 'record')} that waited for ${missing} to ${route}`;
         logBook.logger('keelson.shell').info(news);
         return news;

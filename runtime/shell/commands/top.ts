@@ -65,13 +65,13 @@ export function topCommand(container: Container): Command {
   };
 }
 
-function summaryOf({ startedAt, kernel, sidings }: Container, cpuPercent: number): string {
+function summaryOf({ startedAt, kernel }: Container, cpuPercent: number): string {
   const queuedBytes = kernel.queues.list().reduce((sum, { bytes }) => sum + bytes, 0);
   return [
     `up ${durationText(Date.now() - startedAt.getTime())}`,
     `CPU ${Math.round(cpuPercent)}%`,
     `memory ${sizeText(process.memoryUsage.rss())}`,
     `queues ${sizeText(queuedBytes)}`,
-    counted(sidings.deadLetters.records, 'dead letter'),
+    counted(kernel.deadLetters.store.records, 'dead letter'),
   ].join(', ');
 }

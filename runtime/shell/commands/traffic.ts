@@ -61,7 +61,7 @@ async function send(container: Container, call: CommandCall): Promise<string> {
     ? decodeAll(await jsonDecoder(container), Buffer.from(text))
     : [Batch.from([{ logMessage: text }])];
 
-  const failures = () => router.list().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
+  const failures = () => router.routes.list().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
   const before = failures();
   const sending = { sender: 'route:send', recall: call.signal };
   await explainingDelay(
@@ -83,12 +83,12 @@ async function tap(container: Container, call: CommandCall): Promise<void> {
   const where = whereOf(call);
   const choose = where && ((batch: Batch) => batch.select(matchingRows(where, batch)));
   const { router } = container.kernel;
-  if (!router.list().some((route) => route.id === id)) throw noSuchRoute(container, id);
+  if (!router.routes.list().some((route) => route.id === id)) throw noSuchRoute(container, id);
   const rate = Math.max(countFrom(options.rate, '--rate', TAP_RATE), 1);
   const count = countFrom(options.count, '-n', Infinity);
   let [skipped, toldAt] = [0, 0];
   if (screen && !options.json) print(`Tapping ${id}. Ctrl-C ends it.`, 'faint');
-  for await (const sample of sampleRoute(router, id, { rate, count, choose, everyMs: TAP_EVERY_MS, signal })) {
+  for await (const sample of sampleRoute(router.routes, id, { rate, count, choose, everyMs: TAP_EVERY_MS, signal })) {
     const out = new ByteWriter();
     for (const batch of sample.batches) writeJsonRows(batch, out);
     const lines = out.take().toString();
