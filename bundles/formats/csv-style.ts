@@ -1,4 +1,4 @@
-import { CellStyle, toText, type Value } from 'keelson';
+import { Decimal, CellStyle, toText, type Value } from 'keelson';
 import type { CsvRules } from './csv-layout.js';
 
 /** Stands in the first column of a row that has no content, which would otherwise be read as a blank line. */
@@ -30,7 +30,11 @@ export class CsvStyle {
     const render = (value: Value) => {
       if (value === QUOTED_NOTHING) return this.quote + this.quote;
       if (value === null) return '';
-      return this.render(hasCommas && typeof value === 'number' ? String(value).replace('.', ',') : toText(value));
+      return this.render(
+        hasCommas && (typeof value === 'number' || value instanceof Decimal)
+          ? String(value).replace('.', ',')
+          : toText(value),
+      );
     };
     this.cell = new CellStyle({
       render,

@@ -1,6 +1,6 @@
 // Writes the content of one external field that is no nested record.
 import { isIPv4, isIPv6 } from 'node:net';
-import { Charset, toText, type ByteWriter, type Value } from 'keelson';
+import { Decimal, Charset, toText, type ByteWriter, type Value } from 'keelson';
 import { EBCDIC, toEbcdicByte } from './ebcdic.js';
 import { encodeExactly } from './rows.js';
 import type { ExternalField } from './ultra-model.js';
@@ -68,7 +68,8 @@ function writeInteger(field: ExternalField, value: number | bigint, fixedSize: n
 }
 
 function writeFloat(field: ExternalField, value: Value, out: ByteWriter): void {
-  const number = typeof value === 'object' || (typeof value === 'string' && value.trim() === '') ? NaN : Number(value);
+  const isOther = typeof value === 'object' && !(value instanceof Decimal);
+  const number = isOther || (typeof value === 'string' && value.trim() === '') ? NaN : Number(value);
   const isSingle = field.staticSize === 4;
   if (!Number.isFinite(isSingle ? Math.fround(number) : number)) throw misfit(field, 'which is no number that fits');
   out.reserve(8);

@@ -3,7 +3,7 @@ import type { Batch } from '../records/batch.js';
 import { Column, type Cell } from '../records/column.js';
 import { isMapName, type Field, type MapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
-import { getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';
+import { Decimal, getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';
 import { EVENT_FIELDS } from './event.js';
 import { severityNamed } from './severity.js';
 
@@ -16,7 +16,9 @@ const asItIs: Convert = (source) => source;
 const asText: Convert = (source) =>
   source.type === 'text'
     ? source
-    : source.map((cell) => (typeof cell === 'string' || typeof cell === 'number' ? String(cell) : undefined));
+    : source.map((cell) =>
+        typeof cell === 'string' || typeof cell === 'number' || cell instanceof Decimal ? String(cell) : undefined,
+      );
 const asSeverity: Convert = (source) =>
   source.map((cell) => (typeof cell === 'number' ? PINO_LEVELS[Math.floor(cell / 10)] : severityNamed(cell)));
 const asTime: Convert = (source) => {
@@ -28,6 +30,7 @@ const asTime: Convert = (source) => {
 
 /** A number counts as seconds or milliseconds since 1970 only from the year 2001 on: `time` may also be a duration. */
 function microsOf(cell: Cell): number {
+  if (cell instanceof Decimal) return microsOf(Number(cell));
   if (typeof cell !== 'number') return typeof cell === 'string' ? parseTime(cell) : NaN;
   if (cell >= 1e9 && cell < 9e9) return Math.round(cell * 1e6);
   return cell >= 1e12 && cell < 9e12 ? Math.round(cell * 1e3) : NaN;

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Decimal } from 'keelson';
+import { Batch, Decimal, mapFieldNames } from 'keelson';
 import { decodeAll } from 'keelson';
 import { makeHome } from '../support/home.ts';
 import { decode, formatNamed, read, refusal, startError, write } from './support.ts';
@@ -235,6 +235,13 @@ describe('JSON numbers that a double would change', () => {
         { a: expected, b: [expected] },
       ]));
   }
+
+  it('are still numbers as a time and in CSV', async () => {
+    const records = await read('json', '{"time":1700000000.123456789}');
+    expect(mapFieldNames(Batch.from(records)).record(0).logTimestamp).to.match(/^2023-11-14T22:13:20\.123/);
+    const { text } = await write('csv', [records], { 'csv.delimiter': ';', 'csv.decimal': 'comma' });
+    expect(text).to.equal('time\n1700000000,123456789\n');
+  });
 
   it('keeps every digit of a declared decimal', async () =>
     expect(
