@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { SERVER_CFG, numbered, startServer } from '../server/support.ts';
+import { SERVER_CFG, numbered } from '../server/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -14,6 +14,17 @@ async function start(options?) {
   return postgres;
 }
 
+async function runServer(url) {
+  const running = await runKeelson(makeHome({ [SERVER_CFG]: { [URL_KEY]: url } }));
+  return {
+    ...running,
+    receive: (records) => running.client(`route:send eventlogcollector '${JSON.stringify(records)}'`),
+    messages: async () => (await running.rows('event:search')).map(({ logMessage }) => logMessage),
+    deadLetters: () => running.rows('dlq:list'),
+    problem: (pattern) => until(async () => pattern.test(await running.client('bundle:diag')), `${pattern}`),
+  };
+}
+
 const countIn = async (postgres) => (await postgres.query('SELECT count(*)::int FROM events'))[0].count;
 
 describe('a PostgreSQL that cannot take events', function () {
@@ -24,9 +35,9 @@ describe('a PostgreSQL that cannot take events', function () {
     const standby = await start({ standbyOf: primary });
     const hosts = [standby, primary].map(({ port }) => `127.0.0.1:${port}`).join();
     const url = `${primary.url.replace(/@.*\//, `@${hosts}/`)}?target_session_attrs=read-write`;
-    const running = await runKeelson(makeHome({ [SERVER_CFG]: { [URL_KEY]: url } }));
-    const send = (text) => running.client(`route:send eventlogcollector ${text}`);
-    const messages = async () => (await running.rows('event:search')).map(({ logMessage }) => logMessage);
+    const running = await runServer(url);
+    const { messages } = running;
+    const send = (logMessage) => running.receive([{ logMessage }]);
     await send('first');
     expect(await messages()).to.deep.equal(['first']);
     await until(async () => (await countIn(standby)) === 1, 'the standby to catch up');
@@ -35,7 +46,7 @@ describe('a PostgreSQL that cannot take events', function () {
     await primary.query('SELECT pg_reload_conf()');
     await until(async () => (await primary.query('SHOW transaction_read_only'))[0].transaction_read_only === 'on');
     const sent = send('second');
-    await until(async () => /read-only, as a standby is; .*read-only/.test(await running.client('bundle:diag')));
+    await running.problem(/read-only, as a standby is; .*read-only/);
     expect(await messages()).to.deep.equal(['first']);
     await standby.query('SELECT pg_promote()');
     await sent;
@@ -47,7 +58,7 @@ describe('a PostgreSQL that cannot take events', function () {
 
   it('holds them while its transaction IDs are near wraparound', async () => {
     const postgres = await start({ settings: { max_prepared_transactions: 1 } });
-    const server = await startServer({ [URL_KEY]: postgres.url });
+    const server = await runServer(postgres.url);
     await server.receive(numbered(1));
     // An open transaction keeps vacuum from curing it.
     await postgres.query(`BEGIN; CREATE TABLE old (); PREPARE TRANSACTION 'old'`);
@@ -64,11 +75,11 @@ describe('a PostgreSQL that cannot take events', function () {
     const postgres = await start();
     await postgres.query(`CREATE ROLE plain LOGIN PASSWORD 'secret'; GRANT CREATE ON SCHEMA public TO plain;
       REVOKE TEMPORARY ON DATABASE postgres FROM PUBLIC`);
-    const server = await startServer({ [URL_KEY]: postgres.url.replace(/\/\/.*@/, '//plain:secret@') });
+    const server = await runServer(postgres.url.replace(/\/\/.*@/, '//plain:secret@'));
     await server.receive(numbered(2));
     await postgres.query('CREATE INDEX ON events (event)');
     const noise = (count) => Array.from({ length: count }, () => crypto.randomUUID()).join();
-    await server.receive([...numbered(3), { logMessage: noise(150) }, { logMessage: noise(1000) }]);
+    await server.receive([...numbered(3), { logMessage: noise(150) }, { logMessage: noise(1000) }]).catch(() => {});
     expect(await server.messages()).to.deep.equal(['m2', 'm1', 'm0']);
     expect(await server.deadLetters()).to.have.length(2);
   });
