@@ -39,9 +39,10 @@ function globClue(glob: Glob, keys: readonly string[]): Clue | undefined {
   if (glob.length > 1) return all([...glob.filter(Boolean).map(escaped), any(keys)]);
   const [value] = glob;
   const quoted = JSON.stringify(value);
-  const spellings = BARE_VALUE.test(fold(value)) ? [quoted, `${value},`, `${value}}`] : [quoted];
-  const inPlace = keys.flatMap((key) => [...spellings.map((spelling) => key + spelling), `${key}[`]);
-  return all([spellings.length > 1 ? value : quoted, any(inPlace)]);
+  if (!BARE_VALUE.test(fold(value))) return quoted;
+  // A number is part of many other values, so it tells little without its key.
+  const starts = [quoted, `${value},`, `${value}}`, '['];
+  return all([value, any(keys.flatMap((key) => starts.map((start) => key + start)))]);
 }
 
 function escaped(text: string): string {
