@@ -140,6 +140,7 @@ export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } f
 export { writeJsonRows } from './records/json-rows.js';
 export { decodeFields, lazyBatch, type CorruptRecord } from './records/lazy-column.js';
 export { numberedOrigin, type Cutoff, type Origin } from './records/origin.js';
+export { overlay, withRows } from './records/overlay.js';
 export { EXACT_DIGITS, plainNumber } from './records/plain-number.js';
 export { RowTemplate, type CellFrame } from './records/row-template.js';
 export { formatTime } from './records/time-text.js';
