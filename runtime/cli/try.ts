@@ -12,7 +12,7 @@ import { Slot } from '../container/slot.js';
 import type { Batch } from '../records/batch.js';
 import { ByteWriter } from '../records/byte-writer.js';
 import { writeJsonRows } from '../records/json-rows.js';
-import { Counter } from '../routing/meters.js';
+import { Counter, type Meter } from '../routing/meters.js';
 import { printLogEntry } from '../shell/log-line.js';
 import { outputTo, printTo, whenDrained } from '../shell/output.js';
 import { meantFile, readerOf } from '../shell/pids.js';
@@ -51,22 +51,22 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
       }
       return started;
     });
+    // A component's meters go when it stops.
+    const meters = container.kernel.meters.all();
     await routes.finish();
     await faults.noteDeadLetters();
-    for (const note of [...routes.notes(), ...dropNotes(container)]) printTo(stderr, note, 'faint');
+    for (const note of [...routes.notes(), ...dropNotes(meters)]) printTo(stderr, note, 'faint');
     const asExpected = (await expectation?.finish(outputTo(process.stdout))) ?? true;
     return faults.finish() && asExpected ? 0 : 1;
   });
 }
 
-function dropNotes(container: Container): string[] {
-  return container.kernel.meters
-    .all()
-    .flatMap((meter) =>
-      meter instanceof Counter && meter.name === 'keelson_dropped_records_total'
-        ? `${counted(meter.value, 'record')} left out: ${meter.labels.reason}`
-        : [],
-    );
+function dropNotes(meters: readonly Meter[]): string[] {
+  return meters.flatMap((meter) =>
+    meter instanceof Counter && meter.name === 'keelson_dropped_records_total'
+      ? `${counted(meter.value, 'record')} left out: ${meter.labels.reason}`
+      : [],
+  );
 }
 
 /** A relative path starts at the current folder, or else at the home. */

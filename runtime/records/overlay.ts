@@ -10,7 +10,8 @@ import { perLevel } from './field.js';
  */
 export function withRows(batch: Batch, rows: readonly number[], before: Batch, after: Batch): Batch {
   if (after === before) return batch;
-  if (after.length !== rows.length) throw new RangeError(`${after.length} rows cannot take the place of ${rows.length}`);
+  if (after.length !== rows.length)
+    throw new RangeError(`${after.length} rows cannot take the place of ${rows.length}`);
   const levels = perLevel((level) => {
     const [whole, was, is] = [batch.levels[level], before.levels[level], after.levels[level]];
     if (is === was) return whole;
