@@ -155,6 +155,18 @@ describe('container logs that are followed', () => {
     expect([...new Set(messagesOf(sink.records()))]).to.eql(['one', 'two', 'half and half']);
   });
 
+  it('keeps no list of the pauses that an unfinished part has outlasted', async () => {
+    const settings = { container: true, multiline: 'java', 'multiline.timeout': '20ms' };
+    const scene = await tail(settings, { 'logs/app.log': cri('err', 'P', 'prompt') });
+    for (const count of [1, 2, 3]) {
+      scene.append(cri('out', 'F', 'line'));
+      await scene.messages(count);
+    }
+    const saved = () => readFileSync(scene.home.path('data/components/file.tail-app/files.json'), 'utf8');
+    await until(() => !saved().includes('stops'));
+    expect(JSON.parse(saved()).value.entries[0].done).to.equal(0);
+  });
+
   it('joins the parts and lines that a rotation separates', async () => {
     const settings = { container: true, multiline: 'java', 'multiline.timeout': '300ms' };
     const scene = await tail(settings, { 'logs/app.log': cri('out', 'F', 'first') });

@@ -121,15 +121,19 @@ export class FollowedFile {
     this.ledger.urgent = true;
   }
 
-  /** `onTake` runs once the reader has taken its part. */
-  stretch(details: Pick<Stretch, 'idle' | 'ended' | 'sequel'> & { bytes?: Buffer }, onTake: () => void): Stretch {
+  /** `onTake` runs once the reader has taken its part. `stop` is the one at which the stretch ends. */
+  stretch(
+    details: Pick<Stretch, 'idle' | 'ended' | 'sequel'> & { bytes?: Buffer },
+    onTake: () => void,
+    stop?: Stop,
+  ): Stretch {
     const { entry, cursor: offset, rest: bytes, opening, before, modified, state, header } = this;
     const take = (count: number, newState?: Value, newHeader?: Header) => {
       this.header = newHeader;
       this.before = lastTwo(before, bytes.subarray(0, count));
       [this.cursor, this.rest, this.state] = [offset + count, bytes.subarray(count), newState];
       onTake();
-      return () => this.acknowledge(offset + count, newState, newHeader);
+      return () => this.acknowledge(offset + count, newState, newHeader, stop);
     };
     const { name: path, generation } = entry;
     return { path, generation, offset, bytes, opening, before, modified, state, header, take, ...details };
@@ -166,9 +170,10 @@ export class FollowedFile {
     if (seen < TELLING_BYTES) this.ledger.urgent = true;
   }
 
-  private acknowledge(done: number, state: Value | undefined, header: Header | undefined): void {
+  /** The stop that was `passed` has done its work, even if the checkpoint is held before it. */
+  private acknowledge(done: number, state: Value | undefined, header: Header | undefined, passed?: Stop): void {
     this.entry.header = header && [header.offset, header.bytes.length];
-    const stops = this.entry.stops?.filter(({ at }) => at > done);
+    const stops = this.entry.stops?.filter((stop) => stop.at > done && stop !== passed);
     Object.assign(this.entry, { done, state, stops: stops?.length ? stops : undefined });
     this.ledger.saveSoon();
   }

@@ -128,6 +128,7 @@ export class Turns {
       file.compact();
       if (!file.atEnd || file.rest.length > 0 || file.rotated || file.successor) this.roster.ready.add(file);
     };
-    return { stretch: file.stretch({ idle: stop !== undefined, ended: stop?.ended ?? false, sequel }, settle), settle };
+    const details = { idle: stop !== undefined, ended: stop?.ended ?? false, sequel };
+    return { stretch: file.stretch(details, settle, stop), settle };
   }
 }
