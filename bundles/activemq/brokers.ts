@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { ConnectionOptions } from 'node:tls';
-import { clientTls, usesTls, type Context } from 'keelson';
+import { clientTls, type Context } from 'keelson';
+import { usesTls } from 'keelson/net';
 import type { BrokerQueue } from './service.js';
 
 const SCHEME = /^(?:tcp|ssl|nio|stomp|auto)(?:\+nio)?(?:\+ssl)?:$/;

@@ -1,5 +1,6 @@
 import { Client, type IFrame, type IMessage } from '@stomp/stompjs';
-import { Deferred, Retry, settlesWithin } from 'keelson';
+import { Retry } from 'keelson';
+import { Deferred, settlesWithin } from 'keelson/tasks';
 import type { Broker } from './brokers.js';
 import { StompSocket } from './stomp-socket.js';
 

@@ -1,16 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import {
-  Batch,
-  DecodeError,
-  LISTENER_KEY,
-  bytesIn,
-  counted,
-  decodeAll,
-  fingerprint,
-  gatherSmall,
-  settlesWithin,
-  useDecoder,
-} from 'keelson';
+import { Batch, DecodeError, bytesIn, counted, useDecoder } from 'keelson';
+import { decodeAll, gatherSmall } from 'keelson/codec';
+import { LISTENER_KEY, fingerprint } from 'keelson/net';
+import { settlesWithin } from 'keelson/tasks';
 import type { AcknowledgedIntake, Context, Decoder } from 'keelson';
 import { brokersOf } from './brokers.js';
 import type { BrokerQueue } from './service.js';

@@ -1,12 +1,5 @@
-import {
-  defineBundle,
-  defineInput,
-  defineOutput,
-  readJsonFile,
-  type Context,
-  type InputSettings,
-  type z,
-} from 'keelson';
+import { defineBundle, defineInput, defineOutput, type Context, type InputSettings, type z } from 'keelson';
+import { readJsonFile } from 'keelson/codec';
 import type { ActiveMq } from './service.js';
 import { collectorSchema, senderSchema } from './settings.js';
 

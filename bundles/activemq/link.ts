@@ -1,4 +1,5 @@
-import { Backoff, Deferred, Retry, messageOf, type Context } from 'keelson';
+import { Retry, messageOf, type Context } from 'keelson';
+import { Backoff, Deferred } from 'keelson/tasks';
 import type { Broker } from './brokers.js';
 import { Connection } from './connection.js';
 

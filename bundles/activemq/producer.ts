@@ -1,5 +1,9 @@
-import { ByteWriter, Deferred, bytesOut, fingerprint, messageOf, untilStopped, writeJsonRows } from 'keelson';
-import type { Batch, BatchCall, Context, Counter } from 'keelson';
+import { ByteWriter, bytesOut, messageOf } from 'keelson';
+import { fingerprint, untilStopped } from 'keelson/net';
+import { writeJsonRows } from 'keelson/records';
+import { Deferred } from 'keelson/tasks';
+import type { Batch, BatchCall, Context } from 'keelson';
+import type { Counter } from 'keelson/admin';
 import { brokersOf, type Broker } from './brokers.js';
 import type { Connection } from './connection.js';
 import { MAX_MESSAGE_BYTES } from './frame-splitter.js';

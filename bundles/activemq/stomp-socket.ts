@@ -1,7 +1,8 @@
 import { connect, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { StompSocketState, type IStompSocket } from '@stomp/stompjs';
-import { explainConnectionError, formatAddress, messageOf, servernameFor } from 'keelson';
+import { messageOf } from 'keelson';
+import { explainConnectionError, formatAddress, servernameFor } from 'keelson/net';
 import type { Broker } from './brokers.js';
 import { FrameSplitter } from './frame-splitter.js';
 

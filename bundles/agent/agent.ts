@@ -1,4 +1,5 @@
-import { CategorySplit, shapeEvents, type Batch, type Context, type Itinerary } from 'keelson';
+import type { Batch, Context, Itinerary } from 'keelson';
+import { CategorySplit, shapeEvents } from 'keelson/event';
 import type { AuditService } from '../audit/service.js';
 import { BUFFER, BUFFER_SEALED, declareBuffers } from './buffers.js';
 import { enrichment } from './enrichment.js';

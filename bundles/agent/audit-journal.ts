@@ -1,14 +1,8 @@
 import { join } from 'node:path';
-import {
-  Backoff,
-  Checkpoint,
-  fileNameFor,
-  getKey,
-  messageOf,
-  type Batch,
-  type Context,
-  type QueueHandle,
-} from 'keelson';
+import { messageOf, type Batch, type Context, type QueueHandle } from 'keelson';
+import { Checkpoint, fileNameFor } from 'keelson/files';
+import { getKey } from 'keelson/records';
+import { Backoff } from 'keelson/tasks';
 import type { AuditService, ChainHead } from '../audit/service.js';
 import { AUDIT_QUEUE, type AgentConfig } from './settings.js';
 

@@ -1,5 +1,8 @@
 import { join } from 'node:path';
-import { CategorySplit, Checkpoint, tlsKeys, type Admin, type Context, type Plan } from 'keelson';
+import { tlsKeys, type Context, type Plan } from 'keelson';
+import type { Admin } from 'keelson/admin';
+import { CategorySplit } from 'keelson/event';
+import { Checkpoint } from 'keelson/files';
 import type { ActiveMq } from '../activemq/service.js';
 import type { AuditService } from '../audit/service.js';
 import { AuditJournal } from './audit-journal.js';

@@ -1,5 +1,8 @@
 import { hostname } from 'node:os';
-import { Column, MAP_NAMES, formatTime, setAside, toText, uuidsFor, type Batch, type Cell } from 'keelson';
+import { toText, type Batch } from 'keelson';
+import { setAside, uuidsFor } from 'keelson/event';
+import { Column, MAP_NAMES, type Cell } from 'keelson/records';
+import { formatTime } from 'keelson/time';
 import type { AgentConfig } from './settings.js';
 
 /** On an audit event these are the agent's to give, so that no client can forge them. */

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { Batch, Deferred, type InputContext } from 'keelson';
+import { Batch, type InputContext } from 'keelson';
+import { Deferred } from 'keelson/tasks';
 
 interface Numbered {
   sequence: number;

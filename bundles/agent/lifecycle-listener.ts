@@ -1,4 +1,5 @@
-import { defineInput, setting, z, type Admin, type LifecycleEvent } from 'keelson';
+import { defineInput, setting, z } from 'keelson';
+import type { Admin, LifecycleEvent } from 'keelson/admin';
 import { HistoryFollower } from './history-follower.js';
 
 const TOPICS = ['container', 'bundle', 'config'] as const;

@@ -1,4 +1,5 @@
-import { batchAtWork, defineInput, setting, z, type Admin, type LogEntry } from 'keelson';
+import { defineInput, setting, z } from 'keelson';
+import { batchAtWork, type Admin, type LogEntry } from 'keelson/admin';
 import { HistoryFollower } from './history-follower.js';
 
 const PID = 'org.talend.eventlogging.listener.log';

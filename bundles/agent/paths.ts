@@ -1,4 +1,5 @@
-import { CategorySplit, lookUp, type EventKind, type Wiring } from 'keelson';
+import type { Wiring } from 'keelson';
+import { CategorySplit, lookUp, type EventKind } from 'keelson/event';
 import type { AgentConfig } from './settings.js';
 
 export const RECEIVER = 'eventloggingagent';

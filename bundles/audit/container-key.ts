@@ -2,7 +2,8 @@ import { createPrivateKey, createPublicKey, generateKeyPairSync, sign, type KeyO
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Checkpoint, seals, writeAtomically } from 'keelson';
+import { seals } from 'keelson/audit';
+import { Checkpoint, writeAtomically } from 'keelson/files';
 
 /** The key that all of a container's seals and markers are signed with. It is made on the first start. */
 export class ContainerKey implements seals.Signer {

@@ -1,15 +1,7 @@
-import {
-  CategorySplit,
-  Column,
-  isAuditFlag,
-  lookUp,
-  seals,
-  shapeEvents,
-  uuidsFor,
-  type Batch,
-  type Context,
-  type Itinerary,
-} from 'keelson';
+import type { Batch, Context, Itinerary } from 'keelson';
+import { seals } from 'keelson/audit';
+import { CategorySplit, isAuditFlag, lookUp, shapeEvents, uuidsFor } from 'keelson/event';
+import { Column } from 'keelson/records';
 import type { Notary } from './notary.js';
 import type { GuardOptions } from './service.js';
 import { Watches } from './watches.js';

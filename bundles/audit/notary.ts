@@ -1,5 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { Batch, Column, formatTime, seals, uuidFrom, type Cell, type AuditHead } from 'keelson';
+import { Batch, type AuditHead } from 'keelson';
+import { seals } from 'keelson/audit';
+import { Column, uuidFrom, type Cell } from 'keelson/records';
+import { formatTime } from 'keelson/time';
 import type { ChainHead, MarkerReason } from './service.js';
 
 const MARKER_TYPE = 'AuditMarker';

@@ -1,4 +1,5 @@
-import type { AuditHead, Batch, CategoryTable, Context, Itinerary } from 'keelson';
+import type { AuditHead, Batch, Context, Itinerary } from 'keelson';
+import type { CategoryTable } from 'keelson/event';
 
 /**
  * The service `audit`: this container's signing key, and all that is signed with it.

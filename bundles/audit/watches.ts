@@ -1,4 +1,5 @@
-import type { Batch, Cell } from 'keelson';
+import type { Batch } from 'keelson';
+import type { Cell } from 'keelson/records';
 
 /** Sealed events that are on their way through users' routes. */
 class Watch {

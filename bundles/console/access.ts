@@ -1,6 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { join } from 'node:path';
-import { Checkpoint, HttpError, type Context, type HttpExchange } from 'keelson';
+import { HttpError, type Context, type HttpExchange } from 'keelson';
+import { Checkpoint } from 'keelson/files';
 import type { ConsoleSettings } from './index.js';
 
 export const TICKET_MINUTES = 15;

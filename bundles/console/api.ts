@@ -121,5 +121,5 @@ export interface BundleList {
     diagnostics: string[];
     components: { label: string; state: string; warnings: string[]; routes: string[]; provides: string[] }[];
   }[];
-  configs: { id: string; bundle?: string; setback?: string; entries: { key: string; value: string }[] }[];
+  configs: { id: string; bundle?: string; startFailure?: string; entries: { key: string; value: string }[] }[];
 }

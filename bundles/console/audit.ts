@@ -1,4 +1,5 @@
-import { messageOf, type Admin } from 'keelson';
+import { messageOf } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import type { AgentTrail, Verification } from './api.js';
 import { noServer } from './events.js';
 

@@ -1,4 +1,5 @@
-import { serveHttp, type Admin, type Context, type HttpHandler, type Notice } from 'keelson';
+import { serveHttp, type Context, type HttpHandler } from 'keelson';
+import type { Admin, Notice } from 'keelson/admin';
 import { Access, TICKET_MINUTES } from './access.js';
 import type { ConsoleSettings } from './index.js';
 

@@ -1,4 +1,6 @@
-import { HttpError, setKey, type Admin } from 'keelson';
+import { HttpError } from 'keelson';
+import type { Admin } from 'keelson/admin';
+import { setKey } from 'keelson/records';
 import type { EventFilter, Events } from '../server/service.js';
 import type { Bars, EventList, RecordDetail } from './api.js';
 import { detailOf, summaryOf } from './records.js';

@@ -1,11 +1,14 @@
-import { HttpError, type Admin } from 'keelson';
+import { HttpError } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import type { BundleList, DeadLetter, DeadLetterList } from './api.js';
 import { listedDetailOf } from './records.js';
 
 const PAGE_LETTERS = 50;
 
 export function bundleList(container: Admin): BundleList {
-  const configs = container.configs().map(({ id, bundle, setback, entries }) => ({ id, bundle, setback, entries }));
+  const configs = container
+    .configs()
+    .map(({ id, bundle, startFailure, entries }) => ({ id, bundle, startFailure, entries }));
   return { bundles: container.bundles(), configs };
 }
 

@@ -1,5 +1,5 @@
 // The boxes of the pipeline's graph.
-import { routeNote, type QueueStatus, type Rates, type RouteStatus } from 'keelson';
+import { routeNote, type QueueStatus, type Rates, type RouteStatus } from 'keelson/admin';
 import type { PipelineNode } from './api.js';
 
 /** Records that have been in one place this long are held up, even if nothing reports a problem. */

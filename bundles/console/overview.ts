@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Pace, type Admin } from 'keelson';
+import { Pace, type Admin } from 'keelson/admin';
 import type { Overview } from './api.js';
 import { pipelineOf } from './pipeline.js';
 

@@ -1,6 +1,7 @@
 // The graph as an operator thinks of it: inputs, named routes, buffers and outputs, without the steps inside components.
-import { isInternal } from 'keelson';
-import type { Admin, QueueStatus, Rates, RouteStatus, WiredComponent, WiredPath } from 'keelson';
+import { isInternal } from 'keelson/admin';
+import type { WiredPath } from 'keelson';
+import type { Admin, QueueStatus, Rates, RouteStatus, WiredComponent } from 'keelson/admin';
 import type { Edge, PipelineNode } from './api.js';
 import { bufferNode, routeNode } from './nodes.js';
 
@@ -51,7 +52,7 @@ class Graph {
     if (status.state !== 'Active') {
       const health = status.state === 'Failure' ? 'failed' : 'waiting';
       for (const id of own)
-        Object.assign(this.nodes.get(id) ?? {}, { health, state: status.state, reason: status.setback });
+        Object.assign(this.nodes.get(id) ?? {}, { health, state: status.state, reason: status.startFailure });
     }
     const showsBuffer = queues.length > 0 && (component.config?.buffer !== 'none' || queues[0].records > 0);
     const buffer = showsBuffer

@@ -1,4 +1,5 @@
-import { MAP_NAMES, getKey, isValueMap, toJson, toText, type Value, type ValueMap } from 'keelson';
+import { isValueMap, toJson, toText, type Value, type ValueMap } from 'keelson';
+import { MAP_NAMES, getKey } from 'keelson/records';
 import type { RecordDetail, RecordSummary } from './api.js';
 
 const SUMMARY_CHARACTERS = 400;

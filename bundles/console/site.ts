@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { HttpError, messageOf, type Admin, type HttpExchange, type HttpHandler } from 'keelson';
+import { HttpError, messageOf, type HttpExchange, type HttpHandler } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import type { Access } from './access.js';
 import { Auditor } from './audit.js';
 import { eventDetail, eventHistogram, eventList } from './events.js';

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { HttpError, type Admin, type HttpExchange } from 'keelson';
+import { HttpError, type HttpExchange } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import type { TapSample } from './api.js';
 import { listedDetailOf } from './records.js';
 

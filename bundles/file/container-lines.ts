@@ -1,5 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { ByteWriter, Charset, DateParser, viewOf, type Value } from 'keelson';
+import { ByteWriter, type Value } from 'keelson';
+import { Charset } from 'keelson/codec';
+import { viewOf } from 'keelson/records';
+import { DateParser } from 'keelson/time';
 import { REMAINDER, tooLong } from './framing.js';
 import type { TailSettings } from './settings.js';
 

@@ -1,14 +1,8 @@
-import {
-  tookTooLong,
-  ByteWriter,
-  Column,
-  viewOf,
-  type Batch,
-  type Charset,
-  type Clock,
-  type Stretch,
-  type Value,
-} from 'keelson';
+import { ByteWriter, type Batch, type Value } from 'keelson';
+import { tookTooLong, type Charset } from 'keelson/codec';
+import type { Stretch } from 'keelson/files';
+import { Column, viewOf } from 'keelson/records';
+import type { Clock } from 'keelson/time';
 import { ContainerSplitter, STREAMS, waitingAt, type ContainerLine, type Progress } from './container-lines.js';
 import { groupLines, type ContainerRecord } from './container-records.js';
 import { FileClocks } from './fields.js';

@@ -1,26 +1,15 @@
+import { Batch, DecodeError, toText, useDecoder, type Context, type Decoder, type Value } from 'keelson';
 import {
-  Batch,
-  Column,
-  DecodeError,
-  LineSplitter,
-  asBuffer,
   spellOutStrayBytes,
-  stretchesOf,
-  toText,
-  useDecoder,
   withHeaderBytes,
   withoutHeaderBytes,
   type Charset,
-  type Clock,
-  type Context,
-  type DateParser,
   type DecodedBatch,
-  type Decoder,
-  type Header,
   type StreamPosition,
-  type Stretch,
-  type Value,
-} from 'keelson';
+} from 'keelson/codec';
+import { LineSplitter, stretchesOf, type Header, type Stretch } from 'keelson/files';
+import { Column, asBuffer } from 'keelson/records';
+import type { Clock, DateParser } from 'keelson/time';
 import { FileClocks, dateParserOf, timeFault, withTimes } from './fields.js';
 import { tooLong } from './framing.js';
 import { FAULT_FIELD, withFaults, type RecordReader, type Rows } from './reader.js';

@@ -1,4 +1,8 @@
-import { Batch, Column, DateParser, PatternReader, formatTime, toText, type Clock, type Stretch } from 'keelson';
+import { Batch, toText } from 'keelson';
+import { PatternReader } from 'keelson/codec';
+import type { Stretch } from 'keelson/files';
+import { Column } from 'keelson/records';
+import { DateParser, formatTime, type Clock } from 'keelson/time';
 import type { Records } from './framing.js';
 import { LineTexts } from './line-texts.js';
 import { isMultiline } from './multiline.js';

@@ -1,4 +1,5 @@
-import { Charset, LineSplitter, tookTooLong, type LineFlaw, type Lines, type Stretch } from 'keelson';
+import { Charset, tookTooLong } from 'keelson/codec';
+import { LineSplitter, type LineFlaw, type Lines, type Stretch } from 'keelson/files';
 import { LineTexts, type Texts } from './line-texts.js';
 import { RecordStarts, Role, isMultiline } from './multiline.js';
 import type { TailSettings } from './settings.js';

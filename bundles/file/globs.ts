@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, join, parse, resolve, sep } from 'node:path';
-import type { Selection } from 'keelson';
+import type { Selection } from 'keelson/files';
 import picomatch from 'picomatch';
 
 const MAX_FOLDERS = 20_000;

@@ -1,4 +1,5 @@
-import type { Clock, Lines, Stretch, TextRules } from 'keelson';
+import type { Lines, Stretch, TextRules } from 'keelson/files';
+import type { Clock } from 'keelson/time';
 import { FieldFinder, FileClocks } from './fields.js';
 import { Framer, type Framed } from './framing.js';
 import { withFaults, type RecordReader, type Rows } from './reader.js';

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer';
-import { viewOf, type Lines } from 'keelson';
+import type { Lines } from 'keelson/files';
+import { viewOf } from 'keelson/records';
 
 export type Texts = Pick<Lines, 'bytes' | 'starts' | 'ends'> & Partial<Pick<Lines, 'latin1'>>;
 

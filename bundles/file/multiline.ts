@@ -1,4 +1,4 @@
-import { SlowMatches } from 'keelson';
+import { SlowMatches } from 'keelson/codec';
 import type { MultilinePreset, TailSettings } from './settings.js';
 
 export const enum Role {

@@ -1,4 +1,5 @@
-import { captureNamed, type Batch } from 'keelson';
+import type { Batch } from 'keelson';
+import { captureNamed } from 'keelson/codec';
 import type { TailSettings } from './settings.js';
 
 /** The kubelet's files, `NAMESPACE_POD_UID/CONTAINER/0.log`, and its links, `POD_NAMESPACE_CONTAINER-ID.log`. */

@@ -1,4 +1,7 @@
-import { Column, type Batch, type Clock, type Stretch, type TextRules } from 'keelson';
+import type { Batch } from 'keelson';
+import type { Stretch, TextRules } from 'keelson/files';
+import { Column } from 'keelson/records';
+import type { Clock } from 'keelson/time';
 import type { Records } from './framing.js';
 
 export const FAULT_FIELD = 'decodingError';

@@ -1,13 +1,7 @@
-import {
-  Column,
-  useColumnDecoder,
-  useDecoder,
-  type Batch,
-  type Clock,
-  type ColumnDecoder,
-  type Context,
-  type DateParser,
-} from 'keelson';
+import { useDecoder, type Batch, type Context } from 'keelson';
+import { useColumnDecoder, type ColumnDecoder } from 'keelson/codec';
+import { Column } from 'keelson/records';
+import type { Clock, DateParser } from 'keelson/time';
 import { MESSAGE_FIELD, dateParserOf, timeFault, withTimes } from './fields.js';
 import type { Records } from './framing.js';
 import type { FieldSource } from './reader.js';

@@ -1,4 +1,5 @@
-import type { Command, Follower } from 'keelson';
+import type { Command } from 'keelson';
+import type { Follower } from 'keelson/files';
 
 /** The inputs that run now. During a reload two versions share a follower. */
 export const running = new Set<{ name: string; follower: Follower }>();

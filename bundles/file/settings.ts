@@ -1,15 +1,7 @@
-import {
-  MAP_NAMES,
-  DateParser,
-  capturesOf,
-  charsetSetting,
-  messageOf,
-  presetSetting,
-  presetStart,
-  setting,
-  z,
-  type InputSettings,
-} from 'keelson';
+import { messageOf, setting, z, type InputSettings } from 'keelson';
+import { capturesOf, charsetSetting, presetSetting, presetStart } from 'keelson/codec';
+import { MAP_NAMES } from 'keelson/records';
+import { DateParser } from 'keelson/time';
 
 export const TIME_FIELD = 'logTimestamp';
 

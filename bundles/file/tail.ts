@@ -1,16 +1,7 @@
 import { join } from 'node:path';
-import {
-  Batch,
-  atMostEvery,
-  bytesIn,
-  openFollower,
-  stretchesOf,
-  type Context,
-  type InputContext,
-  type Intake,
-  type Stretch,
-  type z,
-} from 'keelson';
+import { Batch, bytesIn, type Context, type InputContext, type Intake, type z } from 'keelson';
+import { openFollower, stretchesOf, type Stretch } from 'keelson/files';
+import { atMostEvery } from 'keelson/tasks';
 import { ContainerReader } from './container-reader.js';
 import { DecodingReader } from './decoding-reader.js';
 import { FieldFinder } from './fields.js';

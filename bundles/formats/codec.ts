@@ -1,4 +1,5 @@
-import type { ColumnDecoder, DecodeOptions, Decoder, Encoder, Format, Framing, z } from 'keelson';
+import type { Decoder, Encoder, Format, z } from 'keelson';
+import type { ColumnDecoder, DecodeOptions, Framing } from 'keelson/codec';
 
 /** A format whose settings are checked and whose files are read. */
 export interface Codec {

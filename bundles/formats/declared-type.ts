@@ -1,4 +1,6 @@
-import { Column, toText, excerpt, type Cell, type Scan } from 'keelson';
+import { toText } from 'keelson';
+import { excerpt, type Scan } from 'keelson/codec';
+import { Column, type Cell } from 'keelson/records';
 import {
   Misfit,
   TYPE_NAMES,
@@ -36,7 +38,7 @@ export async function loadDeclaredType(
   if (name !== undefined && !fields) {
     const path = settings['ultra.file'];
     if (!path) throw new Error(`${prefix}.type = ${name} needs its fields, in ${prefix}.fields or in ultra.file`);
-    fields = await (await import('./ultra.js')).loadInternalFields(path, name);
+    fields = await (await import('./ultra/ultra.js')).loadInternalFields(path, name);
   }
   const names = fields?.map((field) => looseName(field.name)) ?? [];
   const repeated = fields?.find((_, index) => names.indexOf(names[index]) < index);

@@ -1,5 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
-import { Charset, messageOf } from 'keelson';
+import { messageOf } from 'keelson';
+import { Charset } from 'keelson/codec';
 
 const MAX_DEFINITION_BYTES = 4 * 2 ** 20;
 

@@ -1,5 +1,7 @@
 import { isIP } from 'node:net';
-import { Decimal, formatTime, isValueMap, toText, type Cell, type Value } from 'keelson';
+import { Decimal, isValueMap, toText, type Value } from 'keelson';
+import type { Cell } from 'keelson/records';
+import { formatTime } from 'keelson/time';
 import { narrowed } from './numbers.js';
 import type { TimeReader } from './times.js';
 

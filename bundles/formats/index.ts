@@ -9,29 +9,33 @@ const TEXTS = ['decoder', 'columnDecoder'] as const;
 
 const json = defineFormat({
   name: 'json',
-  ...loadedOnUse(jsonSchema, [...TEXTS, 'encoder'], async (settings) => (await import('./json.js')).loadJson(settings)),
+  ...loadedOnUse(jsonSchema, [...TEXTS, 'encoder'], async (settings) =>
+    (await import('./json/json.js')).loadJson(settings),
+  ),
   files: (settings) => named(settings['json.schema'], settings['ultra.file']),
 });
 
 const csv = defineFormat({
   name: 'csv',
-  ...loadedOnUse(csvSchema, [...TEXTS, 'encoder'], async (settings) => (await import('./csv.js')).loadCsv(settings)),
+  ...loadedOnUse(csvSchema, [...TEXTS, 'encoder'], async (settings) =>
+    (await import('./csv/csv.js')).loadCsv(settings),
+  ),
   files: (settings) => named(settings['ultra.file']),
 });
 
 const kv = defineFormat({
   name: 'kv',
-  ...loadedOnUse(kvSchema, TEXTS, async (settings) => (await import('./kv.js')).loadKv(settings)),
+  ...loadedOnUse(kvSchema, TEXTS, async (settings) => (await import('./pairs/kv.js')).loadKv(settings)),
 });
 
 const cef = defineFormat({
   name: 'cef',
-  ...loadedOnUse(cefSchema, TEXTS, async (settings) => (await import('./siem.js')).loadCef(settings)),
+  ...loadedOnUse(cefSchema, TEXTS, async (settings) => (await import('./pairs/siem.js')).loadCef(settings)),
 });
 
 const leef = defineFormat({
   name: 'leef',
-  ...loadedOnUse(leefSchema, TEXTS, async (settings) => (await import('./siem.js')).loadLeef(settings)),
+  ...loadedOnUse(leefSchema, TEXTS, async (settings) => (await import('./pairs/siem.js')).loadLeef(settings)),
 });
 
 const tagged = defineFormat({
@@ -43,7 +47,7 @@ const ultra = defineFormat({
   name: 'ultra',
   extension: 'dat',
   slowToDecode: true,
-  ...loadedOnUse(ultraSchema, STREAMS, async (settings) => (await import('./ultra.js')).loadUltra(settings)),
+  ...loadedOnUse(ultraSchema, STREAMS, async (settings) => (await import('./ultra/ultra.js')).loadUltra(settings)),
   files: (settings) => [settings['ultra.file']],
 });
 

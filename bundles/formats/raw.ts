@@ -1,4 +1,5 @@
-import type { Encoder, Framing } from 'keelson';
+import type { Encoder } from 'keelson';
+import type { Framing } from 'keelson/codec';
 import { eachRow } from './rows.js';
 
 /** Writes the field `raw`. In a file, bytes follow each other as they are, and text gets a line end. */

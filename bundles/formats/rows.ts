@@ -1,5 +1,6 @@
 // Ways to write the rows of a batch that several encoders share.
-import { ByteWriter, excerpt, type Batch, type Charset, type Encoder, type RejectRow } from 'keelson';
+import { ByteWriter, type Batch, type Encoder } from 'keelson';
+import { excerpt, type Charset, type RejectRow } from 'keelson/codec';
 
 export type WriteRows = Encoder['encode'];
 

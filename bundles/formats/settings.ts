@@ -1,4 +1,5 @@
-import { charsetSetting, setting, z } from 'keelson';
+import { setting, z } from 'keelson';
+import { charsetSetting } from 'keelson/codec';
 
 /** How many values the lists and maps of a record may hold. Each takes far more memory than its text. */
 export function maxValuesOf(settings: { 'record.max': number }): number {

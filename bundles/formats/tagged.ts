@@ -4,20 +4,9 @@
 //
 // Numbers are little-endian. The payload is a batch as the journal stores it, plain or deflated.
 import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
-import {
-  Batch,
-  StreamDecoder,
-  decodeBatch,
-  encodeBatch,
-  messageOf,
-  toText,
-  type ByteWriter,
-  type Cell,
-  type Encoder,
-  type RejectRow,
-  type Scan,
-  type Scanner,
-} from 'keelson';
+import { Batch, StreamDecoder, messageOf, toText, type ByteWriter, type Encoder, type Scanner } from 'keelson';
+import type { RejectRow, Scan } from 'keelson/codec';
+import { decodeBatch, encodeBatch, type Cell } from 'keelson/records';
 import type { Codec } from './codec.js';
 import { throwRejection } from './rows.js';
 import { TYPE_FIELD, maxValuesOf, tooManyValues, type TaggedSettings } from './settings.js';

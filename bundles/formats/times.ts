@@ -1,4 +1,5 @@
-import { DateParser, TimeZone, dateFormatter, isTime, parseTime, type Cell, type Clock } from 'keelson';
+import type { Cell } from 'keelson/records';
+import { DateParser, TimeZone, dateFormatter, isTime, parseTime, type Clock } from 'keelson/time';
 import { Misfit } from './field-types.js';
 import type { DateSettings } from './settings.js';
 

@@ -1,8 +1,9 @@
-import { LineSplitter, stretchesOf, type AcknowledgedIntake, type Batch } from 'keelson';
-import { readAdapter } from './adapter-file.js';
-import type { Adapter } from './adapter.js';
-import { useClasses, type Classes } from './classes.js';
-import { runnerOf, threadFor, type ConnectorContext, type Handed } from './context-runner.js';
+import type { AcknowledgedIntake, Batch } from 'keelson';
+import { LineSplitter, stretchesOf } from 'keelson/files';
+import { readAdapter } from './adapter/file.js';
+import type { Adapter } from './adapter/adapter.js';
+import { useClasses, type Classes } from './adapter/classes.js';
+import { runnerOf, threadFor, type ConnectorContext, type Handed } from './engine/context-runner.js';
 import { HandOver } from './hand-over.js';
 import type { Entry, GlaConnector } from './service.js';
 

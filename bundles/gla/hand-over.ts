@@ -1,4 +1,4 @@
-import { Deferred, whenAborted } from 'keelson';
+import { Deferred, whenAborted } from 'keelson/tasks';
 
 /** `put` always takes the item, and resolves when there is room for another. */
 export type Producer<Item> = (put: (item: Item) => Promise<void>, signal: AbortSignal) => Promise<void>;

@@ -1,5 +1,5 @@
 import { defineBundle, defineInput, setting, z, type InputSettings } from 'keelson';
-import { CBE_TO_EVENT, cbeToEvent, itineraryOf } from './cbe-to-event.js';
+import { CBE_TO_EVENT, cbeToEvent, itineraryOf } from './cbe/to-event.js';
 
 const schema = z.object({
   configFile: setting.path().describe('The adapter file. Editing it reloads the connector.'),

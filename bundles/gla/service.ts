@@ -1,8 +1,8 @@
 import type { ValueMap } from 'keelson';
-import type { CommonBaseEvent } from './cbe.js';
+import type { CommonBaseEvent } from './cbe/cbe.js';
 
-export type { CommonBaseEvent } from './cbe.js';
-export type { ClassService, StaticParser, SubstitutionExtension } from './classes.js';
+export type { CommonBaseEvent } from './cbe/cbe.js';
+export type { ClassService, StaticParser, SubstitutionExtension } from './adapter/classes.js';
 
 /** The two objects are built when they are read, and are not among the entry's keys. */
 export type Entry = ValueMap & { readonly rawCBEObject: CommonBaseEvent; readonly $rawCBE: CommonBaseEvent };

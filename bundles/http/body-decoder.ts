@@ -1,4 +1,6 @@
-import { DecodeError, HttpError, MAP_NAMES, decodeTogether, joined, type Batch, type Decoder } from 'keelson';
+import { DecodeError, HttpError, type Batch, type Decoder } from 'keelson';
+import { decodeTogether, joined } from 'keelson/codec';
+import { MAP_NAMES } from 'keelson/records';
 
 /** A request is decoded whole, and very small records take many times their size in memory. */
 const MAX_RECORDS = 100_000;

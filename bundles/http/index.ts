@@ -1,4 +1,5 @@
-import { defineBundle, defineHttpOutput, defineInput, readJsonFile, serverTls } from 'keelson';
+import { defineBundle, defineHttpOutput, defineInput, serverTls } from 'keelson';
+import { readJsonFile } from 'keelson/codec';
 import { outputConnector } from './output.js';
 import { restConnector, restPosting } from './rest-sender.js';
 import type { Endpoint, HttpEndpoints } from './service.js';

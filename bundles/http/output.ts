@@ -1,4 +1,6 @@
-import { Template, writeJsonRows, type Connector, type TemplatePlace } from 'keelson';
+import type { Connector } from 'keelson';
+import { Template, type TemplatePlace } from 'keelson/event';
+import { writeJsonRows } from 'keelson/records';
 import type { HttpOutputSettings } from './settings.js';
 
 /** With a line for each event, a server's error names it, and its decoder has no long line to count columns in. */

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { HttpError, settlesWithin } from 'keelson';
+import { HttpError } from 'keelson';
+import { settlesWithin } from 'keelson/tasks';
 
 /** How many bodies are remembered for senders that may never come back. */
 const MOST_REMEMBERED = 4096;

@@ -1,4 +1,7 @@
-import { Deferred, HttpServer, bytesIn, gatherSmall } from 'keelson';
+import { bytesIn } from 'keelson';
+import { gatherSmall } from 'keelson/codec';
+import { HttpServer } from 'keelson/net';
+import { Deferred } from 'keelson/tasks';
 import type { AcknowledgedIntake, Batch, HttpExchange, HttpSettings, Inbox, InputContext } from 'keelson';
 import { loneRecordIn, type BodyDecoder } from './body-decoder.js';
 import { OverdueRequests } from './overdue.js';

@@ -1,4 +1,5 @@
-import { z, type Connector, type HttpReply, type Posting } from 'keelson';
+import { z, type Connector } from 'keelson';
+import type { HttpReply, Posting } from 'keelson/net';
 import { jsonArrays } from './output.js';
 import type { SenderSettings } from './settings.js';
 

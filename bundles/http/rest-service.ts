@@ -1,4 +1,5 @@
-import { HttpError, isLoopback, useDecoder, usesTls } from 'keelson';
+import { HttpError, useDecoder } from 'keelson';
+import { isLoopback, usesTls } from 'keelson/net';
 import type { Batch, Context, HttpExchange, InputContext, Intake } from 'keelson';
 import type { Events } from '../server/service.js';
 import { BodyDecoder } from './body-decoder.js';

@@ -1,4 +1,5 @@
-import { EVENT_FIELDS, HttpError, messageOf, toText, type HttpExchange } from 'keelson';
+import { HttpError, messageOf, toText, type HttpExchange } from 'keelson';
+import { EVENT_FIELDS } from 'keelson/event';
 import type { EventQuery, Events } from '../server/service.js';
 
 const NOT_CACHED = { 'cache-control': 'no-store' };

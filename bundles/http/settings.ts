@@ -1,4 +1,6 @@
-import { charsetSetting, httpKeys, setting, templateIn, tlsKeys, z } from 'keelson';
+import { httpKeys, setting, tlsKeys, z } from 'keelson';
+import { charsetSetting } from 'keelson/codec';
+import { templateIn } from 'keelson/event';
 import { formOfBody } from './output.js';
 
 const password = setting.secret().min(1, 'a login needs a password').describe('The password of this login.');

@@ -1,5 +1,6 @@
 import { HttpError, serveHttp } from 'keelson';
-import type { Admin, Context, HttpExchange, HttpSettings, Trouble } from 'keelson';
+import type { Context, HttpExchange, HttpSettings } from 'keelson';
+import type { Admin, Trouble } from 'keelson/admin';
 import { EXPOSITION_TYPE, Exposition } from './exposition.js';
 import { addReadings } from './readings.js';
 

@@ -1,5 +1,6 @@
 // Prometheus' text format. A client library would bring a second set of counters, to be copied into at each scrape.
-import { Counter, Gauge, Histogram, messageOf, type Labels, type Meter } from 'keelson';
+import { messageOf } from 'keelson';
+import { Counter, Gauge, Histogram, type Labels, type Meter } from 'keelson/admin';
 
 export const EXPOSITION_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 

@@ -1,5 +1,5 @@
 // What the container knows without counting, read at each scrape.
-import { type Admin } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import type { Exposition } from './exposition.js';
 
 export function addReadings(exposition: Exposition, container: Admin): void {

@@ -1,4 +1,5 @@
-import { HttpError, decodeAll, messageOf, toJson, useDecoder } from 'keelson';
+import { HttpError, messageOf, toJson, useDecoder } from 'keelson';
+import { decodeAll } from 'keelson/codec';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
 import type { Endpoint } from '../http/service.js';
 import {

@@ -1,4 +1,7 @@
-import { getKey, isValueMap, parseTime, setKey, severityNamed, toText, type Value, type ValueMap } from 'keelson';
+import { isValueMap, toText, type Value, type ValueMap } from 'keelson';
+import { severityNamed } from 'keelson/event';
+import { getKey, setKey } from 'keelson/records';
+import { parseTime } from 'keelson/time';
 import type { Bytes, Encoding, LogRecord, ResourceLogs, ScopeLogs } from './messages.js';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';
 import { int64Out, mapOut, valueOut } from './values.js';

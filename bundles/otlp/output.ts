@@ -1,4 +1,5 @@
-import type { Connector, Context, HttpReply } from 'keelson';
+import type { Connector, Context } from 'keelson';
+import type { HttpReply } from 'keelson/net';
 import type { OtlpOutputSettings } from './index.js';
 import { CONTENT_TYPES, encodingOf, type LogsResponse, type Status } from './messages.js';
 import { protobufType } from './protobuf.js';

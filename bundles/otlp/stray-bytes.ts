@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { spellOutStrayBytes } from 'keelson';
+import { spellOutStrayBytes } from 'keelson/codec';
 import { TooLarge } from './messages.js';
 
 /** Each takes four times its size once it is spelt out. */

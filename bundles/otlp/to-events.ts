@@ -1,4 +1,7 @@
-import { Batch, Column, MAX_COLUMNS, formatTime, severityNamed, toJson, type Value, type ValueMap } from 'keelson';
+import { Batch, toJson, type Value, type ValueMap } from 'keelson';
+import { severityNamed } from 'keelson/event';
+import { Column, MAX_COLUMNS } from 'keelson/records';
+import { formatTime } from 'keelson/time';
 import { Invalid, MAX_RECORDS, TOO_MANY_RECORDS, TooLarge } from './messages.js';
 import type { Int64, LogRecord, LogsRequest, ResourceLogs, ScopeLogs } from './messages.js';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';

@@ -1,5 +1,6 @@
 // Between OTLP's AnyValue and a record's values. JSON is not checked against a schema, so the readers check each part.
-import { Decimal, isValueMap, setKey, toText, type Value, type ValueMap } from 'keelson';
+import { Decimal, isValueMap, toText, type Value, type ValueMap } from 'keelson';
+import { setKey } from 'keelson/records';
 import { Invalid, type AnyValue, type Bytes, type Encoding, type Int64, type KeyValue } from './messages.js';
 
 /** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */

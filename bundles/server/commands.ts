@@ -1,22 +1,16 @@
 import {
-  EVENT_FIELDS,
-  SEVERITIES,
-  TIME_FIELDS,
-  WHERE_OPTION,
-  conditionFrom,
-  getKey,
   isValueMap,
-  setKey,
   toText,
-  whereOf,
   type Command,
   type CommandCall,
   type TableColumns,
   type Value,
   type ValueMap,
 } from 'keelson';
+import { EVENT_FIELDS, SEVERITIES, TIME_FIELDS, WHERE_OPTION, conditionFrom, whereOf } from 'keelson/event';
+import { getKey, setKey } from 'keelson/records';
 import { USUAL_LIMIT } from './events.js';
-import { MAX_LIMIT } from './query.js';
+import { MAX_LIMIT } from './search/query.js';
 import type { EventFilter, Events } from './service.js';
 
 /** The options that stand for one field. */

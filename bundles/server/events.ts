@@ -1,8 +1,8 @@
-import { BadQuery, MAX_LIMIT, checkText, countOf, criteriaOf, readCursor, writeCursor } from './query.js';
+import { BadQuery, MAX_LIMIT, checkText, countOf, criteriaOf, readCursor, writeCursor } from './search/query.js';
 import type { Events } from './service.js';
-import type { Store } from './store.js';
-import { parseEvent } from './stored-event.js';
-import { explainFailure } from './target.js';
+import type { Store } from './store/store.js';
+import { parseEvent } from './store/stored-event.js';
+import { explainFailure } from './store/target.js';
 
 export const USUAL_LIMIT = 50;
 

@@ -1,4 +1,5 @@
-import { VERIFY_OPTIONS, defineBundle, defineComponent } from 'keelson';
+import { defineBundle, defineComponent } from 'keelson';
+import { VERIFY_OPTIONS } from 'keelson/audit';
 import { serverWiring } from './paths.js';
 import { serverSchema } from './settings.js';
 
@@ -23,7 +24,7 @@ export default defineBundle({
         ...VERIFY_OPTIONS,
       ],
       lists: true,
-      run: async (call) => (await import('./verify.js')).verifyDatabase(call),
+      run: async (call) => (await import('./audit/verify.js')).verifyDatabase(call),
     },
   ],
 });

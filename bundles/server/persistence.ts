@@ -1,13 +1,15 @@
-import { Retry, messageOf, toJson, whenAborted, type Batch, type BatchCall, type Context, type Counter } from 'keelson';
+import { Retry, messageOf, toJson, type Batch, type BatchCall, type Context } from 'keelson';
+import type { Counter } from 'keelson/admin';
+import { whenAborted } from 'keelson/tasks';
 import type { AuditService } from '../audit/service.js';
-import { startOf, type Cells, type Insertion } from './database.js';
-import type { KeptHeads } from './kept-heads.js';
-import { firstDifference } from './replays.js';
-import { rowsOf } from './rows.js';
-import type { Store } from './store.js';
-import { parseEvent } from './stored-event.js';
-import { explainFailure } from './target.js';
-import type { Change } from './writer.js';
+import { startOf, type Cells, type Insertion } from './store/database.js';
+import type { KeptHeads } from './audit/kept-heads.js';
+import { firstDifference } from './store/replays.js';
+import { rowsOf } from './store/rows.js';
+import type { Store } from './store/store.js';
+import { parseEvent } from './store/stored-event.js';
+import { explainFailure } from './store/target.js';
+import type { Change } from './store/writer.js';
 
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 const MAX_ROWS = 8192;

@@ -1,16 +1,8 @@
-import {
-  Batch,
-  EVENT_FIELDS,
-  MAP_NAMES,
-  formatTime,
-  isValueMap,
-  shapeEvents,
-  toValue,
-  uuidsFor,
-  type Cell,
-  type ValueMap,
-} from 'keelson';
-import { parseJson } from './stored-event.js';
+import { Batch, isValueMap, type ValueMap } from 'keelson';
+import { EVENT_FIELDS, shapeEvents, uuidsFor } from 'keelson/event';
+import { MAP_NAMES, toValue, type Cell } from 'keelson/records';
+import { formatTime } from 'keelson/time';
+import { parseJson } from './store/stored-event.js';
 
 /** What the server does to every record before any route of the user's sees it. */
 export function preprocess(records: Batch, defaultCategory: string, onPings: (count: number) => void): Batch {

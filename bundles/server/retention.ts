@@ -1,12 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Batch, type Context } from 'keelson';
 import type { AuditService } from '../audit/service.js';
-import { footprint } from './database.js';
+import { footprint } from './store/database.js';
 import type { ServerConfig } from './settings.js';
-import type { Store } from './store.js';
-import { keyOf, parseEvent } from './stored-event.js';
+import type { Store } from './store/store.js';
+import { keyOf, parseEvent } from './store/stored-event.js';
 import type { RowSummary } from './sweep.js';
-import { explainFailure } from './target.js';
+import { explainFailure } from './store/target.js';
 
 /** The store is weighed again after this much, since other servers may be deleting too. */
 const STEP_BYTES = 64 * 2 ** 20;

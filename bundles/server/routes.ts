@@ -1,7 +1,8 @@
 // eventlogcollector → eventlogserver → server:prepare → the user's pre-processing → server:persist
 //   → server:store → the user's persistence and post-processing.
 // The user's routes stand in itineraries, so a dead letter or a parked batch resumes at the route where it stopped.
-import { Column, Batch, type Context, type Itinerary } from 'keelson';
+import { Batch, type Context, type Itinerary } from 'keelson';
+import { Column } from 'keelson/records';
 import type { AuditService } from '../audit/service.js';
 import { COLLECTOR, SERVER, fates, type Fate } from './paths.js';
 import type { Persistence } from './persistence.js';

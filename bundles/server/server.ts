@@ -1,16 +1,18 @@
 import { hash } from 'node:crypto';
-import { Backoff, VERIFY_OPTIONS, whenAborted, type Context } from 'keelson';
+import type { Context } from 'keelson';
+import { VERIFY_OPTIONS } from 'keelson/audit';
+import { Backoff, whenAborted } from 'keelson/tasks';
 import type { AuditService } from '../audit/service.js';
 import { searchCommand } from './commands.js';
 import { eventsService } from './events.js';
-import { KeptHeads } from './kept-heads.js';
+import { KeptHeads } from './audit/kept-heads.js';
 import { Persistence } from './persistence.js';
 import { hasRetention, runRetention } from './retention.js';
 import { declareRoutes } from './routes.js';
 import type { ServerConfig } from './settings.js';
-import { Store } from './store.js';
-import { describeTarget, resolveTarget } from './target.js';
-import { verifyStore } from './verify.js';
+import { Store } from './store/store.js';
+import { describeTarget, resolveTarget } from './store/target.js';
+import { verifyStore } from './audit/verify.js';
 
 export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
   const { config, home } = ctx;

@@ -1,5 +1,6 @@
-import { RESERVED_CATEGORIES, messageOf, setting, tlsKeys, z } from 'keelson';
-import { DEFAULT_URL, parseUrl } from './target.js';
+import { messageOf, setting, tlsKeys, z } from 'keelson';
+import { RESERVED_CATEGORIES } from 'keelson/event';
+import { DEFAULT_URL, parseUrl } from './store/target.js';
 
 const byCategory = <Value extends z.ZodType>(value: Value, description: string) =>
   setting.family(value, `${description} The suffix is a category, audit or default.`);

@@ -1,4 +1,5 @@
-import { conditionSetting, matchingRows, z } from 'keelson';
+import { conditionSetting, z } from 'keelson';
+import { matchingRows } from 'keelson/event';
 import { defineStep } from './step.js';
 
 export const filter = defineStep({

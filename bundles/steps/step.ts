@@ -1,6 +1,9 @@
 // What all steps share: the file's name as the route ID, `when`, and the counting of what they drop.
-import { conditionSetting, defineComponent, matchingRows, withRows } from 'keelson';
-import type { Batch, BatchCall, Component, Context, ParsedCondition, z } from 'keelson';
+import { conditionSetting, defineComponent } from 'keelson';
+import { matchingRows } from 'keelson/event';
+import { withRows } from 'keelson/records';
+import type { Batch, BatchCall, Component, Context, z } from 'keelson';
+import type { ParsedCondition } from 'keelson/event';
 
 export interface StepCall extends BatchCall {
   /** Discards a row, and counts it under the step's `dropReason`. */

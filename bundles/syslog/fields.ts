@@ -1,5 +1,5 @@
 // Where the parts of a syslog message lie in an event.
-import type { Field } from 'keelson';
+import type { Field } from 'keelson/records';
 
 export const HOST: Field = ['logSource', 'host.name'];
 export const APP: Field = ['logSource', 'app.name'];

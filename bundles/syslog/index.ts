@@ -1,7 +1,8 @@
-import { TimeZone, defineBundle, defineFormat, defineInput, defineOutput, setting, z } from 'keelson';
-import { inputSchema } from './input-settings.js';
-import { destinationsOf, outputSchema } from './output-settings.js';
-import { statusCommand } from './status.js';
+import { defineBundle, defineFormat, defineInput, defineOutput, setting, z } from 'keelson';
+import { TimeZone } from 'keelson/time';
+import { inputSchema } from './input/settings.js';
+import { destinationsOf, outputSchema } from './output/settings.js';
+import { statusCommand } from './output/status.js';
 
 const input = defineInput({
   pid: 'syslog.input',
@@ -9,10 +10,10 @@ const input = defineInput({
   schema: inputSchema,
   open: async (ctx) =>
     ctx.config.proto === 'udp'
-      ? (await import('./datagram-input.js')).openDatagramInput(ctx)
-      : (await import('./stream-input.js')).openStreamInput(ctx),
+      ? (await import('./input/datagram-input.js')).openDatagramInput(ctx)
+      : (await import('./input/stream-input.js')).openStreamInput(ctx),
   async *read(ctx, path) {
-    yield* (await import('./syslog-intake.js')).readFile(ctx, path);
+    yield* (await import('./input/intake.js')).readFile(ctx, path);
   },
 });
 
@@ -22,7 +23,7 @@ const output = defineOutput({
   schema: outputSchema,
   formatKeys: ['format'],
   endpoint: (config) => destinationsOf(config).map(({ proto, address }) => `${proto}://${address.toLowerCase()}`),
-  open: async (ctx) => (await import('./output.js')).openOutput(ctx),
+  open: async (ctx) => (await import('./output/output.js')).openOutput(ctx),
 });
 
 const rfc5424 = defineFormat({
@@ -35,7 +36,7 @@ const rfc5424 = defineFormat({
       .describe('The structured data element for keys of customInfo that have no dot. none leaves them out.'),
   }),
   async encoder({ 'rfc5424.sd.id': id }, { terminator }) {
-    return (await import('./rfc5424-encoder.js')).rfc5424Encoder(id === 'none' ? '' : id, terminator);
+    return (await import('./encode/rfc5424-encoder.js')).rfc5424Encoder(id === 'none' ? '' : id, terminator);
   },
 });
 
@@ -45,7 +46,7 @@ const rfc3164 = defineFormat({
     'time.zone': setting.timeZone().optional().describe("The zone that times are written in. Default: this machine's."),
   }),
   async encoder({ 'time.zone': zone }, { terminator }) {
-    return (await import('./rfc3164-encoder.js')).rfc3164Encoder(TimeZone.named(zone), terminator);
+    return (await import('./encode/rfc3164-encoder.js')).rfc3164Encoder(TimeZone.named(zone), terminator);
   },
 });
 
@@ -53,7 +54,7 @@ const fields = defineFormat({
   name: 'fields',
   schema: z.object({ fields: outputSchema.shape.fields }),
   async encoder({ fields: names }, { terminator }) {
-    return (await import('./fields-encoder.js')).fieldsEncoder(names, terminator);
+    return (await import('./encode/fields-encoder.js')).fieldsEncoder(names, terminator);
   },
 });
 

@@ -1,9 +1,9 @@
 import { defineBundle, defineInput, defineOutput } from 'keelson';
-import { collectionSchema, rawItinerary } from './collection-settings.js';
+import { collectionSchema, rawItinerary } from './collection/settings.js';
 import { workflowCommands } from './commands.js';
-import { forwardingSchema } from './forwarding-settings.js';
-import { placeName } from './place-settings.js';
-import { watchForStrays } from './strays.js';
+import { forwardingSchema } from './forwarding/settings.js';
+import { placeName } from './places/settings.js';
+import { watchForStrays } from './forwarding/strays.js';
 
 /** About what is decoded while a forwarded file and its state are synced. */
 const WINDOW_BYTES = 12 * 2 ** 20;
@@ -16,10 +16,10 @@ const collection = defineInput({
   endpoint: placeName,
   windowBytes: WINDOW_BYTES,
   alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? Object.values(rawItinerary(config)).flat() : []),
-  open: async (ctx) => (await import('./collection.js')).openCollection(ctx),
-  check: async (ctx) => (await import('./collection.js')).checkCollection(ctx),
+  open: async (ctx) => (await import('./collection/collection.js')).openCollection(ctx),
+  check: async (ctx) => (await import('./collection/collection.js')).checkCollection(ctx),
   async *read(ctx, path) {
-    yield* (await import('./collection.js')).readFile(ctx, path);
+    yield* (await import('./collection/collection.js')).readFile(ctx, path);
   },
 });
 
@@ -30,8 +30,9 @@ const forwarding = defineOutput({
   formatKeys: ['encoder'],
   endpoint: placeName,
   windowBytes: WINDOW_BYTES,
-  check: async (ctx) => (await import('./forwarding.js')).checkForwarding(ctx),
-  open: async (ctx, buffer) => (await import('./forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
+  check: async (ctx) => (await import('./forwarding/forwarding.js')).checkForwarding(ctx),
+  open: async (ctx, buffer) =>
+    (await import('./forwarding/forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
 });
 
 export default defineBundle({

@@ -2,11 +2,12 @@
 // The settings show that in most cases. Where it hangs on what two patterns match, only a file's name does.
 import { realpathSync } from 'node:fs';
 import { posix } from 'node:path';
-import { Conflict, type Admin, type Context, type WiredComponent } from 'keelson';
-import type { CollectionSettings } from './collection-settings.js';
-import { forwardedName, type ForwardingSettings } from './forwarding-settings.js';
-import { Layout } from './layout.js';
-import { resolveFolder, type PlaceSettings } from './place-settings.js';
+import { Conflict, type Context } from 'keelson';
+import type { Admin, WiredComponent } from 'keelson/admin';
+import type { CollectionSettings } from './collection/settings.js';
+import { forwardedName, type ForwardingSettings } from './forwarding/settings.js';
+import { Layout } from './collection/layout.js';
+import { resolveFolder, type PlaceSettings } from './places/settings.js';
 
 const COLLECTION = 'workflow.collection';
 const FORWARDING = 'workflow.forwarding';

@@ -1,5 +1,5 @@
 import type { LogEntry } from '../container/log-book.js';
-import type { Notice } from '../container/status.js';
+import type { Notice } from '../container/status/status.js';
 import { LEVEL_TONES } from '../shell/log-line.js';
 import { printTo, type Output } from '../shell/output.js';
 

@@ -1,5 +1,5 @@
 import type { Command } from '../container/command.js';
-import { loadShipped } from '../container/loader.js';
+import { loadShipped } from '../container/load/loader.js';
 import { invoke } from '../shell/invoke.js';
 import { outputTo } from '../shell/output.js';
 import type { Verb } from './verbs.js';

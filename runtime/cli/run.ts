@@ -6,7 +6,7 @@ import { Deferred } from '../common/promises.js';
 import { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
-import { noticesOf } from '../container/status.js';
+import { noticesOf } from '../container/status/status.js';
 import { ShellClient } from '../shell/client.js';
 import { printLogEntry } from '../shell/log-line.js';
 import { outputTo, printTo, type Output } from '../shell/output.js';

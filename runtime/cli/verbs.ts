@@ -46,7 +46,7 @@ export const VERBS: readonly Verb[] = [
   {
     name: 'check',
     description: 'Validates etc/ and deploy/ without running them, and prints the path of each input.',
-    run: async (home) => (await import('./check.js')).check(home),
+    run: async (home) => (await import('./trial/check.js')).check(home),
   },
   {
     name: 'try',
@@ -59,6 +59,6 @@ export const VERBS: readonly Verb[] = [
       { usage: '--expect <file>', description: 'Compares with these JSON records instead, and fails on a difference.' },
       { usage: '--ignore <fields>', description: 'Fields that --expect leaves out, separated by commas.' },
     ],
-    run: async (home, given) => (await import('./try.js')).tryInput(home, given),
+    run: async (home, given) => (await import('./trial/try.js')).tryInput(home, given),
   },
 ];

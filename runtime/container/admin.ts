@@ -2,17 +2,17 @@ import type { DeadLetterNote } from '../routing/dead-letters.js';
 import type { Meter } from '../routing/meters.js';
 import type { RouteStatus } from '../routing/route-status.js';
 import { sampleRoute, type Sample, type Sampling } from '../routing/sampling.js';
-import type { Shelf } from '../storage/shelf.js';
+import type { RecordStore } from '../storage/record-store.js';
 import type { Command } from './command.js';
 import type { Container } from './container.js';
 import type { History } from './history.js';
 import type { LifecycleEvent } from './kernel.js';
 import type { LogEntry } from './log-book.js';
-import type { QueueStatus } from './queues.js';
-import { routeRows } from './route-rows.js';
-import type { BundleStatus, ConfigStatus, ServiceStatus } from './status.js';
-import { troublesOf, type Trouble } from './troubles.js';
-import { wiringsOf, type WiredComponent } from './wirings.js';
+import type { QueueStatus } from './host/queues.js';
+import { routeRows } from './status/route-rows.js';
+import type { BundleStatus, ConfigStatus, ServiceStatus } from './status/status.js';
+import { troublesOf, type Trouble } from './status/troubles.js';
+import { wiringsOf, type WiredComponent } from './status/wirings.js';
 
 /** What a bundle may read and do in the running container: the service `keelson.container`. */
 export interface Admin {
@@ -24,7 +24,7 @@ export interface Admin {
   readonly log: Pick<History<LogEntry>, 'latest' | 'follow'>;
   /** The latest changes to what runs, and those that were refused. */
   readonly lifecycle: Pick<History<LifecycleEvent>, 'latest' | 'follow'>;
-  readonly deadLetters: Pick<Shelf<DeadLetterNote>, 'records' | 'entries'>;
+  readonly deadLetters: Pick<RecordStore<DeadLetterNote>, 'records' | 'entries'>;
 
   bundles(): BundleStatus[];
   configs(): ConfigStatus[];

@@ -7,10 +7,10 @@ import { DeadLetters } from '../routing/dead-letters.js';
 import { ParkedBatches } from '../routing/parked-batches.js';
 import { scopes } from '../routing/scope.js';
 import { adminOf } from './admin.js';
-import { Announcer } from './announcer.js';
-import { buildFoldersDiscarded, clearBuildFolders } from './build-folders.js';
-import { BundleCatalog } from './bundle-catalog.js';
-import { Deployer } from './deployer.js';
+import { Announcer } from './lifecycle/announcer.js';
+import { buildFoldersDiscarded, clearBuildFolders } from './load/build-folders.js';
+import { BundleCatalog } from './load/bundle-catalog.js';
+import { Deployer } from './lifecycle/deployer.js';
 import { homeAt, lockHome } from './home.js';
 import { DEFAULT_DEADLINES, createKernel, type Deadlines, type Kernel } from './kernel.js';
 import { LogBook } from './log-book.js';
@@ -21,7 +21,7 @@ import {
   type BundleStatus,
   type ConfigStatus,
   type ServiceStatus,
-} from './status.js';
+} from './status/status.js';
 import { VERSION } from './version.js';
 
 export interface ContainerOptions {
@@ -85,7 +85,7 @@ export class Container {
         deadLetters.store.records;
       const announcer = new Announcer(kernel);
       const bundles = await BundleCatalog.open(home, (deployment) =>
-        announcer.bundleSetback(deployment, deployment.setback!),
+        announcer.bundleStartFailure(deployment, deployment.startFailure!),
       );
       return new Container(kernel, new Deployer(kernel, bundles, announcer), announcer, leaveHome);
     } catch (error) {

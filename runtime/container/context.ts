@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { LogEvent } from '../kit/event.js';
-import type { FormatService } from '../kit/format.js';
+import type { LogEvent } from '../event/event.js';
+import type { FormatService } from '../codec/format.js';
 import type { drop, RouteResult } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import type { ValueMap } from '../records/value.js';

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Format } from '../kit/format.js';
+import type { Format } from '../codec/format.js';
 import type { Itinerary } from '../routing/itinerary.js';
 import type { Command } from './command.js';
 import type { Context } from './context.js';

@@ -2,20 +2,20 @@ import 'reflect-metadata';
 import { join } from 'node:path';
 import { container as rootScope, instanceCachingFactory, type DependencyContainer } from 'tsyringe';
 import { messageOf } from '../common/errors.js';
-import type { FormatService } from '../kit/format.js';
+import type { FormatService } from '../codec/format.js';
 import type { DeadLetters } from '../routing/dead-letters.js';
 import { Meters } from '../routing/meters.js';
 import { isInternal } from '../routing/route.js';
 import type { ParkedBatches } from '../routing/parked-batches.js';
 import { Replayer } from '../routing/replay.js';
 import { Router } from '../routing/router.js';
-import type { Activation } from './activation.js';
+import type { Activation } from './lifecycle/activation.js';
 import type { Command } from './command.js';
 import { History } from './history.js';
 import type { Home } from './home.js';
 import { Keeper } from './keeper.js';
 import type { LogBook } from './log-book.js';
-import { Queues } from './queues.js';
+import { Queues } from './host/queues.js';
 import { Registry } from './registry.js';
 
 /** How long a component may take, in milliseconds, before the container goes on without it. */

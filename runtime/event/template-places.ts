@@ -1,5 +1,5 @@
 // How a record's text stays text in each place that a template can fill.
-import { CellStyle, type CellStyleOptions } from '../records/cell-style.js';
+import { CellStyle, type CellStyleOptions } from '../records/encode/cell-style.js';
 import { toJson, toText, type Value } from '../records/value.js';
 
 /** `url` is one value of a query or a form. In `json`, a placeholder outside a string becomes a whole JSON value. */

@@ -1,14 +1,14 @@
 // Text with `{name}`, `{name:-default}` and `{time:PATTERN}`, which is filled in for each row of a batch.
 import { z } from 'zod';
 import { messageOf } from '../common/errors.js';
-import { TIME_FIELDS } from '../kit/event.js';
-import { dateFormatter } from '../kit/java-date-formatter.js';
-import { dateTokens } from '../kit/java-date-pattern.js';
+import { TIME_FIELDS } from './event.js';
+import { dateFormatter } from '../time/java-date-formatter.js';
+import { dateTokens } from '../time/java-date-pattern.js';
 import { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
-import type { CellStyle } from '../records/cell-style.js';
+import type { CellStyle } from '../records/encode/cell-style.js';
 import { Column } from '../records/column.js';
-import { RowTemplate } from '../records/row-template.js';
+import { RowTemplate } from '../records/encode/row-template.js';
 import { columnAt, fieldPath } from './field-path.js';
 import { inJsonString, styleFor, type Spot, type TemplatePlace } from './template-places.js';
 

@@ -1,6 +1,6 @@
 // What the author of an HTTP output writes. The host does the rest.
 import type { BatchCall } from '../container/context.js';
-import type { LogEvent } from '../kit/event.js';
+import type { LogEvent } from '../event/event.js';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
 import type { HttpReply, HttpRequest } from './http-client.js';

@@ -5,8 +5,8 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Dispatcher, Pool } from 'undici';
 import { Retry } from '../common/passing-failure.js';
-import { fingerprint, untilStopped } from '../kit/peer.js';
-import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from '../kit/tls.js';
+import { fingerprint, untilStopped } from './peer.js';
+import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;

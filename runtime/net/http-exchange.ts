@@ -1,6 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { toJson, type Value } from '../records/value.js';
-import { joined } from '../kit/gather.js';
+import { joined } from '../codec/gather.js';
 
 /** Thrown by a handler to refuse a request. The client gets `{ "error": message }`, with any `details` beside it. */
 export class HttpError extends Error {

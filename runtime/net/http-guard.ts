@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
-import { isLoopback } from '../kit/addresses.js';
+import { isLoopback } from './addresses.js';
 import { HttpError } from './http-exchange.js';
 
 /**

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { setting } from '../config/settings.js';
 import type { Context } from '../container/context.js';
-import { defineOutput, type Output, type OutputComponent } from '../container/output.js';
-import { tlsKeys } from '../kit/tls.js';
+import { defineOutput, type Output, type OutputComponent } from '../container/host/output.js';
+import { tlsKeys } from './tls.js';
 import type { Connector } from './connector.js';
 import type { Posting } from './http-writer.js';
 

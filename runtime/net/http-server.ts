@@ -6,12 +6,12 @@ import { z } from 'zod';
 import { messageOf } from '../common/errors.js';
 import { Deferred, settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
-import { formatAddress, isLoopback } from '../kit/addresses.js';
+import { formatAddress, isLoopback } from './addresses.js';
 import { BodyReader } from './http-body.js';
 import { HttpError, HttpExchange } from './http-exchange.js';
 import { refuseOtherSites } from './http-guard.js';
-import { LISTENER_KEY, ServerPort, type PortContext } from '../kit/server-port.js';
-import { serverTls, tlsKeys, type TlsContext } from '../kit/tls.js';
+import { LISTENER_KEY, ServerPort, type PortContext } from './server-port.js';
+import { serverTls, tlsKeys, type TlsContext } from './tls.js';
 
 const TIMEOUTS = {
   headersTimeout: 30_000,

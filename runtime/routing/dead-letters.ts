@@ -5,7 +5,7 @@ import { counted } from '../common/words.js';
 import { Batch } from '../records/batch.js';
 import { decodeFields, type CorruptRecord } from '../records/lazy-column.js';
 import { numberedOrigin } from '../records/origin.js';
-import { Shelf } from '../storage/shelf.js';
+import { RecordStore } from '../storage/record-store.js';
 import type { StorageLog } from '../storage/storage-log.js';
 import { isCancelled } from './cancel.js';
 import { ARRIVED, type Itinerary, type Position } from './itinerary.js';
@@ -37,12 +37,12 @@ export class DeadLetters {
   private readonly lastLogged = new Map<string, number>();
 
   private constructor(
-    readonly store: Shelf<DeadLetterNote>,
+    readonly store: RecordStore<DeadLetterNote>,
     readonly log: StorageLog,
   ) {}
 
   static async open(dataFolder: string, log: StorageLog): Promise<DeadLetters> {
-    return new DeadLetters(await Shelf.open(join(dataFolder, 'dead-letters'), { log, maxBytes: MAX_BYTES }), log);
+    return new DeadLetters(await RecordStore.open(join(dataFolder, 'dead-letters'), { log, maxBytes: MAX_BYTES }), log);
   }
 
   /** Resolves when the failed rows are safe. One that cannot be decoded is stored as its bytes. */

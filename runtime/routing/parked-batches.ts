@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { messageOf } from '../common/errors.js';
 import type { Batch } from '../records/batch.js';
 import { detoured } from '../records/origin.js';
-import { Shelf, type ShelfEntry } from '../storage/shelf.js';
+import { RecordStore, type StoredEntry } from '../storage/record-store.js';
 import type { Entrance } from './corrections.js';
 import type { DeadLetters } from './dead-letters.js';
 import type { Position } from './itinerary.js';
@@ -22,13 +22,13 @@ interface ParkOptions {
 /** Batches that could not wait in memory, as at a stop, stored with the routes that are still ahead of them. */
 export class ParkedBatches {
   private constructor(
-    readonly store: Shelf<ParkedNote>,
+    readonly store: RecordStore<ParkedNote>,
     private readonly deadLetters: DeadLetters,
   ) {}
 
   static async open(dataFolder: string, deadLetters: DeadLetters): Promise<ParkedBatches> {
     const options = { log: deadLetters.log, maxBytes: Infinity };
-    return new ParkedBatches(await Shelf.open(join(dataFolder, 'parked'), options), deadLetters);
+    return new ParkedBatches(await RecordStore.open(join(dataFolder, 'parked'), options), deadLetters);
   }
 
   /** Resolves when a copy for each position is safe. */
@@ -48,7 +48,7 @@ export class ParkedBatches {
 
   /** Puts them all back in line. Call it before any source starts, so that nothing overtakes them. */
   async resumeAll(router: Entrance): Promise<void> {
-    const overflows: ShelfEntry<ParkedNote>[] = [];
+    const overflows: StoredEntry<ParkedNote>[] = [];
     for await (const entry of this.store.entries()) {
       if (entry.note.overflow) overflows.push(entry);
       else void this.resume(entry, router);
@@ -76,7 +76,7 @@ export class ParkedBatches {
   }
 
   /** Resolves when the batch is no longer on its way. */
-  private resume({ ids, batch, note }: ShelfEntry<ParkedNote>, router: Entrance): Promise<void> {
+  private resume({ ids, batch, note }: StoredEntry<ParkedNote>, router: Entrance): Promise<void> {
     const { route, ahead, choice } = note;
     const sent = router.enter(batch, [{ route, ahead, choice }], { sender: choice?.dispatcher ?? 'the previous run' });
     this.removeAfter(sent, ids);

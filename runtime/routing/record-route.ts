@@ -7,7 +7,7 @@ import type { ValueMap } from '../records/value.js';
 import { isCancelled, noteCancel } from './cancel.js';
 import type { Failure, Outcome, Progress } from './route.js';
 import { Turn, scopes, type Call, type Scope } from './scope.js';
-import { coarseClock, isolated, unwatch, watch } from './watchdog.js';
+import { coarseClock, isolated, unwatch, watch } from './watchdog/watchdog.js';
 
 export interface RecordCode {
   handle(this: void, record: ValueMap, row: number): unknown;

@@ -1,6 +1,6 @@
 import type { Container } from '../container/container.js';
 import { formatNamed } from '../container/kernel.js';
-import type { Decoder } from '../kit/format.js';
+import type { Decoder } from '../codec/format.js';
 
 /** JSON as the inputs read it: an object, an array or JSON lines, with exact big integers and errors that say where. */
 export async function jsonDecoder({ kernel }: Container): Promise<Decoder> {

@@ -1,5 +1,5 @@
 import { splitConfigId } from '../config/config-file.js';
-import type { BundleCode } from '../container/bundle-code.js';
+import type { BundleCode } from '../container/load/bundle-code.js';
 import type { Container } from '../container/container.js';
 import type { Component } from '../container/definition.js';
 import { didYouMean } from './suggest.js';

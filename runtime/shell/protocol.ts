@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
-import type { Notice } from '../container/status.js';
+import type { Notice } from '../container/status/status.js';
 import type { TerminalTraits } from './output.js';
 
 export const PROTOCOL_VERSION = 1;

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { noticesOf } from '../container/status.js';
+import { noticesOf } from '../container/status/status.js';
 import { TextOutput, whenDrained } from './output.js';
 import {
   PROTOCOL_VERSION,

@@ -20,7 +20,7 @@ export interface Span {
   readonly end: Place;
 }
 
-/** What a journal needs to know from the queue or shelf that it serves. */
+/** What a journal needs to know from the queue or store that it serves. */
 export interface JournalOwner {
   readonly log: StorageLog;
   /** How much of the disk's reserve to leave alone, from 0 to 1. */

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { expect } from 'chai';
-import { Batch, numberedOrigin } from 'keelson';
+import { Batch } from 'keelson';
+import { numberedOrigin } from 'keelson/records';
 import { newSigner, sealedEvents } from '../audit/support.ts';
 import { until } from '../support/waiting.ts';
 import { agentHome, auditEvents, pluck, startAgent, upTo } from './support.ts';

@@ -1,8 +1,11 @@
 import { createHash, createPublicKey, verify } from 'node:crypto';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, decodeBatch, encodeBatch, seals, shapeEvents } from 'keelson';
-import { united, without } from '#runtime/kit/audit/ranges.js';
+import { Batch } from 'keelson';
+import { seals } from 'keelson/audit';
+import { shapeEvents } from 'keelson/event';
+import { decodeBatch, encodeBatch } from 'keelson/records';
+import { united, without } from '#runtime/event/audit/ranges.js';
 import { newSigner, sealedEvents } from './support.ts';
 
 const RUNS = { seed: 11, numRuns: 200 };

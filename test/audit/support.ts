@@ -1,5 +1,6 @@
 import { generateKeyPairSync, sign } from 'node:crypto';
-import { Batch, seals, verifyAudit } from 'keelson';
+import { Batch } from 'keelson';
+import { seals, verifyAudit } from 'keelson/audit';
 import { Notary } from '#bundles/audit/notary.js';
 import { makeHome } from '../support/home.ts';
 

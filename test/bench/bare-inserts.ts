@@ -1,7 +1,9 @@
 // Run by the workload `sqlite`: the same events, ready made, inserted into the same schema with nothing else to do.
 // The same settings and syncs apply, and the text filters are not built.
-import { Batch, Column, uuidsFor } from 'keelson';
-import { openSqlite } from '#bundles/server/sqlite.js';
+import { Batch } from 'keelson';
+import { uuidsFor } from 'keelson/event';
+import { Column } from 'keelson/records';
+import { openSqlite } from '#bundles/server/store/sqlite.js';
 import { usageOf } from './programs.ts';
 import { eventAt } from './syslog-lines.ts';
 

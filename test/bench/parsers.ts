@@ -1,5 +1,6 @@
 // The CPU time that each column decoder and preset takes for one record, without a pipeline around it.
-import { Column, PatternReader, useColumnDecoder } from 'keelson';
+import { PatternReader, useColumnDecoder } from 'keelson/codec';
+import { Column } from 'keelson/records';
 import formats from '#bundles/formats/index.js';
 
 const ROWS = 4000;

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { connect as connectTls } from 'node:tls';
 import { promisify } from 'node:util';
 import { constants, createInflate } from 'node:zlib';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { lumberjackServer, serve } from '../syslog/peers.ts';
 import { connection, lineSender, lumberjackSender } from './peers.ts';

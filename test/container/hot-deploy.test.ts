@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, symlinkSync, renameSync, writeFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { Deferred } from 'keelson';
+import { Deferred } from 'keelson/tasks';
 import { cleanUp as restoreFs, interceptFs } from '../storage/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle, makeHome } from '../support/home.ts';

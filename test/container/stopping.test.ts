@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { expect } from 'chai';
-import { Deferred, settlesWithin } from 'keelson';
+import { Deferred, settlesWithin } from 'keelson/tasks';
 import { cleanUpAfterEach, interceptFs } from '../storage/support.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';

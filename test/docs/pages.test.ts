@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { describeSettings } from '#runtime/config/describe.js';
-import { loadShipped } from '#runtime/container/loader.js';
+import { loadShipped } from '#runtime/container/load/loader.js';
 import { componentsOf } from '#runtime/shell/pids.js';
 import { PAGES, ROOT, blocksOf } from '../support/manual.ts';
 

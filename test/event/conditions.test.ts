@@ -1,17 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import {
-  Batch,
-  Column,
-  columnAt,
-  conditionSetting,
-  fieldPath,
-  matchingRecords,
-  matchingRows,
-  parseCondition,
-  parseTime,
-  z,
-} from 'keelson';
+import { Batch, conditionSetting, z } from 'keelson';
+import { columnAt, fieldPath, matchingRecords, matchingRows, parseCondition } from 'keelson/event';
+import { Column } from 'keelson/records';
+import { parseTime } from 'keelson/time';
 import { bindConfig } from '#runtime/config/bind.js';
 import { parseConfigFile } from '#runtime/config/config-file.js';
 import { spansOf } from '#runtime/records/spans.js';

@@ -2,7 +2,9 @@ import { posix } from 'node:path';
 import { parseXml } from '@rgrove/parse-xml';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, ByteWriter, Column, Template, TemplateError } from 'keelson';
+import { Batch, ByteWriter } from 'keelson';
+import { Template, TemplateError } from 'keelson/event';
+import { Column } from 'keelson/records';
 import { SEEDED } from '../records/arbitraries.ts';
 
 /** The text of each row, which both ways of rendering must agree on. */

@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, renameSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Marks } from 'keelson';
+import { Marks } from 'keelson/files';
 import { ContainerReader } from '#bundles/file/container-reader.js';
 import { FieldFinder } from '#bundles/file/fields.js';
 import { tailSchema } from '#bundles/file/settings.js';

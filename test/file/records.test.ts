@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
-import { LineSplitter } from 'keelson';
+import { LineSplitter } from 'keelson/files';
 import { LineReader } from '#bundles/file/line-reader.js';
-import { RecordPattern } from '#runtime/kit/patterns/record-pattern.js';
+import { RecordPattern } from '#runtime/codec/patterns/record-pattern.js';
 import { tailSchema } from '#bundles/file/settings.js';
 
 const textOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), maxLength });

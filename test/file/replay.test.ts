@@ -14,7 +14,7 @@ import { stat } from 'node:fs/promises';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Marks, openFollower } from 'keelson';
+import { Marks, openFollower } from 'keelson/files';
 import { selectionOf } from '#bundles/file/globs.js';
 import { LineReader } from '#bundles/file/line-reader.js';
 import { tailSchema } from '#bundles/file/settings.js';

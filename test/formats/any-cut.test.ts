@@ -1,7 +1,7 @@
 // Every decoder gives the same records, places and errors, however its input is cut into reads.
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { decodeFields } from 'keelson';
+import { decodeFields } from 'keelson/records';
 import formats from '#bundles/formats/index.js';
 import { ULTRA, ULTRA_RECORDS } from '../fuzz/ultra-samples.ts';
 import { makeHome } from '../support/home.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { withoutHeaderBytes } from 'keelson';
+import { withoutHeaderBytes } from 'keelson/codec';
 import { decode, formatNamed, read, refusal, startError } from './support.ts';
 
 const CLEAN = 'id,name,amount\n1,Zoë,10.50\n2,"Doe, Jo",7\n';

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
-import { Batch, Decimal, mapFieldNames } from 'keelson';
-import { decodeAll } from 'keelson';
+import { Batch, Decimal } from 'keelson';
+import { mapFieldNames } from 'keelson/event';
+import { decodeAll } from 'keelson/codec';
 import { makeHome } from '../support/home.ts';
 import { decode, formatNamed, read, refusal, startError, write } from './support.ts';
 

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Column, useColumnDecoder } from 'keelson';
+import { useColumnDecoder } from 'keelson/codec';
+import { Column } from 'keelson/records';
 import { makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
 import { SEEDED, decode, formatNamed, read, refusal, write } from './support.ts';

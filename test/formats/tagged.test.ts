@@ -1,7 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, numberedOrigin } from 'keelson';
+import { Batch } from 'keelson';
+import { numberedOrigin } from 'keelson/records';
 import { canonical, recordsAndBatch } from '../records/arbitraries.ts';
 import { SEEDED, decode, read, refusal, write } from './support.ts';
 

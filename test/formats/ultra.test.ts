@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { makeHome } from '../support/home.ts';
-import { editRecords } from 'keelson';
+import { editRecords } from 'keelson/records';
 import { SEEDED, decode, formatNamed, read, refusal, startError, write } from './support.ts';
 
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');

@@ -1,31 +1,23 @@
 // What reads the bytes that senders and files bring.
 import { readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import {
-  Batch,
-  ByteWriter,
-  DateParser,
-  LineSplitter,
-  decodeAll,
-  decodeBatch,
-  decodeFields,
-  encodeBatch,
-  parseTime,
-  mapFieldNames,
-  seals,
-  shapeEvents,
-  writeJsonRows,
-} from 'keelson';
-import { parseAdapter } from '#bundles/gla/adapter-file.js';
-import { Engine } from '#bundles/gla/engine.js';
+import { Batch, ByteWriter } from 'keelson';
+import { seals } from 'keelson/audit';
+import { decodeAll } from 'keelson/codec';
+import { mapFieldNames, shapeEvents } from 'keelson/event';
+import { LineSplitter } from 'keelson/files';
+import { decodeBatch, decodeFields, encodeBatch, writeJsonRows } from 'keelson/records';
+import { DateParser, parseTime } from 'keelson/time';
+import { parseAdapter } from '#bundles/gla/adapter/file.js';
+import { Engine } from '#bundles/gla/engine/engine.js';
 import { decodeRequest, protobufType } from '#bundles/otlp/protobuf.js';
 import { eventsOf } from '#bundles/otlp/to-events.js';
 import { preprocess } from '#bundles/server/preprocessing.js';
-import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
-import { LumberjackReader } from '#bundles/syslog/lumberjack-reader.js';
-import { readMarker, writeMarker } from '#runtime/kit/audit/marker.js';
+import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
+import { LumberjackReader } from '#bundles/syslog/lumberjack/reader.js';
+import { readMarker, writeMarker } from '#runtime/event/audit/marker.js';
 import { refuseOtherSites } from '#runtime/net/http-guard.js';
-import { formerNames, possibleStems } from '#runtime/kit/follower/rotated-names.js';
+import { formerNames, possibleStems } from '#runtime/follow/rotated-names.js';
 import { SegmentBytes, encodeFrame, newSegment } from '#runtime/storage/journal-format.js';
 import { newSigner, sealedEvents } from '../audit/support.ts';
 import { cut, formatNamed, write } from '../formats/support.ts';

@@ -1,29 +1,21 @@
 // What reads the files and lines that operators write.
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
-import {
-  Batch,
-  DateParser,
-  StreamDecoder,
-  clueFor,
-  dateFormatter,
-  decodeAll,
-  matchingRows,
-  parseCondition,
-  setting,
-  z,
-} from 'keelson';
+import { Batch, StreamDecoder, setting, z } from 'keelson';
+import { decodeAll } from 'keelson/codec';
+import { clueFor, matchingRows, parseCondition } from 'keelson/event';
+import { DateParser, dateFormatter } from 'keelson/time';
 import { brokersOf } from '#bundles/activemq/brokers.js';
 import { selectionOf } from '#bundles/file/globs.js';
-import { parseAdapter } from '#bundles/gla/adapter-file.js';
-import { translatePattern } from '#bundles/gla/java-regex.js';
-import { RecordPattern } from '#runtime/kit/patterns/record-pattern.js';
-import { Mapper } from '#bundles/formats/ultra-mapping.js';
-import { parseUltra } from '#bundles/formats/ultra-parser.js';
-import { UltraScanner } from '#bundles/formats/ultra-scanner.js';
-import { criteriaOf, readCursor } from '#bundles/server/query.js';
-import { parseUrl } from '#bundles/server/target.js';
-import { fileNamer } from '#bundles/workflow/file-name.js';
-import { hostKeysOf } from '#bundles/workflow/host-keys.js';
+import { parseAdapter } from '#bundles/gla/adapter/file.js';
+import { translatePattern } from '#bundles/gla/adapter/java-regex.js';
+import { RecordPattern } from '#runtime/codec/patterns/record-pattern.js';
+import { Mapper } from '#bundles/formats/ultra/mapping.js';
+import { parseUltra } from '#bundles/formats/ultra/parser.js';
+import { UltraScanner } from '#bundles/formats/ultra/scanner.js';
+import { criteriaOf, readCursor } from '#bundles/server/search/query.js';
+import { parseUrl } from '#bundles/server/store/target.js';
+import { fileNamer } from '#bundles/workflow/forwarding/file-name.js';
+import { hostKeysOf } from '#bundles/workflow/places/host-keys.js';
 import { bindConfig } from '#runtime/config/bind.js';
 import { parseConfigFile } from '#runtime/config/config-file.js';
 import { editConfigText } from '#runtime/config/edit.js';

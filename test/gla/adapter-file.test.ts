@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { parseAdapter } from '#bundles/gla/adapter-file.js';
+import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { adapter, attribute, element, event, fileOutputter, load, outputter, tdi, xml } from './support.ts';
 
 /** The refusal must name the line on which `marker` last stands. */

@@ -2,8 +2,8 @@ import { parseXml } from '@rgrove/parse-xml';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Batch } from 'keelson';
-import { cbeToEvent } from '#bundles/gla/cbe-to-event.js';
-import { cbeToXml } from '#bundles/gla/cbe-xml.js';
+import { cbeToEvent } from '#bundles/gla/cbe/to-event.js';
+import { cbeToXml } from '#bundles/gla/cbe/xml.js';
 import { adapter, attribute, constant, data, element, event, run } from './support.ts';
 
 const TIME = '2024-03-11T09:15:02.104Z';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { MAX_RECORD_LENGTH } from '#bundles/gla/extractor.js';
+import { MAX_RECORD_LENGTH } from '#bundles/gla/engine/extractor.js';
 import { adapter, messagesOf, run } from './support.ts';
 
 const cut = (extractor, log) => messagesOf(run(adapter({ extractor }), log).entries);

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { PatternError } from '#bundles/gla/java-regex-sets.js';
-import { literalPattern, translatePattern } from '#bundles/gla/java-regex.js';
+import { PatternError } from '#bundles/gla/adapter/java-regex-sets.js';
+import { literalPattern, translatePattern } from '#bundles/gla/adapter/java-regex.js';
 
 /** The match and its groups, by Java's numbers. */
 function find(pattern, text) {

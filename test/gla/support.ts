@@ -1,6 +1,6 @@
-import { parseAdapter } from '#bundles/gla/adapter-file.js';
-import { withCbeObjects } from '#bundles/gla/cbe-object.js';
-import { Engine } from '#bundles/gla/engine.js';
+import { parseAdapter } from '#bundles/gla/adapter/file.js';
+import { withCbeObjects } from '#bundles/gla/cbe/object.js';
+import { Engine } from '#bundles/gla/engine/engine.js';
 
 const SCHEMAS = {
   adapter: 'Adapter',

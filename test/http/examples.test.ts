@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { expect } from 'chai';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
 

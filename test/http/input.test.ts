@@ -1,7 +1,7 @@
 import { Agent } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { keelson } from '../support/keelson.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { freePort } from '../support/network.ts';

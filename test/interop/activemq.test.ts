@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { expect } from 'chai';
 import { toJson } from 'keelson';
 import { AWKWARD_RECORDS, call } from '../http/support.ts';
-import { authority } from '../kit/certificates.ts';
+import { authority } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { runKeelson } from '../support/keelson.ts';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { DateParser, dateFormatter } from 'keelson';
+import { DateParser, dateFormatter } from 'keelson/time';
 
 const ZONES = ['UTC', 'Europe/Paris', 'Europe/London', 'America/Chicago', 'Asia/Kolkata', 'Australia/Adelaide'];
 const PATTERNS = [

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { LOCK_CLASS } from '#bundles/server/postgres-schema.js';
-import { authority } from '../kit/certificates.ts';
+import { LOCK_CLASS } from '#bundles/server/store/postgres-schema.js';
+import { authority } from '../support/certificates.ts';
 import { describeStore } from '../server/store-suite.ts';
 import { numbered, startServer } from '../server/support.ts';
 import { afterTest } from '../support/cleanup.ts';

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
 import lumberjack from 'lumberjack-protocol';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { RSYSLOG_TEMPLATES } from '../bench/pipelines.ts';
 import { startRsyslog } from '../bench/programs.ts';
 import { eventAt, rfc5424 } from '../bench/syslog-lines.ts';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort, lineSink } from '../support/network.ts';

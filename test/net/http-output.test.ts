@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Deferred } from 'keelson';
+import { Deferred } from 'keelson/tasks';
 import { call, fakeServer } from '../http/support.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';

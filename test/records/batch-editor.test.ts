@@ -1,7 +1,8 @@
 import { inspect } from 'node:util';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { drop, editRecords, encodeBatch } from 'keelson';
+import { drop } from 'keelson';
+import { editRecords, encodeBatch } from 'keelson/records';
 import { SEEDED, canonical, overBytes, recordsAndBatch } from './arbitraries.ts';
 
 const EVENT = { logMessage: 'card 4111', tags: ['a'], logSource: { 'host.name': 'web1' } };

@@ -1,16 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import {
-  Batch,
-  ByteWriter,
-  Column,
-  decodeBatch,
-  encodeBatch,
-  formatTime,
-  numberedOrigin,
-  parseTime,
-  writeJsonRows,
-} from 'keelson';
+import { Batch, ByteWriter } from 'keelson';
+import { Column, decodeBatch, encodeBatch, numberedOrigin, writeJsonRows } from 'keelson/records';
+import { formatTime, parseTime } from 'keelson/time';
 import { SEEDED, canonical, overBytes, recordsAndBatch } from './arbitraries.ts';
 
 const stored = (batch) => Buffer.concat(encodeBatch(batch));

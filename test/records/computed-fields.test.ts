@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { Batch, ByteWriter, decodeBatch, editRecords, encodeBatch, replaceText, writeJsonRows } from 'keelson';
+import { Batch, ByteWriter, replaceText } from 'keelson';
+import { decodeBatch, editRecords, encodeBatch, writeJsonRows } from 'keelson/records';
 
 describe('a computed field', () => {
   const rows = [{ text: 'card 4111' }, { text: 'none' }];

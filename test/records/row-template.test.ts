@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { ByteWriter, CellStyle, Column, RowTemplate, toText } from 'keelson';
-import { placeTexts } from '#runtime/records/row-step.js';
-import { shapeOf, unroll } from '#runtime/records/row-unroller.js';
-import { writeStrips } from '#runtime/records/row-writer.js';
+import { ByteWriter, RowTemplate, toText } from 'keelson';
+import { CellStyle, Column } from 'keelson/records';
+import { placeTexts } from '#runtime/records/encode/row-step.js';
+import { shapeOf, unroll } from '#runtime/records/encode/row-unroller.js';
+import { writeStrips } from '#runtime/records/encode/row-writer.js';
 import { SEEDED, overBytes, text } from './arbitraries.ts';
 
 const quoted = (value) => (/["\0-\x1f]|^[a€]/.test(toText(value)) ? `«${toText(value)}»` : toText(value));
@@ -107,7 +108,8 @@ describe('RowTemplate', () => {
 
   it('leaves the bytes of a batch to the next minor collection', () => {
     const program = `
-      import { ByteWriter, CellStyle, Column, RowTemplate } from 'keelson';
+      import { ByteWriter, RowTemplate } from 'keelson';
+      import { CellStyle, Column } from 'keelson/records';
       const write = () => new RowTemplate(2)
         .cell(Column.spans(Buffer.alloc(2 ** 22), new Int32Array(4)), new CellStyle({ render: String }))
         .write(new ByteWriter());

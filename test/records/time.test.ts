@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Column, formatTime, parseTime } from 'keelson';
+import { Column } from 'keelson/records';
+import { formatTime, parseTime } from 'keelson/time';
 
 describe('a time that lies in bytes', () => {
   it('reads as its text does, also when one character is wrong', () => {

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, matchingRows, parseCondition } from 'keelson';
+import { Batch } from 'keelson';
+import { matchingRows, parseCondition } from 'keelson/event';
 import { conditions, recordsOf } from '../event/plain-conditions.ts';
 import { until } from '../support/waiting.ts';
 import { numbered } from './support.ts';

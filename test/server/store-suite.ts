@@ -3,7 +3,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { toJson } from 'keelson';
-import { parseEvent } from '#bundles/server/stored-event.js';
+import { parseEvent } from '#bundles/server/store/stored-event.js';
 import { text } from '../records/arbitraries.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';

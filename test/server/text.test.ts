@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { toJson } from 'keelson';
-import { fold } from 'keelson';
-import { keyOf, parseEvent } from '#bundles/server/stored-event.js';
-import { parseUrl, resolveTarget } from '#bundles/server/target.js';
-import { FILTER_BYTES, PART_BYTES, addStripe, probesOf } from '#bundles/server/text-filter.js';
+import { fold } from 'keelson/event';
+import { keyOf, parseEvent } from '#bundles/server/store/stored-event.js';
+import { parseUrl, resolveTarget } from '#bundles/server/store/target.js';
+import { FILTER_BYTES, PART_BYTES, addStripe, probesOf } from '#bundles/server/search/text-filter.js';
 import { SEEDED, text } from '../records/arbitraries.ts';
 
 const positionsOf = (part) =>

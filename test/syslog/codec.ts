@@ -1,9 +1,10 @@
 // The scanner and the encoders without a container around them.
 import fc from 'fast-check';
-import { Batch, ByteWriter, TimeZone } from 'keelson';
-import { SyslogDecoder } from '#bundles/syslog/decoder.js';
-import { Framer } from '#bundles/syslog/framer.js';
-import { BlockGatherer } from '#bundles/syslog/message-block.js';
+import { Batch, ByteWriter } from 'keelson';
+import { TimeZone } from 'keelson/time';
+import { SyslogDecoder } from '#bundles/syslog/parse/decoder.js';
+import { Framer } from '#bundles/syslog/input/framer.js';
+import { BlockGatherer } from '#bundles/syslog/input/message-block.js';
 
 export const SENDER = '192.0.2.99';
 export const SEEDED = { seed: 5424, numRuns: 200 };

@@ -1,6 +1,6 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { expect } from 'chai';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';

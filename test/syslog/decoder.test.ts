@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { DateParser, formatTime } from 'keelson';
-import { spellOutStrayBytes } from 'keelson';
+import { DateParser, formatTime } from 'keelson/time';
+import { spellOutStrayBytes } from 'keelson/codec';
 import { SEEDED, SENDER, decodeMessages, textOf } from './codec.ts';
 
 const decode = (line, options?) => decodeMessages([line], options).record(0);

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { TimeZone, formatTime } from 'keelson';
-import { fieldsEncoder } from '#bundles/syslog/fields-encoder.js';
-import { rfc3164Encoder } from '#bundles/syslog/rfc3164-encoder.js';
-import { rfc5424Encoder } from '#bundles/syslog/rfc5424-encoder.js';
+import { TimeZone, formatTime } from 'keelson/time';
+import { fieldsEncoder } from '#bundles/syslog/encode/fields-encoder.js';
+import { rfc3164Encoder } from '#bundles/syslog/encode/rfc3164-encoder.js';
+import { rfc5424Encoder } from '#bundles/syslog/encode/rfc5424-encoder.js';
 import { SEEDED, cutAt, cuts, streamBatch, decodeMessages, encodeRows, textOf } from './codec.ts';
 
 const counted = rfc5424Encoder('info@1', '');

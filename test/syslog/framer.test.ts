@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Framer } from '#bundles/syslog/framer.js';
-import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
-import { BlockGatherer } from '#bundles/syslog/message-block.js';
+import { Framer } from '#bundles/syslog/input/framer.js';
+import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
+import { BlockGatherer } from '#bundles/syslog/input/message-block.js';
 import { SEEDED, cutAt, cuts, decodeStream, textOf } from './codec.ts';
 
 const counted = (text) => `${Buffer.byteLength(text)} ${text}`;

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect as connectTls } from 'node:tls';
 import { constants, createDeflate } from 'node:zlib';
 import { expect } from 'chai';
-import { tlsFiles } from '../kit/certificates.ts';
+import { tlsFiles } from '../support/certificates.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { HoldingRoom } from '#bundles/syslog/held-bytes.js';
-import { ProtocolError } from '#bundles/syslog/lumberjack-frames.js';
-import { LumberjackReader } from '#bundles/syslog/lumberjack-reader.js';
+import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
+import { ProtocolError } from '#bundles/syslog/lumberjack/frames.js';
+import { LumberjackReader } from '#bundles/syslog/lumberjack/reader.js';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort, lineSink } from '../support/network.ts';

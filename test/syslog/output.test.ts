@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { createInflate } from 'node:zlib';
 import { expect } from 'chai';
-import { authority } from '../kit/certificates.ts';
+import { authority } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { freePort, lineSink } from '../support/network.ts';

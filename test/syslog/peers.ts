@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { statusCommand } from '#bundles/syslog/status.js';
+import { statusCommand } from '#bundles/syslog/output/status.js';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';

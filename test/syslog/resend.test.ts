@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Tail, boundsOf } from '#bundles/syslog/tail.js';
-import { tlsFiles } from '../kit/certificates.ts';
+import { Tail, boundsOf } from '#bundles/syslog/output/tail.js';
+import { tlsFiles } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort, lineSink } from '../support/network.ts';

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { expect } from 'chai';
-import { Content } from '#bundles/workflow/content.js';
-import { DecodingThread } from '#bundles/workflow/decoding-thread.js';
+import { Content } from '#bundles/workflow/collection/content.js';
+import { DecodingThread } from '#bundles/workflow/collection/decoding-thread.js';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';
 import { range, workflow } from './support.ts';

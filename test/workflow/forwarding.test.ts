@@ -2,7 +2,7 @@ import { appendFileSync, statSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { fileNamer } from '#bundles/workflow/file-name.js';
+import { fileNamer } from '#bundles/workflow/forwarding/file-name.js';
 import { read } from '../formats/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { hostKeysOf } from '#bundles/workflow/host-keys.js';
+import { hostKeysOf } from '#bundles/workflow/places/host-keys.js';
 import { makeHome } from '../support/home.ts';
 
 const textOf = (characters) => fc.string({ unit: fc.constantFrom(...characters), minLength: 1, maxLength: 6 });

@@ -96,14 +96,14 @@ function About({ bundle }: { bundle: Bundle }) {
   );
 }
 
-function Settings({ config: { id, setback, entries } }: { config: Config }) {
+function Settings({ config: { id, startFailure, entries } }: { config: Config }) {
   return (
     <section class="card">
       <header>
         <h2 class="message">etc/{id}.cfg</h2>
-        {setback && <Badge tone="failed">Not in effect</Badge>}
+        {startFailure && <Badge tone="failed">Not in effect</Badge>}
       </header>
-      {entries.length === 0 && <p class="faint">{setback ?? 'It sets nothing, so the defaults apply.'}</p>}
+      {entries.length === 0 && <p class="faint">{startFailure ?? 'It sets nothing, so the defaults apply.'}</p>}
       <dl class="fields settings">
         {entries.map(({ key, value }) => (
           <div>

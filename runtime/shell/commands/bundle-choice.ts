@@ -1,7 +1,7 @@
-import type { Deployment } from '../../container/bundle-catalog.js';
+import type { Deployment } from '../../container/load/bundle-catalog.js';
 import type { CommandCall, CommandParameter } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { bundleStatus } from '../../container/status.js';
+import { bundleStatus } from '../../container/status/status.js';
 import { rangeOf, testEach } from '../patterns.js';
 import { didYouMean } from '../suggest.js';
 
@@ -44,7 +44,7 @@ export function reportBundles(container: Container, deployments: readonly Deploy
   for (const deployment of deployments) {
     const { id, name, state, diagnostics } = bundleStatus(container.kernel, deployment);
     const report = [`Bundle ${name} (${id}) is in the state ${state}`, ...diagnostics].join('\n  ');
-    if (state === 'Failure' || (state === 'Active' && deployment.setback)) failures.push(report);
+    if (state === 'Failure' || (state === 'Active' && deployment.startFailure)) failures.push(report);
     else print(report, diagnostics.length > 0 ? 'warning' : undefined);
   }
   if (failures.length > 0) throw new Error(failures.join('\n'));

@@ -3,13 +3,13 @@ import { cpSync, existsSync, lstatSync, renameSync } from 'node:fs';
 import { cp, mkdir, mkdtemp, readdir, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isIgnoredName } from '../../config/folder-scan.js';
-import type { Deployment } from '../../container/bundle-catalog.js';
+import { isIgnoredName } from '../../config/watch/folder-scan.js';
+import type { Deployment } from '../../container/load/bundle-catalog.js';
 import type { Command, CommandCall, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import type { Home } from '../../container/home.js';
-import { isBundleEntry } from '../../container/loader.js';
-import { bundleStatus } from '../../container/status.js';
+import { isBundleEntry } from '../../container/load/loader.js';
+import { bundleStatus } from '../../container/status/status.js';
 import { bundleParameter, chosenBundles, reportBundles } from './bundle-choice.js';
 import { inTurn } from './turns.js';
 
@@ -92,7 +92,7 @@ async function replace(container: Container, deployment: Deployment, source: str
     const previous = await emptyPlaceFor(kernel.home, deployment.location);
     swap(copy, target, previous);
     await deployer.rebuild(deployment);
-    if (!deployment.setback || deployment.setback.kind === 'waiting') return;
+    if (!deployment.startFailure || deployment.startFailure.kind === 'waiting') return;
     const { diagnostics } = bundleStatus(kernel, deployment);
     swap(previous, target, copy);
     await deployer.rebuild(deployment);

@@ -1,7 +1,7 @@
-import type { Deployment } from '../../container/bundle-catalog.js';
+import type { Deployment } from '../../container/load/bundle-catalog.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { bundleStatus, type BundleStatus } from '../../container/status.js';
+import { bundleStatus, type BundleStatus } from '../../container/status/status.js';
 import { componentsOf } from '../pids.js';
 import { countFrom } from '../syntax.js';
 import { bundleParameter, chosenBundles, reportBundles } from './bundle-choice.js';
@@ -116,11 +116,11 @@ export function bundleCommands(container: Container): Command[] {
 }
 
 /** What the state alone does not tell. */
-function noteOn({ setback }: Deployment, { state, components, diagnostics }: BundleStatus): string | undefined {
+function noteOn({ startFailure }: Deployment, { state, components, diagnostics }: BundleStatus): string | undefined {
   if (diagnostics.length === 0) return undefined;
   if (state !== 'Active') return diagnostics[0].split('\n')[0].slice(0, 100);
-  if (setback) return 'update refused, the previous version runs';
-  const refused = components.find((component) => component.setback !== undefined);
+  if (startFailure) return 'update refused, the previous version runs';
+  const refused = components.find((component) => component.startFailure !== undefined);
   if (refused) return `a change to ${refused.config ? `${refused.config}.cfg` : refused.label} was refused`;
   return diagnostics[0].split('\n')[0].slice(0, 100);
 }

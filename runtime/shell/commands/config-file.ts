@@ -8,10 +8,10 @@ import { describeSettings, maskedEntries, type SettingDescription } from '../../
 import { formatDiagnostic } from '../../config/diagnostic.js';
 import { editConfigFile, editConfigText, type ConfigChanges } from '../../config/edit.js';
 import { Fields } from '../../config/fields.js';
-import { bindComponent, schemaToShow } from '../../container/binding.js';
+import { bindComponent, schemaToShow } from '../../container/lifecycle/binding.js';
 import type { CommandCall, CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { describeSetback, type Setback } from '../../container/setback.js';
+import { describeStartFailure, type StartFailure } from '../../container/lifecycle/start-failure.js';
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
@@ -114,17 +114,18 @@ export function saveChanges(
       throw refusal(messageOf(error));
     }
 
-    const failedBefore = setbackOf(container, id) !== undefined;
+    const failedBefore = startFailureOf(container, id) !== undefined;
     const missingBefore = missingRoutes(container);
     await editConfigFile(path, changes);
     await container.deployer.refresh();
-    const setback = setbackOf(container, id);
-    if (setback?.kind === 'waiting') warnings.push(`${id} is ${describeSetback(setback)}`);
-    else if (setback && failedBefore) throw new Error(`${file.label} was saved, but ${describeSetback(setback)}`);
-    else if (setback) {
+    const startFailure = startFailureOf(container, id);
+    if (startFailure?.kind === 'waiting') warnings.push(`${id} is ${describeStartFailure(startFailure)}`);
+    else if (startFailure && failedBefore)
+      throw new Error(`${file.label} was saved, but ${describeStartFailure(startFailure)}`);
+    else if (startFailure) {
       await restore(path, text);
       await container.deployer.refresh();
-      throw refusal(describeSetback(setback));
+      throw refusal(describeStartFailure(startFailure));
     }
     for (const route of missingRoutes(container).filter((other) => !missingBefore.includes(other))) {
       warnings.push(`Records will wait, since ${noSuchRoute(container, route).message}`);
@@ -137,8 +138,8 @@ function missingRoutes({ kernel }: Container): string[] {
   return kernel.router.routes.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
-function setbackOf({ deployer }: Container, id: string): Setback | undefined {
-  return deployer.bundles.slots().find(({ wanted }) => wanted.entry?.id === id)?.setback;
+function startFailureOf({ deployer }: Container, id: string): StartFailure | undefined {
+  return deployer.bundles.slots().find(({ wanted }) => wanted.entry?.id === id)?.startFailure;
 }
 
 async function restore(path: string, text: string | undefined): Promise<void> {

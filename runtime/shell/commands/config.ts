@@ -84,13 +84,13 @@ export function noSuchFile(container: Container, id: string): Error {
 function list(container: Container, { args: [query = '*'], options, print, table }: CommandCall): void {
   const [, property, value = query] = /^\(service\.(pid|factoryPid)=(.*)\)$/i.exec(query) ?? [];
   const wanted = value.replace('~', '-').toLowerCase();
-  const all = container.configs().map(({ id, bundle, entries, setback }) => ({
+  const all = container.configs().map(({ id, bundle, entries, startFailure }) => ({
     pid: id,
     factoryPid: readerOf(container, id)?.component.instances ? splitConfigId(id).pid : undefined,
     file: `etc/${id}.cfg`,
     bundle,
     properties: Object.fromEntries(entries.map(({ key, value }) => [key, value])),
-    setback,
+    startFailure,
   }));
   const byPid =
     property?.toLowerCase() === 'factorypid' ? [] : matchingWildcard(wanted, all, ({ pid }) => pid.toLowerCase());
@@ -100,7 +100,7 @@ function list(container: Container, { args: [query = '*'], options, print, table
       : matchingWildcard(wanted, all, ({ factoryPid = '' }) => factoryPid.toLowerCase());
   const rows = all.filter((row) => byPid.includes(row) || byFactory.includes(row));
   if (options.json) return table(rows, {});
-  for (const { pid, factoryPid, bundle, properties, setback } of rows) {
+  for (const { pid, factoryPid, bundle, properties, startFailure } of rows) {
     if (options.short) {
       print(pid);
       continue;
@@ -108,7 +108,7 @@ function list(container: Container, { args: [query = '*'], options, print, table
     print(`${'-'.repeat(64)}\nPid:            ${pid}`);
     if (factoryPid) print(`FactoryPid:     ${factoryPid}`);
     print(`BundleLocation: ${bundle ?? '(no running bundle reads this file)'}`);
-    if (setback) print(`Not in effect:  ${setback}`, 'bad');
+    if (startFailure) print(`Not in effect:  ${startFailure}`, 'bad');
     print('Properties:');
     for (const key of Object.keys(properties).sort()) print(lineOf({ key, value: properties[key] }));
   }

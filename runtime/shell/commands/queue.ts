@@ -1,7 +1,7 @@
 import { counted } from '../../common/words.js';
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import type { QueueStatus } from '../../container/queues.js';
+import type { QueueStatus } from '../../container/host/queues.js';
 import { durationText, sizeText } from './layout.js';
 import { refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';

@@ -1,6 +1,6 @@
 import type { CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { routeRows } from '../../container/route-rows.js';
+import { routeRows } from '../../container/status/route-rows.js';
 import { didYouMean } from '../suggest.js';
 
 export function routeParameter(container: Container, usage: string, description: string): CommandParameter {

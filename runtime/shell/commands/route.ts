@@ -1,7 +1,7 @@
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { routeNote, routeRows } from '../../container/route-rows.js';
+import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { matchingWildcard } from '../patterns.js';
 import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
 import { explainingDelay } from './waiting.js';

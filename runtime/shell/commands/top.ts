@@ -1,7 +1,7 @@
 import { counted } from '../../common/words.js';
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { routeNote, routeRows } from '../../container/route-rows.js';
+import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { Pace } from '../../routing/pace.js';
 import { isInternal } from '../../routing/route.js';
 import { countFrom } from '../syntax.js';

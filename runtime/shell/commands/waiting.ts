@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { settlesWithin } from '../../common/promises.js';
 import type { CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { routeNote, routeRows } from '../../container/route-rows.js';
+import { routeNote, routeRows } from '../../container/status/route-rows.js';
 
 const PATIENCE_MS = 2000;
 

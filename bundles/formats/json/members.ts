@@ -1,0 +1,119 @@
+import { BatchBuilder, type Batch } from 'keelson';
+import { Column, LEVELS, MAX_COLUMNS, isRare, type Cell, type Level } from 'keelson/records';
+import type { Key } from './keys.js';
+import { Kind } from './syntax.js';
+import { numberAt, unescapeInPlace, valueAt } from './values.js';
+
+const ROW = 0;
+const KIND = 1;
+const START = 2;
+const END = 3;
+const STRIDE = 4;
+const TEXT_KINDS = Kind.Text | Kind.EscapedText;
+const LARGE_RECORD_BYTES = 1 << 16;
+const LARGEST_KEPT_MEMBERS = 1 << 16;
+
+/** The members of the records of one scan, in the order read, until they are turned into columns. */
+export class MemberList {
+  length = 0;
+  private keys: Key[] = [];
+  private entries = new Int32Array(STRIDE * 4);
+
+  /** `start` and `end` include the quotes of a string. */
+  add(row: number, key: Key, kind: Kind, start: number, end: number): void {
+    const at = STRIDE * this.length;
+    if (at === this.entries.length) this.grow();
+    const { entries } = this;
+    entries[at + ROW] = row;
+    entries[at + KIND] = kind;
+    entries[at + START] = start;
+    entries[at + END] = end;
+    this.keys[this.length++] = key;
+  }
+
+  /** Forgets those members from `first` on that `isGone` picks. */
+  remove(first: number, isGone: (key: Key) => boolean): void {
+    let kept = first;
+    for (let index = first; index < this.length; index++) {
+      if (isGone(this.keys[index])) continue;
+      this.entries.copyWithin(STRIDE * kept, STRIDE * index, STRIDE * (index + 1));
+      this.keys[kept++] = this.keys[index];
+    }
+    this.length = kept;
+  }
+
+  /** Empties the list. */
+  toBatch(bytes: Buffer, rows: number): Batch {
+    const used = this.gatherKinds();
+    // For a lone record, as in a request or a message, values cost less than the arrays of a column.
+    const isLone = rows === 1 && bytes.length < LARGE_RECORD_BYTES;
+    // Escapes are resolved in a copy, because the chunk is not ours to change.
+    const text =
+      !isLone && used.some(({ kinds }) => isText(kinds) && kinds & Kind.EscapedText) ? Buffer.from(bytes) : bytes;
+    const builder = new BatchBuilder(text, rows);
+    const room: Record<Level, number> = { top: MAX_COLUMNS, logSource: MAX_COLUMNS, customInfo: MAX_COLUMNS };
+    const isCrowded = (level: Level) => used.filter((key) => key.level === level).length > MAX_COLUMNS;
+    const crowded = used.length > MAX_COLUMNS ? LEVELS.filter(isCrowded) : [];
+    for (const key of used) {
+      if ((crowded.includes(key.level) && isRare(key.count, rows)) || room[key.level]-- <= 0) continue;
+      if (isLone) key.cells = [undefined];
+      else if (isText(key.kinds)) key.offsets = new Int32Array(2 * rows).fill(-1);
+      else if (key.kinds === (Kind.Number as number)) key.numbers = new Float64Array(rows).fill(NaN);
+      else key.cells = Array<Cell>(rows).fill(undefined);
+    }
+    this.fill(bytes, text, builder);
+    for (const key of used) {
+      if (key.offsets) builder.column(key.field, Column.spans(text, key.offsets));
+      else if (key.numbers) builder.column(key.field, Column.numbers(key.numbers));
+      else if (key.cells)
+        builder.column(key.field, rows === 1 ? Column.constant(1, key.cells[0]) : Column.of(key.cells));
+      key.reset();
+    }
+    if (this.keys.length > LARGEST_KEPT_MEMBERS) [this.keys, this.entries] = [[], new Int32Array(STRIDE * 4)];
+    this.length = 0;
+    return builder.build(rows);
+  }
+
+  private gatherKinds(): Key[] {
+    const { keys, entries, length } = this;
+    const used: Key[] = [];
+    for (let index = 0; index < length; index++) {
+      const key = keys[index];
+      if (key.kinds === 0) used.push(key);
+      key.count++;
+      key.kinds |= entries[STRIDE * index + KIND];
+    }
+    return used;
+  }
+
+  private fill(bytes: Buffer, text: Buffer, builder: BatchBuilder): void {
+    const { keys, entries, length } = this;
+    for (let index = 0, at = 0; index < length; index++, at += STRIDE) {
+      const key = keys[index];
+      const row = entries[at + ROW];
+      const kind: Kind = entries[at + KIND];
+      const start = entries[at + START];
+      const end = entries[at + END];
+      if (key.offsets) {
+        const textEnd = kind === Kind.Text ? end - 1 : unescapeInPlace(text, start + 1, end - 1);
+        key.offsets[2 * row] = textEnd < 0 ? -1 : start + 1;
+        key.offsets[2 * row + 1] = textEnd;
+        if (textEnd < 0) key.loneRow = row;
+        if (key.loneRow === row) builder.set(row, key.field, valueAt(bytes, kind, start, end));
+      } else if (key.numbers) key.numbers[row] = numberAt(bytes, start, end);
+      else if (key.cells)
+        key.cells[row] = kind === Kind.Nested ? key.nestedAt(bytes, start, end) : valueAt(bytes, kind, start, end);
+      else builder.set(row, key.field, valueAt(bytes, kind, start, end));
+    }
+  }
+
+  private grow(): void {
+    const grown = new Int32Array(4 * this.entries.length);
+    grown.set(this.entries);
+    this.entries = grown;
+  }
+}
+
+function isText(kinds: number): boolean {
+  return (kinds & ~TEXT_KINDS) === 0;
+}

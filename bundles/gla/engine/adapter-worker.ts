@@ -1,0 +1,22 @@
+// The inside of an `AdapterThread`.
+import { encodeBatch, asBuffer } from 'keelson/records';
+import type { Work } from 'keelson/tasks';
+import { type ThreadResult, type ThreadSetup } from './adapter-thread.js';
+import { loadClasses } from '../adapter/classes.js';
+import { Engine, type EngineInput } from './engine.js';
+
+export default function open({ context, classes, ...options }: ThreadSetup): Work<EngineInput, ThreadResult> {
+  let engine: Engine | undefined;
+  return ({ bytes, opening, before, sequel, ...rest }) => {
+    if (!engine) loadClasses(classes);
+    engine ??= new Engine(context, options);
+    const { entries, ...reading } = engine.read({
+      ...rest,
+      bytes: asBuffer(bytes),
+      opening,
+      before: asBuffer(before),
+      sequel: sequel && asBuffer(sequel),
+    });
+    return { ...reading, entries: encodeBatch(entries) };
+  };
+}

@@ -1,0 +1,169 @@
+import { atLine, type Extractor } from '../adapter/adapter.js';
+import { eachWithinDeadline } from './deadline.js';
+import { LinePattern, MatchCursor, type Match } from './line-matches.js';
+import type { StretchText } from './stretch-text.js';
+
+export const MAX_RECORD_LENGTH = 2 ** 20;
+const TOO_LONG = `the record is longer than ${MAX_RECORD_LENGTH} characters, and comes in parts`;
+const NO_START = 'no startPattern comes before this text';
+
+export interface ExtractedRecord {
+  text: string;
+  /** Where it begins in the text that it was cut from. */
+  offset: number;
+  /** How the file differed from this text. */
+  flaw: string | undefined;
+  /** Why rules are not to read it. */
+  fault: string | undefined;
+}
+
+/** How far a text has been cut. */
+export interface Cut {
+  offset: number;
+  /** What follows is the rest of a record that was too long. */
+  continued: boolean;
+}
+
+/** `more` may follow at once, the file is `idle` for now, or it is at its `end`. */
+export type Outlook = 'more' | 'idle' | 'end';
+
+export interface Extraction extends Cut {
+  records: ExtractedRecord[];
+  /** How many lines lay between an end and the next start. */
+  skippedLines: number;
+}
+
+const EACH_LINE: Extractor = {
+  line: 0,
+  containsLineBreaks: false,
+  startPattern: '',
+  includeStartPattern: false,
+  endPattern: '',
+  includeEndPattern: false,
+};
+
+/** Cuts text into records. It holds nothing: what it leaves uncut is to be given again, with what follows. */
+export class RecordExtractor {
+  /** Without one, a record starts where the last one ended. */
+  private readonly start: LinePattern | undefined;
+  /** Without one, a record ends with its line, or where the next one starts. */
+  private readonly end: LinePattern | undefined;
+  readonly spansLines: boolean;
+
+  constructor(private readonly settings = EACH_LINE) {
+    const { line, startPattern, endPattern, includeEndPattern } = settings;
+    const endsAtStart = endPattern === startPattern && !includeEndPattern;
+    if (!/^\^?$/.test(startPattern)) this.start = atLine(line, 'startPattern', () => new LinePattern(startPattern));
+    if (!/^\$?$/.test(endPattern) && !endsAtStart)
+      this.end = atLine(line, 'endPattern', () => new LinePattern(endPattern));
+    this.spansLines = settings.containsLineBreaks && (this.start ?? this.end) !== undefined;
+  }
+
+  extract(lines: StretchText, from: Cut, outlook: Outlook): Extraction {
+    const text = lines.whole;
+    const { includeStartPattern, includeEndPattern } = this.settings;
+    const { starts, ends } = this.matchesIn(text);
+    const result: Extraction = { ...from, records: [], skippedLines: 0 };
+    /** An end that stays out of its record may also be the start of the next. */
+    let excludedEnd = from.offset;
+    while (result.offset < text.length) {
+      const start = this.nextStart(text, starts, excludedEnd, result);
+      if (!start) break;
+      const lineEnd = this.spansLines ? Infinity : endOfLine(text, start.from);
+      let end = this.endAfter(start, starts, ends);
+      if (end && end.from > lineEnd) end = undefined;
+      const first = includeStartPattern ? start.from : Math.min(start.to, lineEnd);
+      const last = end ? (this.end && includeEndPattern ? end.to : end.from) : Math.min(lineEnd, text.length);
+      if (last - start.from > MAX_RECORD_LENGTH) {
+        const limit = start.from + MAX_RECORD_LENGTH;
+        excludedEnd = result.offset = text.codePointAt(limit - 1)! > 0xffff ? limit - 1 : limit;
+        result.continued = true;
+        this.add(result, lines, { ...start, fault: TOO_LONG }, first, result.offset);
+        continue;
+      }
+      // A pause ends a record only if nothing else can: one with an endPattern waits for it.
+      if (!end && this.spansLines && (outlook === 'more' || (outlook === 'idle' && this.end))) break;
+      this.add(result, lines, start, first, last);
+      result.continued = false;
+      result.offset = end ? (this.end ? end.to : end.from) : Math.min(last + 1, text.length);
+      excludedEnd = end ? last : result.offset;
+    }
+    return result;
+  }
+
+  /** How many lines at the start of a text belong to a record that began before it. */
+  linesContinuing(text: string): number {
+    const { starts, ends } = this.matchesIn(text);
+    const [start, end] = [starts.from(0), ends.from(0)];
+    const linesBefore = (offset: number) => text.slice(0, offset).split('\n').length - 1;
+    if (!this.end) return linesBefore(start?.from ?? text.length);
+    return end && !(start && start.from < end.to) ? linesBefore(Math.max(end.to - 1, end.from)) + 1 : 0;
+  }
+
+  /** Moves the cut to the start of the next record, and gives that start. */
+  private nextStart(text: string, starts: MatchCursor, excludedEnd: number, cut: Extraction): Match | undefined {
+    const { offset } = cut;
+    if (cut.continued) return { from: offset, to: offset, fault: TOO_LONG };
+    if (!this.start) {
+      const match = starts.from(offset);
+      return match?.from === offset ? match : { from: offset, to: offset };
+    }
+    let match = starts.from(excludedEnd);
+    while (match && match.from < offset && match.to === match.from) match = starts.from(match.from + 1);
+    if (match?.from === offset) return match;
+    if (this.end) {
+      cut.offset = match?.from ?? text.length;
+      cut.skippedLines += text.slice(offset, cut.offset).split('\n').filter(hasContent).length;
+      return match;
+    }
+    const isInLine = !this.spansLines && match && match.from <= endOfLine(text, offset);
+    return isInLine ? match : { from: offset, to: offset, fault: NO_START };
+  }
+
+  private endAfter(start: Match, starts: MatchCursor, ends: MatchCursor): Match | undefined {
+    const later = Math.max(start.to, start.from + 1);
+    if (!this.end) return this.spansLines ? starts.from(later) : undefined;
+    // With no start pattern, two ends in a row close an empty record.
+    const end = ends.from(this.start ? later : start.to);
+    return end?.to === start.from ? ends.from(later) : end;
+  }
+
+  private add({ records }: Extraction, lines: StretchText, { from, fault }: Match, first: number, last: number): void {
+    while (first < last && lines.whole[first] === '\n') first++;
+    while (first < last && lines.whole[last - 1] === '\n') last--;
+    const found = lines.slice(first, last);
+    if (!hasContent(found)) return;
+    const { lineBreakSymbol } = this.settings;
+    const text = lineBreakSymbol === undefined ? found : found.split('\n').join(lineBreakSymbol);
+    records.push({ text, offset: from, flaw: lines.flawIn(first, last), fault });
+  }
+
+  private matchesIn(text: string): { starts: MatchCursor; ends: MatchCursor } {
+    const [starts, ends] = [new MatchCursor(), new MatchCursor()];
+    const { start, end } = this;
+    if (!start && !end) return { starts, ends };
+    const lineStarts = [0];
+    for (let at = 0; at < text.length;) lineStarts.push((at = endOfLine(text, at) + 1));
+    eachWithinDeadline(
+      lineStarts.length - 1,
+      (line) => {
+        starts.byLine[line] = start?.matchesIn(text, lineStarts[line], lineStarts[line + 1] - 1);
+        ends.byLine[line] = end?.matchesIn(text, lineStarts[line], lineStarts[line + 1] - 1);
+      },
+      (line, reason) => {
+        const from = lineStarts[line];
+        starts.byLine[line] = [{ from, to: from, fault: `the extractor failed: ${reason}` }];
+      },
+    );
+    return { starts, ends };
+  }
+}
+
+function endOfLine(text: string, offset: number): number {
+  const end = text.indexOf('\n', offset);
+  return end < 0 ? text.length : end;
+}
+
+function hasContent(text: string): boolean {
+  return text.trimStart() !== '';
+}

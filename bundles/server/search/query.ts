@@ -1,0 +1,87 @@
+// Checks what a caller asks, and puts it as the store's threads want it.
+import { ConditionError, fieldPath, fold, parseCondition, readMoment, timeOf, type Condition } from 'keelson/event';
+import type { Position } from '../audit/heads.js';
+import { storableTime } from '../store/rows.js';
+import type { Criteria } from './scan.js';
+import type { EventFilter, Moment } from '../service.js';
+
+export const MAX_LIMIT = 10_000;
+const MAX_TEXT_CHARACTERS = 4096;
+const MAX_FIELDS = 32;
+
+export class BadQuery extends Error {
+  override name = 'BadQuery';
+}
+
+/** Their values are names, which hold no commas, so `warn,error` can only mean either. */
+const NAME_FIELDS = new Set(['severity', 'category', 'agentid', 'logsource.host.name', 'logsource.app.name']);
+
+export function criteriaOf({ text, fields = {}, where = [], audit, since, until }: EventFilter): Criteria {
+  const now = Date.now();
+  const pairs = Object.entries(fields);
+  const conditions = [where].flat().filter((source) => source.trim() !== '');
+  if (pairs.length + conditions.length > MAX_FIELDS)
+    throw new BadQuery(`a search may name ${MAX_FIELDS} fields at most`);
+  for (const given of [text ?? '', ...pairs.flat()]) checkText(given);
+  const parts: Condition[] = [
+    ...(text ? [{ kind: 'text', text } as const] : []),
+    ...pairs.map(([name, value]) => fieldCondition(name, value)),
+    ...conditions.map(whereCondition),
+  ];
+  const criteria: Criteria = {
+    condition: parts.length > 0 ? { kind: 'and', parts } : undefined,
+    uuid: pairs.find(([name]) => fold(name) === 'eventuuid')?.[1],
+    now,
+    audit,
+    since: since === undefined ? Number.MIN_SAFE_INTEGER : microsOf('since', since, now),
+    until: until === undefined ? Number.MAX_SAFE_INTEGER : microsOf('until', until, now),
+  };
+  if (criteria.since > criteria.until) throw new BadQuery('since is later than until');
+  return criteria;
+}
+
+/** Unlike in a condition, the name is no short form and the value has no wildcards. */
+function fieldCondition(name: string, value: string): Condition {
+  if (fold(name) === 'severity' && /^[<>=!]|\+$/.test(value))
+    throw new BadQuery('severity takes whole values; for a range of levels, use the condition severity >= warn');
+  const choices = NAME_FIELDS.has(fold(name)) ? value.split(',').map((choice) => choice.trim()) : [];
+  const values = [...new Set([value, ...choices.filter(Boolean)])].map((whole) => [whole]);
+  return { kind: 'equals', field: fieldPath(name, { shortForms: false }), values };
+}
+
+function whereCondition(source: string): Condition {
+  try {
+    return parseCondition(source);
+  } catch (error) {
+    throw error instanceof ConditionError ? new BadQuery(`where: ${error.message}`) : error;
+  }
+}
+
+export function checkText(text: unknown): void {
+  if (typeof text !== 'string') throw new BadQuery('what is searched for must be text');
+  if (text.length > MAX_TEXT_CHARACTERS)
+    throw new BadQuery(`what is searched for may have ${MAX_TEXT_CHARACTERS} characters at most`);
+}
+
+function microsOf(name: string, moment: Moment, now: number): number {
+  const read = typeof moment === 'number' ? { micros: moment * 1000, isAgo: false } : readMoment(moment.trim());
+  if (read && !Number.isNaN(read.micros)) return storableTime(timeOf(read, now));
+  const expected = 'a date such as 2027-01-31 or 2027-01-31T14:30:00Z, or a time ago such as 10m, 2h or 7d';
+  throw new BadQuery(`${name}: ${JSON.stringify(String(moment).slice(0, 60))} is not ${expected}`);
+}
+
+export function countOf(name: string, given: number | undefined, usual: number, most: number): number {
+  const count = given ?? usual;
+  if (Number.isInteger(count) && count >= 1 && count <= most) return count;
+  throw new BadQuery(`${name} must be a whole number from 1 to ${most}`);
+}
+
+export function writeCursor([time, id]: Position): string {
+  return `${time}_${id}`;
+}
+
+export function readCursor(cursor: string): Position {
+  const [, time, id] = (/^(-?\d+)_(\d+)$/.exec(cursor) ?? []).map(Number);
+  if (Number.isSafeInteger(time) && Number.isSafeInteger(id)) return [time, id];
+  throw new BadQuery('the cursor is not the `next` of an earlier page');
+}

@@ -1,0 +1,76 @@
+import { posix } from 'node:path';
+import { codeOf, messageOf } from 'keelson';
+import type { CollectionSettings } from './settings.js';
+import type { NamedFile } from './history.js';
+import { UNSAFE_NAME, type Layout } from './layout.js';
+import { isSame, type Visit } from '../places/place.js';
+
+const MAX_DEPTH = 32;
+
+const naturalKey = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(24, '0'));
+
+/** Finds the files of a directory, and tells when they have stopped changing. */
+export class Survey {
+  /** The subfolders that the latest listing could not read, each with the cause. */
+  unreadable: string[] = [];
+  /** The latest listing, and since when we have seen each file as it is. Its own time may be that of an original. */
+  private seen = new Map<string, NamedFile & { since: number }>();
+
+  constructor(
+    private readonly settings: CollectionSettings,
+    private readonly layout: Layout,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  /** In the order in which they are to be collected. */
+  async list(visit: Visit): Promise<NamedFile[]> {
+    const found: NamedFile[] = [];
+    this.unreadable = [];
+    await this.walk(visit, [], found);
+    const now = performance.now();
+    const sinceOf = (file: NamedFile) => {
+      const before = this.seen.get(file.name);
+      return before && isSame(before, file) && before.touched === file.touched ? before.since : now;
+    };
+    this.seen = new Map(found.map((file) => [file.name, { ...file, since: sinceOf(file) }]));
+    const { order, 'order.descending': descending } = this.settings;
+    const sorted = found
+      .map((file) => ({ file, key: naturalKey(file.name) }))
+      .sort((a, b) => (order === 'name' ? 0 : a.file[order] - b.file[order]) || (a.key < b.key ? -1 : 1))
+      .map(({ file }) => file);
+    return descending ? sorted.reverse() : sorted;
+  }
+
+  /** How long a listed file has yet to stay as it is. */
+  millisecondsToSettle(name: string): number {
+    return (this.seen.get(name)?.since ?? -Infinity) + this.settings.settle - performance.now();
+  }
+
+  private async walk(visit: Visit, steps: string[], found: NamedFile[]): Promise<void> {
+    const { place } = visit;
+    for (const entry of await (await visit.files()).list(place.pathOf(steps.join('/')))) {
+      if (UNSAFE_NAME.test(entry.name)) continue;
+      const name = posix.join(...steps, entry.name);
+      if (!(entry.isFolder ? this.layout.enters(name) : this.layout.takes(name))) continue;
+      if (/[\p{Cc}\ufffd\\]/u.test(entry.name)) {
+        this.warn(
+          `${JSON.stringify(name)} is left alone: its name has a backslash or a control character, or is not UTF-8`,
+        );
+      } else if (!entry.isFolder) {
+        const stamp = entry.stamp ?? (await visit.stat(place.pathOf(name)));
+        if (stamp) found.push({ name, ...stamp });
+      } else if (steps.length < MAX_DEPTH) await this.walkSubfolder(visit, [...steps, entry.name], found);
+      else this.warn(`${name} is left alone: it lies more than ${MAX_DEPTH} folders deep`);
+    }
+  }
+
+  private async walkSubfolder(visit: Visit, steps: string[], found: NamedFile[]): Promise<void> {
+    const files = await visit.files();
+    try {
+      await this.walk(visit, steps, found);
+    } catch (error) {
+      if (files.isClosed) throw error;
+      if (codeOf(error) !== 'ENOENT') this.unreadable.push(`${steps.join('/')} cannot be read: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,108 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+import { codeOf, counted, type Context } from 'keelson';
+import { syncFile } from 'keelson/files';
+import { disk } from '../places/disk.js';
+import { forwardedName, type ForwardingSettings } from './settings.js';
+import type { Place, Visit } from '../places/place.js';
+import type { ClosedFile, Spool } from './spool.js';
+
+const CHUNK_BYTES = 2 ** 20;
+
+/**
+ * Puts closed files in place, each by one rename. After a crash, a file whose old name is gone has been renamed, and
+ * that holds even if its reader has taken it away since.
+ */
+export class Publisher {
+  private readonly nameOf: (file: ClosedFile) => string;
+
+  constructor(
+    private readonly ctx: Context<ForwardingSettings>,
+    private readonly spool: Spool,
+    readonly place: Place,
+  ) {
+    const name = forwardedName(ctx.name, ctx.config);
+    this.nameOf = (file) => name({ ...file, source: file.source?.fileName ?? ctx.name });
+  }
+
+  publishAll(visit: Visit, signal: AbortSignal): Promise<void> {
+    const { spool } = this;
+    return spool.publishing(async () => {
+      while (spool.closed.length > 0 && !signal.aborted) {
+        const files = [...spool.closed];
+        // The commit that closed them may not be stored yet, and a crash must not find them open.
+        await spool.save();
+        for (const file of files) {
+          if (signal.aborted) break;
+          await this.publish(visit, file, await this.packed(file, signal));
+          spool.closed.shift();
+        }
+        if (spool.closed.length === 0) await spool.save();
+      }
+    });
+  }
+
+  /** The local file to put in place. */
+  private async packed(file: ClosedFile, signal: AbortSignal): Promise<string> {
+    const plain = join(this.spool.folder, file.id);
+    if (!file.gzip) return plain;
+    const packed = `${plain}.gz`;
+    if (!file.isPacked) {
+      const source = createReadStream(plain, { highWaterMark: CHUNK_BYTES });
+      await pipeline(source, createGzip({ chunkSize: CHUNK_BYTES }), createWriteStream(packed), { signal });
+      await syncFile(packed);
+      file.isPacked = true;
+    }
+    await this.spool.save();
+    await rm(plain, { force: true });
+    return packed;
+  }
+
+  private async publish(visit: Visit, file: ClosedFile, local: string): Promise<void> {
+    if (!(await disk.stat(local))) return;
+    const target = this.place.pathOf(this.nameOf(file));
+    let path: string | undefined;
+    if (this.place.isLocal && file.stagedAt === undefined) {
+      path = await visit.move(local, target, file.seq).catch((error: unknown) => {
+        if (codeOf(error) !== 'EXDEV') throw error;
+        return undefined;
+      });
+    }
+    path ??= await this.upload(visit, file, local, target);
+    await rm(local, { force: true });
+    this.ctx.counter('workflow_forwarded_files_total', 'Files that were put in place.').add(1);
+    const records = counted(file.records, 'record');
+    this.ctx.log.info(`forwarded ${this.place.describe(path)}: ${records}`);
+  }
+
+  /** To a server or another disk, by way of a hidden name. */
+  private async upload(visit: Visit, file: ClosedFile, local: string, target: string): Promise<string> {
+    const hidden = this.place.pathOf(`.${file.id}.part`);
+    const files = await visit.files();
+    if (file.stagedAt === this.place.describe(hidden)) {
+      // Only in a directory that can be read does a missing file mean anything.
+      await files.list(this.place.directory);
+      if (!(await files.stat(hidden))) return target;
+    } else {
+      await files.makeFolder(this.place.directory);
+      await files.upload(local, hidden);
+      const [sent, arrived] = [await disk.stat(local), await files.stat(hidden)];
+      if (arrived?.size !== sent?.size) throw new Error(`${arrived?.size ?? 0} of ${sent?.size} bytes arrived`);
+      file.stagedAt = this.place.describe(hidden);
+    }
+    await this.spool.save();
+    try {
+      return await visit.move(hidden, target, file.seq);
+    } catch (error) {
+      // While it waits for the next try, somebody might clear the hidden file away.
+      if (await files.stat(hidden).catch(() => undefined)) {
+        file.stagedAt = undefined;
+        await this.spool.save();
+      }
+      throw error;
+    }
+  }
+}

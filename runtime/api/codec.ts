@@ -1,0 +1,29 @@
+// `keelson/codec`: formats, charsets and patterns, for code that decodes or encodes bytes.
+export { Charset, charsetSetting, spellOutStrayBytes, type Utf8Stream } from '../codec/charset.js';
+export { columnDecoderOf, useColumnDecoder, type RowScanner } from '../codec/column-decoder.js';
+export { excerpt } from '../codec/excerpt.js';
+export {
+  withoutHeaderBytes,
+  withHeaderBytes,
+  describeFault,
+  watchedFormat,
+  decodeAll,
+  type Framing,
+  type RejectRow,
+  type StreamPosition,
+  type DecodeOptions,
+  type DecodedBatch,
+  type DecodedColumn,
+  type ColumnDecoder,
+  type RowFault,
+  type ErrorPlace,
+  type FormatHost,
+} from '../codec/format.js';
+export { decodeTogether, gatherSmall, joined } from '../codec/gather.js';
+export { PatternReader, tookTooLong, type PatternSettings } from '../codec/patterns/pattern-reader.js';
+export { presetSetting, presetStart } from '../codec/patterns/presets.js';
+export { SlowMatches } from '../codec/patterns/slow-matches.js';
+export { readJsonFile } from '../codec/read-json-file.js';
+export { Scan } from '../codec/scanner.js';
+export type { StreamSettings } from '../codec/stream-decoder.js';
+export { captureNamed, capturesOf, type Capture } from '../config/patterns.js';

@@ -1,0 +1,32 @@
+// `keelson/event`: the event's fields and severities, field paths, conditions and templates.
+export {
+  RESERVED_CATEGORIES,
+  isAuditFlag,
+  lookUp,
+  CategorySplit,
+  type CategoryTable,
+  type EventKind,
+  type Way,
+} from '../event/categories.js';
+export { clueFor, type Clue } from '../event/conditions/clues.js';
+export type { Condition, ParsedCondition } from '../event/conditions/condition.js';
+export { PatternTooSlow, matchingRecords, matchingRows, type MatchOptions } from '../event/conditions/matching.js';
+export { readMoment, timeOf } from '../event/conditions/moments.js';
+export { ConditionError, parseCondition } from '../event/conditions/parser.js';
+export { shapeEvents, setAside } from '../event/event-shape.js';
+export { EVENT_FIELDS, TIME_FIELDS } from '../event/event.js';
+export { mapFieldNames } from '../event/field-names.js';
+export { columnAt, fieldPath, type FieldPath } from '../event/field-path.js';
+export { fold, foldBeyondAscii } from '../event/fold.js';
+export {
+  SEVERITIES,
+  SEVERITY_NAMES,
+  SEVERITY_BY_LEVEL,
+  severityLevel,
+  severityNamed,
+  type Severity,
+} from '../event/severity.js';
+export type { TemplatePlace } from '../event/template-places.js';
+export { Template, TemplateError, templateIn } from '../event/template.js';
+export { isDerivedUuid, uuidsFor } from '../event/uuids.js';
+export { WHERE_OPTION, conditionFrom, whereOf } from '../shell/where.js';

@@ -1,0 +1,91 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { extname, resolve } from 'node:path';
+import { messageOf } from '../../common/errors.js';
+import { bindConfig } from '../../config/bind.js';
+import type { Batch } from '../../records/batch.js';
+import { toText, type Value, type ValueMap } from '../../records/value.js';
+import type { Context, Table, TableOptions } from '../context.js';
+import { watchFile } from '../lifecycle/watch-file.js';
+
+const MAX_TABLE_BYTES = 256 * 2 ** 20;
+const MAX_TABLE_ROWS = 1_000_000;
+const CHUNK_BYTES = 2 ** 18;
+const FORMAT_BY_EXTENSION: Readonly<Record<string, string>> = { jsonl: 'json', ndjson: 'json' };
+
+/** Whoever edits the file may capitalise a heading, which must not empty every look-up. */
+const ANY_CASE: ProxyHandler<ValueMap> = {
+  get: (row, name): unknown =>
+    Reflect.get(row, typeof name === 'string' && !(name in row) ? spellingIn(row, name) : name),
+};
+
+function spellingIn(row: ValueMap, name: string): string {
+  return Object.keys(row).find((key) => key.toLowerCase() === name.toLowerCase()) ?? name;
+}
+
+/** `ctx.file`. */
+export async function openTable<Row>(ctx: Context, path: string, options: TableOptions): Promise<Table<Row>> {
+  const extension = extname(path).slice(1).toLowerCase();
+  const format = ctx.format(options.decoder ?? FORMAT_BY_EXTENSION[extension] ?? extension);
+  const entries = Object.entries(options.settings ?? {}).map(([key, value]) => ({ key, value, line: 1 }));
+  const settingsFile = { id: ctx.id, pid: ctx.id, instance: undefined, label: `the settings of ${path}`, entries };
+  const settings = format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {};
+  const fullPath = resolve(ctx.home, path);
+  let table = tableOf([], undefined);
+
+  async function load(): Promise<void> {
+    if (!format.decoder) throw new Error(`the format ${format.name} cannot be read`);
+    if ((await stat(fullPath)).size > MAX_TABLE_BYTES) throw new Error('a look-up table may have 256 MiB at most');
+    const decoder = await format.decoder(settings, { name: path, warn: (doubt) => ctx.log.warn(doubt) });
+    const loaded: ValueMap[] = [];
+    const take = (batches: Iterable<Batch>) => {
+      for (const batch of batches) {
+        if (loaded.length + batch.length > MAX_TABLE_ROWS)
+          throw new Error('a look-up table may have a million rows at most');
+        for (const record of batch.records()) loaded.push(new Proxy(record, ANY_CASE));
+      }
+    };
+    const file = createReadStream(fullPath, { highWaterMark: CHUNK_BYTES });
+    for await (const chunk of file as AsyncIterable<Buffer>) take(decoder.decode(chunk));
+    take(decoder.end());
+    if (file.bytesRead === 0 && table.rows.length > 0) throw new Error('the file is empty');
+    table = tableOf(loaded, options.key);
+  }
+
+  let loading = Promise.resolve();
+  const reload = () => {
+    loading = loading.then(load).then(
+      () => ctx.log.info(`${path} reloaded: ${table.rows.length} rows`),
+      (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${messageOf(error)}`),
+    );
+  };
+  const watcher = await watchFile(fullPath, reload, (error) => ctx.log.error(`watching ${path}: ${error.message}`));
+  ctx.onStop(() => watcher.close());
+  try {
+    await load();
+  } catch (error) {
+    await ctx.dependsOn(path);
+    throw new Error(`${path}: ${messageOf(error)}`);
+  }
+  return {
+    get rows() {
+      return table.rows as Row[];
+    },
+    get: (key) => table.get(key) as Row | undefined,
+  };
+}
+
+export function tableOf(rows: readonly ValueMap[], keyField: string | undefined): Table {
+  const index = indexOf(rows, keyField);
+  return { rows, get: (key) => (key === undefined ? undefined : index.get(toText(key as Value))) };
+}
+
+function indexOf(rows: readonly ValueMap[], wanted: string | undefined): Map<string, ValueMap> {
+  const index = new Map<string, ValueMap>();
+  if (rows.length === 0) return index;
+  const names = Object.keys(rows[0]);
+  const key = wanted === undefined ? names[0] : spellingIn(rows[0], wanted);
+  for (const row of rows) if (row[key] !== undefined) index.set(toText(row[key]), row);
+  if (index.size === 0) throw new Error(`no row has the key field ${key}; the fields are ${names.join(', ')}`);
+  return index;
+}

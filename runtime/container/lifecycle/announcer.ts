@@ -1,0 +1,106 @@
+import { maskedEntries } from '../../config/describe.js';
+import { formatDiagnostic } from '../../config/diagnostic.js';
+import type { Binding } from './binding.js';
+import type { Deployment } from '../load/bundle-catalog.js';
+import type { Kernel, LifecycleEvent } from '../kernel.js';
+import { describeStartFailure, type StartFailure } from './start-failure.js';
+import type { Slot } from './slot.js';
+
+type Action = LifecycleEvent['action'];
+
+/** Tells the log, and whoever follows the lifecycle, what changed. */
+export class Announcer {
+  private sequence = 0;
+  private readonly waits = new Set<Slot>();
+  private stranded = new Map<string, string>();
+
+  constructor(private readonly kernel: Kernel) {}
+
+  container(action: Action, message: string): void {
+    this.announce({ topic: 'container', action, name: 'keelson', message });
+  }
+
+  bundle(deployment: Deployment, action: Action): void {
+    const { name, location } = deployment;
+    this.announce({ topic: 'bundle', action, name, message: `bundle ${name} ${action} (${location})` });
+  }
+
+  bundleStartFailure(deployment: Deployment, startFailure: StartFailure): void {
+    const running = [...deployment.slots.values()].some((slot) => slot.active);
+    this.startFailure('bundle', deployment.name, deployment.location, startFailure, running);
+  }
+
+  /** After `binding` has gone live in the slot, or has left it. */
+  settings(slot: Slot, action: Action, before: Binding | undefined, binding: Binding | undefined): void {
+    if (binding) this.warnings(slot, binding);
+    const name = (binding ?? before)?.file.id ?? slot.id;
+    const changes = changesOf(before, binding);
+    const hasFile = slot.wanted.listed || Object.keys(changes).length > 0;
+    if (hasFile) this.announce({ topic: 'config', action, name, message: `${slot.label} ${action}`, changes });
+  }
+
+  warnings(slot: Slot, { warnings }: Binding): void {
+    for (const warning of warnings) this.kernel.logBook.logger(slot.id).warn(formatDiagnostic(warning));
+  }
+
+  /** A wait is told only by `flush`, since most are over by the end of the pass. */
+  slotStartFailure(slot: Slot, startFailure: StartFailure): void {
+    if (startFailure.kind === 'waiting') this.waits.add(slot);
+    else this.tellStartFailure(slot, startFailure);
+  }
+
+  flush(): void {
+    for (const slot of this.waits)
+      if (slot.startFailure?.kind === 'waiting') this.tellStartFailure(slot, slot.startFailure);
+    this.waits.clear();
+    const told = this.stranded;
+    this.stranded = this.kernel.queues.stranded();
+    for (const [name, reason] of this.stranded)
+      if (!told.has(name)) this.kernel.logBook.logger('keelson').warn(`queue ${name}: ${reason}`);
+  }
+
+  private tellStartFailure(slot: Slot, startFailure: StartFailure): void {
+    const { listed, entry } = slot.wanted;
+    const ofFile = entry && (listed || slot.active);
+    this.startFailure(
+      ofFile ? 'config' : 'bundle',
+      ofFile ? entry.id : slot.id,
+      slot.label,
+      startFailure,
+      slot.active !== undefined,
+    );
+  }
+
+  private startFailure(
+    topic: LifecycleEvent['topic'],
+    name: string,
+    label: string,
+    startFailure: StartFailure,
+    running: boolean,
+  ): void {
+    const waiting = startFailure.kind === 'waiting';
+    const verb = waiting ? 'is' : running ? 'change refused:' : 'failed:';
+    const message = `${label} ${verb} ${describeStartFailure(startFailure)}${running ? '\n    The previous version keeps running.' : ''}`;
+    this.announce({ topic, action: waiting ? 'waiting' : running ? 'refused' : 'failed', name, message });
+  }
+
+  private announce(event: Omit<LifecycleEvent, 'sequence' | 'time'>): void {
+    const { logBook, lifecycle } = this.kernel;
+    const message = logBook.mask(event.message);
+    logBook.logger('keelson')[event.action === 'failed' || event.action === 'refused' ? 'error' : 'info'](message);
+    lifecycle.add({ ...event, message, sequence: ++this.sequence, time: new Date().toISOString() });
+  }
+}
+
+function changesOf(before: Binding | undefined, after: Binding | undefined): Record<string, string | undefined> {
+  const valuesOf = (binding: Binding | undefined) =>
+    new Map(binding?.file.entries.map(({ key, value }) => [key, value]));
+  const [old, now] = [valuesOf(before), valuesOf(after)];
+  const maskedOf = (binding: Binding | undefined) =>
+    new Map(binding && maskedEntries(binding.file, binding.schema).map(({ key, value }) => [key, value]));
+  const masked = maskedOf(after);
+  // A key that is masked itself is in neither file, and so is left out.
+  const keys = new Set([...maskedOf(before).keys(), ...masked.keys()]);
+  const changed = [...keys].filter((key) => old.get(key) !== now.get(key));
+  return Object.fromEntries(changed.map((key) => [key, masked.get(key)]));
+}

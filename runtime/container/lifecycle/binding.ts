@@ -1,0 +1,46 @@
+import type { z } from 'zod';
+import { bindConfig, lookUp, secretsOf } from '../../config/bind.js';
+import type { ConfigFile } from '../../config/config-file.js';
+import { describeSettings } from '../../config/describe.js';
+import type { Diagnostic } from '../../config/diagnostic.js';
+import type { Component } from '../definition.js';
+import { formatNamed, type Kernel } from '../kernel.js';
+
+export interface Binding {
+  file: ConfigFile;
+  schema: z.ZodObject;
+  config: Record<string, unknown>;
+  warnings: Diagnostic[];
+}
+
+/** A component's schema, together with the keys of the formats that this file names. */
+function schemaFor(kernel: Kernel, component: Component, file: ConfigFile): z.ZodObject {
+  let { schema } = component;
+  for (const key of component.formatKeys ?? []) {
+    const chosen =
+      lookUp(file, key, { home: kernel.home.root }, schema) ??
+      describeSettings(schema).find((known) => known.key === key)?.default;
+    const formatSchema = chosen === undefined ? undefined : formatNamed(kernel, chosen)?.schema;
+    const added = Object.entries(formatSchema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
+    if (added.length > 0) schema = schema.safeExtend(Object.fromEntries(added));
+  }
+  return schema;
+}
+
+/** For showing a file, also one in which the key that names the format is wrong. */
+export function schemaToShow(kernel: Kernel, component: Component, file: ConfigFile): z.ZodObject {
+  try {
+    return schemaFor(kernel, component, file);
+  } catch {
+    return component.schema;
+  }
+}
+
+/** Throws a ConfigError that names each bad line. */
+export function bindComponent(kernel: Kernel, component: Component, file: ConfigFile): Binding {
+  const schema = schemaFor(kernel, component, file);
+  const options = { home: kernel.home.root };
+  const bound = bindConfig(file, schema, options);
+  for (const secret of secretsOf(file, schema, options)) kernel.logBook.hide(secret);
+  return { file, schema, ...bound };
+}

@@ -1,0 +1,46 @@
+import { join } from 'node:path';
+import { readConfigFile, type ConfigFile } from '../../config/config-file.js';
+
+/** A file in `etc/` as it was last read. A new one is made for each change, so identity tells whether it changed. */
+export interface EtcEntry {
+  /** The file's name without `.cfg`. */
+  readonly id: string;
+  readonly path: string;
+  readonly fingerprint: string;
+  /** The content, or why it could not be read. */
+  readonly content: ConfigFile | Error;
+}
+
+/** What `etc/` holds. */
+export class ConfigCatalog {
+  private byName = new Map<string, EtcEntry>();
+
+  constructor(private readonly folder: string) {}
+
+  async update(snapshot: ReadonlyMap<string, string>): Promise<void> {
+    const read = async ([name, fingerprint]: [string, string]): Promise<[string, EtcEntry]> => {
+      const known = this.byName.get(name);
+      if (known?.fingerprint === fingerprint) return [name, known];
+      const path = join(this.folder, name);
+      const content = await readConfigFile(path).catch((error: Error) => error);
+      return [name, { id: name.slice(0, -'.cfg'.length), path, fingerprint, content }];
+    };
+    this.byName = new Map(await Promise.all([...snapshot].sort(([a], [b]) => (a < b ? -1 : 1)).map(read)));
+  }
+
+  all(): EtcEntry[] {
+    return [...this.byName.values()];
+  }
+
+  /** `PID.cfg`. Like keys, PIDs ignore case. */
+  singleton(pid: string): EtcEntry | undefined {
+    return this.all().find(({ id }) => id.toLowerCase() === pid.toLowerCase());
+  }
+
+  /** Each `PID-NAME.cfg`, by NAME. */
+  instances(pid: string): Map<string, EtcEntry> {
+    const prefix = `${pid.toLowerCase()}-`;
+    const entries = this.all().filter(({ id }) => id.length > prefix.length && id.toLowerCase().startsWith(prefix));
+    return new Map(entries.map((entry) => [entry.id.slice(prefix.length), entry]));
+  }
+}
