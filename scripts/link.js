@@ -19,7 +19,8 @@ const LINKED_LIBRARIES = [
   'string-width',
 ];
 /** The modules that are loaded by their path. */
-const ENTRY = /^runtime\/(index|cli\/main|container\/(owned-timers|zod))\.ts$|^bundles\/\w+\/index\.ts$|worker\.ts$/;
+const ENTRY =
+  /^runtime\/(api\/(?!testing)\w+|cli\/main|container\/load\/(owned-timers|zod))\.ts$|^bundles\/\w+\/index\.ts$|worker\.ts$/;
 const LIBRARY = /^node_modules\/((?:.*\/node_modules\/)?(?:@[^/]+\/)?[^/]+)/;
 
 export async function link(root) {
@@ -84,7 +85,8 @@ function plugin(root) {
     resolveId: {
       filter: { id: /^[a-z@]/ },
       handler(id, importer) {
-        if (id === 'keelson') return join(root, 'runtime/index.ts');
+        const [isOurs, entry = 'index'] = /^keelson(?:\/(\w+))?$/.exec(id) ?? [];
+        if (isOurs) return join(root, `runtime/api/${entry}.ts`);
         if (!importer || LINKED_LIBRARIES.includes(id) || LIBRARY.test(pathWithin(root, importer))) return null;
         return { id, external: true, moduleSideEffects: !isBuiltin(id) };
       },

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { Batch, type AuditHead } from 'keelson';
+import { Batch } from 'keelson';
+import type { AuditHead } from 'keelson/audit';
 import { seals } from 'keelson/audit';
 import { Column, uuidFrom, type Cell } from 'keelson/records';
 import { formatTime } from 'keelson/time';

@@ -1,4 +1,5 @@
-import type { AuditHead, Batch, Context, Itinerary } from 'keelson';
+import type { Batch, Context, Itinerary } from 'keelson';
+import type { AuditHead } from 'keelson/audit';
 import type { CategoryTable } from 'keelson/event';
 
 /**

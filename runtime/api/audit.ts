@@ -1,5 +1,6 @@
 // `keelson/audit`: sealing and verifying the audit trail.
 export * as seals from '../event/audit/index.js';
+export type { AuditHead } from '../event/audit/trail.js';
 export {
   VERIFY_OPTIONS,
   verifyAudit,

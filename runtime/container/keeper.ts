@@ -1,3 +1,6 @@
+/** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
+export const LISTENER_KEY = 'listener ';
+
 interface Kept {
   readonly value: unknown;
   /** With the key under which each holds it. They differ after `lend`. */

@@ -60,7 +60,12 @@ export async function* readStretches(path: string, charset?: TextRules): AsyncGe
   if (stats.isDirectory()) throw new Error(`${path} is a folder`);
   const { identity, size, modified } = factsOf(stats);
   const content = charset && size > 0 && !isPacked(path) ? await Content.open(path, identity) : undefined;
-  const length = (await content?.textEnd(0, size, charset!.unit).finally(() => content.close())) ?? Infinity;
+  let length = Infinity;
+  try {
+    if (content) length = await content.textEnd(0, size, charset!.unit);
+  } finally {
+    await content?.close();
+  }
   if (length === 0) return;
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES, end: length - 1 });
   const chunks: AsyncIterable<Buffer> = isPacked(path) ? unpacked(path, file) : file;

@@ -10,7 +10,8 @@ import { formatAddress, isLoopback } from './addresses.js';
 import { BodyReader } from './http-body.js';
 import { HttpError, HttpExchange } from './http-exchange.js';
 import { refuseOtherSites } from './http-guard.js';
-import { LISTENER_KEY, ServerPort, type PortContext } from './server-port.js';
+import { LISTENER_KEY } from '../container/keeper.js';
+import { ServerPort, type PortContext } from './server-port.js';
 import { serverTls, tlsKeys, type TlsContext } from './tls.js';
 
 const TIMEOUTS = {

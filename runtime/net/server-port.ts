@@ -8,9 +8,6 @@ import { atMostEvery } from '../common/throttle.js';
 import { bindError } from './addresses.js';
 import { explainConnectionError, isVouchedFor } from './tls.js';
 
-/** Marks kept listeners, which must not stay open for a component that is waiting or has failed. */
-export const LISTENER_KEY = 'listener ';
-
 /** How many connections may wait in the kernel. */
 export const LISTEN_BACKLOG = 4096;
 const HANDSHAKE_TIMEOUT_MS = 30_000;

@@ -1,6 +1,7 @@
 // The option --where, which every command that selects records has.
 import type { CommandCall, CommandParameter } from '../container/command.js';
-import { ConditionError, parseCondition, type ParsedCondition } from '../event/index.js';
+import type { ParsedCondition } from '../event/conditions/condition.js';
+import { ConditionError, parseCondition } from '../event/conditions/parser.js';
 
 const SHOWN_EACH_SIDE = 50;
 

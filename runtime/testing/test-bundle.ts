@@ -1,4 +1,3 @@
-// Published as 'keelson/testing': runs a bundle's routes with no container, and inputs and outputs through conformance.
 import { createHook } from 'node:async_hooks';
 import { tmpdir } from 'node:os';
 import { z } from 'zod';
@@ -17,10 +16,6 @@ import { Batch } from '../records/batch.js';
 import type { ValueMap } from '../records/value.js';
 import { toItinerary } from '../routing/itinerary.js';
 import { scopes } from '../routing/scope.js';
-
-export { checkInput } from './conformance/input.js';
-export { checkOutput } from './conformance/output.js';
-export type * from './conformance/subject.js';
 
 export interface BundleTestOptions {
   /** Values for the bundle's schema, already typed. The rest take their defaults. */

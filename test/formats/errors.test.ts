@@ -43,7 +43,7 @@ describe('a decoding error', () => {
       const { error } = await decode(format, input, settings);
       expect(error.excerpt).to.contain(text);
       expect(error.message).to.match(/^(line|record) \d/);
-      expect(inspect({ ...error, message: error.message })).not.to.contain(text);
+      expect(inspect([Object.entries(error), error.message])).not.to.contain(text);
     });
   }
 

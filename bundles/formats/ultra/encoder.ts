@@ -1,4 +1,4 @@
-import { toText, type Batch, type ByteWriter, type Encoder } from 'keelson';
+import { type Batch, type ByteWriter, type Encoder } from 'keelson';
 import type { Framing, RejectRow } from 'keelson/codec';
 import type { Cell, Column } from 'keelson/records';
 import { eachRow } from '../rows.js';

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { join, relative } from 'node:path';
-import type { AuditHead, Context } from 'keelson';
+import type { Context } from 'keelson';
+import type { AuditHead } from 'keelson/audit';
 import type { HeadKeeper } from 'keelson/audit';
 import { Checkpoint } from 'keelson/files';
 import type { Target } from '../store/database.js';

@@ -1,4 +1,4 @@
-import { LISTENER_KEY } from '../../net/server-port.js';
+import { LISTENER_KEY } from '../keeper.js';
 import type { Context } from '../context.js';
 import { activationOf, keptKey } from './create-context.js';
 import { Activation } from '../lifecycle/activation.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Conflict } from '../../common/errors.js';
 import { settlesWithin } from '../../common/promises.js';
-import { LISTENER_KEY } from '../../net/server-port.js';
+import { LISTENER_KEY } from '../keeper.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';
 import type { BundleCode } from '../load/bundle-code.js';

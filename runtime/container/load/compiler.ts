@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -78,8 +78,9 @@ const hostModules: Plugin = {
 
 /** Bundles share the container's own instances of these. */
 function hostModule(name: string, importer: string): string | undefined {
-  if (name === 'keelson') return hostFile('../index.js');
   if (name === 'keelson/timers') return hostFile('owned-timers.js');
+  const [isOurs, entry = 'index'] = /^keelson(?:\/(\w+))?$/.exec(name) ?? [];
+  if (isOurs && existsSync(hostFile(`../../api/${entry}.js`))) return hostFile(`../../api/${entry}.js`);
   const inLibrary = importer.includes(`${sep}node_modules${sep}`);
   return name === 'zod' && !inLibrary ? hostFile('zod.js') : undefined;
 }

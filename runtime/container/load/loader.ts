@@ -10,7 +10,7 @@ import { BundleCode } from './bundle-code.js';
 import { compile } from './compiler.js';
 import type { Home } from '../home.js';
 
-const SHIPPED_FOLDER = fileURLToPath(new URL('../../bundles', import.meta.url));
+const SHIPPED_FOLDER = fileURLToPath(new URL('../../../bundles', import.meta.url));
 const MAX_UNPACKED_BYTES = 2 ** 30;
 const ENTRY_FILES = ['index.ts', 'index.js', 'index.mjs', 'src/index.ts'];
 

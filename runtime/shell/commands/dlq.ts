@@ -1,7 +1,7 @@
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { matchingRows } from '../../event/index.js';
+import { matchingRows } from '../../event/conditions/matching.js';
 import type { Batch } from '../../records/batch.js';
 import { toJson } from '../../records/value.js';
 import type { LetterChoice } from '../../routing/replay.js';

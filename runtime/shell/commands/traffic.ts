@@ -2,7 +2,7 @@
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
-import { matchingRows } from '../../event/index.js';
+import { matchingRows } from '../../event/conditions/matching.js';
 import { decodeAll } from '../../codec/format.js';
 import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
