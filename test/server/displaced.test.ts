@@ -1,4 +1,5 @@
 import { renameSync, rmSync } from 'node:fs';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { expect } from 'chai';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
@@ -32,7 +33,10 @@ describe('files that are taken from under a running container', () => {
     it(`lose no later event when ${way}`, async () => {
       const { home, post, running } = await start();
       await post('a copied');
-      onSqlite(home.path(FILE), `VACUUM INTO '${home.path('copy.db')}'`);
+      // Not by `onSqlite`, whose statement keeps the files open until it is collected, and the server waits for that.
+      const file = new DatabaseSync(home.path(FILE), { timeout: 10_000 });
+      file.exec(`VACUUM INTO '${home.path('copy.db')}'`);
+      file.close();
       await post('b before');
       await messagesIn(running);
       displace(home);
