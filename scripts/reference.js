@@ -1,4 +1,4 @@
-// The pages of docs/reference/, as the shipped bundles' schemas, formats and commands give them.
+// The pages of docs/reference/, as the API and the shipped bundles' schemas, formats and commands give them.
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,6 +12,7 @@ import { isOutput } from '#runtime/container/host/output.js';
 import { FILTERS } from '#runtime/shell/filters.js';
 import { componentsOf } from '#runtime/shell/pids.js';
 import { Session } from '#runtime/shell/session.js';
+import { entryPoints } from './api-reference.js';
 
 const ROOT = join(import.meta.dirname, '..');
 const GENERATED = '<!-- Written by `npm run docs`. Change the descriptions in the code, not here. -->';
@@ -21,12 +22,36 @@ export async function referencePages() {
   const bundles = loadShipped();
   const page = (blocks) => `${[GENERATED, ...blocks].filter(Boolean).join('\n\n')}\n`;
   return new Map([
+    [join(ROOT, 'docs/reference/api.md'), page(apiBlocks(entryPoints()))],
     [join(ROOT, 'docs/reference/configuration.md'), page(configurationBlocks(bundles))],
     [
       join(ROOT, 'docs/reference/shell.md'),
       page(shellBlocks(await shellCommands(bundles), [...VERBS, ...bundleVerbs()])),
     ],
   ]);
+}
+
+function apiBlocks(entries) {
+  const link = (specifier) => `[\`${specifier}\`](#${specifier.replace('/', '')})`;
+  // The inferred type of a schema says little at great length.
+  const shown = (declaration) =>
+    declaration && !declaration.includes('z.ZodOptional<') && `\`\`\`ts\n${declaration}\n\`\`\``;
+  return [
+    '# API reference',
+    'All that a bundle can import. [Writing a bundle](../bundles.md) is the guide, and most bundles need only `keelson`.',
+    table(
+      ['Entry point', 'Holds'],
+      entries.map(({ specifier, purpose }) => [link(specifier), purpose]),
+    ),
+    ...entries.flatMap(({ specifier, exports }) => [
+      `## ${specifier}`,
+      ...exports.flatMap(({ name, description, declaration }) => [
+        `### ${name}`,
+        prose(description),
+        shown(declaration),
+      ]),
+    ]),
+  ];
 }
 
 function configurationBlocks(bundles) {

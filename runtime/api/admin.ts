@@ -7,7 +7,6 @@ export { routeNote } from '../container/status/route-rows.js';
 export type { BundleStatus, ComponentStatus, ConfigStatus, Notice, ServiceStatus } from '../container/status/status.js';
 export type { Trouble } from '../container/status/troubles.js';
 export type { WiredComponent } from '../container/status/wirings.js';
-export { VERSION } from '../container/version.js';
 export type { DeadLetterNote } from '../routing/dead-letters.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from '../routing/meters.js';
 export { Pace, type Rates } from '../routing/pace.js';

@@ -1,6 +1,7 @@
 // `keelson/audit`: sealing and verifying the audit trail.
+/** Making and reading seals, markers and key files. [The audit trail](../audit.md) has their formats. */
 export * as seals from '../event/audit/index.js';
-export type { AuditHead } from '../event/audit/trail.js';
+export type { Head as AuditHead } from '../event/audit/chain.js';
 export {
   VERIFY_OPTIONS,
   verifyAudit,

@@ -5,8 +5,6 @@ export { excerpt } from '../codec/excerpt.js';
 export {
   withoutHeaderBytes,
   withHeaderBytes,
-  describeFault,
-  watchedFormat,
   decodeAll,
   type Framing,
   type RejectRow,

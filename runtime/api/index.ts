@@ -79,4 +79,5 @@ export { CancelBatch } from '../routing/cancel.js';
 export { collectedFile, type CollectedFile } from '../routing/collected-file.js';
 export type { Destination, Itinerary } from '../routing/itinerary.js';
 export type { Plan } from '../routing/route.js';
+/** The container's own instance of [Zod](https://zod.dev), for the schemas of settings. */
 export { z } from 'zod';

@@ -29,10 +29,12 @@ export interface FormatService extends Format {
   module: string;
 }
 
+/** Gives a format the types of its settings. List the result among a bundle's `formats`. */
 export function defineFormat<Schema extends z.ZodObject>(format: Format<Schema>): Format<Schema> {
   return format;
 }
 
+/** How an encoder's records are kept apart, in a stream or in a file. */
 export interface Framing {
   /** What follows each record. Unless it is empty, no line break inside a record may look like its end. */
   terminator: string;
@@ -45,6 +47,7 @@ export interface Framing {
 /** Takes a row that the format cannot hold. Nothing of that row is written. */
 export type RejectRow = (row: number, error: Error) => void;
 
+/** Writes batches as the bytes of one format. */
 export interface Encoder {
   /**
    * Appends each row to `out`, a file's header before the first. `rowEnds` receives the position in `out` at which each
@@ -89,6 +92,7 @@ export function withHeaderBytes(position: StreamPosition, bytes: Buffer | undefi
   return header && bytes ? { ...position, header: { ...header, bytes: bytes.toString('base64') } } : position;
 }
 
+/** Where a decoder begins, and what it keeps of its input. */
 export interface DecodeOptions {
   /** Resumes a stream. The first chunk starts at `from.offset`. */
   from?: StreamPosition;
@@ -138,6 +142,7 @@ export interface DecodedBatch extends Batch {
   line(row: number): number | undefined;
 }
 
+/** One record for each cell of a column, and why some cells gave none, by row. */
 export interface DecodedColumn {
   /** As long as the column. A row without a cell there, or with a fault, has no fields. */
   batch: Batch;
@@ -150,12 +155,14 @@ export interface ColumnDecoder {
   decode(texts: Column): DecodedColumn;
 }
 
+/** A row that could not be decoded, and why. */
 export interface RowFault {
   row: number;
   /** The place and the cause. */
   message: string;
 }
 
+/** Where in its input a decoder met a fault. */
 export interface ErrorPlace {
   /** The byte offset at which the undecodable remainder starts: all records before it have been given out. */
   offset: number;

@@ -29,6 +29,7 @@ const BOM = Buffer.from('\ufeff');
 const NO_BYTES = Buffer.alloc(0);
 const START: StreamPosition = { offset: 0, line: 1, column: 1, records: 0 };
 
+/** The settings that a `StreamDecoder` obeys. */
 export interface StreamSettings {
   charset?: string;
   'record.max': number;

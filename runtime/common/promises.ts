@@ -44,6 +44,7 @@ export async function settlesGiven(work: Promise<unknown>, milliseconds: number)
   return false;
 }
 
+/** Resolves when the signal is aborted, or at once if it already is. */
 export function whenAborted(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal.aborted) resolve();

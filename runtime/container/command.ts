@@ -14,6 +14,7 @@ export interface Command {
   run(call: CommandCall): void | string | Promise<void | string>;
 }
 
+/** An argument or an option of a shell command. */
 export interface CommandParameter {
   usage: string;
   description: string;
@@ -23,6 +24,7 @@ export interface CommandParameter {
   complete?(this: void, line: LineSoFar): Iterable<string> | Promise<Iterable<string>>;
 }
 
+/** A command line that is being completed. */
 export interface LineSoFar {
   readonly args: readonly string[];
   /** Those that have a value, by their long name. */
@@ -32,6 +34,7 @@ export interface LineSoFar {
   readonly cwd: string;
 }
 
+/** One run of a shell command: what was typed, and the ways to answer. */
 export interface CommandCall {
   /** The words that are not options. */
   readonly args: readonly string[];
@@ -55,10 +58,13 @@ export interface CommandCall {
   table<Row extends object>(this: void, rows: Iterable<Row>, columns: TableColumns<Row>): void;
 }
 
+/** The columns of a command's listing: how each heading gets its cell from a row. */
 export type TableColumns<Row> = Readonly<Record<string, (row: Row) => string | number | boolean | undefined>>;
 
+/** How a command's text is to stand out on a terminal. */
 export type Tone = 'good' | 'warning' | 'bad' | 'faint' | 'strong';
 
+/** The terminal of a command that draws on all of it. */
 export interface Screen {
   readonly columns: number;
   readonly rows: number;

@@ -79,8 +79,10 @@ export interface Context<Config = unknown> {
   problem(this: void, reason: string | undefined): void;
 }
 
+/** The code of a route that sees one record at a time. */
 export type RouteHandler<Config = unknown> = (event: LogEvent, config: Config) => RouteResult | Promise<RouteResult>;
 
+/** The options of `ctx.route`. */
 export interface RouteOptions {
   /** How many records an async handler may work on at once; they still leave in order. Default 64. */
   concurrency?: number;
@@ -95,16 +97,19 @@ export interface RouteOptions {
   sendsTo?: readonly string[];
 }
 
+/** What a batch route or an output gets beside its batch. */
 export interface BatchCall {
   /** Makes a dead letter of one row. If the handler returns a batch of its own, it must leave that row out. */
   reject(this: void, row: number, error: unknown): void;
 }
 
+/** The code of a route that sees a whole batch at a time. */
 export type BatchHandler = (batch: Batch, call: BatchCall) => BatchResult | Promise<BatchResult>;
 
 /** Nothing passes the batch on, `drop` discards all of it, and a batch takes its place. */
 export type BatchResult = Batch | typeof drop | void;
 
+/** The options of `ctx.batchRoute`. */
 export interface BatchRouteOptions {
   /** How many batches the handler may have unresolved. They are begun in order. Default 1. */
   window?: number;
@@ -118,6 +123,7 @@ export interface BatchRouteOptions {
   sendsTo?: readonly string[];
 }
 
+/** The options of `ctx.queue`. */
 export interface QueueOptions {
   mode: 'memory' | 'disk';
   /** Default 1 GB. */
@@ -128,8 +134,10 @@ export interface QueueOptions {
   to: string;
 }
 
+/** A queue, as the component that has claimed it with `ctx.queue` sees it. */
 export type QueueHandle = Pick<Queue, 'put' | 'state' | 'stats'>;
 
+/** The options of `ctx.file`. */
 export interface TableOptions {
   /** A format's name. Default: the file's extension. */
   decoder?: string;
@@ -139,6 +147,7 @@ export interface TableOptions {
   key?: string;
 }
 
+/** A look-up table from `ctx.file`. It follows its file. */
 export interface Table<Row = ValueMap> {
   readonly rows: readonly Row[];
   /** The last row whose key field reads as this text. */

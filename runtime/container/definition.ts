@@ -28,6 +28,7 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
  */
 export type Endpoint<Config> = { of(config: Config, home: string): string | readonly string[] }['of'];
 
+/** How a component connects to others, as far as its settings tell. */
 export interface Wiring {
   /** The route IDs that it registers for others to name. */
   routes?: readonly string[];
@@ -37,6 +38,7 @@ export interface Wiring {
   paths?: readonly WiredPath[];
 }
 
+/** One way on which a component sends records. */
 export interface WiredPath extends Itinerary {
   /** One of its routes. Left out for records that the component itself brings in. */
   from?: string;
@@ -44,6 +46,7 @@ export interface WiredPath extends Itinerary {
   note?: string;
 }
 
+/** What a bundle's module exports as its default. */
 export interface Bundle<Schema extends z.ZodObject = z.ZodObject> {
   name: string;
   version?: string;
@@ -57,10 +60,12 @@ export interface Bundle<Schema extends z.ZodObject = z.ZodObject> {
   verbs?: readonly Command[];
 }
 
+/** Gives a bundle the types of its settings. Export the result as the module's default. */
 export function defineBundle<Schema extends z.ZodObject>(bundle: Bundle<Schema>): Bundle<Schema> {
   return bundle;
 }
 
+/** Gives a component the types of its settings. List the result among a bundle's `components`. */
 export function defineComponent<Schema extends z.ZodObject>(component: Component<Schema>): Component<Schema> {
   return component;
 }

@@ -3,8 +3,10 @@ import { MASK } from '../config/secrets.js';
 import { History } from './history.js';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+/** The level of a log entry. */
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
+/** One entry of the container's log. */
 export interface LogEntry {
   /** Counts from 1 in each run. */
   sequence: number;

@@ -6,6 +6,7 @@ import { MAP_NAMES, type Level } from '../records/field.js';
 import { isValueMap } from '../records/value.js';
 import { fold } from './fold.js';
 
+/** A field's name, and the places in a record at which it is looked for, in order. */
 export interface FieldPath {
   /** As it was written. */
   name: string;

@@ -10,6 +10,7 @@ export function isAscii(text: string): boolean {
   return ASCII.test(text);
 }
 
+/** The text in the form in which conditions compare it, whatever its letter case. */
 export function fold(text: string): string {
   if (isAscii(text)) return text.toLowerCase();
   const bytes = Buffer.from(text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()));

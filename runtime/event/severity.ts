@@ -1,6 +1,8 @@
 import type { Cell } from '../records/column.js';
 
+/** The severities of an event, from the gravest down. */
 export const SEVERITIES = ['FATAL', 'ERROR', 'WARN', 'INFO', 'DEBUG'] as const;
+/** One of `SEVERITIES`. */
 export type Severity = (typeof SEVERITIES)[number];
 
 /** Syslog's eight levels, the gravest first: the event's word for each, and how logging libraries spell it. */

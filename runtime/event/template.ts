@@ -14,6 +14,7 @@ import { inJsonString, styleFor, type Spot, type TemplatePlace } from './templat
 
 const PLACEHOLDER = /\{(?:([\p{L}_@][\p{L}\p{M}\p{N}_@.-]*)(?::-([^{}]*))?|time:([^{}]*))\}/gu;
 
+/** A mistake in the text of a template, with its offset there. */
 export class TemplateError extends Error {
   override name = 'TemplateError';
 

@@ -17,6 +17,7 @@ const BUSY_PAUSE = 3;
 const IDLE_PAUSE = 150;
 const LONGEST_PAUSE_MS = 30_000;
 
+/** Which files to follow, and how. */
 export interface FollowOptions extends Patience {
   selection: Selection;
   /** For text: NULs at the end of a file are then not written yet, and a file that is plainly in another waits. */
@@ -33,6 +34,7 @@ export interface FollowOptions extends Patience {
   onNone?(this: void): void;
 }
 
+/** A followed file, and how many of its bytes are done. */
 export interface FileStatus {
   /** The name under which it is followed, and where it lies. */
   name: string;

@@ -24,6 +24,7 @@ export interface Lines {
   readonly flaws: ReadonlyMap<number, LineFlaw>;
 }
 
+/** The options of a `LineSplitter`. */
 export interface LineOptions {
   charset?: string;
   /** A longer line comes in pieces. Default: 1 MB. */

@@ -5,10 +5,12 @@ const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
 LOOPBACK.addAddress('::1', 'ipv6');
 
+/** Whether only this machine can reach that host. */
 export function isLoopback(host: string): boolean {
   return isIP(host) ? LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4') : /(^|\.)localhost\.?$/i.test(host);
 }
 
+/** A host and a port as people write them, with brackets round an IPv6 address. */
 export function formatAddress(host: string, port: number): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }

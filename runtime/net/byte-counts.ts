@@ -5,10 +5,12 @@ interface Counting {
   counter(this: void, name: string, help: string, labels?: Labels): Counter;
 }
 
+/** The counter of the bytes that an input has read. */
 export function bytesIn({ counter }: Counting, labels?: Labels): Counter {
   return counter('input_bytes_total', 'Bytes that a component has read from its sources.', labels);
 }
 
+/** The counter of the bytes that an output has written. */
 export function bytesOut({ counter }: Counting, labels?: Labels): Counter {
   return counter('output_bytes_total', 'Bytes that a component has sent, before compression and with repeats.', labels);
 }

@@ -18,6 +18,7 @@ export interface Rows {
   list(): Buffer[];
 }
 
+/** What a peer's answer means for a row. */
 export type Verdict =
   | 'delivered'
   /** Says what is wrong, for the log. The peer's own words do not belong here, since they may quote a record. */
@@ -36,6 +37,7 @@ export interface Split {
 /** One verdict for all rows, or a list with one for each. */
 export type Verdicts = Verdict | readonly Verdict[] | Split;
 
+/** What a connector's verdict may do besides judging the answer. */
 export interface Peer {
   /** Posts something else to the address that gave the answer, such as a question about the request. */
   post(this: void, request: HttpRequest): Promise<HttpReply>;
@@ -43,6 +45,7 @@ export interface Peer {
   warn(this: void, message: string, words: string): void;
 }
 
+/** How an HTTP output speaks to one kind of peer: the encoding, the request, and the verdict on the answer. */
 export interface Connector {
   /** Default: a line of JSON for each record. */
   encode?: RowEncoder;

@@ -23,6 +23,7 @@ const ADVICE: Readonly<Record<number, string>> = {
   405: 'check the URL',
 };
 
+/** An HTTP peer, and how to reach it and log in. */
 export interface HttpTarget {
   /** May hold `user:password@`. */
   url: string;
@@ -40,6 +41,7 @@ export interface HttpTarget {
   pipelining?: number;
 }
 
+/** One request to an HTTP peer. */
 export interface HttpRequest {
   body: Buffer | string;
   /** The content type. */
@@ -52,6 +54,7 @@ export interface HttpRequest {
   headers?: Readonly<Record<string, string>>;
 }
 
+/** What an HTTP peer answered. */
 export interface HttpReply {
   status: number;
   type: string;
@@ -65,6 +68,7 @@ export interface HttpReply {
   summary: string;
 }
 
+/** Kept connections to one HTTP peer. */
 export interface HttpClient {
   /** Without its credentials and query, fit to be shown. */
   readonly url: string;

@@ -30,6 +30,7 @@ const hostKeys = (ordered: boolean) => ({
 
 type HostSettings = Omit<z.output<z.ZodObject<ReturnType<typeof hostKeys>>>, 'url'> & { url: string | string[] };
 
+/** What `defineHttpOutput` takes. */
 export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
   Output,
   'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes' | 'endpoint'

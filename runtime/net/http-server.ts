@@ -37,6 +37,7 @@ export const httpKeys = {
   ...tlsKeys.server,
 };
 
+/** The values of `httpKeys`, and a port. */
 export type HttpSettings = z.output<z.ZodObject<typeof httpKeys>> & { port: number };
 
 /** Answers a request, or throws an `HttpError`. Any other throw is logged and gives a 500. */

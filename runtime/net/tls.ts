@@ -37,6 +37,7 @@ export const tlsKeys = {
   },
 };
 
+/** The values of `tlsKeys`. */
 export type TlsSettings = z.output<z.ZodObject<typeof tlsKeys.client>>;
 
 /** The part of a component's context that reading certificates needs. */
@@ -45,6 +46,7 @@ export interface TlsContext {
   readonly log: { warn(message: string): void };
 }
 
+/** Whether these settings turn TLS on. */
 export function usesTls(settings: TlsSettings): boolean {
   return settings.ssl ?? FILE_KEYS.some((key) => settings[key] !== undefined);
 }

@@ -11,6 +11,7 @@ const SMALLEST_LENT_BYTES = 64 * 1024;
 const MOST_SPARES = 8;
 const lent = new WeakMap<Buffer, { whole: Buffer; spares: Buffer[] }>();
 
+/** A `DataView` of the same bytes. */
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }

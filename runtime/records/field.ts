@@ -1,9 +1,11 @@
 /** The two fields of a record whose entries are columns of their own. */
 export const MAP_NAMES = ['logSource', 'customInfo'] as const;
+/** One of `MAP_NAMES`. */
 export type MapName = (typeof MAP_NAMES)[number];
 
 /** The top level of a record, or one of its two maps. */
 export type Level = 'top' | MapName;
+/** The places of a record that hold columns: its top level and its two maps. */
 export const LEVELS = ['top', ...MAP_NAMES] as const;
 
 /** A top-level name, or an entry of a map: `'severity'`, `['logSource', 'host.name']`. */

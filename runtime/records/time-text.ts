@@ -67,6 +67,7 @@ function twoDigitsThen(value: number, separator: number): number {
 const text = Buffer.alloc(TIME_BYTES);
 const textView = new DataView(text.buffer, text.byteOffset, TIME_BYTES);
 
+/** A time in microseconds since 1970, as ISO 8601 text in UTC. */
 export function formatTime(micros: number): string {
   return text.toString('latin1', 0, putTime(textView, 0, micros));
 }

@@ -1,6 +1,7 @@
 /** What a cell can hold: JSON's values, plus exact integers, exact decimals and bytes. */
 export type Value = string | number | boolean | bigint | Decimal | null | Uint8Array | Value[] | ValueMap;
 
+/** A record, or a map inside one. */
 export interface ValueMap {
   [key: string]: Value | undefined;
 }
@@ -22,6 +23,7 @@ export class Decimal extends Number {
 /** How deep lists and maps may nest in one record. */
 export const MAX_DEPTH = 128;
 
+/** Whether a value is a map, and not a list, bytes or a single value. */
 export function isValueMap(value: unknown): value is ValueMap {
   if (typeof value !== 'object' || value === null) return false;
   return !Array.isArray(value) && !(value instanceof Uint8Array) && !(value instanceof Decimal);

@@ -1,3 +1,4 @@
+/** What tells apart the metrics of one name. */
 export type Labels = Readonly<Record<string, string>>;
 
 /** One series of measurements. The shell, the console and the metrics endpoint all read these. */
@@ -16,6 +17,7 @@ export abstract class Meter {
   }
 }
 
+/** A metric that only rises. */
 export class Counter extends Meter {
   value = 0;
 
@@ -24,10 +26,12 @@ export class Counter extends Meter {
   }
 }
 
+/** A metric that is read when it is asked for. */
 export class Gauge extends Meter {
   read: () => number = () => 0;
 }
 
+/** A metric that counts durations by their size. */
 export class Histogram extends Meter {
   /** Upper bounds, in seconds. */
   static readonly BOUNDS: readonly number[] = [0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30, Infinity];

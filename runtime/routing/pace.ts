@@ -2,6 +2,7 @@ import type { RouteStatus } from './route-status.js';
 
 type Counted = Pick<RouteStatus, 'id' | 'total'>;
 
+/** Records a second at each route, and the processor's load, between two moments. */
 export interface Rates {
   /** Records a second, by route ID. */
   of(this: void, id: string): number;

@@ -1,6 +1,7 @@
 import type { Hop } from './hop.js';
 import type { Lane } from './lane.js';
 
+/** A route ID, as `route:list` shows it. */
 export interface RouteStatus {
   id: string;
   /** `Missing`: named or waited for, but not deployed. */

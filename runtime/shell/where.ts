@@ -5,6 +5,7 @@ import { ConditionError, parseCondition } from '../event/conditions/parser.js';
 
 const SHOWN_EACH_SIDE = 50;
 
+/** The option `--where` of a shell command. `whereOf` reads it. */
 export const WHERE_OPTION: CommandParameter = {
   usage: '--where <condition>',
   description: "Those that match a condition, in quotes: 'status >= 500 and host = web*'. It can be repeated.",

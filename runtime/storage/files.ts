@@ -37,6 +37,7 @@ export async function syncFile(path: string): Promise<void> {
   await handle.datasync().finally(() => handle.close());
 }
 
+/** Makes the folder's new, renamed and removed names survive a power cut. */
 export async function syncFolder(folder: string): Promise<void> {
   const handle = await open(folder, 'r');
   await handle.sync().finally(() => handle.close());

@@ -17,6 +17,7 @@ import type { ValueMap } from '../records/value.js';
 import { toItinerary } from '../routing/itinerary.js';
 import { scopes } from '../routing/scope.js';
 
+/** What a bundle finds around it under `testBundle`. */
 export interface BundleTestOptions {
   /** Values for the bundle's schema, already typed. The rest take their defaults. */
   config?: object;
@@ -26,6 +27,7 @@ export interface BundleTestOptions {
   tables?: Readonly<Record<string, readonly ValueMap[]>>;
 }
 
+/** Where the records went that a test gave to a route. */
 export interface RouteRun {
   /** What came out of the route. */
   records: ValueMap[];
@@ -35,6 +37,7 @@ export interface RouteRun {
   sent: Record<string, ValueMap[]>;
 }
 
+/** A bundle that runs under `testBundle`. */
 export interface BundleTest {
   /** Passes records through one of the bundle's routes, as a container would. It rejects if the route throws `Retry`. */
   run(routeId: string, records: readonly object[]): Promise<RouteRun>;

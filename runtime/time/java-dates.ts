@@ -5,6 +5,7 @@ import { DateScanner } from './java-date-scanner.js';
 import { TimeZone, latestDay } from './time-zone.js';
 import { zoneOffsets } from './zone-text.js';
 
+/** The options of a `DateParser`. */
 export interface DateParserOptions {
   /** The zone of a time that names none. Default: the machine's. */
   zone?: string;

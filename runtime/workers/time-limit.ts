@@ -3,6 +3,7 @@ import { Script, createContext, type Context } from 'node:vm';
 
 let runner: { script: Script; context: Context } | undefined;
 
+/** How long the work on one item may take, and what happens to an item that takes longer. */
 export interface TimeLimit {
   /** The most time that one item may take. It shrinks with each overrun of a call, down to a tenth. */
   milliseconds: number;

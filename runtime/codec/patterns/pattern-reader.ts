@@ -166,6 +166,7 @@ export class PatternReader {
   }
 }
 
+/** The `decodingError` of a record on which the pattern of that key passed its deadline. */
 export function tookTooLong(key: string, settings: Pick<PatternSettings, 'pattern.timeout'>): string {
   return `${key} took too long, and was given up (pattern.timeout is ${settings['pattern.timeout']} ms)`;
 }

@@ -22,6 +22,7 @@ export interface Located {
 /** Undefined if the time was up. */
 export type SlowMatch = Located | boolean | undefined;
 
+/** Runs a user's pattern under its deadline, and hands the slow texts to a worker thread. */
 export class SlowMatches {
   private readonly pool = new WorkerPool<MatchTask, SlowMatch[]>(new URL('match-worker.js', import.meta.url), {
     idleMs: IDLE_MS,

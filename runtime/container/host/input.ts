@@ -26,8 +26,10 @@ const inputSettings = z.object({
     .describe('Moves usual fields, such as msg and level, to their places in the event. Default: false.'),
 });
 
+/** The values of the keys that every input has. */
 export type InputSettings = z.output<typeof inputSettings>;
 
+/** The context of an input, which can also listen. */
 export interface InputContext<Config = unknown> extends Context<Config & InputSettings> {
   /** Aborted when the input is to end: at a reload, and at the very start of a shutdown. */
   readonly signal: AbortSignal;
@@ -42,6 +44,7 @@ export interface InputContext<Config = unknown> extends Context<Config & InputSe
 /** What an input yields. */
 export type Intake = Batch | readonly object[] | AcknowledgedIntake;
 
+/** Records from a source that is told when they are safe. */
 export interface AcknowledgedIntake {
   /** May be empty, to get an acknowledgement for all that came before. */
   batch: Batch;
@@ -54,6 +57,7 @@ export interface AcknowledgedIntake {
   itinerary?: Itinerary;
 }
 
+/** What `defineInput` takes. */
 export interface Input<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;

@@ -19,6 +19,7 @@ export interface Listener {
   close(): void | Promise<void>;
 }
 
+/** What `ctx.listen` gives: the listener, and what arrives at it. */
 export interface Listening<Item, Made extends Listener> {
   listener: Made;
   /** What has arrived since the last turn. It ends when the next version takes over, or the listener has finished. */

@@ -15,8 +15,10 @@ const outputSettings = z.object({
   'buffer.max': setting.bytes().prefault('1GB').describe('Past this, the buffer slows its senders.'),
 });
 
+/** The values of the keys that every output has. */
 export type OutputSettings = z.output<typeof outputSettings>;
 
+/** What an output's `open` returns. */
 export interface Writer {
   /**
    * Resolves when the records are safe with the next hop. `Retry` and connection or disk-full errors are tried again,
@@ -28,6 +30,7 @@ export interface Writer {
   close?(): unknown;
 }
 
+/** What `defineOutput` takes. */
 export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;

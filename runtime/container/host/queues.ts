@@ -14,6 +14,7 @@ import { Registry, type Registration } from '../registry.js';
 /** Under the queue's stored name. `shownAs` differs from it once the owner's cfg file has been renamed. */
 export type QueueClaim = Registration<{ queue: Queue; options: QueueOptions; shownAs: string }>;
 
+/** A queue, as `queue:list` shows it. */
 export interface QueueStatus extends ReturnType<Queue['stats']> {
   /** Left out for a queue whose owner is gone. */
   owner: string | undefined;

@@ -14,6 +14,7 @@ import { VERSION } from '../version.js';
 /** Karaf's names. `Resolved` is stopped. */
 export type State = 'Active' | 'Starting' | 'Waiting' | 'Failure' | 'Resolved';
 
+/** One instance of a component, and what it has registered. */
 export interface ComponentStatus {
   id: string;
   label: string;
@@ -31,6 +32,7 @@ export interface ComponentStatus {
   commands: string[];
 }
 
+/** A bundle, as `bundle:list` and `bundle:diag` show it. */
 export interface BundleStatus {
   id: number;
   name: string;
@@ -44,6 +46,7 @@ export interface BundleStatus {
   components: ComponentStatus[];
 }
 
+/** A cfg file, with its secrets masked. */
 export interface ConfigStatus {
   id: string;
   /** What its component has as `ctx.storageId`. */
@@ -58,6 +61,7 @@ export interface ConfigStatus {
   startFailure: string | undefined;
 }
 
+/** A service, as `service:list` shows it. */
 export interface ServiceStatus {
   name: string;
   providedBy: string;

@@ -29,6 +29,7 @@ export function wiredComponents(container: Container): Wired[] {
   });
 }
 
+/** A component's instance, with its settings and its wiring. */
 export interface WiredComponent {
   role: 'input' | 'output' | 'other';
   pid: string;

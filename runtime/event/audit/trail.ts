@@ -1,7 +1,5 @@
 import type { Head } from './chain.js';
 
-export type { Head as AuditHead };
-
 /** What the verifier needs of a store: one read-only view, as of one moment. The order of the rows does not matter. */
 export interface AuditTrail {
   /** Every event whose audit flag is set, built from the same columns that a search shows, in pages of about 1,000. */
@@ -30,6 +28,7 @@ export interface VerifyingContainer {
   keeper: HeadKeeper;
 }
 
+/** The options of a command that calls `verifyAudit`. */
 export const VERIFY_OPTIONS = [
   { usage: '--keys <dir>', description: 'The public keys to trust, as audit:key prints them.' },
   { usage: '--heads <file>', description: 'Checks the chain heads saved in this file, and saves the new ones.' },

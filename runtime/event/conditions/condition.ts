@@ -1,6 +1,7 @@
 // A condition as plain data, so that it can go to another thread. docs/conditions.md says what each term means.
 import type { FieldPath } from '../field-path.js';
 
+/** A parsed condition. It is plain data, so it can go to another thread. */
 export type Condition =
   | { kind: 'and' | 'or'; parts: readonly Condition[] }
   | { kind: 'not'; part: Condition }

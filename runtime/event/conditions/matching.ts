@@ -13,6 +13,7 @@ import { valueTestOf } from './value-tests.js';
 
 const PATTERN_MS = 500;
 
+/** The options of `matchingRows`. */
 export interface MatchOptions {
   /** What a time ago counts from, in milliseconds since 1970. By default the present. */
   now?: number | undefined;
@@ -23,6 +24,7 @@ export interface MatchOptions {
   reject?: ((row: number, reason: string) => void) | undefined;
 }
 
+/** Thrown if a condition's pattern passes its deadline and no `reject` takes the row. */
 export class PatternTooSlow extends Error {
   override readonly name = 'PatternTooSlow';
 }

@@ -11,6 +11,7 @@ const MAX_LENGTH = 16_384;
 const MAX_NESTING = 32;
 const MAX_TERMS = 256;
 
+/** A mistake in the text of a condition, with its offset there. */
 export class ConditionError extends Error {
   override readonly name = 'ConditionError';
 

@@ -1,6 +1,7 @@
 import type { ByteWriter } from '../byte-writer.js';
 import type { Value } from '../value.js';
 
+/** How a `CellStyle` writes, quotes and escapes a value. */
 export interface CellStyleOptions {
   /** Any value in full, with its quotes and escapes. The options below only tell when text can be copied instead. */
   render(this: void, value: Value): string;
