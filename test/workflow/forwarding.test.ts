@@ -2,7 +2,8 @@ import { appendFileSync, statSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { fileNamer } from '#bundles/workflow/forwarding/file-name.js';
+import { Batch } from 'keelson';
+import { FileName } from '#bundles/workflow/forwarding/file-name.js';
 import { read } from '../formats/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';
@@ -191,17 +192,103 @@ describe('workflow.forwarding', () => {
   });
 });
 
+describe('a filename with fields', () => {
+  const event = (id, ns, day = 4) => ({
+    id,
+    logTimestamp: `2031-03-0${day}T23:59:00Z`,
+    logSource: { 'k8s.namespace': ns },
+  });
+  const contents = (scene) =>
+    Object.fromEntries(scene.files('out').map((name) => [name, idsOf([scene.text(`out/${name}`)])[0]]));
+
+  it('makes a file for each namespace and day, which stays open through a restart', async () => {
+    const filename = '{k8s.namespace:-none}/{time:yyyy/MM-dd}.json';
+    const scene = await workflow({ forwarding: { filename, 'close.udrs': 9, buffer: 'none' } });
+    await scene.running.send('out', [event(1, 'shop'), event(2, 'pay'), event(3, 'shop', 5), event(4, '../../x')]);
+    await scene.restart();
+    await scene.running.send('out', [event(5, undefined), event(6, 'shop')]);
+    await scene.command('workflow:close', 'out');
+    expect(contents(scene)).to.deep.equal({
+      '_._.._x/2031/03-04.json': [4],
+      'none/2031/03-04.json': [5],
+      'pay/2031/03-04.json': [2],
+      'shop/2031/03-04.json': [1, 6],
+      'shop/2031/03-05.json': [3],
+    });
+  });
+
+  it('closes the file that has waited longest once open.max are open', async () => {
+    const forwarding = { filename: '{k8s.namespace}-{seq:1}', 'open.max': 2, 'close.udrs': 9, buffer: 'none' };
+    const scene = await workflow({ forwarding });
+    for (const [id, ns] of ['a', 'b', 'a', 'c'].entries()) await scene.running.send('out', [event(id, ns)]);
+    await scene.forwarded(1);
+    expect(contents(scene)).to.deep.equal({ 'b-2': [1] });
+  });
+
+  it('leaves open files their names when it changes', async () => {
+    const scene = await workflow({ forwarding: { filename: 'all', 'close.udrs': 9, buffer: 'none' } });
+    await scene.send(1);
+    await scene.configure({ forwarding: { filename: 'id-{id}' } });
+    await scene.send(2);
+    await scene.configure({ forwarding: { filename: '{id}/{source}' } });
+    await scene.forwarded(2);
+    expect(contents(scene)).to.deep.equal({ all: [1], 'id-2': [2] });
+  });
+
+  it('makes a dead letter of the right record', async () => {
+    const scene = await workflow({ forwarding: { encoder: 'csv', charset: 'latin1', filename: '{to}' } });
+    await scene.running.send('out', [
+      { to: 'a', id: 1 },
+      { to: 'b', id: 2 },
+      { to: 'a', id: '日本' },
+    ]);
+    const [{ record }] = await until(
+      async () => (await scene.running.deadLetters()).at(0) && scene.running.deadLetters(),
+    );
+    expect(record).to.deep.equal({ to: 'a', id: '日本' });
+  });
+});
+
 describe('a file name template', () => {
+  it('gives any record a name that fits, inside the folder', () => {
+    const piece = fc.oneof(
+      fc.constantFrom('/', '..', '\\', '\0', '{seq}', '\ufffdseq\ufffd', 'é'.repeat(200)),
+      fc.string(),
+    );
+    const name = new FileName('{a}{b}/{a}/{b}/{a}/{b}/{a}-{b}.json', 'UTC');
+    const text = fc.array(piece).map((pieces) => pieces.join(''));
+    const fits = (a, b) => {
+      const [outline] = name.split(Batch.from([{ a, b }])).keys();
+      const path = name.pathOf({ opened: 0, seq: 7_654_321, source: '', outline });
+      expect(path)
+        .to.match(/^([^./\\\0][^/\\\0]*\/){5}[^./][^/]*\.json$/)
+        .and.not.include('7654321');
+      expect(Buffer.byteLength(path)).to.be.at.most(800);
+      expect(Math.max(...path.split('/').map((step) => Buffer.byteLength(step)))).to.be.at.most(240);
+    };
+    fc.assert(fc.property(text, text, fits), { seed: 7 });
+  });
+
   it('is refused if it is misspelt or leaves the directory', () => {
-    for (const template of ['../x', '/x', 'a//b', 'x/', '', "{date:'../'yyyy}", '{sequence}', '{seq', '{date:qq}']) {
-      expect(() => fileNamer(template, 'UTC'), template).to.throw();
+    for (const template of [
+      '../x',
+      '/x',
+      'a//b',
+      'x/',
+      '',
+      "{date:'../'yyyy}",
+      '{date:qq}',
+      '{time:qq}',
+      '{a:-..}/x',
+    ]) {
+      expect(() => new FileName(template, 'UTC'), template).to.throw();
     }
   });
 
   it('makes one visible name of any source', () => {
     const piece = fc.oneof(fc.constantFrom('/', '..', '.', '\\', '\n', '.gz', 'é'.repeat(200)), fc.string());
     const isHarmless = (template, pieces) => {
-      const name = fileNamer(template, 'UTC')({ opened: 0, seq: 1, source: pieces.join('') });
+      const name = new FileName(template, 'UTC').pathOf({ opened: 0, seq: 1, source: pieces.join('') });
       return /^[^./\\\n][^/\\\n]*$/.test(name) && Buffer.byteLength(name) < 200;
     };
     fc.assert(fc.property(fc.constantFrom('{source}', '{stem}'), fc.array(piece), isHarmless), { seed: 7 });

@@ -12,6 +12,7 @@ const PERIOD_SECONDS = { hour: 3600, day: 86_400 };
 export class Closing {
   readonly maxBytes: number;
   readonly maxRecords: number;
+  readonly maxOpen: number;
   private readonly bySource: boolean;
   private readonly period: number | undefined;
   private readonly zone: TimeZone;
@@ -24,19 +25,22 @@ export class Closing {
   constructor(
     private readonly ctx: Context<ForwardingSettings>,
     private readonly format: string,
+    private readonly byOutline: boolean,
     readonly buffered: () => number,
   ) {
     const { 'close.bytes': bytes, 'close.udrs': records, 'close.seconds': seconds, 'close.on': on = [] } = ctx.config;
     this.maxBytes = bytes ?? Infinity;
     this.maxRecords = records ?? Infinity;
+    this.maxOpen = ctx.config['open.max'];
     this.bySource = on.includes('source') || (on.length === 0 && (bytes ?? records ?? seconds) === undefined);
     this.period = (['hour', 'day'] as const).filter((unit) => on.includes(unit)).map((unit) => PERIOD_SECONDS[unit])[0];
     this.zone = TimeZone.named(ctx.config['time.zone']);
   }
 
   /** Each workflow has a file of its own, since the records of several arrive mixed. */
-  keyOf(source: CollectedFile | undefined): string {
-    return this.bySource && source ? source.workflow : '';
+  keyOf({ source, outline }: Pick<DraftFacts, 'source' | 'outline'>): string {
+    const workflow = this.bySource && source ? source.workflow : '';
+    return this.byOutline ? `${workflow}/${outline}` : workflow;
   }
 
   /** Whether records from that source, which has the file's key, belong in the next file. */
@@ -52,7 +56,7 @@ export class Closing {
       file.length >= this.maxBytes ||
       file.records >= this.maxRecords ||
       file.format !== this.format ||
-      file.key !== this.keyOf(file.source) ||
+      file.key !== this.keyOf(file) ||
       now - opened >= 1000 * this.secondsFor(file) ||
       this.periodOf(now) !== this.periodOf(opened)
     );

@@ -15,7 +15,9 @@ export interface DraftFacts {
   source?: CollectedFile;
   /** Records with the same key may share a file. */
   key: string;
-  /** The digest of the encoder's settings. */
+  /** Its name, as far as its records give it. See `FileName`. */
+  outline?: string;
+  /** The digest of the encoder's settings, and of a `filename` that depends on records. */
   format: string;
   extension: string;
   gzip: boolean;

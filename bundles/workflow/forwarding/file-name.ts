@@ -1,4 +1,8 @@
+// A forwarded file is named in two steps. Its records fill in the shared placeholders, which gives its *outline*, and
+// records with the same outline share a file. The placeholders that are about the file follow when it is put in place.
 import { posix } from 'node:path';
+import { Batch } from 'keelson';
+import { Template, TemplateError } from 'keelson/event';
 import { dateFormatter } from 'keelson/time';
 
 export interface NameFacts {
@@ -7,52 +11,94 @@ export interface NameFacts {
   seq: number;
   /** The path of a collected file. */
   source: string;
+  /** Absent from the files of 0.1.0. */
+  outline?: string;
 }
 
 const SEQ_DIGITS = 6;
-/** Leaves room for the rest of a template within the 255 bytes that file systems allow. */
 const MAX_TEMPLATE_LENGTH = 1024;
-const MAX_SOURCE_BYTES = 160;
+/** These leave room for a tag within the 255 bytes of a name, and for the directory within the 1,024 of an S3 key. */
+const MAX_STEP_BYTES = 240;
+const MAX_PATH_BYTES = 800;
 
-/** Turns a template into what names the files. It throws if the template is wrong, or leads out of its folder. */
-export function fileNamer(template: string, zone: string): (facts: NameFacts) => string {
-  if (template.length > MAX_TEMPLATE_LENGTH) throw new Error(`it may have ${MAX_TEMPLATE_LENGTH} characters at most`);
-  const parts = template.split(/(\{[^{}]*\})/).map((part, index) => {
-    if (index % 2 === 1) return placeholder(part, zone);
-    if (/[{}]/.test(part)) throw new Error('a brace has no partner');
-    return () => part;
-  });
-  const name = (facts: NameFacts) => parts.map((part) => part(facts)).join('');
-  if (
-    name({ opened: 0, seq: 1, source: 'a' })
-      .split('/')
-      .some((step) => /^\.{0,2}$|[\\\p{Cc}]/u.test(step))
+const ABOUT_THE_FILE = String.raw`date(?::[^{}\ufffd]*)?|seq(?::\d{1,2})?|source|stem`;
+const IN_TEMPLATE = new RegExp(String.raw`\{(${ABOUT_THE_FILE})\}`, 'gi');
+/** In an outline U+FFFD stands for their braces, since no record can put that into a file's name. */
+const IN_OUTLINE = new RegExp(String.raw`\ufffd(${ABOUT_THE_FILE})\ufffd`, 'gi');
+const PACKED = /\.(gz|lzo)$/i;
+const ONE_STEP = new Template('{text}', 'file');
+
+/** The `filename` of a forwarding agent. */
+export class FileName {
+  private readonly template: Template;
+  private readonly blankOutline: string;
+
+  /** Throws if the text is wrong, or leads out of its folder. */
+  constructor(
+    text: string,
+    private readonly zone: string,
   ) {
-    throw new Error('expected the name of a file inside directory, with / between folders');
+    if (text.length > MAX_TEMPLATE_LENGTH) {
+      throw new TemplateError(`it may have ${MAX_TEMPLATE_LENGTH} characters at most`, MAX_TEMPLATE_LENGTH);
+    }
+    this.template = new Template(text.replace(IN_TEMPLATE, '\ufffd$1\ufffd'), 'file');
+    this.blankOutline = this.template.column(Batch.blank(1)).get(0) as string;
+    // A date pattern may spell out a way up, which shows only in a whole name.
+    new Template(this.pathOf({ opened: 0, seq: 1, source: 'a' }), 'file');
   }
-  return name;
+
+  get dependsOnRecords(): boolean {
+    return !this.template.isFixed;
+  }
+
+  /** The rows of each outline. They are not listed if the name is the same for all records. */
+  split(batch: Batch): Map<string, number[] | undefined> {
+    if (!this.dependsOnRecords) return new Map([[this.blankOutline, undefined]]);
+    const outlines = this.template.column(batch);
+    const parts = new Map<string, number[]>();
+    for (let row = 0; row < batch.length; row++) {
+      const outline = outlines.get(row) as string;
+      const rows = parts.get(outline);
+      if (rows) rows.push(row);
+      else parts.set(outline, [row]);
+    }
+    return parts;
+  }
+
+  /** A changed `filename` also names the files that wait, unless it would need their records for that. */
+  pathOf(file: NameFacts): string {
+    const outline = (this.dependsOnRecords && file.outline) || this.blankOutline;
+    return shortened(outline.replace(IN_OUTLINE, (_, placeholder: string) => this.fill(placeholder, file)));
+  }
+
+  private fill(placeholder: string, { opened, seq, source }: NameFacts): string {
+    const [word, argument] = placeholder.split(/:(.*)/s) as [string, string?];
+    switch (word.toLowerCase()) {
+      case 'date':
+        return dateFormatter(argument ?? 'yyyyMMdd-HHmmss', this.zone)(opened * 1000);
+      case 'seq':
+        return String(seq).padStart(Number(argument ?? SEQ_DIGITS), '0');
+      case 'source':
+        return oneStep(posix.basename(source));
+      default:
+        return oneStep(posix.parse(source.replace(PACKED, '')).name);
+    }
+  }
 }
 
-function placeholder(text: string, zone: string): (facts: NameFacts) => string {
-  const [, key, argument] = /^\{([^:]*)(?::(.*))?\}$/s.exec(text) as (string | undefined)[];
-  const word = key?.toLowerCase();
-  if (word === 'date') {
-    const format = dateFormatter(argument ?? 'yyyyMMdd-HHmmss', zone);
-    return ({ opened }) => format(opened * 1000);
-  }
-  if (word === 'seq' && /^\d{1,2}$/.test(argument ?? '0')) {
-    return ({ seq }) => String(seq).padStart(Number(argument ?? SEQ_DIGITS), '0');
-  }
-  if (word === 'source' && argument === undefined) return ({ source }) => harmless(posix.basename(source));
-  if (word === 'stem' && argument === undefined) {
-    return ({ source }) => harmless(posix.parse(source.replace(/\.(gz|lzo)$/i, '')).name);
-  }
-  throw new Error(`${text} is not one of {date:PATTERN}, {source}, {stem}, {seq} and {seq:DIGITS}`);
+function oneStep(text: string): string {
+  return ONE_STEP.column(Batch.from([{ text }])).get(0) as string;
 }
 
-function harmless(name: string): string {
-  const short = Buffer.from(name).toString('utf8', 0, MAX_SOURCE_BYTES);
-  return short.replace(/^\.|[\\\p{Cc}\ufffd]/gu, '_') || '_';
+/** A name that its place refuses would hold up all files behind it, so an overlong step loses its middle. */
+function shortened(path: string): string {
+  const steps = path.split('/').map((step) => Buffer.from(step));
+  const share = Buffer.byteLength(path) > MAX_PATH_BYTES ? MAX_PATH_BYTES / steps.length - 1 : Infinity;
+  const limit = Math.max(Math.min(MAX_STEP_BYTES, share), 3);
+  const half = Math.floor((limit - 1) / 2);
+  const cut = (step: Buffer) =>
+    `${step.toString('utf8', 0, half)}~${step.toString('utf8', step.length - half)}`.replaceAll('\ufffd', '');
+  return steps.map((step) => (step.length > limit ? cut(step) : step.toString())).join('/');
 }
 
 /** `calls.csv.gz` with the tag 7 is `calls-7.csv.gz`. */

@@ -3,6 +3,7 @@ import { ByteWriter, collectedFile, type Batch, type CollectedFile, type Encoder
 import type { Counter } from 'keelson/admin';
 import type { Closing } from './closing.js';
 import { Draft, type DraftFacts } from './draft.js';
+import type { FileName } from './file-name.js';
 import { DRAFT_PREFIX, type Rejections, type Spool } from './spool.js';
 
 export interface Encoding extends Pick<DraftFacts, 'format' | 'extension' | 'gzip'> {
@@ -20,33 +21,45 @@ export class Filler {
     private readonly spool: Spool,
     private readonly closing: Closing,
     private readonly encoding: Encoding,
+    private readonly fileName: FileName,
     private readonly bytes: Counter,
   ) {}
 
   /** Returns the rows that the format cannot hold. */
   async add(batch: Batch): Promise<Rejections> {
-    const { spool, closing } = this;
     const source = collectedFile(batch);
-    const replayed = batch.length - spool.marksAtOpen.fresh(batch).length;
+    const replayed = batch.length - this.spool.marksAtOpen.fresh(batch).length;
     // The crash may have come before their dead letters were stored.
     const rejections = replayed > 0 ? this.encode(await this.encoding.newEncoder(), batch.slice(0, replayed)) : [];
-    for (let row = replayed, trial = Infinity; row < batch.length;) {
-      const draft = await this.draftFor(source, batch);
+    const fresh = batch.slice(replayed);
+    for (const [outline, rows] of this.fileName.split(fresh)) {
+      const rejected = await this.addAlike(rows ? fresh.select(rows) : fresh, source, outline);
+      for (const [index, error] of rejected) rejections.push([replayed + (rows?.[index] ?? index), error]);
+    }
+    this.spool.note(batch);
+    return rejections.sort(([one], [other]) => one - other);
+  }
+
+  private async addAlike(batch: Batch, source: CollectedFile | undefined, outline: string): Promise<Rejections> {
+    const { spool, closing } = this;
+    const rejections: Rejections = [];
+    for (let row = 0, trial = Infinity; row < batch.length;) {
+      const draft = await this.draftFor(batch, source, outline);
       const rows = batch.slice(row, row + Math.min(trial, closing.maxRecords - draft.facts.records));
       const { count, rejected } = await this.fill(draft, rows);
       for (const [index, error] of rejected) rejections.push([row + index, error]);
       row += count;
       trial = Math.max(2 * count, MIN_TRIAL_ROWS);
       if (closing.isFull(draft.facts)) spool.closeDraft(draft);
+      spool.closeIdlest(closing.maxOpen);
     }
-    spool.note(batch);
     return rejections;
   }
 
-  private async draftFor(source: CollectedFile | undefined, batch: Batch): Promise<Draft> {
+  private async draftFor(batch: Batch, source: CollectedFile | undefined, outline: string): Promise<Draft> {
     const { spool, closing } = this;
     const { format, extension, gzip } = this.encoding;
-    const key = closing.keyOf(source);
+    const key = closing.keyOf({ source, outline });
     const open = spool.open.get(key);
     if (open && !closing.isFull(open.facts) && !closing.isBefore(open.facts, source)) {
       open.encoder ??= await this.encoding.newEncoder(open.facts.encoderState);
@@ -55,7 +68,7 @@ export class Filler {
     if (open) spool.closeDraft(open);
     const id = DRAFT_PREFIX + randomUUID();
     const contents = { length: 0, records: 0, trailer: '' };
-    const facts = { id, seq: 0, opened: Date.now(), source, key, format, extension, gzip, ...contents };
+    const facts = { id, seq: 0, opened: Date.now(), source, key, outline, format, extension, gzip, ...contents };
     return new Draft(spool.folder, facts);
   }
 
@@ -76,10 +89,8 @@ export class Filler {
     }
     // No file is begun for nothing.
     if (rejected.length === count) return { count, rejected };
-    if (facts.records === 0) {
-      facts.seq = ++spool.seq;
-      spool.open.set(facts.key, draft);
-    }
+    if (facts.records === 0) facts.seq = ++spool.seq;
+    spool.use(draft);
     this.bytes.add(out.position);
     draft.append(out.lend());
     draft.encoder = encoder;

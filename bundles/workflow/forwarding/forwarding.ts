@@ -7,8 +7,8 @@ import { Alarm } from '../alarm.js';
 import { Closing } from './closing.js';
 import type { DraftFacts } from './draft.js';
 import { Filler, type Encoding } from './filler.js';
-import { formatDigest } from '../format-settings.js';
-import type { ForwardingSettings } from './settings.js';
+import { digestOf, formatDigest } from '../format-settings.js';
+import { fileNameOf, type ForwardingSettings } from './settings.js';
 import { Overlaps } from '../overlaps.js';
 import { Place } from '../places/place.js';
 import { Publisher } from './publisher.js';
@@ -31,21 +31,22 @@ export async function checkForwarding(ctx: Context<ForwardingSettings>): Promise
 }
 
 export async function openForwarding(ctx: Context<ForwardingSettings>, buffered: () => number): Promise<Writer> {
-  const { encoder, compression } = ctx.config;
+  const { encoder, compression, filename = '' } = ctx.config;
   const create = await useEncoder(ctx, encoder);
-  const format = formatDigest(ctx, encoder);
+  const fileName = fileNameOf(ctx.config);
+  const format = formatDigest(ctx, encoder) + (fileName.dependsOnRecords ? digestOf(filename) : '');
   const { name, extension = name } = ctx.format(encoder);
   const place = await Place.of(ctx);
   new Overlaps(ctx).refuse();
   const spool = await ctx.keep('spool', () => Spool.open(ctx.dataFolder));
-  const closing = new Closing(ctx, format, buffered);
+  const closing = new Closing(ctx, format, fileName.dependsOnRecords, buffered);
   const encoding: Encoding = {
     format,
     extension,
     gzip: compression === 'gzip',
     newEncoder: (state) => create({ terminator: '\n', file: true, state }),
   };
-  const filler = new Filler(spool, closing, encoding, bytesOut(ctx));
+  const filler = new Filler(spool, closing, encoding, fileName, bytesOut(ctx));
   const container = ctx.use<Admin>('keelson.container');
   const isConfigured = () => container.configs().some(({ id }) => id === ctx.id);
   const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place), isConfigured);

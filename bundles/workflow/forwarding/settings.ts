@@ -1,5 +1,6 @@
 import { messageOf, setting, z, type OutputSettings } from 'keelson';
-import { fileNamer, type NameFacts } from './file-name.js';
+import { TemplateError } from 'keelson/event';
+import { FileName, type NameFacts } from './file-name.js';
 import { checkPlace, placeKeys } from '../places/settings.js';
 
 export const forwardingSchema = z
@@ -10,7 +11,15 @@ export const forwardingSchema = z
     filename: z
       .string()
       .optional()
-      .describe('Takes {date:PATTERN}, {source}, {stem} and {seq}. Default: NAME-{date:yyyyMMdd-HHmmss}-{seq}.FORMAT.'),
+      .describe(
+        'A template, which also takes {date:PATTERN}, {source}, {stem} and {seq}. Default: NAME-{date}-{seq}.FORMAT.',
+      ),
+    'open.max': z
+      .int()
+      .min(1)
+      .max(10_000)
+      .default(256)
+      .describe('How many files may be open. One more closes the one that has waited longest for a record.'),
     'time.zone': setting.timeZone().default('UTC').describe('The zone of {date}, of close.on, and of date fields.'),
     'close.bytes': setting
       .bytes()
@@ -29,19 +38,24 @@ export const forwardingSchema = z
   .superRefine((settings, context) => {
     checkPlace(settings, context);
     try {
-      if (settings.filename !== undefined) fileNamer(settings.filename, 'UTC');
+      if (settings.filename !== undefined) new FileName(settings.filename, 'UTC');
     } catch (error) {
-      context.addIssue({ code: 'custom', path: ['filename'], message: messageOf(error) });
+      const params = error instanceof TemplateError ? { offset: error.offset } : undefined;
+      context.addIssue({ code: 'custom', path: ['filename'], message: messageOf(error), params });
     }
   });
 
 export type ForwardingSettings = z.output<typeof forwardingSchema> & OutputSettings;
 
 /** What gives an agent's files their paths below its directory. */
-export function forwardedName(agent: string, { filename, 'time.zone': zone }: ForwardingSettings) {
-  const name = fileNamer(filename ?? '{source}-{date}-{seq}', zone);
+export function fileNameOf({ filename, 'time.zone': zone }: ForwardingSettings): FileName {
+  return new FileName(filename ?? '{source}-{date}-{seq}', zone);
+}
+
+export function forwardedName(agent: string, settings: ForwardingSettings) {
+  const name = fileNameOf(settings);
   return (file: NameFacts & { extension: string; gzip: boolean }): string =>
-    filename === undefined
-      ? `${name({ ...file, source: agent })}.${file.extension}${file.gzip ? '.gz' : ''}`
-      : name(file);
+    settings.filename === undefined
+      ? `${name.pathOf({ ...file, source: agent })}.${file.extension}${file.gzip ? '.gz' : ''}`
+      : name.pathOf(file);
 }

@@ -32,6 +32,8 @@ export interface Taken {
 const VERSION = 1;
 /** Each collected file leaves a mark. Past this many they move to a file that is not written at every commit. */
 const MAX_RECENT_MARKS = 64;
+/** Each takes a descriptor. */
+const SYNCS_AT_ONCE = 16;
 export const DRAFT_PREFIX = 'file-';
 
 /**
@@ -39,6 +41,7 @@ export const DRAFT_PREFIX = 'file-';
  * them, so after a crash a record is either in a file and recognised when it comes again, or cut off and taken anew.
  */
 export class Spool {
+  /** By key, in the order of their last records. */
   readonly open = new Map<string, Draft>();
   /** Committed as closed, oldest first. */
   readonly closed: ClosedFile[];
@@ -85,6 +88,19 @@ export class Spool {
     this.recentMarks.note(batch);
   }
 
+  /** Notes that a draft is open, and has just taken records. */
+  use(draft: Draft): void {
+    this.open.delete(draft.facts.key);
+    this.open.set(draft.facts.key, draft);
+  }
+
+  closeIdlest(keep: number): void {
+    for (const draft of this.open.values()) {
+      if (this.open.size <= keep) return;
+      this.closeDraft(draft);
+    }
+  }
+
   closeDraft(draft: Draft): void {
     draft.append(Buffer.from(draft.facts.trailer, 'base64'));
     this.open.delete(draft.facts.key);
@@ -104,7 +120,7 @@ export class Spool {
       closing: [...this.closing],
       drafts: [...this.closing, ...this.open.values()],
     }));
-    for (const draft of drafts) await draft.sync();
+    await syncAll(drafts);
     this.closing = this.closing.slice(closing.length);
     for (const { facts } of closing) this.closed.push(facts);
     this.committed = { ...state, closed: this.closed };
@@ -118,7 +134,7 @@ export class Spool {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.open.values()].map((draft) => draft.sync()));
+    await syncAll([...this.open.values()]).catch(() => {}); // What is not committed comes again.
     await this.publishing(() => {});
   }
 
@@ -149,5 +165,12 @@ export class Spool {
     if (hasState) for (const name of strays) await rm(join(this.folder, name));
     else if (strays.length === 0) await this.save();
     else throw new Error(`${this.folder} has files but no state.json. Restore that, or move the folder away`);
+  }
+}
+
+async function syncAll(drafts: Draft[]): Promise<void> {
+  for (let start = 0; start < drafts.length; start += SYNCS_AT_ONCE) {
+    const results = await Promise.allSettled(drafts.slice(start, start + SYNCS_AT_ONCE).map((draft) => draft.sync()));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 }
