@@ -33,7 +33,7 @@ type HostSettings = Omit<z.output<z.ZodObject<ReturnType<typeof hostKeys>>>, 'ur
 /** What `defineHttpOutput` takes. */
 export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
   Output,
-  'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes' | 'endpoint'
+  'pid' | 'description' | 'routeId' | 'formatKeys' | 'windowBytes' | 'endpoint' | 'shape'
 > {
   /** Its own keys. `url`, the login, TLS and the others of the host are added, unless it declares them itself. */
   schema: Schema;

@@ -62,6 +62,12 @@ export function overlay(under: Column, rows: readonly number[], over: Column): C
   return under.patch({ rows: [...rows], cells: over.cells() });
 }
 
+/** The cells of the ascending `rows`, with all others absent. */
+export function onlyIn(rows: readonly number[], column: Column): Column {
+  if (rows.length === column.length) return column;
+  return overlay(Column.constant(column.length, undefined), rows, column.select(rows));
+}
+
 function spans(under: Column, rows: readonly number[], over: SpanColumn): Column {
   const below = under instanceof SpanColumn ? under : undefined;
   if (below && below.bytes !== over.bytes) return below.patch({ rows: [...rows], cells: over.cells() });

@@ -2,6 +2,10 @@ import { z } from 'zod';
 import { messageOf } from '../../common/errors.js';
 import { Retry, isPassingFailure } from '../../common/passing-failure.js';
 import { setting } from '../../config/settings.js';
+import type { ParsedCondition } from '../../event/conditions/condition.js';
+import { conditionSetting } from '../../event/conditions/setting.js';
+import { matchingRows } from '../../event/conditions/matching.js';
+import { SHAPES, inShape, type Shape } from '../../event/shapes.js';
 import type { Batch } from '../../records/batch.js';
 import type { BatchCall, Context, QueueHandle } from '../context.js';
 import type { Component, Endpoint } from '../definition.js';
@@ -13,6 +17,15 @@ const outputSettings = z.object({
     .default('memory')
     .describe('memory goes to disk only when the output stalls; disk syncs first; none makes senders wait.'),
   'buffer.max': setting.bytes().prefault('1GB').describe('Past this, the buffer slows its senders.'),
+});
+
+/** What the host does to records before the buffer, beside `via`. */
+const selectionKeys = (shape: Shape) => ({
+  when: conditionSetting().optional().describe('The records that the output takes. Others are left out, and counted.'),
+  shape: z
+    .enum(SHAPES)
+    .default(shape)
+    .describe("talend leaves records as they are, flat lifts logSource and customInfo, and ecs uses Elastic's names."),
 });
 
 /** The values of the keys that every output has. */
@@ -34,8 +47,10 @@ export interface Writer {
 export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;
-  /** Its own keys. `via`, `buffer` and `buffer.max` are added. */
+  /** Its own keys. `when`, `via`, `shape`, `buffer` and `buffer.max` are added. */
   schema: Schema;
+  /** The default of `shape`, for a destination with a convention of its own. Otherwise it is `talend`. */
+  shape?: Shape;
   /** For an output that is configured by `PID.cfg` alone. Otherwise the route ID is the NAME of `PID-NAME.cfg`. */
   routeId?: string;
   formatKeys?: readonly string[];
@@ -60,7 +75,8 @@ export function isOutput(component: Component): component is OutputComponent {
 /** An output only connects and writes. Its route ID, buffer, retries and counting happen here. */
 export function defineOutput<Schema extends z.ZodObject>(definition: Output<Schema>): OutputComponent {
   const output = definition as Output;
-  const added = Object.entries(outputSettings.shape).filter(([key]) => !(key in output.schema.shape));
+  const hostKeys = { ...selectionKeys(output.shape ?? 'talend'), ...outputSettings.shape };
+  const added = Object.entries(hostKeys).filter(([key]) => !(key in output.schema.shape));
   return {
     output,
     pid: output.pid,
@@ -72,17 +88,28 @@ export function defineOutput<Schema extends z.ZodObject>(definition: Output<Sche
     wiring(config, name) {
       const id = output.routeId ?? name;
       const { via = [] } = config as OutputSettings;
-      return { routes: [id], paths: via.length > 0 ? [{ from: id, via, to: [] }] : [] };
+      const { when } = selectionOf(output, config);
+      const path = { from: id, via, to: [], ...(when && { note: `when ${when.source}` }) };
+      return { routes: [id], paths: via.length > 0 || when ? [path] : [] };
     },
     check: (ctx) => output.check?.(ctx as Context<OutputSettings>),
     start: (ctx) => host(output, ctx as Context<OutputSettings>),
   };
 }
 
+/** An output's own key of the same name means something else. */
+function selectionOf({ schema }: Output, config: Record<string, unknown>): { when?: ParsedCondition; shape: Shape } {
+  return {
+    when: 'when' in schema.shape ? undefined : (config.when as ParsedCondition | undefined),
+    shape: 'shape' in schema.shape ? 'talend' : (config.shape as Shape),
+  };
+}
+
 async function host(output: Output, ctx: Context<OutputSettings>): Promise<void> {
   const { via = [], buffer, 'buffer.max': maxBytes } = ctx.config;
   const id = output.routeId ?? ctx.name;
-  const [bufferId, writeId] = [`${id}:buffer`, `${id}:write`];
+  const { when, shape } = selectionOf(output, ctx.config);
+  const [whenId, bufferId, writeId] = [`${id}:when`, `${id}:buffer`, `${id}:write`];
   // Claimed with `none` too, so that a backlog from an earlier setting still drains.
   const queue = await ctx.queue(id, {
     mode: buffer === 'disk' ? 'disk' : 'memory',
@@ -112,6 +139,20 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   ctx.batchRoute(writeId, write, { window: writer.window });
   const take = (batch: Batch) =>
     buffer === 'none' && queue.stats().records === 0 ? ctx.send(writeId, batch) : queue.put(batch);
-  ctx.batchRoute(bufferId, take, { relay: true, sendsTo: [writeId] });
-  ctx.dispatch(id, (batch) => [[batch, { via, to: [bufferId] }]], { sendsTo: [...via, bufferId] });
+  ctx.batchRoute(bufferId, (batch) => take(inShape(batch, shape)), { relay: true, sendsTo: [writeId] });
+  // It is there without `when` too, for the batches that were parked at it.
+  ctx.batchRoute(whenId, (batch, call) => (when ? selected(batch, when, call, ctx) : batch));
+  const itinerary = { via: when ? [whenId, ...via] : via, to: [bufferId] };
+  ctx.dispatch(id, (batch) => [[batch, itinerary]], { sendsTo: [...itinerary.via, bufferId] });
+}
+
+function selected(batch: Batch, when: ParsedCondition, call: BatchCall, ctx: Context): Batch {
+  let rejected = 0;
+  const reject: BatchCall['reject'] = (row, error) => {
+    rejected++;
+    call.reject(row, error);
+  };
+  const rows = matchingRows(when, batch, { reject });
+  ctx.dropped('when', batch.length - rows.length - rejected);
+  return rows.length === batch.length ? batch : batch.select(rows);
 }

@@ -30,6 +30,8 @@ export function routeRows({ kernel }: { kernel: Kernel }, withInternal: boolean)
 
 function absorb(row: RouteStatus, step: RouteStatus): void {
   row.failed += step.failed;
+  if (step.id === `${row.id}:when`)
+    [row.dropped, row.passed] = [row.dropped + step.dropped, Math.max(row.passed - step.dropped, 0)];
   row.problem ??= step.problem;
   // An output that reconnects by itself never asks for a retry: it only has a problem, and holds records.
   const isHeldUp = step.state === 'Retrying' || (step.problem !== undefined && step.inflight > 0);
