@@ -1,7 +1,7 @@
 import { Client, type IFrame, type IMessage } from '@stomp/stompjs';
 import { Retry } from 'keelson';
 import { Deferred, settlesWithin } from 'keelson/tasks';
-import type { Broker } from './brokers.js';
+import type { Broker } from './link.js';
 import { StompSocket } from './stomp-socket.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -1,14 +1,12 @@
-import { ByteWriter, bytesOut, messageOf } from 'keelson';
+import { ByteWriter, bytesOut, messageOf, type Batch, type BatchCall, type Context } from 'keelson';
 import { fingerprint, untilStopped } from 'keelson/net';
 import { writeJsonRows } from 'keelson/records';
 import { Deferred } from 'keelson/tasks';
-import type { Batch, BatchCall, Context } from 'keelson';
 import type { Counter } from 'keelson/admin';
-import { brokersOf, type Broker } from './brokers.js';
+import { Link, brokersOf, type Broker } from './link.js';
 import type { Connection } from './connection.js';
-import { MAX_MESSAGE_BYTES } from './frame-splitter.js';
+import { MAX_MESSAGE_BYTES } from './stomp-socket.js';
 import { escapeForJava } from './java-text.js';
-import { Link } from './link.js';
 import type { BrokerQueue, Producer } from './service.js';
 
 /**

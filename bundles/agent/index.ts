@@ -1,8 +1,6 @@
 import { defineBundle, defineComponent } from 'keelson';
-import { lifecycleListener } from './lifecycle-listener.js';
-import { logListener } from './log-listener.js';
-import { agentWiring } from './paths.js';
-import { agentSchema } from './settings.js';
+import { lifecycleListener, logListener } from './listeners.js';
+import { agentSchema, agentWiring } from './settings.js';
 
 const agent = defineComponent({
   pid: 'org.talend.eventlogging.agent',

@@ -25,7 +25,7 @@ const CRI_PREFIX = /\d{4}-\S{15,31} std(?:out|err) [FP](?::\S{0,64})?(?: |(?=\r?
 const PLAIN_DOCKER = /\{"log":"[^"\\\n]*\\n","stream":"std(?:out|err)","time":"[^"\n]{20,35}"\}(?=\r?\n)/y;
 const BEFORE_TEXT = '{"log":"'.length;
 const TEXT_TO_TIME = String.raw`\n","stream":"stdout","time":"`.length;
-const FILLER = /(?:\0+|\xef\xbb\xbf)+/y; // oxlint-disable-line no-control-regex
+const PADDING = /(?:\0+|\xef\xbb\xbf)+/y; // oxlint-disable-line no-control-regex
 const NOT_CONTAINER = 'the line is neither in the CRI format nor in that of Docker';
 const UNFINISHED = 'the last part of the line is missing';
 
@@ -104,7 +104,7 @@ export class ContainerSplitter {
     const maxBytes = this.config['record.max'];
     let [at, linesBefore] = [0, 0];
     for (let next, lineFeed = -1; at < bytes.length; linesBefore += Number(next > lineFeed), at = next) {
-      if (bytes[at] === 0 || bytes[at] === 0xef) at = endOfMatch(FILLER, latin1, at) ?? at;
+      if (bytes[at] === 0 || bytes[at] === 0xef) at = endOfMatch(PADDING, latin1, at) ?? at;
       if (lineFeed < at) lineFeed = indexOrEnd(latin1, '\n', at);
       const isLong = lineFeed - at > maxBytes;
       if (!isLong && lineFeed === bytes.length && offset + lineFeed !== end) break;

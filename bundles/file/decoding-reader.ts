@@ -92,7 +92,7 @@ export class DecodingReader implements RecordReader {
   }
 
   private viewOf(source: Stretch, offset: number): View {
-    const { bytes, sourceOf } = this.charset ? this.splitter.withoutFiller(source) : { ...source, sourceOf: Number };
+    const { bytes, sourceOf } = this.charset ? this.splitter.withoutPadding(source) : { ...source, sourceOf: Number };
     return { ...source, bytes, offset, inFile: (at) => source.offset + sourceOf(at - offset) };
   }
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { Batch, bytesIn, type Context, type InputContext, type Intake, type z } from 'keelson';
+import { captureNamed } from 'keelson/codec';
 import { openFollower, stretchesOf, type Stretch } from 'keelson/files';
 import { atMostEvery } from 'keelson/tasks';
 import { ContainerReader } from './container-reader.js';
@@ -8,7 +9,6 @@ import { FieldFinder } from './fields.js';
 import { selectionOf } from './globs.js';
 import { LineReader } from './line-reader.js';
 import { isMultiline } from './multiline.js';
-import { withPathFields } from './path-fields.js';
 import type { RecordReader } from './reader.js';
 import { RecordDecoder } from './record-decoder.js';
 import { running } from './running.js';
@@ -90,4 +90,24 @@ async function readerOf(ctx: Context<TailSettings>): Promise<RecordReader> {
     return decoder === undefined ? new LineReader(config, signal) : DecodingReader.open(ctx, decoder);
   const fields = decoder === undefined ? new FieldFinder(config, signal) : await RecordDecoder.open(ctx, decoder);
   return new ContainerReader(config, fields, signal);
+}
+
+/** The kubelet's files, `NAMESPACE_POD_UID/CONTAINER/0.log`, and its links, `POD_NAMESPACE_CONTAINER-ID.log`. */
+const KUBERNETES_NAMES = [
+  /\/(?<namespace>[a-z\d-]+)_(?<pod>[a-z\d.-]+)_[^/_]+\/(?<container>[a-z\d-]+)\/\d+\.log[^/]*$/,
+  /\/(?<pod>[a-z\d.-]+)_(?<namespace>[a-z\d-]+)_(?<container>[a-z\d-]+)-[\da-f]{64}\.log[^/]*$/,
+];
+
+/** Adds what a file's path says to `logSource`. What is found in it wins over a record's text, which anyone may write. */
+function withPathFields(records: Batch, path: string, config: TailSettings): Batch {
+  let batch = records.fill(['logSource', 'file.path'], path);
+  const slashed = process.platform === 'win32' ? path.replaceAll('\\', '/') : path;
+  const add = (pattern: RegExp, prefix: string) => {
+    for (const [name, text] of Object.entries<string | undefined>(pattern.exec(slashed)?.groups ?? {})) {
+      if (text !== undefined) batch = batch.with(['logSource', prefix + captureNamed(name).field], text);
+    }
+  };
+  if (config.container) for (const pattern of KUBERNETES_NAMES) add(pattern, 'k8s.');
+  if (config['path.pattern']) add(config['path.pattern'], '');
+  return batch;
 }

@@ -2,7 +2,6 @@ import { isIP } from 'node:net';
 import { Decimal, isValueMap, toText, type Value } from 'keelson';
 import type { Cell } from 'keelson/records';
 import { formatTime } from 'keelson/time';
-import { narrowed } from './numbers.js';
 import type { TimeReader } from './times.js';
 
 /** Why a value is not of its field's type. It reads on from "amount has a value …", and never quotes it. */
@@ -154,4 +153,10 @@ function toBoolean(value: Value): boolean | Misfit {
 function toBytes(value: Value): Uint8Array | Misfit {
   const isBase64 = typeof value === 'string' && value.length % 4 === 0 && /^[a-z\d+/]*={0,2}$/i.test(value);
   return isBase64 ? Buffer.from(value, 'base64') : new Misfit('which is not base64');
+}
+
+/** An integer is a number wherever that is exact, and a bigint beyond. */
+export function narrowed(integer: bigint): number | bigint {
+  const number = Number(integer);
+  return Number.isSafeInteger(number) ? number : integer;
 }

@@ -1,8 +1,6 @@
-import { HttpError, serveHttp } from 'keelson';
-import type { Context, HttpExchange, HttpSettings } from 'keelson';
+import { HttpError, serveHttp, type Context, type HttpExchange, type HttpSettings } from 'keelson';
 import type { Admin, Trouble } from 'keelson/admin';
 import { EXPOSITION_TYPE, Exposition } from './exposition.js';
-import { addReadings } from './readings.js';
 
 export async function serveEndpoints(ctx: Context<HttpSettings>): Promise<void> {
   const container = ctx.use<Admin>('keelson.container');
@@ -47,4 +45,36 @@ export async function serveEndpoints(ctx: Context<HttpSettings>): Promise<void> 
 
 function sentence({ kind, subject, reason }: Trouble): string {
   return `${kind} ${subject}: ${reason}`;
+}
+
+// What the container knows without counting, read at each scrape.
+
+function addReadings(exposition: Exposition, container: Admin): void {
+  const gauge = (name: string, help: string, value: number | boolean, labels = {}) =>
+    exposition.add({ name: `keelson_${name}`, help, labels }, 'gauge', Number(value));
+
+  gauge('build_info', 'Always 1.', 1, { version: container.version, node: process.versions.node });
+  gauge('ready', '1 while /health/ready answers 200.', !container.troubles().some(({ blocking }) => blocking));
+  gauge('process_start_time_seconds', 'When the container started.', container.startedAt.getTime() / 1000);
+  gauge('process_resident_memory_bytes', 'Memory that the process holds.', process.memoryUsage.rss());
+  const { user, system } = process.cpuUsage();
+  const cpu = { name: 'keelson_process_cpu_seconds_total', help: 'Processor time of all threads.', labels: {} };
+  exposition.add(cpu, 'counter', (user + system) / 1e6);
+
+  for (const { name, state, components } of container.bundles()) {
+    gauge('bundle_active', '1 while a bundle is Active.', state === 'Active', { bundle: name });
+    for (const { id, state: own, problem } of components) {
+      gauge('component_up', '1 while a component runs and has no problem.', own === 'Active' && !problem, {
+        component: id,
+      });
+    }
+  }
+  for (const { id: route, state, waiting, inflight, oldestMs = 0 } of container.routes(true)) {
+    gauge('route_up', '1 while a route is deployed, started and not retrying.', state === 'Started', { route });
+    gauge('route_pending_records', 'Records that wait at a route or are in it.', waiting + inflight, { route });
+    gauge('route_age_seconds', 'How long the oldest pending record has been at a route.', oldestMs / 1000, { route });
+  }
+  for (const { name: queue, maxBytes } of container.queues()) {
+    gauge('queue_limit_bytes', 'The size at which a queue slows its senders.', maxBytes, { queue });
+  }
 }

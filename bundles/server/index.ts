@@ -1,7 +1,6 @@
 import { defineBundle, defineComponent } from 'keelson';
 import { VERIFY_OPTIONS } from 'keelson/audit';
-import { serverWiring } from './paths.js';
-import { serverSchema } from './settings.js';
+import { serverSchema, serverWiring } from './settings.js';
 
 export default defineBundle({
   name: 'server',

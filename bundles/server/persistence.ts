@@ -1,10 +1,12 @@
-import { Retry, messageOf, toJson, type Batch, type BatchCall, type Context } from 'keelson';
+import { isDeepStrictEqual } from 'node:util';
+import { Retry, isValueMap, messageOf, toJson, type Batch, type BatchCall, type Context, type ValueMap } from 'keelson';
 import type { Counter } from 'keelson/admin';
+import { isDerivedUuid } from 'keelson/event';
+import { MAP_NAMES } from 'keelson/records';
 import { whenAborted } from 'keelson/tasks';
 import type { AuditService } from '../audit/service.js';
-import { startOf, type Cells, type Insertion } from './store/database.js';
 import type { KeptHeads } from './audit/kept-heads.js';
-import { firstDifference } from './store/replays.js';
+import { startOf, type Cells, type Insertion } from './store/database.js';
 import { rowsOf } from './store/rows.js';
 import type { Store } from './store/store.js';
 import { parseEvent } from './store/stored-event.js';
@@ -139,4 +141,36 @@ function checkSizes(events: Cells): void {
     const bytes = end - startOf(events, row);
     if (bytes > MAX_EVENT_BYTES) throw new Error(`the event has ${bytes} bytes as JSON, and the limit is 32 MB`);
   }
+}
+
+/** What an agent or server adds anew each time that a source sends an event. */
+const ADDED_ON_THE_WAY = new Set([
+  'agentId',
+  'agentTimestamp',
+  'serverTimestamp',
+  'auditSequenceNo',
+  'signedLogMessage',
+  'logSource.host.name',
+  'logSource.process.id',
+]);
+
+/** The first field which shows that two events with one UUID are not the same event sent twice. */
+function firstDifference(stored: ValueMap, event: ValueMap): string | undefined {
+  // Such a UUID stands for one record of one source, whatever a route made of it this time.
+  if (isDerivedUuid(event.eventUUID)) return undefined;
+  const [before, now] = [fieldsOf(stored), fieldsOf(event)];
+  return [...before.keys(), ...now.keys()].find(
+    (name) => !ADDED_ON_THE_WAY.has(name) && !isDeepStrictEqual(before.get(name), now.get(name)),
+  );
+}
+
+function fieldsOf(event: ValueMap): Map<string, unknown> {
+  const fields = new Map<string, unknown>(Object.entries({ audit: false, ...event }));
+  for (const name of MAP_NAMES) {
+    const map = event[name];
+    if (!isValueMap(map)) continue;
+    fields.delete(name);
+    for (const [key, value] of Object.entries(map)) fields.set(`${name}.${key}`, value);
+  }
+  return fields;
 }

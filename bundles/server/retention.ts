@@ -78,7 +78,10 @@ class Retention {
     const isSpared = (row: RowSummary) =>
       row[5] ? !config['retention.size.audit'] : this.ages.get(this.ruleOf(row)) === Infinity;
     let halvings = 0;
-    for (let excess; (excess = (await this.store.tend('usedBytes', [], { signal: this.signal })) - maxBytes) > 0;) {
+    for (
+      let excess;
+      (excess = (await this.store.readInBackground('usedBytes', [], { signal: this.signal })) - maxBytes) > 0;
+    ) {
       if (excess <= 2 * STEP_BYTES) halvings++;
       let left = halvings > HALVINGS ? excess : Math.min(excess / 2, STEP_BYTES);
       await this.sweep('retention.size', (row) => {
@@ -98,15 +101,15 @@ class Retention {
       if (this.generation !== this.store.generation) this.reached.clear();
       this.generation = this.store.generation;
       let reached = this.reached.get(key) ?? 0;
-      const rows = await this.store.tend('rowsAfter', [reached], { signal: this.signal });
+      const rows = await this.store.readInBackground('rowsAfter', [reached], { signal: this.signal });
       if (rows.length === 0) return;
-      const doomed: RowSummary[] = [];
+      const expired: RowSummary[] = [];
       for (const row of rows) {
         if ((verdict = judge(row)) === 'stop') break;
-        if (verdict === 'delete') doomed.push(row);
+        if (verdict === 'delete') expired.push(row);
         reached = row[1];
       }
-      if (doomed.length > 0) await this.delete(doomed, key);
+      if (expired.length > 0) await this.delete(expired, key);
       this.reached.set(key, reached);
     }
   }
@@ -114,7 +117,7 @@ class Retention {
   /** The markers for sealed events are committed with the deletion. */
   private async delete(rows: readonly RowSummary[], key: string): Promise<void> {
     const heads = rows.filter((row) => row[5]).map(([time, id, bytes]): [number, number, number] => [time, id, bytes]);
-    const sealed = (await this.store.tend('eventsOf', [heads], { signal: this.signal })).map(parseEvent);
+    const sealed = (await this.store.readInBackground('eventsOf', [heads], { signal: this.signal })).map(parseEvent);
     const markers = this.audit.markersFor(Batch.from(sealed), 'retention', key);
     await this.store.commit({ remove: rows.map((row) => row[1]), markers }, this.generation);
     this.ctx.dropped('retention', rows.length);

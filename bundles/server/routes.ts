@@ -4,10 +4,9 @@
 import { Batch, type Context, type Itinerary } from 'keelson';
 import { Column } from 'keelson/records';
 import type { AuditService } from '../audit/service.js';
-import { COLLECTOR, SERVER, fates, type Fate } from './paths.js';
+import { COLLECTOR, SERVER, handlings, type Handling, type ServerConfig } from './settings.js';
 import type { Persistence } from './persistence.js';
 import { preprocess, withUuids } from './preprocessing.js';
-import type { ServerConfig } from './settings.js';
 
 const PREPARE = 'server:prepare';
 const CUSTOM = 'server:custom';
@@ -23,7 +22,7 @@ const STORE_WINDOW = 1024;
 
 export function declareRoutes(ctx: Context<ServerConfig>, audit: AuditService, persistence: Persistence): void {
   const { config } = ctx;
-  const split = fates(config);
+  const split = handlings(config);
   const named = (list: 'custom' | 'post') => split.ways.flatMap(({ choice }) => choice[list]);
 
   ctx.dispatch(COLLECTOR, (batch) => [[batch, { via: [], to: [SERVER] }]], { sendsTo: [SERVER] });
@@ -37,7 +36,7 @@ export function declareRoutes(ctx: Context<ServerConfig>, audit: AuditService, p
     const { events, markers } = audit.separateMarkers(batch);
     if (markers.length > 0)
       yield [Batch.blank(markers.length).with('marker', Column.of(markers)), { via: [], to: [MARKERS] }];
-    for (const [part, fate] of split.split(withUuids(events))) yield [part, itineraryOf(fate)];
+    for (const [part, handling] of split.split(withUuids(events))) yield [part, itineraryOf(handling)];
   }
   ctx.dispatch(PERSIST, sort, { sendsTo: [MARKERS, STORE, SKIP, ...named('custom'), POST, DONE] });
 
@@ -59,7 +58,7 @@ export function declareRoutes(ctx: Context<ServerConfig>, audit: AuditService, p
   ctx.batchRoute(DONE, () => {});
 }
 
-function itineraryOf({ isStored, custom, post }: Fate): Itinerary {
+function itineraryOf({ isStored, custom, post }: Handling): Itinerary {
   const first = isStored ? STORE : SKIP;
   if (custom.length + post.length === 0) return { via: [], to: [first] };
   return { via: [first], to: [...custom, ...(post.length > 0 ? [POST] : [])] };

@@ -1,6 +1,9 @@
-import { messageOf, setting, tlsKeys, z } from 'keelson';
-import { RESERVED_CATEGORIES } from 'keelson/event';
+import { messageOf, setting, tlsKeys, z, type Wiring } from 'keelson';
+import { CategorySplit, RESERVED_CATEGORIES, lookUp, type EventKind } from 'keelson/event';
 import { DEFAULT_URL, parseUrl } from './store/target.js';
+
+export const COLLECTOR = 'eventlogcollector';
+export const SERVER = 'eventlogserver';
 
 const byCategory = <Value extends z.ZodType>(value: Value, description: string) =>
   setting.family(value, `${description} The suffix is a category, audit or default.`);
@@ -77,3 +80,50 @@ export const serverSchema = z
   });
 
 export type ServerConfig = z.output<typeof serverSchema>;
+
+/** What the settings say about one kind of event once it is pre-processed. */
+export interface Handling {
+  isStored: boolean;
+  custom: readonly string[];
+  post: readonly string[];
+}
+
+export function handlings(config: ServerConfig): CategorySplit<Handling> {
+  return new CategorySplit(tablesOf(config), (kind) => handlingOf(config, kind));
+}
+
+function tablesOf(config: ServerConfig) {
+  return [
+    config['persistence.event.db.active.*'],
+    config['persistence.custom.active.*'],
+    config['persistence.custom.routeid.*'],
+    config['postprocessing.custom.routeid.*'],
+  ];
+}
+
+function handlingOf(config: ServerConfig, kind: EventKind): Handling {
+  const isCustom = lookUp(config['persistence.custom.active.*'], kind) ?? true;
+  return {
+    isStored: lookUp(config['persistence.event.db.active.*'], kind) ?? true,
+    custom: (isCustom && lookUp(config['persistence.custom.routeid.*'], kind)) || [],
+    post: lookUp(config['postprocessing.custom.routeid.*'], kind) ?? [],
+  };
+}
+
+/** The whole path of each kind of event, as long as no route changes its category. */
+export function serverWiring(config: ServerConfig): Wiring {
+  const pre = config['preprocessing.custom.routeid.*'];
+  const { ways } = new CategorySplit([pre, ...tablesOf(config)], (kind) => ({
+    pre: lookUp(pre, kind) ?? [],
+    ...handlingOf(config, kind),
+  }));
+  const paths = ways.flatMap(({ label, choice: { pre, isStored, custom, post } }) => [
+    { from: SERVER, via: pre, to: custom, note: `${label}; ${isStored ? 'stored' : 'not stored in the database'}` },
+    ...(post.length > 0 ? [{ from: SERVER, via: [...pre, ...post], to: [], note: `${label}; post-processing` }] : []),
+  ]);
+  return {
+    routes: [COLLECTOR, SERVER],
+    services: ['events'],
+    paths: [{ from: COLLECTOR, via: [], to: [SERVER] }, ...paths],
+  };
+}

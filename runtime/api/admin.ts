@@ -9,7 +9,6 @@ export type { Trouble } from '../container/status/troubles.js';
 export type { WiredComponent } from '../container/status/wirings.js';
 export type { DeadLetterNote } from '../routing/dead-letters.js';
 export { Counter, Gauge, Histogram, type Labels, type Meter } from '../routing/meters.js';
-export { Pace, type Rates } from '../routing/pace.js';
-export type { RouteStatus } from '../routing/route-status.js';
+export { Pace, type Rates, type RouteStatus } from '../routing/route-status.js';
 export { isInternal } from '../routing/route.js';
 export { batchAtWork } from '../routing/scope.js';

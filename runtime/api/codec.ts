@@ -17,11 +17,10 @@ export {
   type ErrorPlace,
   type FormatHost,
 } from '../codec/format.js';
-export { decodeTogether, gatherSmall, joined } from '../codec/gather.js';
+export { decodeTogether, gatherSmall, joined, readJsonFile } from '../codec/gather.js';
 export { PatternReader, tookTooLong, type PatternSettings } from '../codec/patterns/pattern-reader.js';
 export { presetSetting, presetStart } from '../codec/patterns/presets.js';
 export { SlowMatches } from '../codec/patterns/slow-matches.js';
-export { readJsonFile } from '../codec/read-json-file.js';
 export { Scan } from '../codec/scanner.js';
 export type { StreamSettings } from '../codec/stream-decoder.js';
 export { captureNamed, capturesOf, type Capture } from '../config/patterns.js';

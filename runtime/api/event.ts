@@ -18,7 +18,7 @@ export { EVENT_FIELDS, TIME_FIELDS } from '../event/event.js';
 export { mapFieldNames } from '../event/field-names.js';
 export { columnAt, fieldPath, type FieldPath } from '../event/field-path.js';
 export { fold, foldBeyondAscii } from '../event/fold.js';
-export { SEVERITIES, SEVERITY_BY_LEVEL, severityLevel, severityNamed, type Severity } from '../event/severity.js';
+export { SEVERITIES, SEVERITY_BY_LEVEL, severityLevel, severityNamed, type Severity } from '../event/event.js';
 export type { Shape } from '../event/shapes.js';
 export type { TemplatePlace } from '../event/template-places.js';
 export { Template, TemplateError, templateIn } from '../event/template.js';

@@ -45,7 +45,7 @@ export {
   type WiredPath,
   type Wiring,
 } from '../container/definition.js';
-export type { Inbox } from '../container/host/inbox.js';
+export type { Inbox, Listener, Listening } from '../container/host/listening.js';
 export {
   defineInput,
   type AcknowledgedIntake,
@@ -54,10 +54,9 @@ export {
   type InputSettings,
   type Intake,
 } from '../container/host/input.js';
-export type { Listener, Listening } from '../container/host/listening.js';
 export { defineOutput, type Output, type OutputSettings, type Writer } from '../container/host/output.js';
 export { replaceCards } from '../event/card-numbers.js';
-export { conditionSetting } from '../event/conditions/setting.js';
+export { conditionSetting } from '../event/conditions/parser.js';
 export type { LogEvent } from '../event/event.js';
 export { replaceText } from '../event/replace-text.js';
 export { templateSetting } from '../event/template.js';

@@ -1,13 +1,19 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { settlesWithin } from '../common/promises.js';
-import { lockHolderOf, type Home } from '../container/home.js';
+import { lockHolderOf, requireFolder, type Home } from '../container/home.js';
+import type { LogEntry } from '../container/log-book.js';
 import { HungUp, ShellClient } from '../shell/client.js';
+import { outputTo, printTo } from '../shell/output.js';
+import { printNotices, printStartNews } from './banner.js';
+import { logPathOf } from './log-file.js';
 
 const ANSWER_WITHIN_MS = 10_000;
 /** A container that starts or ends holds its lock for a moment without a control socket. */
 const SILENT_FOR_MS = 1000;
-const POLL_MS = 50;
+const POLL_MS = 25;
 
 /** A container that holds the home's lock, and cannot be talked to. */
 class Unreachable extends Error {
@@ -26,7 +32,7 @@ class Unreachable extends Error {
 /** `undefined` only if no container runs in the home. */
 export async function reach(home: Home): Promise<ShellClient | undefined> {
   for (const end = performance.now() + SILENT_FOR_MS; ; await delay(POLL_MS)) {
-    const answer = await knock(home);
+    const answer = await tryConnect(home);
     if (answer instanceof ShellClient) return answer;
     const pid = lockHolderOf(home);
     if (pid === undefined) return undefined;
@@ -35,7 +41,7 @@ export async function reach(home: Home): Promise<ShellClient | undefined> {
 }
 
 /** One try, which does not wait for ever on a container whose thread is stuck. */
-export async function knock(home: Home): Promise<ShellClient | HungUp | undefined> {
+async function tryConnect(home: Home): Promise<ShellClient | HungUp | undefined> {
   const connecting = ShellClient.connect(home).catch(caught(HungUp));
   if (await settlesWithin(connecting, ANSWER_WITHIN_MS)) return connecting;
   throw new Error(`the container in ${home.root} does not answer; data/keelson.pid names its process`);
@@ -81,4 +87,39 @@ function caught<Kind extends Error>(kind: new (...args: never[]) => Kind): (erro
     if (error instanceof kind) return error;
     throw error;
   };
+}
+
+export async function start(home: Home): Promise<number> {
+  requireFolder(home);
+  const other = (await reach(home))?.greeting;
+  if (other) throw new Error(`a container is already running in ${home.root} (process ${other.pid})`);
+
+  // What Node itself says as it dies, such as that the memory ran out, cannot go through the log.
+  const stderrPath = join(dirname(logPathOf(home)), 'stderr.log');
+  mkdirSync(dirname(stderrPath), { recursive: true, mode: 0o700 });
+  const child = spawn(process.execPath, [...process.execArgv, process.argv[1], 'run', '--home', home.root], {
+    detached: true,
+    stdio: ['ignore', 'ignore', openSync(stderrPath, 'w', 0o600)],
+  });
+  while (child.exitCode === null && child.signalCode === null) {
+    const answer = await tryConnect(home);
+    const client = answer instanceof ShellClient ? answer : undefined;
+    if (client?.greeting.state === 'running' && client.greeting.pid === child.pid) {
+      const output = outputTo(process.stdout);
+      const log = (await client.capture('log:display --json')).split('\n').filter(Boolean);
+      printTo(output, `Keelson ${client.greeting.version} is running in ${home.root} (process ${child.pid})`);
+      printStartNews(
+        output,
+        log.map((line) => JSON.parse(line) as LogEntry),
+      );
+      printNotices(output, client.greeting.notices);
+      return 0;
+    }
+    client?.close();
+    await delay(POLL_MS);
+  }
+  const reason = readFileSync(stderrPath, 'utf8')
+    .trim()
+    .replace(/^keelson: /, '');
+  throw new Error(reason || `the container ended while it started; see ${logPathOf(home)}`);
 }

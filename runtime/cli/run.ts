@@ -4,7 +4,7 @@ import { watchDescriptors } from '../common/descriptors.js';
 import { messageOf } from '../common/errors.js';
 import { Deferred } from '../common/promises.js';
 import { Container } from '../container/container.js';
-import type { Home } from '../container/home.js';
+import { requireFolder, type Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
 import { noticesOf } from '../container/status/status.js';
 import { ShellClient } from '../shell/client.js';
@@ -16,7 +16,6 @@ import type { ShellHost } from '../shell/session.js';
 import { HINT, onTerminal, printNotices, printStartNews } from './banner.js';
 import { exitWhenFlushed, refuseExit } from './exit.js';
 import { keepHeapRoomSteady } from './heap-room.js';
-import { requireFolder } from './home-folder.js';
 import { LogFile, logPathOf } from './log-file.js';
 
 /** Past this, stdout misses lines rather than let a reader that has stalled fill the memory. */

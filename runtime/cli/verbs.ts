@@ -24,7 +24,7 @@ export const VERBS: readonly Verb[] = [
   {
     name: 'start',
     description: 'Starts the container in the background, and waits until it runs.',
-    run: async (home) => (await import('./start.js')).start(home),
+    run: async (home) => (await import('./control.js')).start(home),
   },
   {
     name: 'stop',

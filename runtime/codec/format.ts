@@ -3,7 +3,7 @@ import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
 import type { Column } from '../records/column.js';
 import type { Value } from '../records/value.js';
-import type { ClockState } from '../time/clocks.js';
+import type { ClockState } from '../time/time-zone.js';
 import type { Charset } from './charset.js';
 
 /** A way to write or read records, which any component can name in its cfg file. */

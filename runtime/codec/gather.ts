@@ -1,5 +1,14 @@
+import { createReadStream } from 'node:fs';
 import { Batch } from '../records/batch.js';
-import { DecodeError, decodeAll, type DecodeOptions, type DecodedBatch, type Decoder } from './format.js';
+import {
+  DecodeError,
+  decodeAll,
+  useDecoder,
+  type DecodeOptions,
+  type DecodedBatch,
+  type Decoder,
+  type FormatHost,
+} from './format.js';
 
 /** Below these sizes, copying a batch into a shared one costs less than routing it alone. */
 const SMALL_ROWS = 16;
@@ -48,4 +57,12 @@ export function decodeTogether(
 /** Copies only if there are several. */
 export function joined(chunks: readonly Buffer[]): Buffer {
   return chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+}
+
+/** The `read` of an input that takes JSON: one file stands for what it would receive. */
+export async function* readJsonFile(host: FormatHost, path: string): AsyncIterable<Batch> {
+  const { charset, 'keep.raw': keepRaw } = host.config;
+  const decoder = await (await useDecoder(host, 'json', { charset }))({ keepRaw: keepRaw === true });
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) yield* decoder.decode(chunk);
+  yield* decoder.end();
 }

@@ -1,8 +1,8 @@
-import { doubled } from '../records/arrays.js';
+import { doubled } from '../records/byte-writer.js';
 import type { Batch } from '../records/batch.js';
 import type { CorruptRecord } from '../records/lazy-column.js';
 import type { Value } from '../records/value.js';
-import { Clocks } from '../time/clocks.js';
+import { Clocks } from '../time/time-zone.js';
 
 /** The part of a decoder that knows a format. A `StreamDecoder` does the buffering, charsets, places and errors. */
 export interface Scanner {

@@ -1,7 +1,7 @@
 import { Batch } from '../records/batch.js';
 import { CorruptRecord } from '../records/lazy-column.js';
 import { Charset, type Utf8Stream } from './charset.js';
-import { Clocks } from '../time/clocks.js';
+import { Clocks } from '../time/time-zone.js';
 import { excerpt, excerptAround } from './excerpt.js';
 import {
   DecodeError,

@@ -2,14 +2,12 @@ import type { z } from 'zod';
 import type { ConfigEntry, ConfigFile } from './config-file.js';
 import { convert, type Reading } from './convert.js';
 import { ConfigError, ValueError, type Diagnostic } from './diagnostic.js';
-import { findDoubt } from './doubts.js';
+import { findDoubt, judgeUnknownKey, type Finding } from './doubts.js';
 import { Fields, keyAt, type FieldMatch } from './fields.js';
 import { placeIn } from './properties.js';
-import { SchemaInput } from './schema-input.js';
 import { MASK, maskUrls, Secrets } from './secrets.js';
-import { PlaceholderError } from './substitute.js';
-import { judgeUnknownKey, type Finding } from './unknown-key.js';
-import { Values } from './values.js';
+import { PlaceholderError, Values } from './values.js';
+import { unwrap, valueTypeOf, type ValueType } from './value-type.js';
 
 export interface BindOptions {
   /** Where relative paths start. */
@@ -213,4 +211,61 @@ function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
 
 function byLine(diagnostics: Diagnostic[]): Diagnostic[] {
   return diagnostics.toSorted((a, b) => (a.line ?? Number.MAX_VALUE) - (b.line ?? Number.MAX_VALUE));
+}
+
+type Tree = Record<string, unknown>;
+type ReadText = (type: ValueType, text: string) => unknown;
+
+/** Gathers converted values into the nested object that a schema parses. */
+class SchemaInput {
+  readonly #root: Tree = Object.create(null);
+  /** The first spelling of each path, so that `peer.A.host` and `peer.a.port` describe one peer. */
+  readonly #spellings = new Map<string, string>();
+
+  set(path: readonly string[], value: unknown): void {
+    const steps = path.map((step, index) => {
+      const id = JSON.stringify(path.slice(0, index + 1)).toLowerCase();
+      if (!this.#spellings.has(id)) this.#spellings.set(id, step);
+      return this.#spellings.get(id)!;
+    });
+    const last = steps.pop()!;
+    steps.reduce((tree, step) => (tree[step] ??= Object.create(null)) as Tree, this.#root)[last] = value;
+  }
+
+  /** The input, with what the file left out filled in where zod alone would not do it. */
+  complete(schema: z.core.$ZodType, read: ReadText): unknown {
+    return complete(schema, this.#root, read);
+  }
+}
+
+function complete(schema: z.core.$ZodType, given: unknown, read: ReadText): unknown {
+  const { core, optional, defaultValue } = unwrap(schema);
+  const def = core._zod.def;
+  if (def.type !== 'object' && def.type !== 'record')
+    return given ?? readDefault(valueTypeOf(schema), defaultValue, read);
+  if (given === undefined && optional && !isEmptyObject(defaultValue)) return undefined;
+
+  const tree = (given ?? Object.create(null)) as Tree;
+  const children =
+    def.type === 'object' ? Object.entries(def.shape) : Object.keys(tree).map((name) => [name, def.valueType] as const);
+  for (const [name, child] of children) {
+    const value = complete(child, tree[name], read);
+    if (value !== undefined) tree[name] = value;
+  }
+  return tree;
+}
+
+function isEmptyObject(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && Object.keys(value).length === 0;
+}
+
+/** zod hands a default back unparsed, which would leave `data/x` relative, `1GB` a string and `${key}` in place. */
+function readDefault(type: ValueType, value: unknown, read: ReadText): unknown {
+  if (type.kind === 'list' && Array.isArray(value)) {
+    const items = value.map((item) => readDefault(type.item, item, read));
+    return items.length > 0 && !items.includes(undefined) ? items : undefined;
+  }
+  if (typeof value !== 'string' || !['name', 'path', 'bytes', 'duration', 'regex'].includes(type.kind))
+    return undefined;
+  return value === '' ? undefined : read(type, value);
 }

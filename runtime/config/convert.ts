@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { escapeCharacter, ValueError } from './diagnostic.js';
 import { isQuoted } from './properties.js';
-import { AMBIGUOUS_NUMBER } from './quantities.js';
+import { AMBIGUOUS_NUMBER } from './settings.js';
 import { choicesOf, isVerbatim, typeName, type ValueType } from './value-type.js';
 
 /** Gives a value's text: verbatim, or without its remark and quotes. */

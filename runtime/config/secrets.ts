@@ -1,8 +1,7 @@
 import type { ConfigEntry, ConfigFile } from './config-file.js';
 import { literalPattern, type Fields } from './fields.js';
-import { referencedKeys } from './substitute.js';
+import { referencedKeys, type Values } from './values.js';
 import { holdsKind } from './value-type.js';
-import type { Values } from './values.js';
 
 export const MASK = '********';
 

@@ -8,7 +8,7 @@ import { ParkedBatches } from '../routing/parked-batches.js';
 import { scopes } from '../routing/scope.js';
 import { adminOf } from './admin.js';
 import { Announcer } from './lifecycle/announcer.js';
-import { buildFoldersDiscarded, clearBuildFolders } from './load/build-folders.js';
+import { buildFoldersDiscarded, clearBuildFolders } from './load/bundle-code.js';
 import { BundleCatalog } from './load/bundle-catalog.js';
 import { Deployer } from './lifecycle/deployer.js';
 import { homeAt, lockHome } from './home.js';

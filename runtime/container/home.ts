@@ -1,4 +1,14 @@
-import { chmodSync, closeSync, constants, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { codeOf } from '../common/errors.js';
@@ -87,4 +97,10 @@ function lockPathOf(home: Home): string {
 function tryLock(file: number): boolean {
   const locks = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
   return locks.tryLock(file);
+}
+
+/** A mistyped --home must not become an empty container. */
+export function requireFolder({ root }: Home): void {
+  if (statSync(root, { throwIfNoEntry: false })?.isDirectory()) return;
+  throw new Error(`there is no folder ${root}; keelson init --home ${root} makes a home there`);
 }

@@ -4,8 +4,7 @@ import { Column, type Cell } from '../records/column.js';
 import { isMapName, type Field, type MapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { Decimal, getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';
-import { EVENT_FIELDS } from './event.js';
-import { severityNamed } from './severity.js';
+import { EVENT_FIELDS, severityNamed } from './event.js';
 
 /** Gives the event's form of each cell, and leaves absent those that are not of the expected kind. */
 type Convert = (source: Column) => Column;

@@ -2,7 +2,7 @@ import type { Value } from '../records/value.js';
 import { isPacked } from './archives.js';
 import type { Content, FileFacts } from './content.js';
 import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn } from './fingerprint.js';
-import type { Entry, Ledger, Stop } from './ledger.js';
+import type { Entry, Checkpoints, Stop } from './checkpoints.js';
 import { CHUNK_BYTES, detached, lastTwo, openingOf, type Header, type Stretch, type TextRules } from './stretch.js';
 
 const NONE: Buffer = Buffer.alloc(0);
@@ -46,7 +46,7 @@ export class FollowedFile {
 
   constructor(
     readonly entry: Entry,
-    private readonly ledger: Ledger,
+    private readonly checkpoints: Checkpoints,
   ) {
     this.cursor = entry.done;
     this.state = entry.state;
@@ -118,7 +118,7 @@ export class FollowedFile {
   addStop(stop: Stop): void {
     this.upcoming.push(stop);
     (this.entry.stops ??= []).push(stop);
-    this.ledger.urgent = true;
+    this.checkpoints.urgent = true;
   }
 
   /** `onTake` runs once the reader has taken its part. `stop` is the one at which the stretch ends. */
@@ -167,7 +167,7 @@ export class FollowedFile {
     if (seen < PROBE_BYTES) Object.assign(entry, fingerprintOf(bytes));
     entry.seen = probeIn(bytes, from);
     // After a crash, the next generation must not pass for this one, or its records would pass for a replay.
-    if (seen < TELLING_BYTES) this.ledger.urgent = true;
+    if (seen < TELLING_BYTES) this.checkpoints.urgent = true;
   }
 
   /** The stop that was `passed` has done its work, even if the checkpoint is held before it. */
@@ -175,6 +175,6 @@ export class FollowedFile {
     this.entry.header = header && [header.offset, header.bytes.length];
     const stops = this.entry.stops?.filter((stop) => stop.at > done && stop !== passed);
     Object.assign(this.entry, { done, state, stops: stops?.length ? stops : undefined });
-    this.ledger.saveSoon();
+    this.checkpoints.saveSoon();
   }
 }

@@ -1,14 +1,15 @@
-import { takeCensus } from './census.js';
-import { FolderEvents } from './folder-events.js';
+import { watch, type FSWatcher } from 'node:fs';
+import { join } from 'node:path';
+import { scanFiles } from './scan.js';
 import type { FollowedFile } from './followed-file.js';
-import { Ledger } from './ledger.js';
+import { Checkpoints } from './checkpoints.js';
 import type { Selection } from './listing.js';
-import { Roster } from './roster.js';
+import { Tracker } from './tracker.js';
 import { CHUNK_BYTES, type Stretch, type TextRules } from './stretch.js';
-import { Troubles, type FollowerHost } from './troubles.js';
+import { Problems, type FollowerHost } from './problems.js';
 import { Turns, type Offer, type Patience } from './turns.js';
 
-/** The files of one round share a save of the ledger. */
+/** The files of one round share a save of the checkpoints. */
 const ROUND_FILES = 1000;
 /** A file that grew within this time is looked at in every poll, and the others in every scan. */
 const ACTIVE_MS = 60_000;
@@ -16,6 +17,7 @@ const ACTIVE_MS = 60_000;
 const BUSY_PAUSE = 3;
 const IDLE_PAUSE = 150;
 const LONGEST_PAUSE_MS = 30_000;
+const MAX_WATCHED_FOLDERS = 1024;
 
 /** Which files to follow, and how. */
 export interface FollowOptions extends Patience {
@@ -55,22 +57,22 @@ export class Follower {
   private namesChanged = false;
   private wake: (() => void) | undefined;
 
-  private constructor(private readonly roster: Roster) {}
+  private constructor(private readonly tracker: Tracker) {}
 
   /** `path` is the file for the checkpoints. It need not exist. */
   static async open(path: string): Promise<Follower> {
-    const troubles = new Troubles();
-    return new Follower(new Roster(await Ledger.open(path, (error) => troubles.saved(error)), troubles));
+    const problems = new Problems();
+    return new Follower(new Tracker(await Checkpoints.open(path, (error) => problems.saved(error)), problems));
   }
 
   /** Ends soon after `signal` is aborted. A file that cannot be read is the host's problem, and is tried again. */
   async *follow(options: FollowOptions, host: FollowerHost, signal: AbortSignal): AsyncGenerator<Stretch> {
-    const { roster } = this;
+    const { tracker } = this;
     const { once = false, pollMs = 1000 } = options;
-    const turns = new Turns(roster, once ? { ...options, endMs: 0 } : options, () => this.heard());
+    const turns = new Turns(tracker, once ? { ...options, endMs: 0 } : options, () => this.heard());
     const interrupt = () => this.wake?.();
     signal.addEventListener('abort', interrupt);
-    roster.charset = options.charset;
+    tracker.charset = options.charset;
     this.begin(options.selection, host);
     try {
       let [earliestScan, latestScan, nextPoll] = [0, 0, 0];
@@ -89,26 +91,27 @@ export class Follower {
         }
         this.ringAlarms(turns);
         const offers = await this.round(turns, once || options.oneByOne === true);
-        while (!signal.aborted && !(await roster.ledger.saveIfUrgent())) await this.sleep(performance.now() + pollMs);
+        while (!signal.aborted && !(await tracker.checkpoints.saveIfUrgent()))
+          await this.sleep(performance.now() + pollMs);
         for (const { stretch, settle } of offers) {
           if (signal.aborted) return;
           yield stretch;
           settle();
         }
-        if (roster.ready.size > 0 || signal.aborted) continue;
-        roster.troubles.tell(once);
+        if (tracker.ready.size > 0 || signal.aborted) continue;
+        tracker.problems.tell(once);
         if (once && !this.namesChanged) return;
         await this.sleep(Math.min(nextScan(), nextPoll, this.ringAlarms(turns)));
       }
     } finally {
       signal.removeEventListener('abort', interrupt);
       this.selection = undefined;
-      roster.troubles.attach(undefined);
+      tracker.problems.attach(undefined);
     }
   }
 
   status(): FileStatus[] {
-    return [...this.roster.files]
+    return [...this.tracker.files]
       .filter((file) => !file.isLost)
       .map(({ entry: { name, path, seen, limit, done } }) => ({
         name,
@@ -121,30 +124,30 @@ export class Follower {
   /** Saves the checkpoints. Acknowledgements that come later are not kept. */
   async close(): Promise<void> {
     this.events.close();
-    await this.roster.ledger.close();
-    await this.roster.open.closeAll();
+    await this.tracker.checkpoints.close();
+    await this.tracker.open.closeAll();
   }
 
   private begin(selection: Selection, host: FollowerHost): void {
     this.selection = selection;
-    this.roster.troubles.attach(host);
+    this.tracker.problems.attach(host);
     // This reader may find records in what the last one left.
-    for (const file of this.roster.files) {
+    for (const file of this.tracker.files) {
       if (file.rest.length > 0) [file.unoffered, file.lastStop] = [true, undefined];
-      if (file.rest.length > 0 || file.missing || file.successor) this.roster.ready.add(file);
+      if (file.rest.length > 0 || file.missing || file.successor) this.tracker.ready.add(file);
     }
   }
 
   /** Returns the milliseconds that it took. */
   private async scan({ selection, from = 'beginning', once, onNone }: FollowOptions): Promise<number> {
-    const { roster } = this;
+    const { tracker } = this;
     const [began, usage] = [performance.now(), process.cpuUsage()];
     this.namesChanged = false;
-    roster.troubles.tell(once);
-    roster.troubles.clear();
-    const { folders, settled, isEmpty } = await takeCensus(roster, selection, from);
+    tracker.problems.tell(once);
+    tracker.problems.clear();
+    const { folders, settled, isEmpty } = await scanFiles(tracker, selection, from);
     if (isEmpty) onNone?.();
-    const present = [...roster.files].filter((file) => !file.missing);
+    const present = [...tracker.files].filter((file) => !file.missing);
     this.byPath = new Map(present.map((file) => [file.entry.path, file]));
     if (this.events.watch(once ? new Set() : folders) || !settled) this.namesChanged = true;
     const { user, system } = process.cpuUsage(usage);
@@ -152,8 +155,8 @@ export class Follower {
   }
 
   private pollActive(): void {
-    for (const file of this.roster.open.files()) {
-      if (file.missing || Date.now() - file.modified < ACTIVE_MS) this.roster.ready.add(file);
+    for (const file of this.tracker.open.files()) {
+      if (file.missing || Date.now() - file.modified < ACTIVE_MS) this.tracker.ready.add(file);
     }
   }
 
@@ -162,14 +165,14 @@ export class Follower {
     const now = performance.now();
     let next = Infinity;
     for (const [file, due] of alarms) {
-      if (due <= now) this.roster.ready.add(file);
+      if (due <= now) this.tracker.ready.add(file);
       next = Math.min(next, due);
     }
     return next;
   }
 
   private async round(turns: Turns, oneByOne: boolean): Promise<Offer[]> {
-    const { ready } = this.roster;
+    const { ready } = this.tracker;
     const offers: Offer[] = [];
     const files: FollowedFile[] = [];
     for (const file of ready) if (files.push(file) === ROUND_FILES) break;
@@ -180,7 +183,7 @@ export class Follower {
       if (!offer) continue;
       offers.push(offer);
       if (oneByOne) {
-        this.roster.ready = new Set([file, ...ready]);
+        this.tracker.ready = new Set([file, ...ready]);
         break;
       }
       if ((bytes += offer.stretch.bytes.length) >= CHUNK_BYTES) break;
@@ -190,7 +193,7 @@ export class Follower {
 
   private heard(path?: string): void {
     const file = path === undefined ? undefined : this.byPath.get(path);
-    if (file && !file.isLost) this.roster.ready.add(file);
+    if (file && !file.isLost) this.tracker.ready.add(file);
     else if (path === undefined || file || this.selection?.matches(path)) this.namesChanged = true;
     else return;
     this.wake?.();
@@ -204,5 +207,51 @@ export class Follower {
     });
     this.wake = undefined;
     clearTimeout(timer);
+  }
+}
+
+/**
+ * Hears of changes with one watch a folder, however many files it has. The events only make things quick: a folder that
+ * cannot be watched, or that sends none, is still scanned.
+ */
+class FolderEvents {
+  private readonly watchers = new Map<string, FSWatcher>();
+
+  /** `path` is given if a file was written to, and left out if names have changed. */
+  constructor(private readonly onChange: (path?: string) => void) {}
+
+  /** True if a folder was added, in which something may have happened unheard. */
+  watch(folders: ReadonlySet<string>): boolean {
+    for (const folder of this.watchers.keys()) if (!folders.has(folder)) this.forget(folder);
+    const before = this.watchers.size;
+    for (const folder of folders) {
+      if (this.watchers.size < MAX_WATCHED_FOLDERS && !this.watchers.has(folder)) this.add(folder);
+    }
+    return this.watchers.size > before;
+  }
+
+  close(): void {
+    this.watch(new Set());
+  }
+
+  private add(folder: string): void {
+    try {
+      const watcher = watch(folder, { persistent: false }, (event, name) => {
+        // The folder itself may be gone. A watch would not hear of another that takes its name.
+        if (event === 'rename' && name !== null && folder.endsWith(name)) this.forget(folder);
+        this.onChange(event === 'change' && name !== null ? join(folder, name) : undefined);
+      });
+      this.watchers.set(
+        folder,
+        watcher.on('error', () => this.forget(folder)),
+      );
+    } catch {
+      // It does not exist yet, or the system has no watch left.
+    }
+  }
+
+  private forget(folder: string): void {
+    this.watchers.get(folder)?.close();
+    this.watchers.delete(folder);
   }
 }

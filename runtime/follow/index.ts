@@ -6,7 +6,7 @@ export type { FileStatus, FollowOptions, Follower } from './follower.js';
 export { LineSplitter, type LineFlaw, type LineOptions, type Lines } from './lines.js';
 export type { Selection } from './listing.js';
 export type { Header, Stretch, TextRules } from './stretch.js';
-export type { FollowerHost } from './troubles.js';
+export type { FollowerHost } from './problems.js';
 
 /** `checkpointFile` need not exist. Use it as `await ctx.keep('follower', () => openFollower(…))`. */
 export async function openFollower(checkpointFile: string): Promise<Follower> {

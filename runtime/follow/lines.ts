@@ -1,6 +1,5 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { doubled } from '../records/arrays.js';
-import { ByteWriter } from '../records/byte-writer.js';
+import { ByteWriter, doubled } from '../records/byte-writer.js';
 import { Charset } from '../codec/charset.js';
 import type { Stretch } from './stretch.js';
 
@@ -61,7 +60,7 @@ class Spelling {
   }
 
   /** Past what is no part of the line at `at`: byte order marks of joined files, and holes that a writer has left. */
-  pastFiller(text: string, at: number): number {
+  pastPadding(text: string, at: number): number {
     for (; ; at += this.mark.length) {
       ZEROS.lastIndex = at;
       const zeros = ZEROS.exec(text)![0].length;
@@ -117,7 +116,7 @@ export class LineSplitter {
     const flaws = new Map<number, LineFlaw>();
     const before = stretch.before.toString('latin1');
     const twoBefore = (at: number) => (at < 2 ? (before + latin1.slice(0, at)).slice(-2) : latin1.slice(at - 2, at));
-    const fillerInitial = spelling.mark.charCodeAt(0);
+    const paddingInitial = spelling.mark.charCodeAt(0);
     let starts: Int32Array = new Int32Array(64 + (bytes.length >> 6));
     let ends: Int32Array = new Int32Array(starts.length);
     // The LF of a CRLF may come later than its CR.
@@ -126,7 +125,7 @@ export class LineSplitter {
     let [count, nextLineFeed] = [0, -1];
     let [hasReturns, isIrregular] = [false, false];
     while (start < bytes.length) {
-      const past = bytes[start] === 0 || bytes[start] === fillerInitial ? spelling.pastFiller(latin1, start) : start;
+      const past = bytes[start] === 0 || bytes[start] === paddingInitial ? spelling.pastPadding(latin1, start) : start;
       if (past > start) {
         [start, afterLineFeed] = [past, false];
         isIrregular ||= count > 0;
@@ -161,11 +160,11 @@ export class LineSplitter {
     return isReady && !isIrregular && !(this.joinable && hasReturns) ? lines : this.convert(lines, flaws, charset);
   }
 
-  /** For a reader that finds records by itself: the bytes without the filler before lines, and the way back to the stretch. */
-  withoutFiller(stretch: Place): { bytes: Buffer; sourceOf(this: void, at: number): number } {
+  /** For a reader that finds records by itself: the bytes without the padding before lines, and the way back to the stretch. */
+  withoutPadding(stretch: Place): { bytes: Buffer; sourceOf(this: void, at: number): number } {
     const { bytes } = stretch;
     const spelling = this.spellingOf(stretch);
-    if (![spelling.zero, spelling.mark].some((filler) => bytes.includes(filler, 0, 'latin1')))
+    if (![spelling.zero, spelling.mark].some((padding) => bytes.includes(padding, 0, 'latin1')))
       return { bytes, sourceOf: (at) => at };
     const latin1 = bytes.toString('latin1');
     const parts: Buffer[] = [];
@@ -175,13 +174,13 @@ export class LineSplitter {
     for (let at = 0; ;) {
       if (zero < at) zero = spelling.find(latin1, spelling.zero, at);
       if (mark < at) mark = spelling.find(latin1, spelling.mark, at);
-      const filler = Math.min(zero, mark);
-      if (filler === bytes.length) break;
-      at = spelling.pastFiller(latin1, filler);
-      const before = stretch.before.toString('latin1') + latin1.slice(Math.max(filler - 2, 0), filler);
+      const padding = Math.min(zero, mark);
+      if (padding === bytes.length) break;
+      at = spelling.pastPadding(latin1, padding);
+      const before = stretch.before.toString('latin1') + latin1.slice(Math.max(padding - 2, 0), padding);
       if (!spelling.beginsLine(before)) continue;
-      parts.push(bytes.subarray(kept, filler));
-      starts.push(filler - shifts.at(-1)!);
+      parts.push(bytes.subarray(kept, padding));
+      starts.push(padding - shifts.at(-1)!);
       shifts.push((kept = at) - starts.at(-1)!);
     }
     let part = 0;

@@ -3,7 +3,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../common/errors.js';
 import { factsOf, type FileFacts } from './content.js';
-import { formerNames } from './rotated-names.js';
+import { formerNames } from './archives.js';
 
 const STATS_AT_ONCE = 64;
 const MAX_NEARBY_FOLDERS = 256;

@@ -1,7 +1,7 @@
 import { isPacked } from './archives.js';
 import type { FollowedFile } from './followed-file.js';
-import type { Stop } from './ledger.js';
-import type { Roster } from './roster.js';
+import type { Stop } from './checkpoints.js';
+import type { Tracker } from './tracker.js';
 import type { Stretch } from './stretch.js';
 
 /** How long a rotated file must be quiet before its writer counts as gone. */
@@ -28,14 +28,14 @@ export class Turns {
   readonly alarms = new Map<FollowedFile, number>();
 
   constructor(
-    private readonly roster: Roster,
+    private readonly tracker: Tracker,
     private readonly patience: Patience,
     private readonly needScan: () => void,
   ) {}
 
   async take(file: FollowedFile): Promise<Offer | undefined> {
     this.alarms.delete(file);
-    if (file.predecessor) this.roster.ready.add(file.predecessor);
+    if (file.predecessor) this.tracker.ready.add(file.predecessor);
     if (file.predecessor || file.awaitsScan) return undefined;
     const isAtStop = () => file.upcoming.length > 0 && file.upcoming[0].at <= file.position;
     if (!isAtStop()) {
@@ -52,22 +52,22 @@ export class Turns {
 
   /** False if the file could not be read. */
   private async read(file: FollowedFile): Promise<boolean> {
-    const { roster } = this;
+    const { tracker } = this;
     if (file.isSpent) return (file.atEnd = true);
     try {
-      const content = await roster.open.get(file);
-      if (typeof content === 'object' && (await file.read(content, roster.charset))) {
-        if (file.atEnd && isPacked(file.entry.path)) await roster.open.close(file);
+      const content = await tracker.open.get(file);
+      if (typeof content === 'object' && (await file.read(content, tracker.charset))) {
+        if (file.atEnd && isPacked(file.entry.path)) await tracker.open.close(file);
         return true;
       }
-      if (content !== 'moved') await roster.disown(file);
+      if (content !== 'moved') await tracker.disown(file);
       file.awaitsScan = true;
       this.needScan();
     } catch (error) {
-      roster.troubles.add(file.entry.path, error);
+      tracker.problems.add(file.entry.path, error);
       file.entry.stamp = undefined;
-      roster.release(file);
-      await roster.open.close(file).catch(() => {});
+      tracker.release(file);
+      await tracker.open.close(file).catch(() => {});
     }
     return false;
   }
@@ -100,16 +100,16 @@ export class Turns {
 
   /** A stop costs a save of every file's entry, so the more files there are, the more alarms ring together. */
   private setAlarm(file: FollowedFile, due: number): void {
-    const grid = this.roster.files.size / 10;
+    const grid = this.tracker.files.size / 10;
     this.alarms.set(file, Math.ceil(due / grid) * grid);
   }
 
   private async finish(file: FollowedFile): Promise<void> {
-    this.roster.release(file);
+    this.tracker.release(file);
     if (!file.missing || file.isLost) return;
     const due = file.grewAt + (file.deleted ? ROTATED_QUIET_MS : MOVED_QUIET_MS);
     if (due > performance.now()) this.setAlarm(file, due);
-    else await this.roster.lose(file);
+    else await this.tracker.lose(file);
   }
 
   private async sequelOf({ successor }: FollowedFile, length: number): Promise<Stretch | undefined> {
@@ -126,7 +126,7 @@ export class Turns {
       if (stop) file.lastStop = file.upcoming.shift();
       file.unoffered = false;
       file.compact();
-      if (!file.atEnd || file.rest.length > 0 || file.rotated || file.successor) this.roster.ready.add(file);
+      if (!file.atEnd || file.rest.length > 0 || file.rotated || file.successor) this.tracker.ready.add(file);
     };
     const details = { idle: stop !== undefined, ended: stop?.ended ?? false, sequel };
     return { stretch: file.stretch(details, settle, stop), settle };

@@ -4,6 +4,8 @@ import type { Output } from './output.js';
 import { testEach } from './patterns.js';
 import { countFrom, type Arguments, type Syntax } from './syntax.js';
 
+const LINES_AT_ONCE = 1024;
+
 /** A command that stands after a `|`. */
 export interface Filter extends Syntax {
   /** `enough` tells the commands before it that nobody reads on. */
@@ -173,3 +175,44 @@ const sort: Filter = {
 };
 
 export const FILTERS: readonly Filter[] = [grep, head, tail, wc, sort];
+
+/** Hands the lines of one command to the filter after it, many at a time. */
+export class Pipe implements Output {
+  private lines: Line[] = [];
+  private failure: { error: unknown } | undefined;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly next: Output,
+    private readonly enough: () => void,
+  ) {}
+
+  write(line: string, tone?: Tone): void {
+    const held = this.lines.push([line, tone]);
+    if (held === 1) queueMicrotask(() => this.flush());
+    else if (held === LINES_AT_ONCE) this.flush();
+  }
+
+  drained(): Promise<void> {
+    this.flush();
+    return this.next.drained();
+  }
+
+  /** Throws what the filter threw, now or earlier. */
+  end(): void {
+    this.flush();
+    if (this.failure) throw this.failure.error;
+    this.stage.end?.();
+  }
+
+  private flush(): void {
+    const { lines } = this;
+    this.lines = [];
+    try {
+      if (lines.length > 0 && !this.failure) this.stage.take(lines);
+    } catch (error) {
+      this.failure = { error };
+      this.enough();
+    }
+  }
+}

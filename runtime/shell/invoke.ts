@@ -1,8 +1,11 @@
-import type { Command, CommandCall } from '../container/command.js';
+import stringWidth from 'string-width';
+import type { Command, CommandCall, TableColumns, Tone } from '../container/command.js';
 import { toJson, toValue } from '../records/value.js';
-import { printTo, visible, type Output } from './output.js';
+import { painted, printTo, visible, type Output } from './output.js';
 import type { Arguments } from './syntax.js';
-import { writeTable } from './table.js';
+
+/** A longer cell sticks out of its column, rather than widening every row. */
+const MAX_PADDED_WIDTH = 80;
 
 export type Surroundings = Pick<CommandCall, 'home' | 'cwd' | 'signal'> & { output: Output };
 
@@ -21,4 +24,50 @@ export async function invoke(command: Command, given: Arguments, { output, ...pl
     },
   });
   if (typeof result === 'string') printTo(output, result);
+}
+
+const STATE_TONES = new Map<string, Tone>([
+  ['Active', 'good'],
+  ['Started', 'good'],
+  ['Starting', 'warning'],
+  ['Waiting', 'warning'],
+  ['Retrying', 'warning'],
+  ['Stalled', 'warning'],
+  ['Stopped', 'warning'],
+  ['WARN', 'warning'],
+  ['Failure', 'bad'],
+  ['Missing', 'bad'],
+  ['ERROR', 'bad'],
+  ['FATAL', 'bad'],
+]);
+
+/** Karaf's table shape. Unformatted, it is the cells alone with tabs between them. */
+function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColumns<Row>, formatted: boolean): void {
+  const headings = Object.keys(columns);
+  const readers = Object.values(columns);
+  const values = Array.from(rows, (row) => readers.map((read) => read(row) ?? ''));
+  const cells = values.map((row) => row.map((value) => visible(String(value)).replaceAll('\t', '\\t')));
+  if (!formatted) return cells.forEach((row) => output.write(row.join('\t')));
+
+  const widths = headings.map((heading, column) =>
+    cells.reduce((width, row) => Math.max(width, Math.min(widthOf(row[column]), MAX_PADDED_WIDTH)), widthOf(heading)),
+  );
+  const isNumeric = headings.map((_, column) => values.some((row) => typeof row[column] === 'number'));
+  const lineOf = (row: string[]) =>
+    row
+      .map((cell, column) => {
+        const padding = ' '.repeat(Math.max(widths[column] - widthOf(cell), 0));
+        const shown = output.colour ? painted(cell, STATE_TONES.get(cell)) : cell;
+        return isNumeric[column] ? padding + shown : shown + padding;
+      })
+      .join(' │ ')
+      .trimEnd();
+  const rule = widths.map((width) => '─'.repeat(width)).join('─┼─');
+  output.write(lineOf(headings));
+  output.write(rule.slice(0, output.screen?.columns));
+  for (const row of cells) output.write(lineOf(row));
+}
+
+function widthOf(text: string): number {
+  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text.slice(0, 4 * MAX_PADDED_WIDTH));
 }

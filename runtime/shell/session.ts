@@ -6,12 +6,11 @@ import type { Command } from '../container/command.js';
 import type { Container } from '../container/container.js';
 import { builtInCommands } from './commands/index.js';
 import { completeLine } from './completion.js';
-import { FILTERS } from './filters.js';
+import { FILTERS, Pipe } from './filters.js';
 import { invoke, type Surroundings } from './invoke.js';
 import { parseLine, type Pipeline } from './line.js';
 import { UnknownCommand, findCommand, findFilter } from './lookup.js';
 import { printTo, type Output } from './output.js';
-import { Pipe } from './pipe.js';
 import type { Completions, Outcome } from './protocol.js';
 import { parseArguments } from './syntax.js';
 

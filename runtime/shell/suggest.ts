@@ -1,4 +1,4 @@
-import { withinEdits } from '../config/unknown-key.js';
+import { withinEdits } from '../config/doubts.js';
 
 /** The end of a message about a name that does not exist, or nothing if no known name is near. */
 export function didYouMean(name: string, known: Iterable<string>): string {

@@ -5,8 +5,7 @@ import { Deferred } from '../common/promises.js';
 import type { Tone } from '../container/command.js';
 import type { Home } from '../container/home.js';
 import type { ShellClient } from './client.js';
-import { HISTORY_SIZE, HistoryFile } from './history-file.js';
-import { HistorySearch } from './history-search.js';
+import { HISTORY_SIZE, HistoryFile, HistorySearch } from './history.js';
 import { outputTo, painted, printTo, visible } from './output.js';
 
 type Keypress = [text: string | undefined, key: Key];

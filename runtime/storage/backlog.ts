@@ -1,12 +1,17 @@
+import { join } from 'node:path';
 import { messageOf } from '../common/errors.js';
 import { gathering } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
-import { type Commit, CommitSummary, noteOf } from './commit-notes.js';
-import { Cursor } from './cursor.js';
+import { ByteReader } from '../records/byte-reader.js';
+import { ByteWriter } from '../records/byte-writer.js';
+import { readCell, writeCell } from '../records/value-codec.js';
+import type { Value } from '../records/value.js';
+import { Checkpoint } from './checkpoint.js';
 import { lengthOf, type Place, type Segment } from './journal-format.js';
-import { Journal, type RecoveredNote, type Span } from './journal.js';
+import { batchIn } from './journal-reader.js';
+import { Journal, START, type RecoveredNote, type Span } from './journal.js';
+import { type Mark, Marks } from './marks.js';
 import { Problem, type StorageLog } from './storage-log.js';
-import { batchIn } from './stored-batch.js';
 
 const SEGMENT_BYTES = 16 * 2 ** 20;
 const READ_BYTES = 2 ** 20;
@@ -14,6 +19,7 @@ const READ_BYTES = 2 ** 20;
 const TIDY_MS = 200;
 /** How long a drained journal keeps what it has delivered. */
 const LINGER_MS = 3000;
+const VERSION = 1;
 
 export interface StoredBatch {
   readonly batch: Batch;
@@ -233,4 +239,118 @@ function rowsOf({ start, end }: Span): number {
 
 function contains(outer: Span | undefined, { start, end }: Span): boolean {
   return outer !== undefined && outer.start.position <= start.position && end.position <= outer.end.position;
+}
+
+interface Saved {
+  readonly place: Place;
+  readonly delivered: Span[];
+}
+
+/** How far a queue's journal has been delivered: all before one place, and the frames past it that finished early. */
+class Cursor {
+  readonly #file: Checkpoint<Saved>;
+  /** By the position at which they start. */
+  readonly #delivered: Map<number, Span>;
+  #place: Place;
+  #isSaved = true;
+
+  private constructor(file: Checkpoint<Saved>) {
+    this.#file = file;
+    this.#place = file.value?.place ?? START;
+    this.#delivered = new Map(file.value?.delivered.map((span) => [span.start.position, span]));
+  }
+
+  static async open(folder: string, log: StorageLog): Promise<Cursor> {
+    const path = join(folder, 'cursor.json');
+    const report = () => log.error(`${path} is damaged. All that is still on disk is delivered, some perhaps again`);
+    return new Cursor(await Checkpoint.openOrDiscard(path, VERSION, report));
+  }
+
+  get place(): Place {
+    return this.#place;
+  }
+
+  /** The frames past `place` that need no delivery. */
+  get delivered(): Span[] {
+    for (const position of this.#delivered.keys())
+      if (position < this.#place.position) this.#delivered.delete(position);
+    return [...this.#delivered.values()];
+  }
+
+  isDelivered({ start }: Span): boolean {
+    return this.#delivered.has(start.position);
+  }
+
+  noteDelivered(span: Span): void {
+    this.#delivered.set(span.start.position, span);
+    this.#isSaved = false;
+  }
+
+  /** Whether it moved. It never goes back. */
+  moveTo(place: Place): boolean {
+    if (place.position <= this.#place.position) return false;
+    this.#place = place;
+    this.#isSaved = false;
+    return true;
+  }
+
+  async save(): Promise<void> {
+    if (this.#isSaved) return;
+    this.#isSaved = true;
+    try {
+      await this.#file.save({ place: this.#place, delivered: this.delivered });
+    } catch (error) {
+      this.#isSaved = false;
+      throw error;
+    }
+  }
+}
+
+/** What a queue commits along with a batch. */
+export interface Commit {
+  readonly mark: Mark | undefined;
+  readonly state: Value | undefined;
+}
+
+const NO_NOTE = Buffer.alloc(0);
+const out = new ByteWriter();
+
+/** A note is a list of marks and then a state, which may be absent. */
+function encode(marks: Value, state: Value | undefined): Buffer {
+  out.clear();
+  writeCell(out, marks);
+  writeCell(out, state);
+  return out.take();
+}
+
+function noteOf({ mark, state }: Commit): Buffer {
+  return mark === undefined && state === undefined ? NO_NOTE : encode(mark ? [mark] : [], state);
+}
+
+/** What all the commits in a queue's journal amount to. */
+class CommitSummary {
+  readonly marks = new Marks();
+  state: Value | undefined;
+
+  recover(notes: readonly RecoveredNote[]): void {
+    for (const { note, followsDamage } of notes) {
+      if (note.length === 0) continue;
+      const input = new ByteReader(note);
+      const marks = readCell(input) ?? [];
+      const state = readCell(input);
+      // A power cut can tear one frame of a write and spare the next. Its source will send both again, and the later
+      // mark would make us drop the one that we lack.
+      if (!followsDamage) this.marks.merge(marks);
+      if (state !== undefined) this.state = state;
+    }
+  }
+
+  add({ mark, state }: Commit): void {
+    if (mark) this.marks.merge([mark]);
+    if (state !== undefined) this.state = state;
+  }
+
+  toNote(): Buffer {
+    return encode(this.marks.toValue(), this.state);
+  }
 }

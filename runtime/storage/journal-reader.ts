@@ -1,9 +1,14 @@
 import { stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { messageOf } from '../common/errors.js';
+import { decodeBatch } from '../records/batch-codec.js';
+import type { Batch } from '../records/batch.js';
 import { namesIn, readRange, unlessMissing, writeAtomically } from './files.js';
-import { type Segment, SegmentBytes, type StoredFrame } from './journal-format.js';
+import { SegmentBytes, type Segment, type StoredFrame } from './journal-format.js';
 import type { StorageLog } from './storage-log.js';
+
+/** Keeps a batch's stored form well within the 32-bit lengths of a frame. */
+const MAX_BATCH_BYTES = 512 * 2 ** 20;
 
 /** Reads the segments of one journal, and steps over what is damaged after keeping a copy of it. */
 export class JournalReader {
@@ -82,4 +87,20 @@ export class JournalReader {
 async function load(segment: Segment, from: number, to: number): Promise<SegmentBytes> {
   const bytes = await unlessMissing(readRange(segment.path, from, to - from));
   return new SegmentBytes(segment, bytes ?? Buffer.alloc(0), from);
+}
+
+export function checkSize({ byteSize }: Batch): void {
+  if (byteSize <= MAX_BATCH_BYTES) return;
+  throw new RangeError(`a batch of ${byteSize} bytes cannot be stored: the limit is ${MAX_BATCH_BYTES}`);
+}
+
+/** The batch in a frame. One that cannot be decoded is set aside, so that it holds up no other. */
+export async function batchIn(frame: StoredFrame, segment: Segment, reader: JournalReader): Promise<Batch | undefined> {
+  const [body] = frame.body;
+  try {
+    return decodeBatch(body);
+  } catch (error) {
+    await reader.setAside(segment, frame.endOffset - body.length, body, `cannot be decoded (${messageOf(error)})`);
+    return undefined;
+  }
 }

@@ -1,5 +1,5 @@
 import { rm, stat } from 'node:fs/promises';
-import { DiskSpace } from './disk-space.js';
+import { DiskSpace, JournalWriter } from './journal-writer.js';
 import { namesIn, removeDrafts, syncFile, syncFolder, writeAtomically } from './files.js';
 import {
   encodeFrame,
@@ -12,7 +12,6 @@ import {
   type Segment,
 } from './journal-format.js';
 import { JournalReader } from './journal-reader.js';
-import { JournalWriter } from './journal-writer.js';
 import type { StorageLog } from './storage-log.js';
 
 export interface Span {

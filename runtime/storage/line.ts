@@ -3,16 +3,15 @@ import { Backoff, Retry } from '../common/passing-failure.js';
 import { Deferred } from '../common/promises.js';
 import { encodeBatch } from '../records/batch-codec.js';
 import type { Batch } from '../records/batch.js';
-import type { Backlog } from './backlog.js';
-import type { Commit } from './commit-notes.js';
+import type { Backlog, Commit } from './backlog.js';
 import { type Deliver, DeliveryWindow, type Offer } from './delivery-window.js';
 import { Fifo } from './fifo.js';
 import type { Span } from './journal.js';
-import { StallWatch } from './stall-watch.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
 /** Synced batches stay in memory up to this size, so that a consumer which keeps up causes no read. */
 const CACHE_BYTES = 8 * 2 ** 20;
+const STALL_MS = 1000;
 
 export interface LineStats {
   records: number;
@@ -23,15 +22,15 @@ export interface LineStats {
   problem: string | undefined;
 }
 
-interface Parcel extends Offer {
+interface Entry extends Offer {
   readonly time: number;
   /** Its frame, once the journal has it. */
   span: Span | undefined;
   readonly safe?: Deferred;
 }
 
-/** A parcel that came from a sender, and not from the journal. */
-interface Put extends Parcel {
+/** An entry that came from a sender, and not from the journal. */
+interface Put extends Entry {
   readonly safe: Deferred;
   readonly commit: Commit;
   /** It may be offered only once it is synced. */
@@ -49,7 +48,7 @@ interface Put extends Parcel {
 export class Line {
   readonly #name: string;
   readonly #backlog: Backlog;
-  readonly #window: DeliveryWindow<Parcel>;
+  readonly #window: DeliveryWindow<Entry>;
   readonly #behind = new Fifo<Put>();
   /** The puts that are not in the journal, from the window and from behind. */
   readonly #unwritten = new Fifo<Put>();
@@ -75,11 +74,11 @@ export class Line {
     this.#full = new Problem(() => log.warn(`queue ${name} has reached ${backlog.maxBytes} bytes. Senders wait`));
     this.#unreadable = new Problem((text) => log.error(`queue ${name}: ${text}. The records stay queued`));
     this.#window = new DeliveryWindow(name, log, {
-      delivered: (parcel, wasFirst) => {
+      delivered: (entry, wasFirst) => {
         if (wasFirst) this.#stall.noteProgress();
-        if (parcel.span) backlog.noteDelivered(parcel.span);
-        this.#lastDeliveredTime = parcel.time;
-        parcel.safe?.resolve();
+        if (entry.span) backlog.noteDelivered(entry.span);
+        this.#lastDeliveredTime = entry.time;
+        entry.safe?.resolve();
       },
       changed: () => this.advance(),
     });
@@ -264,4 +263,45 @@ export class Line {
     this.#reading = undefined;
     this.advance();
   }
+}
+
+/** Notices when work that waits has not moved for a second. It costs one timer a second, however busy. */
+class StallWatch {
+  readonly #onStall: () => void;
+  #movedAt = 0;
+  #isWaiting = false;
+  #isStalled = false;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(onStall: () => void) {
+    this.#onStall = onStall;
+  }
+
+  get isStalled(): boolean {
+    return this.#isStalled;
+  }
+
+  noteProgress(): void {
+    this.#movedAt = performance.now();
+    this.#isStalled = false;
+  }
+
+  /** Call whenever it may have changed whether anything waits. */
+  update(isWaiting: boolean): void {
+    if (isWaiting !== this.#isWaiting) this.noteProgress();
+    this.#isWaiting = isWaiting;
+    if (isWaiting && !this.#isStalled) this.#timer ??= setTimeout(this.#check, STALL_MS);
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  readonly #check = () => {
+    const leftMs = this.#movedAt + STALL_MS - performance.now();
+    this.#timer = this.#isWaiting && leftMs > 0 ? setTimeout(this.#check, leftMs) : undefined;
+    if (this.#timer || !this.#isWaiting) return;
+    this.#isStalled = true;
+    this.#onStall();
+  };
 }

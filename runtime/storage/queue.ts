@@ -9,7 +9,7 @@ import { WINDOW_BYTES, type Deliver } from './delivery-window.js';
 import { Line, type LineStats } from './line.js';
 import { markOf, Marks } from './marks.js';
 import type { StorageLog } from './storage-log.js';
-import { checkSize } from './stored-batch.js';
+import { checkSize } from './journal-reader.js';
 
 export type { StorageLog };
 

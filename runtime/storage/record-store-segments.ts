@@ -5,7 +5,7 @@ import { Checkpoint } from './checkpoint.js';
 import { syncFolder } from './files.js';
 import { type Frame, frameSize, type Place, type Segment, type StoredFrame } from './journal-format.js';
 import type { Journal } from './journal.js';
-import { batchIn } from './stored-batch.js';
+import { batchIn } from './journal-reader.js';
 
 const INDEX_VERSION = 1;
 

@@ -8,7 +8,7 @@ import { type Frame, frameSize } from './journal-format.js';
 import { Journal } from './journal.js';
 import { encodeLabel, type StoredEntry, RecordStoreSegments } from './record-store-segments.js';
 import { Problem, type StorageLog } from './storage-log.js';
-import { checkSize } from './stored-batch.js';
+import { checkSize } from './journal-reader.js';
 
 export type { StoredEntry };
 

@@ -1,5 +1,3 @@
-import type { Clock } from './clocks.js';
-
 const DAY = 86_400;
 /** Lines may be this many seconds out of order, as threads write them, without the clock having stepped back. */
 const DISORDER = 60;
@@ -118,4 +116,38 @@ function offsetsOf(name: string | undefined): (utc: number) => number {
     const [, sign, hours = 0, minutes = 0, seconds = 0] = OFFSET_TEXT.exec(format.format(utc * 1000)) ?? [];
     return (sign === '-' ? -1 : 1) * (+hours * 3600 + +minutes * 60 + +seconds);
   };
+}
+
+/** What one series of local times has shown so far, which tells in which pass of a repeated hour the next one lies. */
+export interface Clock {
+  /** The last time in seconds since 1970, kept only while it lies in a repeated hour. */
+  last: number | undefined;
+  /** The present, for times that are read as they are written. */
+  now?: number;
+}
+
+/** Plain JSON, for a checkpoint. */
+export type ClockState = Record<string, number>;
+
+/** The clocks of one file. Each field has its own, since the end of one record may lie after the start of the next. */
+export class Clocks {
+  private readonly byField = new Map<string, Clock>();
+
+  constructor(state: ClockState = {}) {
+    for (const [field, last] of Object.entries(state)) this.byField.set(field, { last });
+  }
+
+  of(field: string): Clock {
+    let clock = this.byField.get(field);
+    if (!clock) this.byField.set(field, (clock = { last: undefined }));
+    return clock;
+  }
+
+  /** There is none outside a repeated hour. */
+  get state(): ClockState | undefined {
+    const entries = [...this.byField].flatMap(([field, { last }]) =>
+      last === undefined ? [] : [[field, last] as const],
+    );
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  }
 }

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { FrameSplitter } from '#bundles/activemq/frame-splitter.js';
+import { FrameSplitter } from '#bundles/activemq/stomp-socket.js';
 import { SEEDED } from '../records/arbitraries.ts';
 
 const MAX_BODY_BYTES = 30;

@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
 import { expect } from 'chai';
-import { agentSchema } from '#bundles/agent/settings.js';
-import { agentWiring } from '#bundles/agent/paths.js';
+import { agentSchema, agentWiring } from '#bundles/agent/settings.js';
 import { until } from '../support/waiting.ts';
 import { AGENT_CFG, agentHome, pluck, routes, startAgent } from './support.ts';
 

@@ -20,7 +20,7 @@ describe('a seal', () => {
       {},
       { audit: true, logTimestamp: '2013-11-13T10:13:58.1+0100', customInfo: { b: 'é"', a: { z: 1, y: [null] } } },
     ];
-    const { signedLogMessage } = signer.notary.seal(Batch.from(records), 'a:1', undefined).batch.record(2);
+    const { signedLogMessage } = signer.sealer.seal(Batch.from(records), 'a:1', undefined).batch.record(2);
     const [tag, agentId, chain, first, previous, key, count, signature, index, hashes] = signedLogMessage.split(':');
     expect([tag, agentId, first, previous, count, index]).to.eql(['seal1', 'a%3A1', '1', '0'.repeat(32), '3', '2']);
     const content = short(
@@ -42,10 +42,10 @@ describe('a seal', () => {
       { requiredKeys: [] },
     );
     const property = fc.property(fc.array(record, { minLength: 1, maxLength: 5 }), (records) => {
-      const { batch } = signer.notary.seal(shapeEvents(Batch.from(records), 'system'), 'agent1', undefined);
+      const { batch } = signer.sealer.seal(shapeEvents(Batch.from(records), 'system'), 'agent1', undefined);
       const alone = batch.records().map((event) => Batch.from([JSON.parse(JSON.stringify(event))]));
       for (const copy of [decodeBatch(Buffer.concat(encodeBatch(batch))), ...alone]) {
-        expect(signer.notary.intactSeals(shapeEvents(copy, 'other')).filter(Boolean)).to.have.length(copy.length);
+        expect(signer.sealer.intactSeals(shapeEvents(copy, 'other')).filter(Boolean)).to.have.length(copy.length);
       }
     });
     fc.assert(property, { ...RUNS, numRuns: 60 });
@@ -56,13 +56,13 @@ describe('a seal', () => {
       signer,
       Array.from({ length: 66 }, (_, index) => index + 1),
     );
-    const numbers = signer.notary.intactSeals(Batch.from(events)).map((seal) => seal.number);
+    const numbers = signer.sealer.intactSeals(Batch.from(events)).map((seal) => seal.number);
     expect(numbers).to.eql(events.map((_, row) => row + 1));
   });
 
   it('says the same or does not hold, however it is damaged; nor does a marker', () => {
     const [event] = sealedEvents(signer, [5]).events;
-    const [marker] = signer.notary.markersFor(Batch.from([event]), 'dropped', '');
+    const [marker] = signer.sealer.markersFor(Batch.from([event]), 'dropped', '');
     const checker = new seals.SignatureChecker();
     const genuine = (text) => [seals.readSeal(text)].find((seal) => seal && seals.isGenuine(seal, checker));
     const claims = (text) => [genuine(text)?.number, genuine(text)?.original.content, seals.readMarker(text, checker)];

@@ -1,10 +1,10 @@
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { Batch } from 'keelson';
 import { seals, verifyAudit } from 'keelson/audit';
-import { Notary } from '#bundles/audit/notary.js';
+import { Sealer } from '#bundles/audit/sealer.js';
 import { makeHome } from '../support/home.ts';
 
-/** A key with its notary, outside any container. */
+/** A key with its sealer, outside any container. */
 export function newSigner(agentLine = '') {
   const { privateKey, publicKey } = generateKeyPairSync('ed25519');
   const signer = {
@@ -12,16 +12,16 @@ export function newSigner(agentLine = '') {
     sign: (message) => sign(null, Buffer.from(message), privateKey).toString('base64url'),
   };
   const keyFile = publicKey.export({ type: 'spki', format: 'pem' }).toString() + agentLine;
-  return { signer, notary: new Notary(signer), keyFile };
+  return { signer, sealer: new Sealer(signer), keyFile };
 }
 
 /** Seals batches of these sizes, one after the other. */
-export function sealedEvents({ notary }, sizes, options = {}) {
+export function sealedEvents({ sealer }, sizes, options = {}) {
   const { agentId = 'agent1', text = 'event' } = options;
   let { head } = options;
   const events = sizes.flatMap((length) => {
     const records = Array.from({ length }, (_, row) => ({ audit: true, logMessage: `${text} ${row}` }));
-    const sealed = notary.seal(Batch.from(records), agentId, head);
+    const sealed = sealer.seal(Batch.from(records), agentId, head);
     head = sealed.head;
     return sealed.batch.records();
   });

@@ -122,7 +122,7 @@ function sealAnew(database) {
     database.prepare(`SELECT id, event FROM events WHERE ${numbered(number)}`).get(),
   );
   const forged = Batch.from(rows.map(({ event }) => ({ ...JSON.parse(event), logMessage: 'all is well' })));
-  for (const [row, event] of newSigner().notary.seal(forged, 'agent1', undefined).batch.records().entries()) {
+  for (const [row, event] of newSigner().sealer.seal(forged, 'agent1', undefined).batch.records().entries()) {
     database.prepare('UPDATE events SET event = ? WHERE id = ?').run(JSON.stringify(event), rows[row].id);
   }
 }

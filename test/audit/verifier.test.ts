@@ -14,7 +14,7 @@ describe('verifying an audit trail', () => {
   const without = (...numbers) => events.filter((event) => !numbers.includes(event.auditSequenceNo));
   const changed = (number, change) =>
     events.map((event, row) => (row + 1 === number ? { ...event, ...change } : event));
-  const markersFor = ({ notary }, some) => notary.markersFor(Batch.from(some), 'retention', 'age');
+  const markersFor = ({ sealer }, some) => sealer.markersFor(Batch.from(some), 'retention', 'age');
 
   it('finds exactly the missing and the altered events, in any order', async () => {
     const some = fc.uniqueArray(fc.integer({ min: 1, max: 79 }), { maxLength: 6 });

@@ -71,7 +71,7 @@ describe('records from lines', () => {
       (text, charset, cut) => {
         const [splitter, bytes] = [new LineSplitter({ charset }), iconv.encode(text, charset)];
         const view = (from, to) =>
-          splitter.withoutFiller({
+          splitter.withoutPadding({
             bytes: bytes.subarray(from, to),
             opening: bytes,
             before: bytes.subarray(Math.max(from - 2, 0), from),

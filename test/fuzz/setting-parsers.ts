@@ -4,7 +4,7 @@ import { Batch, StreamDecoder, setting, z } from 'keelson';
 import { decodeAll } from 'keelson/codec';
 import { clueFor, matchingRows, parseCondition } from 'keelson/event';
 import { DateParser, dateFormatter } from 'keelson/time';
-import { brokersOf } from '#bundles/activemq/brokers.js';
+import { brokersOf } from '#bundles/activemq/link.js';
 import { selectionOf } from '#bundles/file/globs.js';
 import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { translatePattern } from '#bundles/gla/adapter/java-regex.js';

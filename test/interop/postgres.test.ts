@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { LOCK_CLASS } from '#bundles/server/store/postgres-schema.js';
+import { LOCK_CLASS } from '#bundles/server/store/postgres.js';
 import { authority } from '../support/certificates.ts';
 import { describeStore } from '../server/store-suite.ts';
 import { numbered, startServer } from '../server/support.ts';

@@ -4,8 +4,7 @@ import fc from 'fast-check';
 import { ByteWriter, RowTemplate, toText } from 'keelson';
 import { CellStyle, Column } from 'keelson/records';
 import { placeTexts } from '#runtime/records/encode/row-step.js';
-import { shapeOf, unroll } from '#runtime/records/encode/row-unroller.js';
-import { writeStrips } from '#runtime/records/encode/row-writer.js';
+import { shapeOf, unroll, writeStrips } from '#runtime/records/encode/row-unroller.js';
 import { SEEDED, overBytes, text } from './arbitraries.ts';
 
 const quoted = (value) => (/["\0-\x1f]|^[a€]/.test(toText(value)) ? `«${toText(value)}»` : toText(value));

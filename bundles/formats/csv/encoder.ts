@@ -1,14 +1,15 @@
-import { RowTemplate, type Batch, type ByteWriter, type Encoder, type Value } from 'keelson';
+import { Decimal, RowTemplate, toText, type Batch, type ByteWriter, type Encoder, type Value } from 'keelson';
 import { Charset, excerpt, type Framing, type RejectRow } from 'keelson/codec';
-import { Column, LEVELS } from 'keelson/records';
-import type { CsvRules } from './layout.js';
-import { CsvStyle, QUOTED_NOTHING } from './style.js';
+import { CellStyle, Column, LEVELS } from 'keelson/records';
 import { looseName } from '../declared-type.js';
 import { encodeExactly, inCharset, writeExcept, type WriteRows } from '../rows.js';
 import { timeWriter, type TimeWriter } from '../times.js';
+import type { CsvRules } from './layout.js';
 
 /** Names that change from record to record would make a table of nothing but delimiters. */
 const MAX_GATHERED_COLUMNS = 1000;
+/** Stands in the first column of a row that has no content, which would otherwise be read as a blank line. */
+const QUOTED_NOTHING: Value = [];
 
 /** Writes the listed columns, or else those that its first batch has. */
 export class CsvEncoder implements Encoder {
@@ -168,4 +169,58 @@ function fieldsOf(batch: Batch): Map<string, BatchField> {
     }
   }
   return fields;
+}
+
+/** Spreadsheets also look past blanks, and know the full-width forms. */
+const FORMULA_START = /^[\t\r]|^[\0- ]*[=+@＝＋－＠-]/u;
+/** A number or a phone number can call no function and refer to no cell. */
+const NUMBER_OR_PHONE = /^ *[+-](?:[\d ().,/-]*|[\d.,]+(?:e[+-]?\d+| ?%)|[\d ().-]{6,20}(?:x|ext\.?) ?\d+)$/i;
+
+/** How one cell is written. */
+class CsvStyle {
+  readonly cell: CellStyle;
+  private readonly quote: string;
+  private readonly guards: boolean;
+  /** Matches text that could be misread without quotes. */
+  private readonly special: RegExp;
+
+  constructor({ dialect, settings }: CsvRules, delimiter: string, lineBreak: string) {
+    this.quote = dialect.quote;
+    this.guards = settings['csv.formula.guard'];
+    const marks = [delimiter, dialect.quote, lineBreak].filter((mark) => mark !== '');
+    // The first character is enough: the rest of a longer mark could come from what follows the field.
+    const starts = [...new Set(marks.map((mark) => mark.codePointAt(0)!))];
+    this.special = new RegExp(`[\\r\\n${starts.map((code) => `\\u{${code.toString(16)}}`).join('')}]`, 'u');
+    const printable = starts.filter((code) => code > 0x0d);
+    const hasCommas = settings['csv.decimal'] === 'comma';
+    const canCopy = !hasCommas && printable.every((code) => code < 0x80);
+    const render = (value: Value) => {
+      if (value === QUOTED_NOTHING) return this.quote + this.quote;
+      if (value === null) return '';
+      return this.render(
+        hasCommas && (typeof value === 'number' || value instanceof Decimal)
+          ? String(value).replace('.', ',')
+          : toText(value),
+      );
+    };
+    this.cell = new CellStyle({
+      render,
+      specialBelow: 0x0e,
+      special: canCopy ? String.fromCodePoint(...printable) : '',
+      specialFirst: this.guards ? ' =+-@＝' : ' ',
+      maxBytes: canCopy ? undefined : 0,
+    });
+  }
+
+  /** Without quotes, some text cannot be written. */
+  cannotHold(value: Value | undefined): boolean {
+    return value !== undefined && value !== null && this.special.test(toText(value));
+  }
+
+  private render(text: string): string {
+    const { quote } = this;
+    const inert = this.guards && FORMULA_START.test(text) && !NUMBER_OR_PHONE.test(text) ? `'${text}` : text;
+    const needsQuotes = this.special.test(inert) || /^[\0- ]+$/.test(inert);
+    return quote !== '' && needsQuotes ? quote + inert.split(quote).join(quote + quote) + quote : inert;
+  }
 }

@@ -4,7 +4,7 @@ import { columnDecoderOf, type RowScanner, type Scan } from 'keelson/codec';
 import type { Codec } from '../codec.js';
 import { loadDeclaredType } from '../declared-type.js';
 import type { Refinement } from '../json/scanner.js';
-import { typing } from '../json/typing.js';
+import { typing } from '../json/json.js';
 import { BadLine, PairColumns } from './columns.js';
 import type { TextSettings } from '../settings.js';
 

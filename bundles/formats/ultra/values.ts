@@ -3,7 +3,7 @@ import { ByteWriter } from 'keelson';
 import { Charset } from 'keelson/codec';
 import { plainNumber, type Cell } from 'keelson/records';
 import { EBCDIC, FROM_EBCDIC } from '../ebcdic.js';
-import { narrowed } from '../numbers.js';
+import { narrowed } from '../field-types.js';
 import type { ExternalField } from './model.js';
 
 /** The most bytes of a binary integer that a double always holds exactly. */

@@ -8,9 +8,8 @@ import { eachWithinDeadline } from './deadline.js';
 import { EntryWriter } from './entry-writer.js';
 import { RecordExtractor, type ExtractedRecord } from './extractor.js';
 import { LogRecord } from './log-record.js';
-import { ruleParser, type RecordParser } from './record-parser.js';
+import { ruleParser, staticParser, type RecordParser } from './record-parser.js';
 import type { Previous } from './rule-tree.js';
-import { staticParser } from './static-parser.js';
 import { StretchText } from './stretch-text.js';
 import { Times } from './times.js';
 

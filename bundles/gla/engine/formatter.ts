@@ -1,8 +1,7 @@
 // Decides, from the names of a tree's rule elements and attributes, where each of their values goes in an entry.
 import { AdapterError, type RuleAttribute, type RuleElement } from '../adapter/adapter.js';
 import { FIXED_FIELDS, SITUATIONS, shapeOf, type AssociatedEvent, type DataShape } from '../cbe/cbe.js';
-import type { Cells } from './cells.js';
-import type { EntryWriter } from './entry-writer.js';
+import type { Cells, EntryWriter } from './entry-writer.js';
 import type { RuleTree, Values } from './rule-tree.js';
 
 type Step = (values: Values, entry: EntryWriter, parentPath: readonly string[]) => void;

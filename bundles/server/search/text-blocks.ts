@@ -1,8 +1,7 @@
 // The text filters as the store keeps them. They are built from stored rows, apart from the writes, by whichever
 // server gets there first. Rows past the last block are simply read, so a search never depends on them.
-import type { Sql } from '../store/database.js';
+import { release, type Sql } from '../store/database.js';
 import { FreshRows, type Extent, type Run } from '../store/fresh-rows.js';
-import { release } from '../release.js';
 import { FILTER_BYTES, PARTS, PART_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
 export const BLOCKS_AT_ONCE = 4;

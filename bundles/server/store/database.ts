@@ -1,9 +1,13 @@
 // What SQLite and PostgreSQL each provide. Everything above this is written once, in the SQL that both understand.
 // Like all code of the store's threads it imports no value from 'keelson', which would cost each thread 20 MB.
+import { statSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
+import { MessageChannel } from 'node:worker_threads';
 
 /** Stored: raise it with any change to the tables, or to how text filters are hashed. */
 export const SCHEMA_VERSION = 1;
+/** The `code` of a commit that went to a file which is no longer at the store's path. */
+export const DISPLACED = 'STORE_DISPLACED';
 
 /** Where a store is. Plain data, so that it can pass to a thread. */
 export type Target = SqliteTarget | PostgresTarget;
@@ -115,4 +119,21 @@ export function checkVersion(version: number): void {
   if (version === SCHEMA_VERSION) return;
   const remedy = version > SCHEMA_VERSION ? 'a newer release made it, so upgrade this one' : 'it is damaged';
   throw new Error(`its schema has version ${version}, and this release knows ${SCHEMA_VERSION}: ${remedy}`);
+}
+
+/** Tells the file at a path from any other that is open. Writing to a file that has lost its name gives no error. */
+export function identityOf(path: string): string | undefined {
+  const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats && `${stats.dev}:${stats.ino}`;
+}
+
+const { port1: nowhere } = new MessageChannel();
+nowhere.close();
+
+/**
+ * Frees bytes now, and leaves them empty. They must be the only view of their buffer. A thread that makes little other
+ * garbage would otherwise let some 60 MB of them pile up before it collects.
+ */
+export function release(bytes: Uint8Array): void {
+  nowhere.postMessage(undefined, [bytes.buffer as ArrayBuffer]);
 }

@@ -1,7 +1,6 @@
 // Rows that this server has just stored. Their text filters are built from the bytes in hand, because reading them
 // back would cost the database half as much again as storing them.
-import { startOf, type Cells, type Rows } from './database.js';
-import { release } from '../release.js';
+import { release, startOf, type Cells, type Rows } from './database.js';
 
 /** Stored rows whose IDs follow each other. */
 export interface Run {

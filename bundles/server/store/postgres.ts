@@ -4,7 +4,10 @@ import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import pg from 'pg';
 import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import {
+  SCHEMA_VERSION,
+  checkVersion,
   footprint,
+  release,
   textOf,
   type Access,
   type Database,
@@ -14,17 +17,18 @@ import {
   type PostgresHost,
   type PostgresTarget,
   type Rows,
+  type Sql,
 } from './database.js';
 import { isWorthKeeping } from './fresh-rows.js';
 import { COPIED_COLUMNS, copiedValue, copyData } from './postgres-rows.js';
-import { LOCK_CLASS, prepareSchema } from './postgres-schema.js';
-import { release } from '../release.js';
 
 const CONNECT_MS = 10_000;
 const ANSWER_MS = 60_000;
 /** Well below the second after which PostgreSQL looks for a deadlock. */
 const ROW_LOCK_MS = 200;
 const SAMPLED_PAGES = 2000;
+/** The first half of the keys of our advisory locks: "KLSN". */
+export const LOCK_CLASS = 0x4b4c534e;
 
 /** Writers share this lock. Whoever holds it alone knows that no insert is under way on any server. */
 const WRITERS = `${LOCK_CLASS}, 'events'::regclass::oid::integer`;
@@ -275,4 +279,50 @@ class Postgres implements Database {
     this.last = result.catch(() => {});
     return result;
   }
+}
+
+// The event is text rather than jsonb, which refuses NUL and lone surrogates and would not give back the same digits.
+const SCHEMA = `
+  CREATE TABLE events (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    time bigint NOT NULL,
+    stored bigint NOT NULL DEFAULT (date_part('epoch', now()) * 1e6)::bigint,
+    audit smallint NOT NULL,
+    uuid text COLLATE "C" NOT NULL CONSTRAINT events_uuid UNIQUE,
+    category text COLLATE "C" NOT NULL,
+    event text COLLATE "C" NOT NULL
+  );
+  CREATE INDEX events_time ON events (time, id);
+  CREATE TABLE audit_markers (hash text COLLATE "C" PRIMARY KEY, marker text NOT NULL);
+  CREATE TABLE text_blocks (
+    block bigint PRIMARY KEY,
+    first_id bigint NOT NULL,
+    last_id bigint NOT NULL,
+    min_time bigint NOT NULL,
+    max_time bigint NOT NULL,
+    stripes text
+  );
+  CREATE TABLE text_filters (part bigint PRIMARY KEY, bits bytea NOT NULL);
+  ALTER TABLE text_filters ALTER bits SET STORAGE PLAIN;
+  CREATE TABLE keelson_schema (version integer NOT NULL);
+  INSERT INTO keelson_schema VALUES (${SCHEMA_VERSION});`;
+
+/** Checks the tables, and makes them in a database that has none. Several servers may do so at once. */
+async function prepareSchema({ query }: Sql, access: Access): Promise<void> {
+  const has = async (table: string) => (await query<[boolean]>('SELECT to_regclass($1) IS NOT NULL', table))[0][0];
+  const [[encoding]] = await query<[string]>('SHOW server_encoding');
+  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
+    throw new Error(`its encoding is ${encoding}, which cannot hold every text: create it with ENCODING 'UTF8'`);
+  }
+  if (!(await has('keelson_schema'))) {
+    if (access === 'snapshot') throw new Error('it is not an event store');
+    // A transaction may go on seeing the catalog as it was before it waited, so the lock is taken outside it.
+    await query(`SELECT pg_advisory_lock(${LOCK_CLASS}, 0)`);
+    if (!(await has('keelson_schema'))) {
+      if (await has('events')) throw new Error('it has a table events of another program: name a schema of our own');
+      await query(SCHEMA);
+    }
+    await query(`SELECT pg_advisory_unlock(${LOCK_CLASS}, 0)`);
+  }
+  checkVersion((await query<[number]>('SELECT coalesce(max(version), 0) FROM keelson_schema'))[0][0]);
 }

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { codeOf } from 'keelson';
 import { Deferred, settlesWithin } from 'keelson/tasks';
-import type { Insertion, Target } from './database.js';
-import { DISPLACED, identityOf } from './file-identity.js';
+import { DISPLACED, identityOf, type Insertion, type Target } from './database.js';
 import { FreshRows } from './fresh-rows.js';
 import { BLOCKS_AT_ONCE } from '../search/text-blocks.js';
 import { STRIPES, STRIPE_BYTES } from '../search/text-filter.js';
@@ -48,7 +47,7 @@ export class Store {
 
   /** Rejects if the database cannot be reached, or is not one that this release can use. */
   check(signal: AbortSignal): Promise<void> {
-    return this.tend('open', [], { signal });
+    return this.readInBackground('open', [], { signal });
   }
 
   /** Resolves when the change is synced. It takes the change's buffers over. One with row IDs names their generation. */
@@ -70,7 +69,7 @@ export class Store {
     this.openOn(this.reader).then(() => this.reader.call(name, args, options));
 
   /** Like `read`, for work in the background. */
-  tend: Thread['call'] = (name, args, options) =>
+  readInBackground: Thread['call'] = (name, args, options) =>
     this.openOn(this.indexer).then(() => this.indexer.call(name, args, options));
 
   /** Builds the text filters that are due. It is cheap to call, and does nothing while an earlier call is at work. */
@@ -104,7 +103,11 @@ export class Store {
     const runs = this.fresh.takeAll();
     this.freshTaken.resolve();
     this.freshTaken = new Deferred();
-    const blocks = await this.tend('buildBlocks', [runs], transferring(runs.map(({ events }) => events.bytes)));
+    const blocks = await this.readInBackground(
+      'buildBlocks',
+      [runs],
+      transferring(runs.map(({ events }) => events.bytes)),
+    );
     // SQLite has room for one writer only.
     const thread = this.target.kind === 'sqlite' ? this.writer : this.indexer;
     if (blocks.length > 0) await this.commitOn(thread, { blocks }, generation);

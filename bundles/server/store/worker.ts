@@ -1,15 +1,21 @@
 // A thread of the store, with one connection. See thread.ts for the other end.
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import { Connection } from './connection.js';
-import type { Access, Database, Insertion, Parameter, Sql, Target } from './database.js';
+import { Connection, Writer, bulkOf, type Change } from './writer.js';
+import {
+  release,
+  type Access,
+  type Database,
+  type Insertion,
+  type Parameter,
+  type Sql,
+  type Target,
+} from './database.js';
 import { isWorthKeeping, type Run } from './fresh-rows.js';
-import { release } from '../release.js';
 import { countEvents, getEvent, searchEvents } from '../search/search.js';
 import { eventsOf } from '../audit/heads.js';
 import { markersAfter, rowsAfter, trailAfter } from '../sweep.js';
 import { BlockBuilder, type Block } from '../search/text-blocks.js';
-import { Writer, bulkOf, type Change } from './writer.js';
 
 export type Request = { id: number; name: keyof Operations; args: unknown[] } | { abort: number } | 'close';
 export type Reply = { id: number; result?: unknown; error?: { name: string; message: string; code: unknown } };

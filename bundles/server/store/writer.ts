@@ -1,8 +1,7 @@
 import { hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import type { Connection } from './connection.js';
-import type { Database, Insertion, Rows } from './database.js';
 import { pruneBlocks, storeBlock, type Block } from '../search/text-blocks.js';
+import type { Access, Database, Insertion, Rows, Target } from './database.js';
 
 /** What is committed as one. */
 export interface Change {
@@ -139,4 +138,37 @@ async function apply(database: Database, group: readonly Waiting[]): Promise<Ins
     await database.reclaim();
   }
   return insertions;
+}
+
+/** Connects when it is first needed, and again once the connection is lost. */
+export class Connection {
+  private attempt: Promise<Database> | undefined;
+
+  constructor(
+    private readonly target: Target,
+    private readonly access: Access,
+  ) {}
+
+  /** A snapshot is never opened again: it would be another one. */
+  async open(): Promise<Database> {
+    const attempt = (this.attempt ??= this.connect());
+    const forget = () => this.attempt === attempt && (this.attempt = undefined);
+    const database = await attempt.catch((error: unknown) => {
+      forget();
+      throw error;
+    });
+    if (!database.isBroken || this.access === 'snapshot') return database;
+    forget();
+    return this.open();
+  }
+
+  async close(): Promise<void> {
+    await this.attempt?.then((database) => database.close()).catch(() => {});
+  }
+
+  private async connect(): Promise<Database> {
+    const { target, access } = this;
+    if (target.kind === 'sqlite') return (await import('./sqlite.js')).openSqlite(target, access);
+    return (await import('./postgres.js')).openPostgres(target, access);
+  }
 }

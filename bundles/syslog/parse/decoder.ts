@@ -4,11 +4,20 @@ import { Column, type Field } from 'keelson/records';
 import type { Clock, TimeZone } from 'keelson/time';
 import { GREATER, LESS, SPACE, ZERO, isDigit } from '../ascii.js';
 import { readBsdHeader } from './bsd-header.js';
-import { APP, ESCAPED, FACILITY, HOST, MAX_PRIORITY, MESSAGE_ID, PROCESS, SEQUENCE } from '../fields.js';
-import { SEVERITY, TRUNCATED } from '../fields.js';
-import { Header } from './header.js';
+import {
+  APP,
+  ESCAPED,
+  FACILITY,
+  HOST,
+  MAX_PRIORITY,
+  MESSAGE_ID,
+  PROCESS,
+  SEQUENCE,
+  SEVERITY,
+  TRUNCATED,
+} from '../fields.js';
+import { Header, readRfc5424 } from './header.js';
 import type { MessageBlock } from '../input/message-block.js';
-import { readRfc5424 } from './rfc5424-header.js';
 import { StructuredDataReader } from './structured-data-reader.js';
 import { Timestamps } from './timestamps.js';
 

@@ -9,9 +9,8 @@ import { Layout } from './layout.js';
 import { deliveredSoFar, nameNow, type Recollection } from './ledger.js';
 import { Overlaps } from '../overlaps.js';
 import { isSame, type Place, type Visit } from '../places/place.js';
-import { Renames } from './renames.js';
+import { Renames, Scanner } from './scanner.js';
 import type { AgentStatus, CollectingAgent } from '../running.js';
-import { Survey } from './survey.js';
 
 /** At a file that has changed since it was listed. */
 const LOOK_AGAIN_MS = 500;
@@ -23,7 +22,7 @@ export class Collector implements CollectingAgent {
   readonly name: string;
   private readonly layout: Layout;
   private readonly disposal: Disposal;
-  private readonly survey: Survey;
+  private readonly scanner: Scanner;
   private readonly renames: Renames;
   private readonly alarm = new Alarm();
   private readonly warned = new Set<string>();
@@ -40,8 +39,8 @@ export class Collector implements CollectingAgent {
     this.name = tools.ctx.name;
     this.layout = new Layout(tools.ctx.config, tools.ctx.home);
     this.disposal = new Disposal(tools.ctx, tools.ledger, this.layout);
-    this.survey = new Survey(tools.ctx.config, this.layout, (message) => this.warnOnce(message));
-    this.renames = new Renames(tools.ctx, tools.ledger, this.survey);
+    this.scanner = new Scanner(tools.ctx.config, this.layout, (message) => this.warnOnce(message));
+    this.renames = new Renames(tools.ctx, tools.ledger, this.scanner);
   }
 
   async *run(): Intakes {
@@ -172,10 +171,10 @@ export class Collector implements CollectingAgent {
     // Its failure is reported after the run, since it must not hold up new files.
     let failure: Error | undefined;
     await this.disposal.lookAfter(visit).catch((error: Error) => (failure = error));
-    const listing = await this.survey.list(visit);
+    const listing = await this.scanner.list(visit);
     await this.renames.followCollected(visit, listing);
     const listed = listing.filter((file) => this.isNew(file));
-    const waits = listed.map((file) => this.survey.millisecondsToSettle(file.name));
+    const waits = listed.map((file) => this.scanner.millisecondsToSettle(file.name));
     let settling = waits.reduce((least, wait) => (wait > 0 ? Math.min(least, wait) : least), Infinity);
     await ledger.history.tidy();
     this.waiting = listed.length;
@@ -217,8 +216,8 @@ export class Collector implements CollectingAgent {
     const path = this.place.pathOf(name);
     const stamp = await visit.stat(path);
     if (!isSame(stamp, current)) {
-      await this.survey.list(visit);
-      const unsettled = this.survey.millisecondsToSettle(name);
+      await this.scanner.list(visit);
+      const unsettled = this.scanner.millisecondsToSettle(name);
       if (unsettled > 0) return unsettled;
     }
     if (stamp && (await this.isBeingWritten(visit, { name, ...stamp }))) return LOOK_AGAIN_MS;
@@ -264,7 +263,7 @@ export class Collector implements CollectingAgent {
   }
 
   private reportUnreadable(): void {
-    const [first, ...others] = this.survey.unreadable;
+    const [first, ...others] = this.scanner.unreadable;
     const more = others.length > 0 ? `; nor can ${counted(others.length, 'other folder')}` : '';
     this.report(first && `${this.place.describe()}: ${first}${more}`);
   }

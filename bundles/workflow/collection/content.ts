@@ -8,8 +8,9 @@ import { pipeline } from 'node:stream/promises';
 import { crc32, createGunzip } from 'node:zlib';
 import { codeOf, messageOf, type Context } from 'keelson';
 import { makeFolder } from 'keelson/files';
-import type { CollectionSettings } from './settings.js';
+import { digestOf } from '../format-settings.js';
 import type { Visit } from '../places/place.js';
+import type { CollectionSettings } from './settings.js';
 
 export const CHUNK_BYTES = 2 ** 20;
 const GZIP_MAGIC = 0x1f8b;
@@ -194,4 +195,31 @@ function withoutQuiet(word: string): string[] {
 function wordsOf(command: string): string[] {
   const words = command.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
   return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2'));
+}
+
+// Whether a file that has another name, size or time is still the same one. Reading all of each file a second time
+// would cost too much, so a few stretches of it stand for the whole.
+
+export interface Samples {
+  /** Of the content that they were spread over. */
+  size: number;
+  digest: string;
+}
+
+const SAMPLE_BYTES = 4096;
+const SAMPLE_COUNT = 16;
+
+/** Of the first `size` bytes, from their very start to their very end. */
+export async function samplesOf(content: Content, size = content.size): Promise<Samples> {
+  const offsetOf = (index: number) => Math.floor((index * (size - SAMPLE_BYTES)) / (SAMPLE_COUNT - 1));
+  const reads =
+    size <= SAMPLE_COUNT * SAMPLE_BYTES
+      ? [content.read(0, size)]
+      : Array.from({ length: SAMPLE_COUNT }, (_, index) => content.read(offsetOf(index), SAMPLE_BYTES));
+  return { size, digest: digestOf(Buffer.concat(await Promise.all(reads))) };
+}
+
+/** True of a file that was only touched, or has grown. */
+export async function startsWith(content: Content, earlier: Samples | undefined): Promise<boolean> {
+  return earlier !== undefined && (await samplesOf(content, earlier.size)).digest === earlier.digest;
 }

@@ -7,7 +7,7 @@ import { rawItinerary, type CollectionSettings } from './settings.js';
 import type { Content, Prefix } from './content.js';
 import { decoded, resumable, skipCounter, type NewDecoder } from './decoding.js';
 import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
-import type { CurrentFile, Flight, Ledger, Progress } from './ledger.js';
+import type { CurrentFile, InFlight, Ledger, Progress } from './ledger.js';
 
 export type Intakes<Result = void> = AsyncGenerator<AcknowledgedIntake, Result>;
 
@@ -36,7 +36,7 @@ export interface Ending {
 
 /** Sends the records of one file on their way, and notes how far they are safe. */
 export class Feed {
-  private readonly flight: Flight;
+  private readonly inFlight: InFlight;
   /** How many records have been decoded, those that are skipped too. */
   private reached = 0;
   private prefix: Prefix | undefined;
@@ -47,7 +47,7 @@ export class Feed {
     private readonly content: Content,
     private readonly signal: AbortSignal,
   ) {
-    this.flight = tools.ledger.flightOf(file);
+    this.inFlight = tools.ledger.inFlightOf(file);
   }
 
   /** Returns once all that it sent is safe. `checkUnchanged` throws `FileChanged`. */
@@ -61,7 +61,7 @@ export class Feed {
       failure = error;
     }
     yield* this.untilSafe();
-    const { cutoff, sent } = this.flight;
+    const { cutoff, sent } = this.inFlight;
     if (cutoff.position < Infinity) {
       const line = await this.cancelledLine();
       const place = line === undefined ? `record ${cutoff.position + 1}` : `line ${line}`;
@@ -86,16 +86,16 @@ export class Feed {
   }
 
   private async *records(beforeEnd: () => Promise<void>): Intakes {
-    const { flight, signal } = this;
+    const { inFlight, signal } = this;
     const { format } = this.tools;
-    const { position } = flight.sent;
+    const { position } = inFlight.sent;
     const skip = Math.max(this.file.skip, position?.records ?? 0);
     // With other settings, only the count of records still means anything.
-    const from = flight.sent.format === format ? position : undefined;
+    const from = inFlight.sent.format === format ? position : undefined;
     this.reached = from?.records ?? 0;
-    this.prefix = from && flight.sent.prefix;
+    this.prefix = from && inFlight.sent.prefix;
     for await (const { batch, next } of this.batches(from, beforeEnd)) {
-      if (flight.cutoff.position < Infinity) return;
+      if (inFlight.cutoff.position < Infinity) return;
       this.reached = next.records;
       this.prefix = this.content.extend(this.prefix, next.offset);
       if (next.records > skip) yield this.intakeOf(batch, next, skip);
@@ -116,13 +116,13 @@ export class Feed {
   }
 
   private intakeOf(whole: Batch, next: StreamPosition, skip: number): AcknowledgedIntake {
-    const { flight } = this;
-    const { cutoff, sent: before } = flight;
+    const { inFlight } = this;
+    const { cutoff, sent: before } = inFlight;
     const first = next.records - whole.length;
     const batch = whole.withOrigin({ ...this.originOf(first, whole.length), cutoff }).slice(Math.max(skip - first, 0));
     bytesIn(this.tools.ctx).add(Math.max(next.offset - (before.position?.offset ?? 0), 0));
     const position = withoutHeaderBytes(next);
-    const progress = (flight.sent = { position, prefix: this.prefix, format: this.tools.format });
+    const progress = (inFlight.sent = { position, prefix: this.prefix, format: this.tools.format });
     const ack = () => {
       if (cutoff.position < next.records) return;
       cutoff.acknowledged = next.records;
@@ -135,7 +135,7 @@ export class Feed {
   private async cancelledLine(): Promise<number | undefined> {
     const { newDecoder, format } = this.tools;
     const { safe } = this.file;
-    const record = this.flight.cutoff.position;
+    const record = this.inFlight.cutoff.position;
     const from = safe.format === format ? safe.position : undefined;
     try {
       for await (const batch of decoded(this.content, newDecoder, { from, signal: this.signal, warn: () => {} })) {
@@ -149,16 +149,16 @@ export class Feed {
 
   /** In pieces, so that a rest of any size fits through. They end with a line, so that a mask sees each text whole. */
   private async *rawRest(error: DecodeError): Intakes {
-    const { flight } = this;
+    const { inFlight } = this;
     const itinerary = rawItinerary(this.tools.ctx.config);
-    let offset = flight.sent.rawOffset ?? error.offset;
+    let offset = inFlight.sent.rawOffset ?? error.offset;
     for (let chunk; (chunk = await this.content.read(offset)).length > 0;) {
       this.signal.throwIfAborted();
       const isLast = offset + chunk.length >= this.content.size;
       const raw = isLast ? chunk : chunk.subarray(0, chunk.lastIndexOf('\n') + 1 || chunk.length);
       const record = { raw, fileName: this.file.name, offset, decodingError: error.message };
       const batch = Batch.from([record]).withOrigin(this.originOf(offset, 1)).forked('raw');
-      const progress = (flight.sent = { ...flight.sent, rawOffset: (offset += raw.length) });
+      const progress = (inFlight.sent = { ...inFlight.sent, rawOffset: (offset += raw.length) });
       yield { batch, itinerary, ack: () => this.noteSafe(progress) };
     }
   }

@@ -1,6 +1,6 @@
 import { counted } from 'keelson';
 import { allowedCancels } from './settings.js';
-import { BadFile, decompressed, fetched, type Content } from './content.js';
+import { BadFile, decompressed, fetched, samplesOf, startsWith, type Content, type Samples } from './content.js';
 import { Feed, FileChanged, type Ending, type Intakes, type Tools } from './feed.js';
 import type { NamedFile } from './history.js';
 import { deliveredSoFar, nameNow, type CurrentFile } from './ledger.js';
@@ -8,14 +8,13 @@ import { isSame, type Visit } from '../places/place.js';
 import {
   describeStart,
   findResumption,
-  forerunners,
+  predecessors,
   questionAbout,
   underRepair,
   type Comparison,
   type Delivered,
 } from './repair.js';
 import { agentsOf } from '../running.js';
-import { samplesOf, startsWith, type Samples } from './samples.js';
 
 /**
  * The collection of one file, which the settings call a batch. Its outcome is saved before the file is touched, so a
@@ -80,7 +79,7 @@ export class FileBatch {
     const { file } = this;
     const { ctx, ledger } = this.tools;
     const { unfinished } = ledger.state;
-    const resumption = await findResumption(await forerunners(file, unfinished, this.visit), comparison);
+    const resumption = await findResumption(await predecessors(file, unfinished, this.visit), comparison);
     this.doubted = resumption ? [] : await underRepair(file.name, unfinished, this.visit);
     if (ledger.recollectionOf(file)) {
       // The question is answered. If this was another file, the real repair can still resume.

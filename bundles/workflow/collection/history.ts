@@ -66,15 +66,15 @@ export class History {
    * and knows them as collected from then on.
    */
   async followRenames(listing: readonly NamedFile[], samplesOf: (file: NamedFile) => Promise<string | undefined>) {
-    const newcomers = this.traits.size > 0 ? listing.filter((file) => !this.lastSeen.has(keyOf(file))) : [];
-    if (newcomers.length === 0) return [];
+    const unknown = this.traits.size > 0 ? listing.filter((file) => !this.lastSeen.has(keyOf(file))) : [];
+    if (unknown.length === 0) return [];
     const present = new Set(listing.map(keyOf));
     const gone = new Map<string, Set<string>>();
     for (const [key, [stampKey]] of this.traits) {
       if (!present.has(key)) gone.set(stampKey, (gone.get(stampKey) ?? new Set<string>()).add(key));
     }
     const renamed: NamedFile[] = [];
-    for (const file of newcomers) {
+    for (const file of unknown) {
       const keys = gone.get(stampKeyOf(file));
       const samples = keys && (await samplesOf(file));
       const former = samples && [...keys].find((key) => this.traits.get(key)?.[1] === samples);

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import type { StreamPosition } from 'keelson/codec';
 import { Checkpoint } from 'keelson/files';
 import type { Cutoff } from 'keelson/records';
-import type { Prefix } from './content.js';
+import type { Prefix, Samples } from './content.js';
 import { History, type NamedFile } from './history.js';
 import { isSame, type Stamp } from '../places/place.js';
 import type { Delivered, Resumption } from './repair.js';
-import type { Samples } from './samples.js';
 
 /** How far a file has come. */
 export interface Progress {
@@ -52,7 +51,7 @@ export interface WatchedFile {
 }
 
 /** What is known of the current file only until the container stops. */
-export interface Flight {
+export interface InFlight {
   sent: Progress;
   cutoff: Cutoff;
 }
@@ -121,7 +120,7 @@ export class Ledger {
   readonly state: State;
   /** Why a file is cancelled, with text of its records. That is for the reason file, and is not stored. */
   readonly fullReasons = new WeakMap<CurrentFile, string>();
-  private inFlight: Flight | undefined;
+  private inFlight: InFlight | undefined;
   private savedAt = -Infinity;
 
   private constructor(
@@ -138,7 +137,7 @@ export class Ledger {
     return new Ledger(checkpoint, await History.open(join(folder, 'collected.log')));
   }
 
-  flightOf({ safe }: CurrentFile): Flight {
+  inFlightOf({ safe }: CurrentFile): InFlight {
     return (this.inFlight ??= { sent: safe, cutoff: { position: Infinity, acknowledged: 0 } });
   }
 

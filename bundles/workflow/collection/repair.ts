@@ -59,7 +59,7 @@ export async function describeStart(count: number, from: Comparison): Promise<Pi
 }
 
 /** The unfinished files that have this file's name, or that it is under another name. */
-export async function forerunners(file: NamedFile, unfinished: readonly Delivered[], visit: Visit) {
+export async function predecessors(file: NamedFile, unfinished: readonly Delivered[], visit: Visit) {
   const found: Delivered[] = [];
   for (const entry of unfinished) {
     const { name, inode, copy } = entry;

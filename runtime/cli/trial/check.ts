@@ -13,8 +13,7 @@ import { wiredComponents, type Wired } from '../../container/status/wirings.js';
 import { formatAddress } from '../../net/addresses.js';
 import { outputTo, printTo } from '../../shell/output.js';
 import { meantFile, readerOf } from '../../shell/pids.js';
-import { describePaths } from './path-tree.js';
-import { RouteMap } from './route-map.js';
+import { RouteMap, describePaths } from './route-map.js';
 import { withTrial } from './trial.js';
 
 interface Findings {

@@ -6,7 +6,7 @@ import type { Container } from '../../container/container.js';
 import { wiredComponents } from '../../container/status/wirings.js';
 import type { Batch } from '../../records/batch.js';
 import type { Itinerary } from '../../routing/itinerary.js';
-import { noSuchRoute } from '../../shell/commands/route-choice.js';
+import { noSuchRoute } from '../../shell/commands/route.js';
 
 const END = 'try:end';
 const LOOK_EVERY_MS = 50;

@@ -1,9 +1,8 @@
 import { Console } from 'node:console';
 import { rmSync } from 'node:fs';
 import { Container } from '../../container/container.js';
-import type { Home } from '../../container/home.js';
+import { requireFolder, type Home } from '../../container/home.js';
 import { exit, refuseExit } from '../exit.js';
-import { requireFolder } from '../home-folder.js';
 
 /** Runs `use` with the home's bundles started, but with nothing that listens, connects or stores. */
 export async function withTrial<Result>(home: Home, use: (container: Container) => Promise<Result>): Promise<Result> {

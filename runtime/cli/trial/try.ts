@@ -1,5 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { DecodeError } from '../../codec/format.js';
+import { messageOf } from '../../common/errors.js';
 import { counted } from '../../common/words.js';
 import { readConfigFile } from '../../config/config-file.js';
 import { formatDiagnostic } from '../../config/diagnostic.js';
@@ -13,21 +15,24 @@ import {
   type Input,
   type InputSettings,
 } from '../../container/host/input.js';
-import { describeStartFailure } from '../../container/lifecycle/start-failure.js';
 import { Slot } from '../../container/lifecycle/slot.js';
-import type { Batch } from '../../records/batch.js';
+import { describeStartFailure } from '../../container/lifecycle/start-failure.js';
+import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { writeJsonRows } from '../../records/encode/json-rows.js';
+import { toJson, toText } from '../../records/value.js';
 import { Counter, type Meter } from '../../routing/meters.js';
 import { printLogEntry } from '../../shell/log-line.js';
-import { outputTo, printTo, whenDrained } from '../../shell/output.js';
+import { outputTo, printTo, whenDrained, type Output } from '../../shell/output.js';
 import { meantFile, readerOf } from '../../shell/pids.js';
 import { didYouMean } from '../../shell/suggest.js';
 import type { Arguments } from '../../shell/syntax.js';
 import { Expectation } from './expectation.js';
-import { TrialFaults } from './faults.js';
 import { TrialRoutes } from './routes.js';
 import { withTrial } from './trial.js';
+
+const MAX_REPORTED_FAULTS = 20;
+const MAX_QUOTED_RECORD = 1000;
 
 const stderr = outputTo(process.stderr);
 
@@ -153,4 +158,64 @@ async function print(lines: Buffer): Promise<void> {
   if (!process.stdout.isTTY) process.stdout.write(lines);
   else printTo(outputTo(process.stdout), lines.toString().slice(0, -1));
   await whenDrained(process.stdout);
+}
+
+const withText = (message: string, text: string) =>
+  text === '' ? message : `${message}\n    ${text.slice(0, MAX_QUOTED_RECORD)}`;
+
+/** Reports the first records that went wrong on stderr, and counts them all. */
+class TrialFaults {
+  private count = 0;
+  private cutShort = false;
+
+  constructor(
+    private readonly container: Container,
+    private readonly file: string,
+    private readonly output: Output,
+  ) {}
+
+  /** What an input reads, up to the error that ends the reading. */
+  async *noting(intakes: AsyncIterable<Batch | readonly object[]>): AsyncIterable<Batch> {
+    try {
+      for await (const intake of intakes) {
+        const batch = intake instanceof Batch ? intake : Batch.from(intake);
+        for (const { decodingError, raw } of batch.column('decodingError') ? batch.records() : []) {
+          if (decodingError === undefined) continue;
+          this.add(() => withText(`${this.file}: ${toText(decodingError)}`, toText(raw ?? '')));
+        }
+        yield batch;
+      }
+    } catch (error) {
+      this.cutShort = true;
+      this.print(withText(`${this.file}: ${messageOf(error)}`, error instanceof DecodeError ? error.excerpt : ''));
+    }
+  }
+
+  async noteDeadLetters(): Promise<void> {
+    const deadLetters = this.container.kernel.deadLetters.store;
+    if (deadLetters.records === 0) return;
+    const seen: number[] = [];
+    for await (const { ids, batch, note } of deadLetters.entries()) {
+      const cause = [`dead letter at route ${note.route}: ${note.reason}`, ...note.frames.slice(0, 1)].join(' ');
+      ids.forEach((id, row) => {
+        seen.push(id);
+        this.add(() => withText(cause, toJson(batch.record(row))));
+      });
+    }
+    await deadLetters.remove(seen);
+  }
+
+  /** True if nothing went wrong. */
+  finish(): boolean {
+    if (this.count > 0) this.print(`${counted(this.count, 'record')} failed`);
+    return this.count === 0 && !this.cutShort;
+  }
+
+  private add(describe: () => string): void {
+    if (++this.count <= MAX_REPORTED_FAULTS) this.print(describe());
+  }
+
+  private print(text: string): void {
+    printTo(this.output, this.container.kernel.logBook.mask(text), 'bad');
+  }
 }

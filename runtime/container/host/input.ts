@@ -8,10 +8,8 @@ import type { Resends, Route } from '../../routing/route.js';
 import type { Context } from '../context.js';
 import { activationOf } from './create-context.js';
 import type { Component, Endpoint } from '../definition.js';
-import type { Inbox } from './inbox.js';
-import { InputWindow, WINDOW_BYTES, WINDOW_KEY } from './input-window.js';
-import { LastIntake } from './last-intake.js';
-import { listen, type Listener, type Listening } from './listening.js';
+import { listen, type Inbox, type Listener, type Listening } from './listening.js';
+import { InputWindow, LastIntake, WINDOW_BYTES, WINDOW_KEY } from './input-window.js';
 import { dispatcher } from './route-kinds.js';
 
 const inputSettings = z.object({

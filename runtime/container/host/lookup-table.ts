@@ -6,7 +6,7 @@ import { bindConfig } from '../../config/bind.js';
 import type { Batch } from '../../records/batch.js';
 import { toText, type Value, type ValueMap } from '../../records/value.js';
 import type { Context, Table, TableOptions } from '../context.js';
-import { watchFile } from '../lifecycle/watch-file.js';
+import { watchFile } from '../../config/watch/folder-watcher.js';
 
 const MAX_TABLE_BYTES = 256 * 2 ** 20;
 const MAX_TABLE_ROWS = 1_000_000;

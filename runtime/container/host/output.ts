@@ -3,7 +3,7 @@ import { messageOf } from '../../common/errors.js';
 import { Retry, isPassingFailure } from '../../common/passing-failure.js';
 import { setting } from '../../config/settings.js';
 import type { ParsedCondition } from '../../event/conditions/condition.js';
-import { conditionSetting } from '../../event/conditions/setting.js';
+import { conditionSetting } from '../../event/conditions/parser.js';
 import { matchingRows } from '../../event/conditions/matching.js';
 import { SHAPES, inShape, type Shape } from '../../event/shapes.js';
 import type { Batch } from '../../records/batch.js';

@@ -5,7 +5,7 @@ import type { Batch } from '../../records/batch.js';
 import type { Outcome } from '../../routing/route.js';
 import { WorkerPool } from '../../workers/pool.js';
 import type { BundleCode } from '../load/bundle-code.js';
-import { asBuffer } from '../../records/arrays.js';
+import { asBuffer } from '../../records/byte-writer.js';
 
 export interface PoolSetup {
   module: string;

@@ -8,7 +8,7 @@ import { RecordRunner } from '../../routing/record-route.js';
 import type { Work } from '../../workers/pool.js';
 import type { RouteHandler } from '../context.js';
 import { NO_ROW, type PoolResult, type PoolSetup, type PoolTask } from './route-pool.js';
-import { asBuffer } from '../../records/arrays.js';
+import { asBuffer } from '../../records/byte-writer.js';
 
 export default function open({ module, exportName, config }: PoolSetup): Work<PoolTask, PoolResult> {
   process.setSourceMapsEnabled(true);

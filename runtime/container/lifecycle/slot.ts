@@ -1,7 +1,7 @@
 import { messageOf } from '../../common/errors.js';
 import { emptyConfigFile, type ConfigFile } from '../../config/config-file.js';
 import { ConfigError } from '../../config/diagnostic.js';
-import type { FolderWatcher } from '../../config/watch/folder-watcher.js';
+import { watchFile, type FolderWatcher } from '../../config/watch/folder-watcher.js';
 import { scopes } from '../../routing/scope.js';
 import { Activation, type Instance } from './activation.js';
 import { bindComponent, type Binding } from './binding.js';
@@ -11,7 +11,6 @@ import type { Kernel } from '../kernel.js';
 import { isOutput } from '../host/output.js';
 import { startFailureOf, type StartFailure } from './start-failure.js';
 import type { Wanted } from './wanted.js';
-import { watchFile } from './watch-file.js';
 
 /** A version that has started, and has yet to go live. */
 export interface Prepared {

@@ -5,8 +5,7 @@ import { join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { scopes } from '../../routing/scope.js';
-import { newBuildFolder } from './build-folders.js';
-import { BundleCode } from './bundle-code.js';
+import { BundleCode, newBuildFolder } from './bundle-code.js';
 import { compile } from './compiler.js';
 import type { Home } from '../home.js';
 

@@ -1,9 +1,12 @@
 import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { z } from 'zod';
 import { counted } from '../../common/words.js';
+import { otherVersion, unlessMissing, writeAtomically } from '../../storage/files.js';
 import type { AgentReport, Finding } from './agent-ledger.js';
-import { readHeads, writeHeads } from './heads-file.js';
+import type { Head } from './chain.js';
 import { TrustedKeys } from './key-files.js';
 import { spell } from './ranges.js';
 import { shortKey } from './signatures.js';
@@ -13,6 +16,7 @@ import { Verifier } from './verifier.js';
 const DEFAULT_KEYS = 'etc/audit-keys';
 /** A running container gets its turn after this many events. */
 const STRIDE = 250;
+const VERSION = 1;
 
 export async function runVerification(
   trail: AuditTrail,
@@ -93,4 +97,28 @@ function describe({ agentId, ok, events, chains, markers, gaps, altered, warning
     ...altered.map((finding) => `  altered  ${which(finding)}: ${finding.cause}`),
     ...warnings.map((warning) => `  warning  ${warning}`),
   ];
+}
+
+const fileSchema = z.object({
+  version: z.int(),
+  heads: z.array(z.object({ agentId: z.string(), chain: z.string(), number: z.int().min(1), root: z.string() })),
+});
+
+/** `undefined` if the file is empty or not there yet. */
+async function readHeads(path: string): Promise<Head[] | undefined> {
+  const bytes = await unlessMissing(readFile(path));
+  if (!bytes?.length) return undefined;
+  let saved: z.output<typeof fileSchema>;
+  try {
+    saved = fileSchema.parse(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch {
+    throw new Error(`${path} is not a file of chain heads. Name one that verify wrote, or one that does not exist yet`);
+  }
+  if (saved.version !== VERSION) throw otherVersion(path, saved.version, VERSION);
+  return saved.heads;
+}
+
+function writeHeads(path: string, heads: readonly Head[]): Promise<void> {
+  const file = fileSchema.parse({ version: VERSION, heads });
+  return writeAtomically(path, `${JSON.stringify(file, undefined, 2)}\n`);
 }

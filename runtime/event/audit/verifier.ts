@@ -5,10 +5,9 @@ import { AgentLedger, entryOf, type AgentReport } from './agent-ledger.js';
 import { contentHashes } from './canonical.js';
 import type { Head } from './chain.js';
 import type { TrustedKeys } from './key-files.js';
-import { readMarker } from './marker.js';
+import { SignatureChecker, readMarker, shortKey } from './signatures.js';
 import { extend } from './ranges.js';
 import { isGenuine, readSeal, sealedContent, type Seal } from './seal.js';
-import { SignatureChecker, shortKey } from './signatures.js';
 
 const KNOWN_FIELDS = new Set<string>(EVENT_FIELDS);
 

@@ -1,5 +1,5 @@
 // Times as people type them.
-import { readDuration } from '../../config/quantities.js';
+import { readDuration } from '../../config/settings.js';
 import { parseTime } from '../../records/time.js';
 import type { Moment } from './condition.js';
 

@@ -1,9 +1,11 @@
 import { isIP } from 'node:net';
+import { z } from 'zod';
 import { messageOf } from '../../common/errors.js';
 import { compilePattern } from '../../config/patterns.js';
-import { severityLevel } from '../severity.js';
-import type { Bound, Condition, Glob, Network, Operator, ParsedCondition } from './condition.js';
+import { marks } from '../../config/settings.js';
+import { severityLevel } from '../event.js';
 import { fieldPath, type FieldPath } from '../field-path.js';
+import type { Bound, Condition, Glob, Network, Operator, ParsedCondition } from './condition.js';
 import { readMoment } from './moments.js';
 import { readNumber } from './value-tests.js';
 
@@ -207,4 +209,19 @@ class Parser {
   private error(reason: string, offset = this.skipBlanks()): ConditionError {
     return new ConditionError(reason, offset);
   }
+}
+
+/** A key that holds a condition, such as `when`. A mistake in it is reported with its line and column. */
+export function conditionSetting() {
+  const schema = z.string().transform((text, context) => {
+    try {
+      return parseCondition(text);
+    } catch (error) {
+      if (!(error instanceof ConditionError)) throw error;
+      context.addIssue({ code: 'custom', message: error.reason, params: { offset: error.offset } });
+      return z.NEVER;
+    }
+  });
+  marks.add(schema, { kind: 'condition' });
+  return schema;
 }

@@ -1,6 +1,6 @@
 // What each kind of term asks of one value.
 import { BlockList, isIP } from 'node:net';
-import { SEVERITY_NAMES, severityLevel } from '../severity.js';
+import { SEVERITY_NAMES, severityLevel } from '../event.js';
 import type { CellTest } from '../../records/cell-test.js';
 import type { Cell } from '../../records/column.js';
 import { readFormattedTime } from '../../records/time.js';

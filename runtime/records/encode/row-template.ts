@@ -10,7 +10,7 @@ import {
   type Cell,
   type Column,
 } from '../column.js';
-import { writeRows } from './row-writer.js';
+import { writeRows } from './row-unroller.js';
 import { Kind, Step } from './row-step.js';
 
 /** What stands around a cell, and in place of all three where the row has none. */

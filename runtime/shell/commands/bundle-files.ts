@@ -10,7 +10,7 @@ import type { Container } from '../../container/container.js';
 import type { Home } from '../../container/home.js';
 import { isBundleEntry } from '../../container/load/loader.js';
 import { bundleStatus } from '../../container/status/status.js';
-import { bundleParameter, chosenBundles, reportBundles } from './bundle-choice.js';
+import { bundleParameter, chosenBundles, reportBundles } from './bundle.js';
 import { inTurn } from './turns.js';
 
 /** In deploy/: the last version of each bundle that was replaced or uninstalled. */

@@ -1,10 +1,11 @@
-import type { Deployment } from '../../container/load/bundle-catalog.js';
-import type { Command, CommandCall } from '../../container/command.js';
+import type { Command, CommandCall, CommandParameter } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import type { Deployment } from '../../container/load/bundle-catalog.js';
 import { bundleStatus, type BundleStatus } from '../../container/status/status.js';
+import { rangeOf, testEach } from '../patterns.js';
 import { componentsOf } from '../pids.js';
+import { didYouMean } from '../suggest.js';
 import { countFrom } from '../syntax.js';
-import { bundleParameter, chosenBundles, reportBundles } from './bundle-choice.js';
 import { underlined } from './layout.js';
 
 /** Karaf's start levels, which here only tell the two kinds apart. */
@@ -155,4 +156,86 @@ function headersOf({ code, candidate }: Deployment, status: BundleStatus): Recor
     'Import-Service': all('uses'),
     Commands: all('commands'),
   };
+}
+
+export function serviceCommands(container: Container): Command[] {
+  return [
+    {
+      name: 'service:list',
+      aliases: ['ls'],
+      description: 'Lists the services, with who provides and who uses each.',
+      arguments: [
+        {
+          usage: '[name]',
+          description: 'Only those with this text in their name.',
+          complete: () => container.services().map(({ name }) => name),
+        },
+      ],
+      options: [
+        { usage: '-a, --all', description: 'Lists all, as is the default.' },
+        { usage: '-n, --names', description: 'Prints only the names.' },
+      ],
+      lists: true,
+      run({ args: [text = ''], options, print, table }) {
+        const rows = container
+          .services()
+          .filter(({ name }) => name.includes(text))
+          .sort((a, b) => a.name.localeCompare(b.name));
+        if (options.json) return table(rows, {});
+        for (const { name, providedBy, usedBy } of rows) {
+          const users = usedBy.length > 0 ? ['Used by:', ...usedBy.map((user) => ` ${user}`)] : [];
+          print(
+            options.names
+              ? name
+              : [underlined(`[${name}]`), 'Provided by :', ` ${providedBy}`, ...users, ''].join('\n'),
+          );
+        }
+      },
+    },
+  ];
+}
+
+export function bundleParameter(container: Container, usage: string): CommandParameter {
+  return {
+    usage,
+    description: 'An ID, a range such as 12-15, a name, a file in deploy/, or a regular expression for a whole name.',
+    complete: () => container.bundles().map(({ name }) => name),
+  };
+}
+
+/** All of them if none is named. Throws if a word picks none. */
+export function chosenBundles(container: Container, words: readonly string[]): Deployment[] {
+  const all = container.deployer.bundles.all().sort((a, b) => a.id - b.id);
+  const choose = (word: string) => {
+    const chosen = bundlesFor(container, word, all);
+    if (chosen.length > 0) return chosen;
+    const names = all.map(({ name }) => name);
+    throw new Error(`there is no bundle ${word}${didYouMean(word, names)}`);
+  };
+  return words.length === 0 ? all : [...new Set(words.flatMap(choose))];
+}
+
+function bundlesFor(container: Container, word: string, all: readonly Deployment[]): Deployment[] {
+  const range = rangeOf(word);
+  if (range) return all.filter(({ id }) => id >= range.first && id <= range.last);
+  const named = all.filter((deployment) => {
+    const { name, version, location } = bundleStatus(container.kernel, deployment);
+    return [name, `${name}/${version}`].includes(word) || [word, `deploy/${word}`].includes(location);
+  });
+  if (named.length > 0) return named;
+  const names = all.map(({ name }) => name);
+  const fits = testEach(new RegExp(`^(?:${word})$`), names);
+  return all.filter((_, index) => fits[index]);
+}
+
+/** Says what has become of bundles after a change, and throws if one has failed or has refused it. */
+export function reportBundles(container: Container, deployments: readonly Deployment[], { print }: CommandCall): void {
+  const failures: string[] = [];
+  for (const deployment of deployments) {
+    const { id, name, state, diagnostics } = bundleStatus(container.kernel, deployment);
+    const report = [`Bundle ${name} (${id}) is in the state ${state}`, ...diagnostics].join('\n  ');
+    if (state === 'Failure' || (state === 'Active' && deployment.startFailure)) failures.push(report);
+    else print(report, diagnostics.length > 0 ? 'warning' : undefined);
+  }
+  if (failures.length > 0) throw new Error(failures.join('\n'));
 }

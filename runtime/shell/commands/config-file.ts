@@ -15,7 +15,7 @@ import { describeStartFailure, type StartFailure } from '../../container/lifecyc
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
-import { noSuchRoute } from './route-choice.js';
+import { noSuchRoute } from './route.js';
 import { inTurn } from './turns.js';
 
 /** A file as it would be with some changes. */

@@ -8,8 +8,7 @@ import type { LetterChoice } from '../../routing/replay.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
-import { refuseUndeployed, routeParameter } from './route-choice.js';
-import { explainingDelay } from './waiting.js';
+import { explainingDelay, refuseUndeployed, routeParameter } from './route.js';
 
 const TABLE_ROWS = 100;
 const IDS_AT_ONCE = 100_000;
@@ -115,17 +114,17 @@ export function deadLetterCommands(container: Container): Command[] {
       async run(call) {
         refuseNoChoice(call);
         const chosen = choiceOf(call);
-        const doomed: number[] = [];
+        const removed: number[] = [];
         let count = 0;
         for await (const entry of deadLetters.entries(firstIdOf(call))) {
           if (call.signal.aborted) break;
-          for (const [row, id] of entry.ids.entries()) if (chosen(id, entry.note, entry.batch, row)) doomed.push(id);
-          if (doomed.length < IDS_AT_ONCE) continue;
-          count += doomed.length;
-          await deadLetters.remove(doomed.splice(0));
+          for (const [row, id] of entry.ids.entries()) if (chosen(id, entry.note, entry.batch, row)) removed.push(id);
+          if (removed.length < IDS_AT_ONCE) continue;
+          count += removed.length;
+          await deadLetters.remove(removed.splice(0));
         }
-        await deadLetters.remove(doomed);
-        refuseNoMatch((count += doomed.length), call);
+        await deadLetters.remove(removed);
+        refuseNoMatch((count += removed.length), call);
         return audit(`Purged ${counted(count, 'dead letter')}`);
       },
     },

@@ -1,14 +1,13 @@
 import type { Command } from '../../container/command.js';
 import type { Session } from '../session.js';
 import { bundleFileCommands } from './bundle-files.js';
-import { bundleCommands } from './bundle.js';
+import { bundleCommands, serviceCommands } from './bundle.js';
 import { configEditCommands } from './config-edit.js';
 import { configCommands } from './config.js';
 import { deadLetterCommands } from './dlq.js';
 import { logCommands } from './log.js';
 import { queueCommands } from './queue.js';
 import { routeCommands } from './route.js';
-import { serviceCommands } from './service.js';
 import { shellCommands } from './shell.js';
 import { topCommand } from './top.js';
 import { trafficCommands } from './traffic.js';

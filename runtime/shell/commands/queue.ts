@@ -3,8 +3,7 @@ import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import type { QueueStatus } from '../../container/host/queues.js';
 import { durationText, sizeText } from './layout.js';
-import { refuseUndeployed, routeParameter } from './route-choice.js';
-import { explainingDelay } from './waiting.js';
+import { explainingDelay, refuseUndeployed, routeParameter } from './route.js';
 
 export function queueCommands(container: Container): Command[] {
   const { queues } = container.kernel;

@@ -1,10 +1,13 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { settlesWithin } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
-import type { Command, CommandCall } from '../../container/command.js';
+import type { Command, CommandCall, CommandParameter, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { matchingWildcard } from '../patterns.js';
-import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
-import { explainingDelay } from './waiting.js';
+import { didYouMean } from '../suggest.js';
+
+const PATIENCE_MS = 2000;
 
 export function routeCommands(container: Container): Command[] {
   const switching = (stopped: boolean) => ({
@@ -74,4 +77,44 @@ function routesFor(container: Container, wildcard: string): string[] {
   const routes = matchingWildcard(wildcard, routeRows(container, wildcard.includes(':')), ({ id }) => id);
   if (routes.length === 0) throw noSuchRoute(container, wildcard);
   return routes.map(({ id }) => id);
+}
+
+export function routeParameter(container: Container, usage: string, description: string): CommandParameter {
+  const complete = ({ typed }: LineSoFar) => routeRows(container, typed.includes(':')).map(({ id }) => id);
+  return { usage, description, complete };
+}
+
+export function noSuchRoute({ kernel }: Container, id: string): Error {
+  const deployed = kernel.router.routes.list().filter(({ owner }) => owner !== undefined);
+  return new Error(
+    `route ${id} is not deployed${didYouMean(
+      id,
+      deployed.map((route) => route.id),
+    )}`,
+  );
+}
+
+export function refuseUndeployed(container: Container, id: string): void {
+  const route = container.kernel.router.routes.list().find((other) => other.id === id);
+  if (route?.owner === undefined) throw noSuchRoute(container, id);
+}
+
+/** Resolves with false if the signal ends the wait. */
+export function pause(milliseconds: number, signal: AbortSignal): Promise<boolean> {
+  return delay(milliseconds, true, { signal }).catch(() => false);
+}
+
+/** Awaits a delivery, and tells the operator which routes hold records up if it takes long. */
+export async function explainingDelay<Result>(
+  container: Container,
+  work: Promise<Result>,
+  call: CommandCall,
+): Promise<Result> {
+  if (!(await settlesWithin(work, PATIENCE_MS))) {
+    for (const route of routeRows(container, false)) {
+      const holdsUp = route.state !== 'Started' && route.waiting + route.inflight > 0;
+      if (holdsUp) call.print(`Route ${route.id} is ${route.state}: ${routeNote(route)}`, 'warning');
+    }
+  }
+  return work;
 }

@@ -1,7 +1,7 @@
 // The commands about the container as a whole, and about the shell itself.
 import type { Command, CommandCall } from '../../container/command.js';
 import { FILTERS } from '../filters.js';
-import { HistoryFile } from '../history-file.js';
+import { HistoryFile } from '../history.js';
 import { findCommand } from '../lookup.js';
 import type { Session } from '../session.js';
 import { helpFor, type Syntax } from '../syntax.js';

@@ -2,11 +2,11 @@ import { counted } from '../../common/words.js';
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/status/route-rows.js';
-import { Pace } from '../../routing/pace.js';
+import { Pace } from '../../routing/route-status.js';
 import { isInternal } from '../../routing/route.js';
 import { countFrom } from '../syntax.js';
 import { durationText, sizeText } from './layout.js';
-import { pause } from './waiting.js';
+import { pause } from './route.js';
 
 const LINES_AROUND_TABLE = 6;
 

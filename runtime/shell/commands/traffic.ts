@@ -11,8 +11,7 @@ import { sampleRoute } from '../../routing/sampling.js';
 import { jsonDecoder } from '../json-records.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
-import { noSuchRoute, refuseUndeployed, routeParameter } from './route-choice.js';
-import { explainingDelay } from './waiting.js';
+import { explainingDelay, noSuchRoute, refuseUndeployed, routeParameter } from './route.js';
 
 const TAP_RATE = 1000;
 const TAP_EVERY_MS = 50;

@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
+import { formerNames } from './archives.js';
 import type { FollowedFile } from './followed-file.js';
+import type { Tracker } from './tracker.js';
 import { Listing, type FoundFile, type Selection } from './listing.js';
-import { Newcomers } from './newcomers.js';
-import type { Roster } from './roster.js';
-import { formerNames } from './rotated-names.js';
+import { Candidates } from './candidates.js';
 
 /** A listing that overlaps a rotation can miss files, so it is repeated until two agree, but no more often than this. */
 const MAX_LISTINGS = 5;
@@ -12,54 +12,58 @@ const MAX_SEARCHES = 32;
 /** The times of files come from a coarse clock: it lags by milliseconds on Linux, and by two seconds on some disks. */
 const FILE_CLOCK_LAG_MS = 2000;
 
-export interface Census {
+export interface ScanResult {
   /** The folders in which a change matters. */
   folders: Set<string>;
-  /** False if files moved meanwhile, so that another census should follow at once. */
+  /** False if files moved meanwhile, so that another scan should follow at once. */
   settled: boolean;
   isEmpty: boolean;
 }
 
 /** Compares the folders with the known files: notes which have moved, changed or gone, and admits the new ones. */
-export async function takeCensus(roster: Roster, selection: Selection, from: 'beginning' | 'end'): Promise<Census> {
-  const { ledger } = roster;
-  const isFirst = ledger.selection !== selection.key;
+export async function scanFiles(
+  tracker: Tracker,
+  selection: Selection,
+  from: 'beginning' | 'end',
+): Promise<ScanResult> {
+  const { checkpoints } = tracker;
+  const isFirst = checkpoints.selection !== selection.key;
   const began = Date.now();
   const folders = await selection.folders();
-  const wanted = new Set([...roster.files].filter(({ entry }) => selection.matches(entry.name)));
-  let listing = await list(roster, selection, folders, wanted);
+  const wanted = new Set([...tracker.files].filter(({ entry }) => selection.matches(entry.name)));
+  let listing = await list(tracker, selection, folders, wanted);
   for (let count = 1, earlier = ''; count < MAX_LISTINGS; count++) {
     const moves = movesIn(listing, wanted);
     if (moves === earlier) break;
-    [earlier, listing] = [moves, await list(roster, selection, folders, wanted)];
+    [earlier, listing] = [moves, await list(tracker, selection, folders, wanted)];
   }
 
-  if (isFirst) ledger.since = fileTimeAt(began, listing);
+  if (isFirst) checkpoints.since = fileTimeAt(began, listing);
 
   const unknown = new Map(listing.files);
-  for (const file of roster.files) {
+  for (const file of tracker.files) {
     const found = listing.files.get(file.entry.identity);
     unknown.delete(file.entry.identity);
     if (found) relocate(file, found, listing);
-    if (!wanted.has(file) && !found?.selected) await roster.setAside(file);
-    else if (found) roster.found(file, found);
-    else await roster.notFound(file);
+    if (!wanted.has(file) && !found?.selected) await tracker.setAside(file);
+    else if (found) tracker.found(file, found);
+    else await tracker.notFound(file);
   }
   for (const file of wanted) learnName(listing, file);
-  const admitted = await new Newcomers(roster, listing, isFirst ? from : 'beginning').admit([...unknown.values()]);
-  if (isFirst) [ledger.selection, ledger.urgent] = [selection.key, true];
-  roster.tidy((path) => listing.has(path));
+  const admitted = await new Candidates(tracker, listing, isFirst ? from : 'beginning').admit([...unknown.values()]);
+  if (isFirst) [checkpoints.selection, checkpoints.urgent] = [selection.key, true];
+  tracker.tidy((path) => listing.has(path));
 
-  const paths = [...roster.files].filter((file) => !file.isLost).map(({ entry }) => entry.path);
+  const paths = [...tracker.files].filter((file) => !file.isLost).map(({ entry }) => entry.path);
   return {
     folders: new Set([...folders, ...paths.map(dirname)]),
-    settled: admitted && roster.justMissed.size === 0,
+    settled: admitted && tracker.justMissed.size === 0,
     isEmpty: listing.files.size === 0,
   };
 }
 
-async function list(roster: Roster, selection: Selection, folders: readonly string[], wanted: Set<FollowedFile>) {
-  const listing = new Listing(selection, (path, error) => roster.troubles.add(path, error));
+async function list(tracker: Tracker, selection: Selection, folders: readonly string[], wanted: Set<FollowedFile>) {
+  const listing = new Listing(selection, (path, error) => tracker.problems.add(path, error));
   const files = [...wanted];
   for (const file of files) learnName(listing, file);
   const paths = files.filter((file) => !file.isLost).map(({ entry }) => entry.path);
@@ -70,7 +74,7 @@ async function list(roster: Roster, selection: Selection, folders: readonly stri
   for (const folder of new Set(astray.map(({ entry }) => dirname(entry.path)))) {
     await listing.addAll(folder);
     // One that is still open can be finished wherever it is.
-    const gone = astray.filter((file) => !listing.files.has(file.entry.identity) && !roster.open.peek(file));
+    const gone = astray.filter((file) => !listing.files.has(file.entry.identity) && !tracker.open.peek(file));
     const names = gone.flatMap(({ entry }) => (dirname(entry.path) === folder ? basename(entry.name) : []));
     if (names.length > 0 && searches++ < MAX_SEARCHES) await listing.addNearby(folder, new Set(names));
   }

@@ -1,16 +1,18 @@
 import { posix } from 'node:path';
-import { codeOf, messageOf } from 'keelson';
-import type { CollectionSettings } from './settings.js';
+import { codeOf, messageOf, type Context } from 'keelson';
+import { isSame, type Stamp, type Visit } from '../places/place.js';
+import { fetched, samplesOf, startsWith, type Content } from './content.js';
 import type { NamedFile } from './history.js';
 import { UNSAFE_NAME, type Layout } from './layout.js';
-import { isSame, type Visit } from '../places/place.js';
+import { nameNow, storedSamples, type CurrentFile, type Ledger } from './ledger.js';
+import type { CollectionSettings } from './settings.js';
 
 const MAX_DEPTH = 32;
 
 const naturalKey = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(24, '0'));
 
 /** Finds the files of a directory, and tells when they have stopped changing. */
-export class Survey {
+export class Scanner {
   /** The subfolders that the latest listing could not read, each with the cause. */
   unreadable: string[] = [];
   /** The latest listing, and since when we have seen each file as it is. Its own time may be that of an original. */
@@ -72,5 +74,60 @@ export class Survey {
       if (files.isClosed) throw error;
       if (codeOf(error) !== 'ENOENT') this.unreadable.push(`${steps.join('/')} cannot be read: ${messageOf(error)}`);
     }
+  }
+}
+
+/** Knows a file under a new name: by its inode or else its size and time, and by samples of its bytes. */
+export class Renames {
+  private hasSampled = false;
+
+  constructor(
+    private readonly ctx: Context<CollectionSettings>,
+    private readonly ledger: Ledger,
+    private readonly scanner: Scanner,
+  ) {}
+
+  /** Notes where the file that is being collected is now. */
+  async followCurrent(visit: Visit, current: CurrentFile): Promise<void> {
+    const { ledger } = this;
+    const [name, samples] = [nameNow(current), storedSamples(current)];
+    const hasInode = current.inode !== undefined;
+    const mayBeIt = (file: Stamp) => (hasInode ? file.inode === current.inode : isSame(file, current));
+    const stamp = await visit.stat(visit.place.pathOf(name));
+    if (!samples || (stamp && mayBeIt(stamp))) return;
+    // If the directory itself is away, this throws, and the file may well come back.
+    for (const file of await this.scanner.list(visit)) {
+      if (file.name === name || !mayBeIt(file) || ledger.history.has(file)) continue;
+      if (!(await this.reading(visit, file, (content) => startsWith(content, samples)))) continue;
+      current.renamedTo = file.name;
+      for (const entry of ledger.state.unfinished) if (entry.batchCount === current.batchCount) entry.name = file.name;
+      this.ctx.log.info(`${name} was renamed to ${file.name} during its collection`);
+      return;
+    }
+  }
+
+  /** Notes which files of the listing were collected under another name. */
+  async followCollected(visit: Visit, listing: readonly NamedFile[]): Promise<void> {
+    const { history } = this.ledger;
+    // One that cannot be read is reported when it is collected.
+    const digestOf = (file: NamedFile) =>
+      this.reading(visit, file, samplesOf).then(
+        ({ digest }) => digest,
+        () => undefined,
+      );
+    for (const { name } of await history.followRenames(listing, digestOf)) {
+      this.ctx.log.info(`${name} was collected before, under another name`);
+    }
+    // Files that stay since before their samples were kept. On a server, each would have to be downloaded.
+    if (!visit.place.isLocal || this.hasSampled) return;
+    this.hasSampled = true;
+    for (const file of listing.filter((listed) => history.has(listed) && !history.hasSamplesOf(listed))) {
+      await history.add(file, await digestOf(file));
+    }
+  }
+
+  private async reading<Result>(visit: Visit, file: NamedFile, read: (content: Content) => Promise<Result>) {
+    const content = await fetched(visit, file.name, this.ctx.dataFolder);
+    return read(content).finally(() => content.close());
   }
 }

@@ -47,7 +47,7 @@ interface Saved {
 }
 
 /** The follower's state on disk. */
-export class Ledger {
+export class Checkpoints {
   /** The key of the selection that is followed, and since when. */
   selection: string | undefined;
   since: number;
@@ -67,8 +67,8 @@ export class Ledger {
     this.entries = new Set(checkpoint.value?.entries);
   }
 
-  static async open(path: string, onSaved: (error?: unknown) => void): Promise<Ledger> {
-    return new Ledger(await Checkpoint.open<Saved>(path, VERSION), onSaved);
+  static async open(path: string, onSaved: (error?: unknown) => void): Promise<Checkpoints> {
+    return new Checkpoints(await Checkpoint.open<Saved>(path, VERSION), onSaved);
   }
 
   saveSoon(): void {

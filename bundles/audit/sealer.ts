@@ -11,7 +11,7 @@ const MARKER_TYPE = 'AuditMarker';
 const RANGES_PER_MARKER = 500;
 
 /** Signs and checks, a batch at a time. */
-export class Notary {
+export class Sealer {
   private readonly checker = new seals.SignatureChecker();
 
   constructor(private readonly signer: seals.Signer) {}

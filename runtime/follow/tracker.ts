@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { Content } from './content.js';
+import { holds } from './fingerprint.js';
 import { FollowedFile } from './followed-file.js';
-import type { Entry, Ledger } from './ledger.js';
+import type { Entry, Checkpoints } from './checkpoints.js';
 import type { FoundFile } from './listing.js';
-import { OpenFiles } from './open-files.js';
 import type { TextRules } from './stretch.js';
-import type { Troubles } from './troubles.js';
+import type { Problems } from './problems.js';
 
 /** A file that is gone is remembered for a week, in case its volume or its pattern comes back. */
 const REMEMBER_MS = 7 * 86_400_000;
@@ -13,9 +14,10 @@ const MAX_LOST = 1000;
 const TOGETHER_MS = 1000;
 /** A file that had not been written to for so long before the others is finished, and its removal is no news. */
 const FINISHED_MS = 86_400_000;
+const MAX_OPEN_FILES = 128;
 
 /** The files that a follower knows, and which of them have something to read. */
-export class Roster {
+export class Tracker {
   readonly files = new Set<FollowedFile>();
   ready = new Set<FollowedFile>();
   /** Those that have gone missing since the last complete scan. */
@@ -28,12 +30,12 @@ export class Roster {
   private lastWrite = 0;
 
   constructor(
-    readonly ledger: Ledger,
-    readonly troubles: Troubles,
+    readonly checkpoints: Checkpoints,
+    readonly problems: Problems,
   ) {
     const byGeneration = new Map<string | undefined, FollowedFile>();
-    for (const entry of ledger.entries) {
-      const file = new FollowedFile(entry, ledger);
+    for (const entry of checkpoints.entries) {
+      const file = new FollowedFile(entry, checkpoints);
       const predecessor = byGeneration.get(entry.after);
       if (predecessor && entry.done === 0) this.link(predecessor, file);
       file.missing = file.isLost;
@@ -45,10 +47,10 @@ export class Roster {
   }
 
   add(known: Omit<Entry, 'generation'>): FollowedFile {
-    const file = new FollowedFile({ generation: randomBytes(8).toString('hex'), ...known }, this.ledger);
+    const file = new FollowedFile({ generation: randomBytes(8).toString('hex'), ...known }, this.checkpoints);
     file.caughtUp = true;
-    this.ledger.entries.add(file.entry);
-    this.ledger.urgent = true;
+    this.checkpoints.entries.add(file.entry);
+    this.checkpoints.urgent = true;
     this.files.add(file);
     this.ready.add(file);
     return file;
@@ -71,7 +73,7 @@ export class Roster {
   found(file: FollowedFile, found: FoundFile): void {
     const { entry } = file;
     const moved = entry.path !== found.path || entry.identity !== found.identity || file.isLost;
-    if (moved) this.ledger.saveSoon();
+    if (moved) this.checkpoints.saveSoon();
     // One rotation may rename hundreds of finished files, which need no turn for that.
     const hasWork = file.rest.length > 0 || file.successor !== undefined;
     const changed = entry.stamp !== found.stamp && entry.limit === undefined;
@@ -112,7 +114,7 @@ export class Roster {
     if (file.isLost) return;
     file.entry.lostAt = Date.now();
     file.missing = file.rotated = true;
-    this.ledger.saveSoon();
+    this.checkpoints.saveSoon();
     await this.open.close(file);
   }
 
@@ -127,9 +129,9 @@ export class Roster {
       // What was added to a file during a stop is not known, so it is enough that its writer may have gone on.
       const wasInUse =
         this.newest.get(name) === file && (isTaken(name) || file.modified > this.lastWrite - FINISHED_MS);
-      if (unread > 0) this.troubles.gap(file, `was deleted or truncated before its last ${unread} bytes were read`);
+      if (unread > 0) this.problems.gap(file, `was deleted or truncated before its last ${unread} bytes were read`);
       else if (wasInUse && !file.caughtUp)
-        this.troubles.gap(file, `went away during a stop, with whatever was written after byte ${file.position}`);
+        this.problems.gap(file, `went away during a stop, with whatever was written after byte ${file.position}`);
     }
     const lost = [...this.files].filter((file) => file.isLost && file.rest.length === 0 && !file.successor);
     lost.sort((a, b) => b.entry.lostAt! - a.entry.lostAt!);
@@ -137,7 +139,49 @@ export class Roster {
     for (const file of lost) {
       if (file.predecessor || file.entry.lostAt! >= oldest) continue;
       this.files.delete(file);
-      this.ledger.entries.delete(file.entry);
+      this.checkpoints.entries.delete(file.entry);
     }
+  }
+}
+
+/** The files that were read last stay open, so that one which is deleted or moved away can be read to its end. */
+class OpenFiles {
+  /** In order of last use. */
+  private readonly contents = new Map<FollowedFile, Content>();
+
+  peek(file: FollowedFile): Content | undefined {
+    return this.contents.get(file);
+  }
+
+  files(): Iterable<FollowedFile> {
+    return this.contents.keys();
+  }
+
+  /** `moved` if its path now leads elsewhere, `replaced` if the file is there but begins otherwise. */
+  async get(file: FollowedFile): Promise<Content | 'moved' | 'replaced'> {
+    const known = this.contents.get(file);
+    const content = known ?? (await Content.open(file.entry.path, file.entry.identity));
+    if (!content) return 'moved';
+    await this.put(file, content);
+    return known || (await holds(content, file.entry.head)) ? content : 'replaced';
+  }
+
+  async close(file: FollowedFile): Promise<void> {
+    const content = this.contents.get(file);
+    this.contents.delete(file);
+    await content?.close();
+  }
+
+  async closeAll(): Promise<void> {
+    for (const file of this.contents.keys()) await this.close(file);
+  }
+
+  private async put(file: FollowedFile, content: Content): Promise<void> {
+    this.contents.delete(file);
+    this.contents.set(file, content);
+    if (this.contents.size <= MAX_OPEN_FILES) return;
+    const others = [...this.contents.keys()].slice(0, -1);
+    // A missing file could not be opened again.
+    await this.close(others.find(({ missing }) => !missing) ?? others[0]);
   }
 }

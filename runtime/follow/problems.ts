@@ -20,7 +20,7 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /** What cannot be read or saved now, summed up as one problem. */
-export class Troubles {
+export class Problems {
   private host: FollowerHost | undefined;
   private readonly unreadable = new Map<string, string>();
   private lastGap: { file: FollowedFile; text: string; until: number } | undefined;
@@ -31,8 +31,8 @@ export class Troubles {
     this.unreadable.set(path, `cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
   }
 
-  gap(file: FollowedFile, fate: string): void {
-    const text = `${file.entry.path} ${fate}, and no copy was found`;
+  gap(file: FollowedFile, outcome: string): void {
+    const text = `${file.entry.path} ${outcome}, and no copy was found`;
     this.lastGap = { file, text, until: Date.now() + GAP_SHOWN_MS };
     this.host?.log?.warn(text);
     this.host?.gaps?.add(1);
