@@ -6,7 +6,7 @@ import { statusCommand } from './output/status.js';
 
 const input = defineInput({
   pid: 'syslog.input',
-  description: 'Receives syslog over TCP, TLS or UDP, or events from Beats over Lumberjack',
+  description: 'Receives syslog over TCP, TLS, UDP or RELP, or events from Beats over Lumberjack',
   schema: inputSchema,
   open: async (ctx) =>
     ctx.config.proto === 'udp'
@@ -19,7 +19,7 @@ const input = defineInput({
 
 const output = defineOutput({
   pid: 'syslog.output',
-  description: 'Sends records to syslog or Lumberjack servers',
+  description: 'Sends records to syslog, RELP or Lumberjack servers',
   schema: outputSchema,
   formatKeys: ['format'],
   endpoint: (config) => destinationsOf(config).map(({ proto, address }) => `${proto}://${address.toLowerCase()}`),
@@ -60,7 +60,7 @@ const fields = defineFormat({
 
 export default defineBundle({
   name: 'syslog',
-  description: 'Syslog and Lumberjack, in and out',
+  description: 'Syslog, RELP and Lumberjack, in and out',
   start: (ctx) => ctx.command(statusCommand),
   components: [input, output],
   formats: [rfc5424, rfc3164, fields],

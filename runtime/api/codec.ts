@@ -17,7 +17,7 @@ export {
   type ErrorPlace,
   type FormatHost,
 } from '../codec/format.js';
-export { decodeTogether, gatherSmall, joined, readJsonFile } from '../codec/gather.js';
+export { decodeEach, decodeTogether, gatherSmall, joined, readJsonFile } from '../codec/gather.js';
 export { PatternReader, tookTooLong, type PatternSettings } from '../codec/patterns/pattern-reader.js';
 export { presetSetting, presetStart } from '../codec/patterns/presets.js';
 export { SlowMatches } from '../codec/patterns/slow-matches.js';

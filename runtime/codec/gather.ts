@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { Batch } from '../records/batch.js';
+import { spellOutStrayBytes } from './charset.js';
 import {
   DecodeError,
   decodeAll,
@@ -52,6 +53,36 @@ export function decodeTogether(
     if (error instanceof DecodeError) return undefined;
     throw error;
   }
+}
+
+/**
+ * One row for each of these lines, in order. To refuse a bad one would make its sender repeat it for ever, so it is kept
+ * as `logMessage`, with a `decodingError`.
+ */
+export function decodeEach(
+  decoder: Decoder,
+  lines: Buffer,
+  starts: readonly number[],
+  options: DecodeOptions,
+): Batch[] {
+  const all = starts.length === 0 ? [] : decodeTogether(decoder, lines, starts, options);
+  if (all) return all;
+  const attempt = (bytes: Buffer): DecodedBatch[] | string => {
+    try {
+      return decodeAll(decoder, bytes, options);
+    } catch (error) {
+      if (error instanceof DecodeError) return error.message;
+      throw error;
+    }
+  };
+  const records = starts.map((start, row) => {
+    const bytes = lines.subarray(start, (starts[row + 1] ?? lines.length) - 1);
+    const one = attempt(bytes);
+    if (typeof one !== 'string' && one.length === 1 && one[0].length === 1) return { batch: one[0] };
+    const decodingError = typeof one === 'string' ? one : 'expected one record in { }';
+    return { batch: Batch.from([{ logMessage: spellOutStrayBytes(bytes).toString(), decodingError }]) };
+  });
+  return gatherSmall(records).map(({ batch }) => batch);
 }
 
 /** Copies only if there are several. */

@@ -77,6 +77,11 @@ export interface Context<Config = unknown> {
   dropped(this: void, reason: string, count: number): void;
   /** Says why the component cannot work now, or with `undefined` that it can again. It is logged and shown in the shell. */
   problem(this: void, reason: string | undefined): void;
+  /**
+   * Tells of a fault that leaves the component working, such as a sender that was refused. At most one in ten seconds
+   * is logged, and `bundle:diag` shows the latest for ten minutes.
+   */
+  warn(this: void, message: string): void;
 }
 
 /** The code of a route that sees one record at a time. */

@@ -4,21 +4,19 @@ import { createServer } from 'node:net';
 import type { AddressInfo, Server, ServerOpts, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
 import { descriptorShortage } from '../common/descriptors.js';
-import { atMostEvery } from '../common/throttle.js';
 import { bindError } from './addresses.js';
 import { explainConnectionError, isVouchedFor } from './tls.js';
 
 /** How many connections may wait in the kernel. */
 export const LISTEN_BACKLOG = 4096;
 const HANDSHAKE_TIMEOUT_MS = 30_000;
-/** A client that keeps failing must not fill the log. */
-const WARNING_INTERVAL_MS = 10_000;
 
 /** The part of a component's context that a port needs in order to follow its versions. */
 export interface PortContext {
   source(this: void, produce: () => void): void;
   onStop(this: void, undo: () => unknown): void;
   readonly log: { warn(message: string): void };
+  warn(this: void, message: string): void;
 }
 
 export interface PortSettings {
@@ -39,14 +37,13 @@ export class ServerPort {
   private server: Server | undefined;
   private host: string | undefined;
   private closed = false;
-  private live: { host: string; accept(socket: Socket): void; log: PortContext['log'] } | undefined;
+  private live: { host: string; accept(socket: Socket): void; warn: PortContext['warn'] } | undefined;
   /** Connections that came in on a host that no live version asked for. They get its settings, or nothing. */
   private readonly held = new Set<Socket>();
   /** Every connection, including those whose handshake is not over. */
   private readonly sockets = new Set<Socket>();
   /** The socket belongs to whoever keeps the port, not to the version that happened to bind it. */
   private readonly keeperScope = new AsyncResource('ServerPort');
-  private readonly mayWarn = atMostEvery(WARNING_INTERVAL_MS);
 
   /** `onConnection` gets each socket, after the handshake if TLS is on. Port 0 becomes the port that was bound. */
   constructor(
@@ -65,7 +62,7 @@ export class ServerPort {
     let switched = false;
     ctx.source(() => {
       switched = true;
-      this.live = { host, accept, log: ctx.log };
+      this.live = { host, accept, warn: ctx.warn };
       onSwitch?.();
       for (const socket of this.held) accept(socket);
       this.held.clear();
@@ -159,6 +156,6 @@ export class ServerPort {
   }
 
   private warn(message: string): void {
-    if (this.mayWarn()) this.live?.log.warn(message);
+    this.live?.warn(message);
   }
 }

@@ -7,6 +7,7 @@ import { constants, createInflate } from 'node:zlib';
 import { tlsFiles } from '../support/certificates.ts';
 import { makeHome } from '../support/home.ts';
 import { lumberjackServer, serve } from '../syslog/peers.ts';
+import { relpSender, relpServer } from '../syslog/relp-peers.ts';
 import { connection, lineSender, lumberjackSender } from './peers.ts';
 import { inputConforms, outputConforms } from './suite.ts';
 
@@ -40,6 +41,8 @@ describe('the conformance of syslog.input', () => {
       return (messages) => Promise.all(messages.map((message) => send(message, port, '127.0.0.1')));
     },
   });
+
+  inputConforms('over RELP', { ...input('relp'), connect: async (bench) => relpSender(await connection(bench)) });
 
   inputConforms('over Lumberjack', { ...input('lumberjack'), connect: lumberjackSender });
 });
@@ -91,6 +94,11 @@ describe('the conformance of syslog.output', () => {
     },
     ['reload', 'acknowledgement', 'stop'],
   );
+
+  outputConforms('over RELP', {
+    ...output('relp'),
+    destination: async (_, arrived) => (await relpServer((text, answer) => (arrived(text), answer()))).port,
+  });
 
   outputConforms('over Lumberjack', {
     ...output('lumberjack'),

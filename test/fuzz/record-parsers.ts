@@ -13,8 +13,9 @@ import { Engine } from '#bundles/gla/engine/engine.js';
 import { decodeRequest, protobufType } from '#bundles/otlp/protobuf.js';
 import { eventsOf } from '#bundles/otlp/to-events.js';
 import { preprocess } from '#bundles/server/preprocessing.js';
-import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
+import { HoldingRoom } from 'keelson/net';
 import { LumberjackReader } from '#bundles/syslog/lumberjack/reader.js';
+import { RelpReader } from '#bundles/syslog/relp/reader.js';
 import { readMarker, writeMarker } from '#runtime/event/audit/signatures.js';
 import { refuseOtherSites } from '#runtime/net/http-server.js';
 import { formerNames, possibleStems } from '#runtime/follow/archives.js';
@@ -24,6 +25,7 @@ import { cut, formatNamed, write } from '../formats/support.ts';
 import { makeHome } from '../support/home.ts';
 import { decodeMessages, decodeStream } from '../syslog/codec.ts';
 import { frame } from '../syslog/peers.ts';
+import { RELP_OPEN, relpFrame } from '../syslog/relp-peers.ts';
 import { ULTRA, ULTRA_RECORDS } from './ultra-samples.ts';
 
 const SYSLOG = [
@@ -131,6 +133,13 @@ export const RECORD_PARSERS = {
       ];
       for (const chunk of cut(bytes, [7, 4000])) for await (const _ of reader.feed(chunk, sink));
       reader.end(sink);
+    },
+  }),
+  'RELP frames': () => ({
+    samples: [Buffer.concat([RELP_OPEN, relpFrame(2, 'syslog', SYSLOG[0]), relpFrame(3, 'close')])],
+    parse(bytes) {
+      const reader = new RelpReader('-', new HoldingRoom(), () => {});
+      for (const chunk of cut(bytes, [7, 4000])) reader.feed(chunk, { holdBytes: 100, add() {} }, new ByteWriter());
     },
   }),
   CSV: () => format('csv', CSV),

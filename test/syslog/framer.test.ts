@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Framer } from '#bundles/syslog/input/framer.js';
-import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
+import { HoldingRoom } from 'keelson/net';
 import { BlockGatherer } from '#bundles/syslog/input/message-block.js';
 import { SEEDED, cutAt, cuts, decodeStream, textOf } from './codec.ts';
 

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { HoldingRoom } from '#bundles/syslog/input/held-bytes.js';
-import { ProtocolError } from '#bundles/syslog/lumberjack/frames.js';
+import { HoldingRoom, ProtocolError } from 'keelson/net';
 import { LumberjackReader } from '#bundles/syslog/lumberjack/reader.js';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';

@@ -23,7 +23,7 @@ export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>):
   ctx.source((signal) => {
     switched = true;
     listener.liveHost = host;
-    listener.warnings.log = ctx.log;
+    listener.warn = ctx.warn;
     const granted = listener.askForBuffer(ctx.config['receive.buffer']);
     ctx.log.info(`listening on ${formatAddress(host, listener.port)} (udp, kernel buffer of ${granted >> 10} KB)`);
     return countDrops(ctx, listener, signal);
@@ -48,7 +48,7 @@ async function countDrops(ctx: InputContext, listener: DatagramListener, signal:
   const counted = ctx.keep('counted kernel drops', () => new WeakMap<Socket, number>());
   const report = (reason: string, count: number, why: string) => {
     ctx.dropped(reason, count);
-    if (count > 0) listener.warnings.warn(`${count} datagrams were lost: ${why}`);
+    if (count > 0) ctx.warn(`${count} datagrams were lost: ${why}`);
   };
   while (!signal.aborted) {
     await delay(DROP_CHECK_MS, undefined, { signal }).catch(() => {});

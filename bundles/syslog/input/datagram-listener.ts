@@ -3,10 +3,7 @@ import { createSocket, type Socket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import type { Inbox, Listener } from 'keelson';
-import { bindError } from 'keelson/net';
-import { ARRIVAL_OVERHEAD, plainAddress } from './connection.js';
-import { untilQuiet } from './quiet.js';
-import { Warnings } from './warnings.js';
+import { ARRIVAL_OVERHEAD, bindError, plainAddress, untilQuiet } from 'keelson/net';
 
 /** UDP senders cannot be slowed, so this much waits for room downstream before datagrams are dropped. */
 const BACKLOG_BYTES = 32 * 2 ** 20;
@@ -21,7 +18,8 @@ export interface Datagram {
 
 /** A UDP port. */
 export class DatagramListener implements Listener {
-  readonly warnings = new Warnings();
+  /** That of the live version. */
+  warn: ((message: string) => void) | undefined;
   socket: Socket | undefined;
   host: string | undefined;
   /** Where the live version wants the port, which a discarded one must put back. */
@@ -97,7 +95,7 @@ export class DatagramListener implements Listener {
       socket?.close();
       throw bindError(error, host, this.port);
     }
-    socket.on('error', (error) => this.warnings.warn(`cannot receive: ${error.message}`));
+    socket.on('error', (error) => this.warn?.(`cannot receive: ${error.message}`));
     [this.socket, this.host, this.port] = [socket, host, socket.address().port];
     if (bufferBytes !== undefined) this.askForBuffer(bufferBytes);
     if (this.closed) this.close();

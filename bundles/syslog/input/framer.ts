@@ -1,5 +1,5 @@
+import { HeldBytes, HoldingRoom } from 'keelson/net';
 import { GREATER, LESS, LF, NUL, SPACE, ZERO, isDigit } from '../ascii.js';
-import { HeldBytes, HoldingRoom } from './held-bytes.js';
 
 /** `auto` takes byte counts, and messages that end in LF, CRLF or NUL, in any mix. */
 export type FramingMode = 'auto' | 'newline' | 'octet';

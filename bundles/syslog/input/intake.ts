@@ -7,7 +7,6 @@ import { SyslogDecoder } from '../parse/decoder.js';
 import { Framer } from './framer.js';
 import type { SyslogInputSettings } from './settings.js';
 import { BlockGatherer } from './message-block.js';
-import { Warnings } from './warnings.js';
 
 /** Where the messages of all senders meet, and become batches. Each version of an input has its own. */
 export class SyslogIntake {
@@ -15,14 +14,14 @@ export class SyslogIntake {
   private readonly decoder: SyslogDecoder;
   readonly truncated: Counter;
   private readonly escaped: Counter;
-  private readonly warnings = new Warnings();
+  private readonly warn: Context['warn'];
 
-  constructor({ config, counter, log }: Context<SyslogInputSettings & InputSettings>) {
+  constructor({ config, counter, warn }: Context<SyslogInputSettings & InputSettings>) {
     this.messages = new BlockGatherer(config.framing, config['max.message'], new Charset(config.charset));
     this.decoder = new SyslogDecoder({ zone: TimeZone.named(config['time.zone']), keepRaw: config['keep.raw'] });
     this.truncated = counter('syslog_truncated_total', 'Messages that were cut, or that their sender broke off.');
     this.escaped = counter('syslog_escaped_total', 'Messages with bytes that are not valid in their charset.');
-    this.warnings.log = log;
+    this.warn = warn;
   }
 
   take(): Batch {
@@ -32,7 +31,7 @@ export class SyslogIntake {
     if (block.truncated.length > 0) {
       const row = block.truncated[0];
       const sender = block.bytes.toString('latin1', block.senders[2 * row], block.senders[2 * row + 1]);
-      this.warnings.warn(`a message from ${sender} was too long or broke off; it is kept with syslog.truncated`);
+      this.warn(`a message from ${sender} was too long or broke off; it is kept with syslog.truncated`);
     }
     return this.decoder.decode(block);
   }

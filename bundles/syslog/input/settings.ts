@@ -6,7 +6,10 @@ const positive = (bytes: number) => bytes > 0;
 
 export const inputSchema = z
   .object({
-    proto: z.enum(['tcp', 'udp', 'lumberjack']).default('tcp').describe('Lumberjack is the protocol of Beats.'),
+    proto: z
+      .enum(['tcp', 'udp', 'relp', 'lumberjack'])
+      .default('tcp')
+      .describe('RELP is the acknowledged protocol of rsyslog, and Lumberjack that of Beats.'),
     host: setting.host().describe('The address to listen on. 0.0.0.0 is all of them.'),
     port: setting.port().describe('The port to listen on.'),
     'map.fields': z
@@ -55,6 +58,8 @@ export const inputSchema = z
     ...tlsKeys.server,
   })
   .superRefine((config, context) => {
+    if (config.proto === 'relp' && config.compression)
+      context.addIssue({ code: 'custom', path: ['compression'], message: 'RELP has no compression' });
     if (config.proto !== 'udp') return;
     if (usesTls(config)) context.addIssue({ code: 'custom', path: ['ssl'], message: 'UDP has no TLS' });
     if (config.compression)

@@ -22,6 +22,3 @@ export function shortFrame(version: number, type: number, value: number): Buffer
   frame.writeUInt32BE(value, 2);
   return frame;
 }
-
-/** The stream has no marker to find the next frame by, so this ends the connection. */
-export class ProtocolError extends Error {}

@@ -1,7 +1,7 @@
 import { finished } from 'node:stream/promises';
 import { createInflate, inflateSync } from 'node:zlib';
 import { messageOf } from 'keelson';
-import { ProtocolError } from './frames.js';
+import { ProtocolError } from 'keelson/net';
 
 /** zlib inflates about a thousandfold at most, so this bounds what one step brings. */
 const STEP_BYTES = 16 * 1024;

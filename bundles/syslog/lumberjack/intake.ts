@@ -1,19 +1,29 @@
-import { Batch, ByteWriter, DecodeError } from 'keelson';
-import { decodeAll, decodeTogether, gatherSmall, spellOutStrayBytes } from 'keelson/codec';
+import { Batch, ByteWriter } from 'keelson';
+import { decodeEach } from 'keelson/codec';
 import { mapFieldNames } from 'keelson/event';
 import { Column } from 'keelson/records';
 import type { AcknowledgedIntake, Decoder } from 'keelson';
 import type { Counter } from 'keelson/admin';
-import type { DecodedBatch } from 'keelson/codec';
+import { ProtocolError, type HoldingRoom } from 'keelson/net';
 import { LF } from '../ascii.js';
-import type { Connection } from '../input/connection.js';
+import type { SyslogConnection } from '../input/session.js';
 import { HOST, TRUNCATED } from '../fields.js';
-import type { HoldingRoom } from '../input/held-bytes.js';
-import { ProtocolError } from './frames.js';
+import { ACK, VERSION_2, shortFrame } from './frames.js';
 import { LumberjackReader, type EventSink, type LumberjackLimits } from './reader.js';
 
 const FULL_BYTES = 256 * 1024;
 const FULL_COUNT = 8192;
+/** Some senders never read their acknowledgements, which must not pile up. */
+const MAX_UNREAD_ACK_BYTES = 64 * 1024;
+
+/** Keeps a waiting v2 sender from timing out. A v1 sender would take it for the acknowledgement. */
+export function reassure(to: SyslogConnection): void {
+  if (to.kind.name === 'lumberjack' && to.firstByte === VERSION_2 && to.pending > 0) acknowledge(to, 0);
+}
+
+function acknowledge(to: SyslogConnection, sequence: number): void {
+  if (to.socket.writableLength < MAX_UNREAD_ACK_BYTES) to.reply(shortFrame(to.firstByte ?? VERSION_2, ACK, sequence));
+}
 
 /** Where the events of all Lumberjack senders meet, and become batches with their acknowledgements. */
 export class LumberjackIntake implements EventSink {
@@ -24,7 +34,7 @@ export class LumberjackIntake implements EventSink {
   private acks: (() => void)[] = [];
   /** A cut event, which follows the lines. */
   private cut: Batch | undefined;
-  private from!: Connection;
+  private from!: SyslogConnection;
 
   constructor(
     readonly limits: LumberjackLimits,
@@ -41,17 +51,19 @@ export class LumberjackIntake implements EventSink {
   }
 
   /** Without `bytes`, the stream has ended. */
-  async *feed(from: Connection, bytes: Buffer | undefined, room: HoldingRoom): AsyncGenerator<AcknowledgedIntake> {
+  async *feed(
+    from: SyslogConnection,
+    bytes: Buffer | undefined,
+    room: HoldingRoom,
+  ): AsyncGenerator<AcknowledgedIntake> {
     if (from.refused) return;
-    const reader = (from.lumberjack ??= new LumberjackReader(room));
+    const reader = (from.session.lumberjack ??= new LumberjackReader(room));
     this.from = from;
     try {
       if (bytes) for await (const _ of reader.feed(bytes, this)) yield* this.take();
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
-      this.warn(`closed the connection from ${from.sender}: ${error.message}`);
-      from.refused = true;
-      from.end();
+      from.refuse(error.message);
     }
     if (bytes && !from.refused) return;
     reader.end(this);
@@ -81,15 +93,16 @@ export class LumberjackIntake implements EventSink {
     from.pending++;
     this.acks.push(() => {
       from.pending--;
-      from.acknowledge(sequence);
+      acknowledge(from, sequence);
     });
   }
 
   *take(): Generator<AcknowledgedIntake> {
     const { starts, senders, cut, acks } = this;
     [this.starts, this.senders, this.cut, this.acks] = [[], [], undefined, []];
+    const { decoder, keepRaw } = this;
     let first = 0;
-    for (const decoded of starts.length > 0 ? this.decode(this.lines.take(), starts) : []) {
+    for (const decoded of decodeEach(decoder, this.lines.take(), starts, { keepRaw })) {
       const addresses = senders.slice(first, (first += decoded.length));
       yield { batch: this.named(decoded).fill(HOST, () => Column.of(addresses)) };
     }
@@ -100,29 +113,5 @@ export class LumberjackIntake implements EventSink {
   /** It cannot be left to the host, since the sender's address stands in only for an event that names no host. */
   private named(batch: Batch): Batch {
     return this.mapsFields ? mapFieldNames(batch) : batch;
-  }
-
-  /** All events are decoded in one go, unless one of them turns out not to be one JSON object. */
-  private decode(lines: Buffer, starts: number[]): Batch[] {
-    const { decoder, keepRaw } = this;
-    const all = decodeTogether(decoder, lines, starts, { keepRaw });
-    if (all) return all;
-    const attempt = (bytes: Buffer): DecodedBatch[] | string => {
-      try {
-        return decodeAll(decoder, bytes, { keepRaw });
-      } catch (error) {
-        if (error instanceof DecodeError) return error.message;
-        throw error;
-      }
-    };
-    // To refuse a bad event would make its sender repeat it for ever, so it is kept as text.
-    const events = starts.map((start, row) => {
-      const bytes = lines.subarray(start, (starts[row + 1] ?? lines.length) - 1);
-      const one = attempt(bytes);
-      if (typeof one !== 'string' && one.length === 1 && one[0].length === 1) return { batch: one[0] };
-      const decodingError = typeof one === 'string' ? one : 'expected one record in { }';
-      return { batch: Batch.from([{ logMessage: spellOutStrayBytes(bytes).toString(), decodingError }]) };
-    });
-    return gatherSmall(events).map(({ batch }) => batch);
   }
 }

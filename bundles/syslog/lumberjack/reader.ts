@@ -1,6 +1,6 @@
 import { spellOutStrayBytes } from 'keelson/codec';
-import { HeldBytes, type HoldingRoom } from '../input/held-bytes.js';
-import { COMPRESSED, DATA, JSON_DATA, LONG_HEADER, ProtocolError, SHORT_HEADER } from './frames.js';
+import { HeldBytes, ProtocolError, type HoldingRoom } from 'keelson/net';
+import { COMPRESSED, DATA, JSON_DATA, LONG_HEADER, SHORT_HEADER } from './frames.js';
 import { VERSION_1, VERSION_2, WINDOW } from './frames.js';
 import { PieceInflater, inflateWhole } from './inflate.js';
 import { lastWholeCharacter } from '../utf8.js';

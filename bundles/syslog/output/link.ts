@@ -1,8 +1,10 @@
 import { ByteWriter, messageOf } from 'keelson';
 import type { Parcel } from './delivery.js';
 import { LumberjackTransport, MAX_WINDOW_EVENTS } from '../lumberjack/transport.js';
+import { RelpTransport } from '../relp/transport.js';
 import { Refusals } from './refusals.js';
 import { Repeat } from './repeats.js';
+import { acknowledges } from './settings.js';
 import { TCP_PATIENCE_MS, Tail, type Stretch } from './tail.js';
 import { TcpTransport } from './tcp-transport.js';
 import type { Ending, Target, Transport, TransportOwner } from './transport.js';
@@ -12,7 +14,7 @@ import { MAX_DATAGRAM_BYTES, UdpTransport } from './udp-transport.js';
 export type LinkState = 'connecting' | 'connected' | 'stalled' | 'down';
 
 const TCP_SEND_TIMEOUT_MS = 5000;
-const LUMBERJACK_SEND_TIMEOUT_MS = 30_000;
+const ACKNOWLEDGEMENT_TIMEOUT_MS = 30_000;
 const FIRST_RECONNECT_MS = 50;
 /** A connection that ends sooner was most likely refused. */
 const SHORT_LIFE_MS = 1000;
@@ -71,7 +73,7 @@ export class Link implements TransportOwner {
 
   /** The most records that one parcel may have. */
   get parcelSize(): number {
-    return this.target.proto === 'lumberjack' ? Math.min(this.refusals.allowance, MAX_WINDOW_EVENTS) : Infinity;
+    return acknowledges(this.target) ? Math.min(this.refusals.allowance, MAX_WINDOW_EVENTS) : Infinity;
   }
 
   send(parcel: Parcel): void {
@@ -170,7 +172,7 @@ export class Link implements TransportOwner {
     if (this.closed) return;
     const { connect_retry_interval_ms: interval, proto } = this.target;
     const wasUp = this.isUp;
-    if (proto === 'lumberjack') this.blameOldest(reason);
+    if (acknowledges(this.target)) this.blameOldest(reason);
     const lasted = wasUp && performance.now() - this.connectedAt > SHORT_LIFE_MS;
     this.shortLives = lasted ? 0 : this.shortLives + Number(wasUp);
     this.transport?.destroy();
@@ -198,8 +200,11 @@ export class Link implements TransportOwner {
   private connect(): void {
     const { proto, connect_timeout_ms: timeout } = this.target;
     this.disowned = 0;
-    this.after(timeout, () => this.onClosed(`no connection within ${timeout} ms`));
+    this.after(timeout, () =>
+      this.onClosed(`no ${proto === 'relp' ? 'RELP session' : 'connection'} within ${timeout} ms`),
+    );
     if (proto === 'tcp') this.transport = new TcpTransport(this, this.shortLives > 1);
+    else if (proto === 'relp') this.transport = new RelpTransport(this);
     else this.transport = proto === 'udp' ? new UdpTransport(this) : new LumberjackTransport(this);
   }
 
@@ -208,13 +213,14 @@ export class Link implements TransportOwner {
    * A Lumberjack server that does not even send keep-alives is taken for dead.
    */
   private watchProgress(): void {
-    const acknowledges = this.target.proto === 'lumberjack';
-    const timeout = this.target.send_timeout_ms ?? (acknowledges ? LUMBERJACK_SEND_TIMEOUT_MS : TCP_SEND_TIMEOUT_MS);
+    const isAnswered = acknowledges(this.target);
+    const sendsKeepAlives = this.target.proto === 'lumberjack';
+    const timeout = this.target.send_timeout_ms ?? (isAnswered ? ACKNOWLEDGEMENT_TIMEOUT_MS : TCP_SEND_TIMEOUT_MS);
     this.showedLife = false;
     this.after(timeout, () => {
-      if (acknowledges && !this.showedLife) return this.onClosed(`no acknowledgement within ${timeout} ms`);
-      if (acknowledges) this.watchProgress();
-      this.become('stalled', `the peer has ${acknowledges ? 'acknowledged' : 'taken'} nothing for ${timeout} ms`);
+      if (sendsKeepAlives && !this.showedLife) return this.onClosed(`no acknowledgement within ${timeout} ms`);
+      if (sendsKeepAlives) this.watchProgress();
+      this.become('stalled', `the peer has ${isAnswered ? 'acknowledged' : 'taken'} nothing for ${timeout} ms`);
     });
   }
 
@@ -231,13 +237,12 @@ export class Link implements TransportOwner {
       ends.forEach((_, row) => unfit.set(row, messageOf(error)));
     }
     if (unfit.size > 0) return unfit;
-    const most = this.target.proto === 'udp' ? MAX_DATAGRAM_BYTES : Infinity;
-    return rowsOfUnfitLength(ends, this.target.terminator.length + 1, most);
+    return rowsOfUnfitLength(ends, this.target);
   }
 
   private noteDelivered(sentAt: number): void {
     const milliseconds = performance.now() - sentAt;
-    if (this.target.proto === 'lumberjack') this.shortLives = 0;
+    if (acknowledges(this.target)) this.shortLives = 0;
     this.refusals.onWindowAcknowledged();
     this.latencyMs ??= milliseconds;
     this.latencyMs += LATENCY_WEIGHT * (milliseconds - this.latencyMs);
@@ -256,12 +261,15 @@ export class Link implements TransportOwner {
   }
 }
 
-function rowsOfUnfitLength(ends: Uint32Array, least: number, most: number): Map<number, string> {
+function rowsOfUnfitLength(ends: Uint32Array, target: Target): Map<number, string> {
+  const least = target.terminator.length + 1;
+  const most = target.proto === 'udp' ? MAX_DATAGRAM_BYTES : target.proto === 'relp' ? target['max.message'] : Infinity;
+  const limit = target.proto === 'udp' ? 'a datagram holds' : 'max.message is';
   const unfit = new Map<number, string>();
   for (let row = 0, start = 0; row < ends.length; start = ends[row++]) {
     const length = ends[row] - start;
     if (length < least) unfit.set(row, 'the record has nothing in the fields that are to be sent');
-    else if (length > most) unfit.set(row, `the record has ${length} bytes, and a datagram holds ${most}`);
+    else if (length > most) unfit.set(row, `the record has ${length} bytes, and ${limit} ${most}`);
   }
   return unfit;
 }

@@ -96,7 +96,7 @@ async function targetOf(
       sent: counter('sent_records', 'Records sent to a destination, including repeats.'),
       repeated: counter('repeated_records', 'Records sent to a destination that had been sent before.'),
       doubted: counter('doubted_records', 'Records that the kernel took, but that the peer may not have read.'),
-      acknowledged: counter('acknowledged_records', 'Records that Lumberjack acknowledged, or that the kernel took.'),
+      acknowledged: counter('acknowledged_records', 'Records that the server acknowledged, or that the kernel took.'),
       dropped: counter('dropped_records', 'Records dropped through acked or drop_if_queue_full.'),
       plainBytes: bytesOut(ctx, { destination: address, proto }),
       wireBytes: counter('wire_bytes', 'Bytes sent to a destination, after compression.'),

@@ -3,6 +3,7 @@ import type { Batch } from 'keelson';
 import { Delivery, allRows, type Parcel } from './delivery.js';
 import { Link, type LinkOwner, type LinkState } from './link.js';
 import type { Repeat, Repeats } from './repeats.js';
+import { acknowledges } from './settings.js';
 import { pools } from './status.js';
 import type { Stretch } from './tail.js';
 import type { Target } from './transport.js';
@@ -178,7 +179,7 @@ export class Pool implements LinkOwner {
   }
 
   private watchFullQueues(): void {
-    const drops = ({ target, hasRoom }: Link) => target.drop_if_queue_full && target.proto !== 'lumberjack' && !hasRoom;
+    const drops = ({ target, hasRoom }: Link) => target.drop_if_queue_full && !acknowledges(target) && !hasRoom;
     if (this.fullTimer || !this.links.some(drops)) return;
     this.fullTimer = setTimeout(() => {
       this.fullTimer = undefined;

@@ -11,7 +11,13 @@ const milliseconds = () =>
 const destinationKeys = {
   host: setting.host().unwrap().optional().describe('The server. Its name is looked up at each connect.'),
   port: setting.port().optional().describe("The server's port."),
-  proto: z.enum(['tcp', 'udp', 'lumberjack']).describe('Only lumberjack confirms that records have arrived.'),
+  proto: z
+    .enum(['tcp', 'udp', 'relp', 'lumberjack'])
+    .describe('Only relp and lumberjack confirm that records have arrived.'),
+  'max.message': setting
+    .bytes()
+    .refine((bytes) => bytes >= 480 && bytes <= 2 ** 29, 'expected a size from 480 to 512MB')
+    .describe('Over RELP, a longer record becomes a dead letter. Set it to what the server takes whole.'),
   framing: z
     .enum(['newline', 'octet'])
     .optional()
@@ -30,11 +36,15 @@ const destinationKeys = {
   connect_retry_interval_ms: milliseconds().describe('The pause after a failed connect.'),
   send_timeout_ms: milliseconds()
     .optional()
-    .describe('After so long without progress, other destinations take over. Default: 5000, or 30000 on Lumberjack.'),
+    .describe(
+      'After so long without progress, other destinations take over. Default: 5000, or 30000 on RELP and Lumberjack.',
+    ),
   send_queue_size: z.int().min(1).describe('How many records may wait behind the batch that is being sent.'),
   drop_if_queue_full: z
     .boolean()
-    .describe('Throws a full send queue away and connects again, instead of waiting. No effect on Lumberjack.'),
+    .describe(
+      'Throws a full send queue away and connects again, instead of waiting. No effect on RELP and Lumberjack.',
+    ),
   acked: z.boolean().describe('False throws records away while no destination is connected, instead of waiting.'),
   ...tlsKeys.client,
 };
@@ -49,6 +59,7 @@ const ownKeys = z
 const fileKeys = z.object({
   ...destinationKeys,
   proto: destinationKeys.proto.default('tcp'),
+  'max.message': destinationKeys['max.message'].prefault('128k'),
   'resend.max': destinationKeys['resend.max'].prefault('40MB'),
   'resend.time': destinationKeys['resend.time'].prefault('60s'),
   compression: destinationKeys.compression.default(false),
@@ -73,6 +84,11 @@ export interface Destination extends Omit<SyslogOutputSettings, 'destination' | 
   address: string;
   group: string;
   framing: 'newline' | 'octet';
+}
+
+/** Whether the server confirms each record. */
+export function acknowledges({ proto }: Destination): boolean {
+  return proto === 'relp' || proto === 'lumberjack';
 }
 
 class DestinationError extends Error {
@@ -116,6 +132,7 @@ export function destinationsOf(config: SyslogOutputSettings): Destination[] {
     if (!port) throw refuse('port', `${whose} needs a port from 1 to 65535`);
     if (settings.proto === 'udp' && usesTls(settings)) throw refuse('ssl', 'UDP has no TLS');
     if (settings.proto === 'udp' && settings.compression) throw refuse('compression', 'UDP has no compression');
+    if (settings.proto === 'relp' && settings.compression) throw refuse('compression', 'RELP has no compression');
     const address = formatAddress(host, port);
     if (destinations.some((other) => other.address === address && other.proto === settings.proto)) {
       throw new DestinationError(['destination'], `${address} is named twice`);

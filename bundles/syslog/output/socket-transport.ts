@@ -8,7 +8,7 @@ const KEEP_ALIVE_MS = 30_000;
 
 export const PEER_CLOSED = 'the peer closed the connection';
 
-/** What TCP syslog and Lumberjack share: the socket, TLS, and noticing at once that the peer has gone. */
+/** What TCP syslog, RELP and Lumberjack share: the socket, TLS, and noticing at once that the peer has gone. */
 export abstract class SocketTransport implements Transport {
   /** The connection itself, and what is written to: the same, or TLS over it. */
   protected readonly tcp: Socket;

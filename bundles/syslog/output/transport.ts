@@ -41,18 +41,18 @@ export interface Transport {
 export function addPrefixes(
   out: ByteWriter,
   ends: Uint32Array,
-  sizeOf: (length: number) => number,
+  sizeOf: (length: number, row: number) => number,
   write: (at: number, length: number, row: number) => void,
 ): void {
   let shift = 0;
-  for (let row = 0; row < ends.length; row++) shift += sizeOf(ends[row] - (row === 0 ? 0 : ends[row - 1]));
+  for (let row = 0; row < ends.length; row++) shift += sizeOf(ends[row] - (row === 0 ? 0 : ends[row - 1]), row);
   out.reserve(shift);
   out.position += shift;
   for (let row = ends.length - 1; row >= 0; row--) {
     const start = row === 0 ? 0 : ends[row - 1];
     const length = ends[row] - start;
     out.bytes.copyWithin(start + shift, start, start + length);
-    shift -= sizeOf(length);
+    shift -= sizeOf(length, row);
     write(start + shift, length, row);
   }
 }

@@ -106,6 +106,7 @@ export function createContext<Config>(activation: Activation, config: Config): C
       if (count === 0 || activation.phase === 'retired') return;
       ctx.counter('dropped_records_total', 'Records that were discarded, by reason.', { reason }).add(count);
     },
+    warn: (message) => activation.warnings.add(message, log),
     problem(reason) {
       const problem = reason && kernel.logBook.mask(reason);
       if (problem === activation.problem) return;

@@ -10,6 +10,7 @@ import type { BundleCode } from '../load/bundle-code.js';
 import type { Kernel } from '../kernel.js';
 import type { QueueClaim } from '../host/queues.js';
 import type { Registration } from '../registry.js';
+import { Warnings } from './warnings.js';
 
 /** The place that successive versions of one component instance take turns in. */
 export interface Instance extends Owner {
@@ -41,6 +42,7 @@ type Provision = Registration<DependencyContainer, Activation>;
 export class Activation implements Owner {
   phase: 'starting' | 'ready' | 'live' | 'retiring' | 'retired' = 'starting';
   problem: string | undefined;
+  readonly warnings = new Warnings();
   readonly log: Logger;
   readonly routes: Route[] = [];
   readonly provisions: Provision[] = [];

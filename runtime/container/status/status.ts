@@ -134,7 +134,10 @@ export function componentStatus(
     state: active ? 'Active' : notActive,
     startFailure: startFailure && shown(kernel, startFailure),
     problem: active?.problem,
-    warnings: binding?.warnings.map(formatDiagnostic) ?? [],
+    warnings: [
+      ...(binding?.warnings.map(formatDiagnostic) ?? []),
+      ...(active?.warnings.recent ? [kernel.logBook.mask(`${active.label}: ${active.warnings.recent}`)] : []),
+    ],
     routes: active?.routes.map((route) => route.id) ?? [],
     provides: active?.provisions.map(({ name }) => name) ?? [],
     uses: [...(active?.uses.keys() ?? [])],

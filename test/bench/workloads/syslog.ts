@@ -1,8 +1,9 @@
-// The relay again, with one side of it changed: TLS, compression, UDP, RFC 3164, Lumberjack, or many slow senders.
+// The relay again, with one side of it changed: TLS, compression, UDP, RFC 3164, RELP, Lumberjack, or many slow senders.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { PassThrough } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { connect as connectTls, createServer as createTlsServer } from 'node:tls';
 import { constants, createInflate, deflateSync } from 'node:zlib';
@@ -13,6 +14,7 @@ import { makeHome } from '../../support/home.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { until } from '../../support/waiting.ts';
 import { frame } from '../../syslog/peers.ts';
+import { RELP_OPEN, relpFrame } from '../../syslog/relp-peers.ts';
 import { RSYSLOG_TEMPLATES } from '../pipelines.ts';
 import { startClock, startKeelson, startRsyslog } from '../programs.ts';
 import { checkRfc5424, eventAt, rfc5424, syslogBytes } from '../syslog-lines.ts';
@@ -73,6 +75,49 @@ async function overManyConnections(port, lines, out) {
   };
 }
 
+/** Keeps up to `window` frames unanswered. rsyslog's own default is 128. */
+const overRelp = (window) => async (port, frames) => {
+  const socket = (await until(() => connectTo(port), 'the program to listen')).setNoDelay(true);
+  socket.write(RELP_OPEN);
+  await once(socket, 'data');
+  let [sent, answered] = [0, 0];
+  const sendMore = () => {
+    const allowed = Math.min(answered + window, frames.length);
+    if (allowed > sent) socket.write(Buffer.concat(frames.slice(sent, (sent = allowed))));
+  };
+  socket.on('data', (answers) => {
+    for (let at = answers.indexOf(10); at >= 0; at = answers.indexOf(10, at + 1)) answered++;
+    sendMore();
+  });
+  return sendMore;
+};
+
+/** Answers every frame at once, and hands on its message as a line. */
+function relpReceiver(onLines) {
+  return createServer({ noDelay: true }, (socket) => {
+    const lines = new PassThrough().on('close', () => socket.destroy());
+    onLines(lines);
+    let rest = '';
+    socket.on('error', () => {});
+    socket.setEncoding('latin1').on('data', (text) => {
+      const head = /(\d+) (\w+) (\d+) /y;
+      let [answers, messages, at] = ['', '', 0];
+      rest += text;
+      for (let found; (found = head.exec(rest)); head.lastIndex = at) {
+        const end = head.lastIndex + Number(found[3]);
+        if (end >= rest.length) break;
+        const isOpening = found[2] === 'open';
+        answers += `${found[1]} rsp ${isOpening ? '37 200 OK\nrelp_version=0\ncommands=syslog' : '6 200 OK'}\n`;
+        if (!isOpening) messages += rest.slice(head.lastIndex, rest[end - 1] === '\n' ? end : end + 1);
+        at = end + 1;
+      }
+      rest = rest.slice(at);
+      socket.write(answers);
+      lines.write(messages, 'latin1');
+    });
+  });
+}
+
 function rfc3164({ priority, time, host, app, pid, message }) {
   const [, day, month, , clock] = new Date(time).toUTCString().split(' ');
   return `<${priority}>${month} ${day.replace(/^0/, ' ')} ${clock} ${host} ${app}[${pid}]: ${message}\n`;
@@ -109,12 +154,13 @@ const TLS_DRIVER = 'StreamDriver.Name="gtls" StreamDriver.Mode="1" StreamDriver.
 const imptcp = (port, more = '') =>
   `module(load="imptcp" threads="1") input(type="imptcp" address="127.0.0.1" port="${port}" ${more})`;
 
-function rsyslogRelay(inPort, outPort, { input = imptcp, action = '' }) {
+function rsyslogRelay(inPort, outPort, { input = imptcp, action = '', module = '' }) {
   const home = makeHome(pem());
   const global = Object.entries({ CAFile: 'ca.pem', CertFile: 'server.pem', KeyFile: 'server.key' })
     .map(([key, file]) => `defaultNetstreamDriver${key}="${home.path(`tls/${file}`)}"`)
     .join(' ');
-  const forward = `action(type="omfwd" protocol="tcp" target="127.0.0.1" port="${outPort}" template="rfc5424" ${action})`;
+  const type = module ? `module(load="${module}") action(type="${module}"` : 'action(type="omfwd" protocol="tcp"';
+  const forward = `${type} target="127.0.0.1" port="${outPort}" template="rfc5424" ${action})`;
   return startRsyslog(`${input(inPort)} ${RSYSLOG_TEMPLATES} ${forward}`, { global });
 }
 
@@ -150,6 +196,13 @@ function workload(name, shape) {
   const programs = { keelson, rsyslog: program(rsyslogRelay, shape.rsyslog) };
   return { name, records, prepare, programs, target: { peer: 'rsyslog', ratio: 2 } };
 }
+
+const RELP_IN = {
+  records: 500_000,
+  prepare: (records) => each(records, (number) => relpFrame(number + 2, 'syslog', rfc5424(eventAt(number)))),
+  keelson: { input: { proto: 'relp' } },
+  rsyslog: { input: (port) => `module(load="imrelp") input(type="imrelp" address="127.0.0.1" port="${port}")` },
+};
 
 export default [
   workload('tls-in', {
@@ -196,6 +249,14 @@ export default [
     prepare: (records) => each(records, lineAt),
     sender: overManyConnections,
     rsyslog: { input: (port) => imptcp(port, 'socketBacklog="4096"') },
+  }),
+  workload('relp-in', { ...RELP_IN, sender: overRelp(128) }),
+  workload('relp-in-wide', { ...RELP_IN, sender: overRelp(4096) }),
+  workload('relp-out', {
+    records: 500_000,
+    serve: relpReceiver,
+    keelson: { output: { proto: 'relp' } },
+    rsyslog: { module: 'omrelp', action: 'windowSize="4096"' },
   }),
   workload('lumberjack-in', {
     prepare: beatsWindows,

@@ -1,5 +1,5 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
-import { ByteWriter } from 'keelson';
+import { ByteWriter } from '../../records/byte-writer.js';
 
 const LARGEST_READ = 1536 * 1024;
 const LARGEST_SHARED_READ = 256 * 1024;

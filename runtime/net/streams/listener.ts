@@ -1,48 +1,50 @@
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { ServerPort, type Inbox, type Listener } from 'keelson';
-import { LISTEN_BACKLOG } from 'keelson/net';
+import type { Context } from '../../container/context.js';
+import type { Inbox, Listener } from '../../container/host/listening.js';
+import { LISTEN_BACKLOG, ServerPort } from '../server-port.js';
 import { Connection, plainAddress, type ConnectionHost, type StreamArrival, type StreamKind } from './connection.js';
 import { HoldingRoom } from './held-bytes.js';
 import { untilQuiet } from './quiet.js';
-import { Warnings } from './warnings.js';
 
 /** More than the kernels at both ends of a connection hold. Who sends more during a stop is not going to end. */
 const KERNEL_BYTES_EACH = 32 * 2 ** 20;
 const MAX_BACKLOG_BYTES = 2 ** 30;
 const HELD_UP_MS = 100;
 
-export interface StreamRules {
+export interface StreamRules<Session> {
   kind: StreamKind;
   maxConnections: number;
+  onConnection?: ((connection: Connection<Session>) => void) | undefined;
   onRefused(): void;
+  reporter: Pick<Context, 'log' | 'warn'>;
 }
 
-/** A TCP port and its connections, for syslog or Lumberjack. */
-export class StreamListener implements Listener, ConnectionHost {
+/** A TCP port and its connections. See `listenForStreams`. */
+export class StreamListener<Session> implements Listener, ConnectionHost<Session> {
   readonly port: ServerPort;
-  readonly connections = new Set<Connection>();
+  readonly connections = new Set<Connection<Session>>();
   readonly room = new HoldingRoom();
-  readonly warnings = new Warnings();
-  spokeLumberjack = false;
-  private rules: StreamRules | undefined;
+  /** The names of all the protocols that it has had. */
+  readonly spoken = new Set<string>();
+  private rules: StreamRules<Session> | undefined;
   private received = 0;
   private heldUpAt = -Infinity;
 
   constructor(
     port: number,
-    readonly inbox: Inbox<StreamArrival>,
+    readonly inbox: Inbox<StreamArrival<Session>>,
   ) {
     this.port = new ServerPort(port, (socket) => this.accept(socket), { allowHalfOpen: true, noDelay: true });
   }
 
   /** Connections stay, unless they speak what the port no longer does. */
-  follow(rules: StreamRules): void {
+  follow(rules: StreamRules<Session>): void {
     this.rules = rules;
     // This leaves room for handshakes, and for refusals that name the setting.
     this.port.maxSockets = rules.maxConnections + 1000;
-    this.spokeLumberjack ||= rules.kind.lumberjack;
+    this.spoken.add(rules.kind.name);
     for (const connection of this.connections)
       if (!isDeepStrictEqual(connection.kind, rules.kind)) connection.dismiss();
   }
@@ -55,20 +57,20 @@ export class StreamListener implements Listener, ConnectionHost {
     this.heldUpAt = performance.now();
   }
 
-  onGone(connection: Connection): void {
+  onGone(connection: Connection<Session>): void {
     this.connections.delete(connection);
   }
 
   warn(message: string): void {
-    this.warnings.warn(message);
+    this.rules?.reporter.warn(message);
   }
 
   async finish(cut: AbortSignal): Promise<void> {
     await this.acceptWaiting();
     this.port.stopAccepting();
     for (const connection of this.connections) {
-      // A Lumberjack sender repeats whatever was not acknowledged. Any other is told to stop, and heard out.
-      if (connection.kind.lumberjack) connection.end();
+      // A sender that waits for acknowledgements repeats whatever got none. Any other is told to stop, and heard out.
+      if (connection.kind.acknowledged) connection.end();
       else connection.socket.end();
     }
     const most = this.received + Math.min(this.connections.size * KERNEL_BYTES_EACH, MAX_BACKLOG_BYTES);
@@ -78,7 +80,7 @@ export class StreamListener implements Listener, ConnectionHost {
       hasBacklog: () => this.received < most && (this.inbox.isFull || performance.now() - this.heldUpAt < HELD_UP_MS),
     });
     if (!quiet)
-      this.warnings.log?.warn(
+      this.rules?.reporter.log.warn(
         'senders had more than a stop can take in, so their connections were cut and the rest is lost',
       );
     for (const connection of this.connections) {
@@ -100,7 +102,7 @@ export class StreamListener implements Listener, ConnectionHost {
   }
 
   private accept(socket: Socket): void {
-    const { kind, maxConnections } = this.rules!;
+    const { kind, maxConnections, onConnection } = this.rules!;
     if (this.connections.size >= maxConnections) {
       this.warn(`refused ${plainAddress(socket.remoteAddress)}: max.connections is ${maxConnections}`);
       this.rules!.onRefused();
@@ -108,6 +110,7 @@ export class StreamListener implements Listener, ConnectionHost {
     }
     const connection = new Connection(socket, kind, this);
     this.connections.add(connection);
+    onConnection?.(connection);
     this.received++;
   }
 }

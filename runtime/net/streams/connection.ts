@@ -1,11 +1,8 @@
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { constants, createInflate, type Inflate } from 'node:zlib';
-import type { Inbox } from 'keelson';
+import type { Inbox } from '../../container/host/listening.js';
 import { readDirectly } from './direct-reads.js';
-import type { Framer } from './framer.js';
-import { ACK, VERSION_2, shortFrame } from '../lumberjack/frames.js';
-import type { LumberjackReader } from '../lumberjack/reader.js';
 
 /** What an arrival costs in memory besides its bytes. */
 export const ARRIVAL_OVERHEAD = 256;
@@ -13,29 +10,42 @@ const KEEP_ALIVE_MS = 60_000;
 /** Large enough for zlib's thread to work on the next chunk while this one is decoded. */
 const INFLATE_OPTIONS = { chunkSize: 2 ** 19, writableHighWaterMark: 2 ** 18, finishFlush: constants.Z_SYNC_FLUSH };
 const FAREWELL_MS = 2000;
-/** Some senders never read their acknowledgements, which must not pile up. */
-const MAX_UNREAD_ACK_BYTES = 64 * 1024;
+/** A sender that leaves this much of its answers unread is not read either. */
+const MAX_UNREAD_BYTES = 256 * 1024;
 
-export interface StreamArrival {
-  from: Connection;
+/** Bytes that break a protocol's rules. A stream has no marker to find the next frame by, so this ends its connection. */
+export class ProtocolError extends Error {}
+
+/** What one read brought. */
+export interface StreamArrival<Session> {
+  from: Connection<Session>;
   /** Left out when the stream has ended. */
   bytes?: Buffer;
 }
 
-/** How the bytes of a connection are to be read. It is fixed when the connection is accepted. */
-export interface StreamKind {
-  lumberjack: boolean;
-  compressed: boolean;
+/** How the bytes of a connection are to be read. When an edit changes any of this, senders are asked to connect again. */
+export interface StreamProtocol {
+  name: string;
+  /** Senders wait for answers, and repeat what got none. The input calls `dismiss` after the last. */
+  acknowledged: boolean;
+  /** The whole connection is one zlib stream. */
+  compressed?: boolean;
+  /** A `fingerprint` of what senders have to know. */
+  credentials?: string;
+}
+
+/** It is fixed when the connection is accepted. */
+export interface StreamKind extends StreamProtocol {
   secure: boolean;
 }
 
-export interface ConnectionHost {
-  readonly inbox: Inbox<StreamArrival>;
+export interface ConnectionHost<Session> {
+  readonly inbox: Inbox<StreamArrival<Session>>;
   onBytes(count: number): void;
   /** A connection has paused for a full inbox. */
   onHeldUp(): void;
   /** Its stream has ended and its socket is closed. */
-  onGone(connection: Connection): void;
+  onGone(connection: Connection<Session>): void;
   warn(message: string): void;
 }
 
@@ -44,28 +54,28 @@ export function plainAddress(address = '-'): string {
   return address.startsWith('::ffff:') && address.includes('.') ? address.slice(7) : address;
 }
 
-/** One accepted connection. It outlives reloads, and so does the unfinished message in its framer. */
-export class Connection {
+/** One accepted connection. It outlives reloads, and so does the unfinished message in its session. */
+export class Connection<Session> {
   readonly socket: Socket;
   readonly sender: string;
-  framer: Framer | undefined;
-  lumberjack: LumberjackReader | undefined;
+  /** What the input keeps for this connection. */
+  readonly session: Partial<Session> = {};
   /** Arrivals that are not decoded yet, and acknowledgements that are not due yet. */
   pending = 0;
   /** The stream stopped before the sender had ended it, and more may have been on its way. */
   broken = false;
-  /** It broke the rules of Lumberjack, so the rest of its bytes mean nothing. */
+  /** It broke the rules of its protocol, so the rest of its bytes mean nothing. */
   refused = false;
   ended = false;
+  /** It tells the version of some protocols before anything is decoded. */
+  firstByte: number | undefined;
   private readonly inflate: Inflate | undefined;
   private readonly stream: Readable;
-  /** The first byte, which in Lumberjack is the version. */
-  private version: number | undefined;
 
   constructor(
     accepted: Socket,
     readonly kind: StreamKind,
-    private readonly host: ConnectionHost,
+    private readonly host: ConnectionHost<Session>,
   ) {
     this.sender = plainAddress(accepted.remoteAddress);
     const isPlain = !kind.secure && !kind.compressed;
@@ -85,15 +95,15 @@ export class Connection {
 
   readonly resume = (): void => void this.stream.resume();
 
-  acknowledge(sequence: number): void {
-    const { socket, version = VERSION_2 } = this;
-    if (socket.writable && socket.writableLength < MAX_UNREAD_ACK_BYTES)
-      socket.write(shortFrame(version, ACK, sequence));
+  reply(bytes: Buffer): void {
+    if (this.socket.writable) this.socket.write(bytes);
   }
 
-  /** Keeps a waiting v2 sender from timing out. A v1 sender would take it for the acknowledgement. */
-  reassure(): void {
-    if (this.kind.lumberjack && this.version === VERSION_2 && this.pending > 0) this.acknowledge(0);
+  /** Ends the stream of a sender that broke the rules, and tells the operator why. */
+  refuse(reason: string): void {
+    this.host.warn(`closed the connection from ${this.sender}: ${reason}`);
+    this.refused = true;
+    this.end();
   }
 
   /** Asks the sender to connect again, and reads on for a moment. */
@@ -102,14 +112,14 @@ export class Connection {
     setTimeout(() => this.socket.destroy(), FAREWELL_MS).unref();
   }
 
-  /** Takes no more bytes. A Lumberjack sender is still owed its acknowledgements, so its socket stays. */
+  /** Takes no more bytes. The socket stays if the sender is still owed its acknowledgements. */
   end(): void {
     if (this.ended) return;
     this.ended = true;
     this.pending++;
     this.host.inbox.push({ from: this }, ARRIVAL_OVERHEAD);
     if (this.socket.destroyed) this.host.onGone(this);
-    else if (!this.kind.lumberjack) this.socket.destroy();
+    else if (!this.kind.acknowledged) this.socket.destroy();
   }
 
   /** A reset must not take along what a paused socket had already read. */
@@ -122,11 +132,16 @@ export class Connection {
 
   private take(bytes: Buffer): void {
     if (this.ended) return;
-    this.version ??= bytes[0];
+    this.firstByte ??= bytes[0];
     this.pending++;
     const { host } = this;
     const hasRoom = host.inbox.push({ from: this, bytes }, bytes.length + ARRIVAL_OVERHEAD);
     host.onBytes(bytes.length);
+    if (this.socket.writableLength > MAX_UNREAD_BYTES) {
+      this.stream.pause();
+      this.socket.once('drain', this.resume);
+      return;
+    }
     if (hasRoom) return;
     host.onHeldUp();
     this.stream.pause();
