@@ -21,6 +21,6 @@ export { fold, foldBeyondAscii } from '../event/fold.js';
 export { SEVERITIES, SEVERITY_BY_LEVEL, severityLevel, severityNamed, type Severity } from '../event/event.js';
 export type { Shape } from '../event/shapes.js';
 export type { TemplatePlace } from '../event/template-places.js';
-export { Template, TemplateError, templateIn } from '../event/template.js';
-export { isDerivedUuid, uuidsFor } from '../event/uuids.js';
+export { Template, TemplateError, templateIn, timesOf } from '../event/template.js';
+export { idsOf, isDerivedUuid, uuidsFor } from '../event/uuids.js';
 export { WHERE_OPTION, conditionFrom, whereOf } from '../shell/where.js';

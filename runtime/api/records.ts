@@ -8,7 +8,7 @@ export { MAX_COLUMNS, isRare } from '../records/column-set.js';
 export { Column, type Cell } from '../records/column.js';
 export { uuidFrom } from '../records/copies.js';
 export { CellStyle, type CellStyleOptions } from '../records/encode/cell-style.js';
-export { writeJsonRows } from '../records/encode/json-rows.js';
+export { JSON_STYLE, addJsonObject, writeJsonRows } from '../records/encode/json-rows.js';
 export type { CellFrame } from '../records/encode/row-template.js';
 export { EXACT_DIGITS, exactNumber, parseExactJson, plainNumber } from '../records/numbers.js';
 export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } from '../records/field.js';

@@ -40,6 +40,8 @@ interface Placeholder {
 export class Template {
   private readonly placeholders: Placeholder[] = [];
   private readonly tail: string;
+  /** Like `{host}`, whose text needs no rendering. */
+  private readonly isOneField: boolean;
 
   /** Throws a `TemplateError`. */
   constructor(
@@ -60,6 +62,7 @@ export class Template {
       end = match.index + match[0].length;
     }
     this.tail = fixedUpTo(text.length);
+    this.isOneField = place === 'value' && this.placeholders.length === 1 && /^\{[^:{}]+\}$/.test(text);
     json?.check();
     if (place === 'file') this.checkFileName();
   }
@@ -69,11 +72,18 @@ export class Template {
     return this.placeholders.length === 0;
   }
 
+  /** What stands outside its placeholders. */
+  get fixedText(): string {
+    return this.placeholders.map(({ lead }) => lead).join('') + this.tail;
+  }
+
   /** The text of each row. Rows that are alike in a constant or a dictionary are rendered once. */
   column(batch: Batch): Column {
     const { placeholders, tail } = this;
     if (this.isFixed) return Column.constant(batch.length, tail);
     const columns = placeholders.map((each) => each.columnOf(batch) ?? Column.constant(batch.length, undefined));
+    if (this.isOneField && columns[0].type === 'text')
+      return columns[0].orElse(() => Column.constant(batch.length, ''));
     return Column.combine(columns, (cells) => {
       let text = '';
       for (let index = 0; index < cells.length; index++)
@@ -139,18 +149,28 @@ function timesIn(pattern: string, offset: number): Placeholder['columnOf'] {
   }
   const tickMicros = dateTokens(pattern).some(({ letter }) => letter === 'S') ? 1 : 1e6;
   return (batch) => {
-    const columns = [...TIME_FIELDS, '@timestamp'].flatMap((field) => batch.column(field) ?? []);
-    const now = Date.now() * 1000;
+    const times = timesOf(batch);
     const texts: string[] = [];
     for (let row = 0, lastTick = NaN; row < batch.length; row++) {
-      let micros = NaN;
-      for (let index = 0; index < columns.length && Number.isNaN(micros); index++) micros = columns[index].time(row);
-      const tick = Math.floor((Number.isNaN(micros) ? now : micros) / tickMicros);
+      const tick = Math.floor(times[row] / tickMicros);
       texts.push(tick === lastTick ? texts[row - 1] : format(tick * tickMicros));
       lastTick = tick;
     }
     return Column.of(texts);
   };
+}
+
+/** The time of each record in microseconds, in any shape: that of the log, the agent or the server, or else now. */
+export function timesOf(batch: Batch): Float64Array {
+  const columns = [...TIME_FIELDS, '@timestamp'].flatMap((field) => batch.column(field) ?? []);
+  const now = Date.now() * 1000;
+  const times = new Float64Array(batch.length);
+  for (let row = 0; row < times.length; row++) {
+    let micros = NaN;
+    for (let index = 0; index < columns.length && Number.isNaN(micros); index++) micros = columns[index].time(row);
+    times[row] = Number.isNaN(micros) ? now : micros;
+  }
+  return times;
 }
 
 /** Follows a JSON template from part to part, to tell which placeholders are inside strings, and checks the whole. */

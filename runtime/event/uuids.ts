@@ -3,6 +3,8 @@ import type { Batch } from '../records/batch.js';
 import { viewOf } from '../records/byte-writer.js';
 import { Column } from '../records/column.js';
 import { identityKey } from '../records/origin.js';
+import { toText } from '../records/value.js';
+import type { Shape } from './shapes.js';
 
 const UUID_LENGTH = 36;
 /** The two hex digits of each byte, as one little-endian number. */
@@ -44,6 +46,13 @@ export function uuidsFor(batch: Batch): Column {
     offsets[2 * row + 1] = at + UUID_LENGTH;
   }
   return Column.spans(bytes, offsets, NOT_IN_UUIDS);
+}
+
+/** The ID of each row as text, for an output with `needsId`. A backlog from before a change of `shape` gets new ones. */
+export function idsOf(batch: Batch, shape: Shape): Column {
+  const field = shape === 'ecs' ? 'event.id' : 'eventUUID';
+  const ids = batch.fill(field, () => uuidsFor(batch)).column(field)!;
+  return ids.type === 'text' ? ids : ids.map((id) => toText(id ?? ''));
 }
 
 /** Whether a UUID is of the version that derives from an origin, so that it stands for one record of one source. */

@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;
 /** An answer with a verdict for each row can be larger than its request. */
 const MAX_REPLY_BYTES = 16 * 2 ** 20;
-const SHOWN_CHARACTERS = 300;
+const SHOWN_CHARACTERS = 500;
 /** Smaller bodies fit one packet as they are. */
 const SMALLEST_PACKED_BYTES = 1024;
 
@@ -48,7 +48,7 @@ export interface HttpRequest {
   type: string;
   /** Added to the path of the URL. */
   path?: string | undefined;
-  /** Added to the query of the URL. */
+  /** Added to the query of the URL, whose own parameters win. */
   query?: Readonly<Record<string, string>>;
   /** Those of the target win. */
   headers?: Readonly<Record<string, string>>;
@@ -66,6 +66,8 @@ export interface HttpReply {
   outline: string;
   /** One line for a dead letter: the same, with what the peer says is wrong. */
   summary: string;
+  /** The same line with these notes, such as advice that only a connector can give. */
+  saying(this: void, notes: string): string;
 }
 
 /** Kept connections to one HTTP peer. */
@@ -99,7 +101,7 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
     `http ${fingerprint(url.origin, tls, connections, pipelining, target.tls?.['ssl.servername'])}`,
     () => connect(url.origin, tls, { connections, pipelining }),
   );
-  const { origin, pathname, search } = url;
+  const { origin, pathname, search, searchParams } = url;
   const headers = { ...authorization(url, target), ...inLowerCase(target.headers) };
   const answered = untilStopped(ctx.signal);
   let notBefore = 0;
@@ -108,7 +110,8 @@ export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget)
   async function exchange(request: HttpRequest): Promise<HttpReply> {
     const { body, type } = request;
     const path = request.path ? pathname.replace(/\/$/, '') + request.path : pathname;
-    const query = [search.slice(1), new URLSearchParams(request.query).toString()].filter(Boolean).join('&');
+    const added = Object.entries(request.query ?? {}).filter(([name]) => !searchParams.has(name));
+    const query = [search.slice(1), new URLSearchParams(added).toString()].filter(Boolean).join('&');
     const pause = notBefore - performance.now();
     if (pause > 0) await delay(pause, undefined, { signal: ctx.signal });
     const packs = target.gzip && body.length >= SMALLEST_PACKED_BYTES;
@@ -189,7 +192,8 @@ async function readReply(url: string, response: Dispatcher.ResponseData): Promis
   const advice = status >= 300 && status < 400 ? `it redirects to ${location}, so use that URL` : ADVICE[status];
   const line = (notes = '') => `${url} answered ${status}${notes && `: ${notes}`}`;
   const isWebPage = type.includes('html') && body.length > 0;
-  return { status, type, body, isWebPage, outline: line(advice), summary: line(excerpt(body, type) || advice) };
+  const [outline, summary] = [line(advice), line(excerpt(body, type) || advice)];
+  return { status, type, body, isWebPage, outline, summary, saying: (notes) => line(oneLine(notes)) };
 }
 
 /** What the peer says is wrong, short and on one line. */
@@ -197,7 +201,11 @@ function excerpt(body: Buffer, type: string): string {
   if (!/json|text\/plain/.test(type)) return '';
   const text = body.toString('utf8', 0, 4 * SHOWN_CHARACTERS);
   const said = /"(?:error|message)":\s*"((?:[^"\\]|\\.)*)"/.exec(text)?.[1].replaceAll('\\"', '"') ?? text;
-  return said
+  return oneLine(said);
+}
+
+function oneLine(text: string): string {
+  return text
     .replace(/[\s\p{C}]+/gu, ' ')
     .trim()
     .slice(0, SHOWN_CHARACTERS);

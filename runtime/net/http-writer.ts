@@ -184,7 +184,9 @@ function split(payload: Payload, error: unknown, at: readonly number[] = []): Pa
   const named = new Set(payload.length === 1 ? [0] : at);
   const atFault = payload.filter((index) => named.has(index));
   atFault.refuse(() => error);
-  const goesFirst = (index: number) => !named.has(index) && (atFault.length > 0 || index < payload.length >> 1);
+  // A peer may have stored the rows before the first fault. Sent apart, they are not repeated at each later one.
+  const cut = atFault.length > 0 ? [...named].reduce((a, b) => Math.min(a, b)) : payload.length >> 1;
+  const goesFirst = (index: number) => index < cut;
   const parts = [payload.filter(goesFirst), payload.filter((index) => !named.has(index) && !goesFirst(index))];
   return parts.filter(({ length }) => length > 0);
 }

@@ -9,7 +9,6 @@ import { until } from '../support/waiting.ts';
 
 const PROGRAM = '/usr/sbin/clickhouse-server';
 
-export const hasClickHouse = existsSync(PROGRAM);
 export const LOGIN = { username: 'keelson', password: 'test-Pa55word' };
 
 const USERS = `<yandex>
@@ -22,6 +21,7 @@ const USERS = `<yandex>
 
 /** Call `remove()` when done. Its time zone is not UTC, which shows a time that is sent without its zone. */
 export async function startClickHouse() {
+  if (!existsSync(PROGRAM)) throw new Error('ClickHouse is not installed: apt-get install clickhouse-server');
   const folder = mkdtempSync(join(tmpdir(), 'keelson-clickhouse-'));
   const port = await freePort();
   writeFileSync(join(folder, 'users.xml'), USERS);

@@ -8,12 +8,17 @@ import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 
 const INSTALLED = join(process.env.KEELSON_PEERS ?? '/var/tmp/keelson-peers', 'opensearch/libexec/opensearch');
-const JVM_OPTIONS = ['-Xms384m', '-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '18-:-Djava.security.manager=allow'];
-
-export const hasOpenSearch = existsSync(INSTALLED);
+const JVM_OPTIONS = [
+  '-Xms384m',
+  '-Xmx384m',
+  '-XX:+UseSerialGC',
+  '-XX:TieredStopAtLevel=1',
+  '18-:-Djava.security.manager=allow',
+];
 
 /** Call `remove()` when done. */
 export async function startOpenSearch(settings = {}) {
+  if (!existsSync(INSTALLED)) throw new Error('OpenSearch is not installed: run .ci/peers/opensearch');
   const folder = mkdtempSync(join(tmpdir(), 'keelson-opensearch-'));
   cpSync(join(INSTALLED, 'config'), folder, { recursive: true });
   writeFileSync(join(folder, 'jvm.options'), JVM_OPTIONS.join('\n'));

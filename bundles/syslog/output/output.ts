@@ -1,7 +1,7 @@
-import { Batch, ByteWriter, Retry, bytesOut, clientTls, useEncoder } from 'keelson';
+import { Retry, bytesOut, clientTls } from 'keelson';
 import { Deferred, settlesWithin, whenAborted } from 'keelson/tasks';
 import type { Context, Encoder, Writer } from 'keelson';
-import type { Framing } from 'keelson/codec';
+import { useRecordEncoder, type Framing } from 'keelson/codec';
 import type { Delivery } from './delivery.js';
 import { lumberjackEncoder } from '../lumberjack/encoder.js';
 import { destinationsOf, type Destination, type SyslogOutputSettings } from './settings.js';
@@ -15,10 +15,7 @@ const WINDOW_BATCHES = 2048;
 const FAREWELL_MS = 1000;
 
 export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Writer> {
-  const createEncoder = await useEncoder(ctx, ctx.config.format);
-  if (writesBlocks(await createEncoder({ terminator: '' }))) {
-    throw new Error(`the format ${ctx.config.format} writes blocks of records, which only files can hold`);
-  }
+  const createEncoder = await useRecordEncoder(ctx, ctx.config.format);
   const targets: Target[] = [];
   for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination, createEncoder));
   const pool = await ctx.keep('pool', () => openPool(ctx));
@@ -67,12 +64,6 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
 
 async function openPool({ name, dataFolder, log }: Context): Promise<Pool> {
   return new Pool(name, await Repeats.open(dataFolder, log));
-}
-
-function writesBlocks(encoder: Encoder): boolean {
-  const ends = new Uint32Array(2);
-  encoder.encode(Batch.from([{ logMessage: 'one' }, { logMessage: 'two' }]), new ByteWriter(), ends, () => {});
-  return ends[0] > 0 && ends[0] === ends[1];
 }
 
 async function targetOf(

@@ -6,6 +6,7 @@ import type { ParsedCondition } from '../../event/conditions/condition.js';
 import { conditionSetting } from '../../event/conditions/parser.js';
 import { matchingRows } from '../../event/conditions/matching.js';
 import { SHAPES, inShape, type Shape } from '../../event/shapes.js';
+import { uuidsFor } from '../../event/uuids.js';
 import type { Batch } from '../../records/batch.js';
 import type { BatchCall, Context, QueueHandle } from '../context.js';
 import type { Component, Endpoint } from '../definition.js';
@@ -51,6 +52,8 @@ export interface Output<Schema extends z.ZodObject = z.ZodObject> {
   schema: Schema;
   /** The default of `shape`, for a destination with a convention of its own. Otherwise it is `talend`. */
   shape?: Shape;
+  /** Gives a record without an `eventUUID` one, from its origin if it has one, before the buffer and the shape. */
+  needsId?: boolean;
   /** For an output that is configured by `PID.cfg` alone. Otherwise the route ID is the NAME of `PID-NAME.cfg`. */
   routeId?: string;
   formatKeys?: readonly string[];
@@ -139,7 +142,8 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   ctx.batchRoute(writeId, write, { window: writer.window });
   const take = (batch: Batch) =>
     buffer === 'none' && queue.stats().records === 0 ? ctx.send(writeId, batch) : queue.put(batch);
-  ctx.batchRoute(bufferId, (batch) => take(inShape(batch, shape)), { relay: true, sendsTo: [writeId] });
+  const identified = (batch: Batch) => (output.needsId ? batch.fill('eventUUID', () => uuidsFor(batch)) : batch);
+  ctx.batchRoute(bufferId, (batch) => take(inShape(identified(batch), shape)), { relay: true, sendsTo: [writeId] });
   // It is there without `when` too, for the batches that were parked at it.
   ctx.batchRoute(whenId, (batch, call) => (when ? selected(batch, when, call, ctx) : batch));
   const itinerary = { via: when ? [whenId, ...via] : via, to: [bufferId] };

@@ -5,6 +5,7 @@ import { MAP_NAMES, type Level } from '../field.js';
 import { RowTemplate } from './row-template.js';
 import { toJson } from '../value.js';
 
+/** A cell as a whole JSON value. */
 export const JSON_STYLE = new CellStyle({
   render: toJson,
   quote: '"',
@@ -25,7 +26,12 @@ export function addJsonMembers(template: RowTemplate, batch: Batch, level: Level
 
 /** Writes each row as a JSON object, followed by `terminator`. */
 export function writeJsonRows(batch: Batch, out: ByteWriter, terminator = '\n', rowEnds?: Uint32Array): void {
-  const template = addJsonMembers(new RowTemplate(batch.length).text('{'), batch, 'top');
+  addJsonObject(new RowTemplate(batch.length), batch).text(terminator).write(out, rowEnds);
+}
+
+/** Adds the whole record to a template, as a JSON object. */
+export function addJsonObject(template: RowTemplate, batch: Batch): RowTemplate {
+  addJsonMembers(template.text('{'), batch, 'top');
   for (const name of MAP_NAMES) {
     if (batch.levels[name].isEmpty) continue;
     addJsonMembers(template.text(`"${name}":{`), batch, name)
@@ -34,5 +40,5 @@ export function writeJsonRows(batch: Batch, out: ByteWriter, terminator = '\n', 
     const alwaysFilled = [...batch.columns(name).values()].some((column) => column.countPresent() === batch.length);
     if (!alwaysFilled) template.retract(`"${name}":{},`);
   }
-  template.retract(',').text(`}${terminator}`).write(out, rowEnds);
+  return template.retract(',').text('}');
 }

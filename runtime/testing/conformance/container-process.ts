@@ -2,6 +2,7 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { Deferred } from '../../common/promises.js';
 import type { Order, Orders, Report } from './probe.js';
 
@@ -37,6 +38,10 @@ export class ContainerProcess {
       else if ('ready' in report) this.ready.resolve();
       else this.answers[report.id](report.result);
     });
+  }
+
+  get stdout(): Readable {
+    return this.child.stdout!;
   }
 
   started(): Promise<void> {

@@ -80,6 +80,7 @@ export class Rig {
 
   async start(): Promise<void> {
     this.latest = new ContainerProcess(this.bench.home, (numbers) => this.tally.note(numbers));
+    this.subject.onStdout?.(this.container.stdout);
     await this.container.started();
   }
 

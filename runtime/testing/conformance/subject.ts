@@ -1,4 +1,5 @@
 // What a test tells the conformance suite about an input or output.
+import type { Readable } from 'node:stream';
 
 export type Settings = Record<string, string | number | boolean>;
 
@@ -22,6 +23,8 @@ export interface Subject {
   settings(bench: Bench): Settings | Promise<Settings>;
   /** False for a protocol without acknowledgements, such as plain TCP: a crash or a lost connection may lose messages. */
   acknowledges?: boolean;
+  /** Gets the standard output of each container as it starts, for a subject that writes there. */
+  onStdout?(stdout: Readable): void;
   /** Runs only these checks. */
   only?: readonly Check[];
   /** The port to use instead of a random one. */
