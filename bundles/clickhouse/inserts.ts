@@ -58,8 +58,10 @@ export function insertConnector({ table }: Settings): Connector {
       return again('token');
     }
     if (code === INCORRECT_DATA && text.includes('Unknown field found') && !tried.includes('fields')) {
-      const mismatch = await compareColumns(name, rows, peer);
-      if (mismatch) return { retry: mismatch };
+      if (!(await fitsColumns(name, rows, peer)))
+        return {
+          retry: `the table ${name} has no column for any field; name its columns after them, as in logMessage`,
+        };
       skipsFields = true;
       return again('fields');
     }
@@ -76,21 +78,18 @@ export function insertConnector({ table }: Settings): Connector {
   return { request, verdict };
 }
 
-/** Logs which fields are left out. If that is all of them, it returns why the records must wait. */
-async function compareColumns(table: string, rows: Rows, { post, warn }: Peer): Promise<string | undefined> {
+/** Logs which fields are left out, and returns false if that would be all of them. */
+async function fitsColumns(table: string, rows: Rows, { post, warn }: Peer): Promise<boolean> {
   const reply = await post({ type: 'text/plain', body: `DESCRIBE TABLE ${table} FORMAT JSON` });
+  const news = `the table ${table} has no column for some fields, which are left out`;
   // A login may be allowed to insert and nothing else.
-  if (reply.status !== 200)
-    return void warn(`the table ${table} has no column for some fields, which are left out`, '');
-  const columns = new Set(
-    (JSON.parse(reply.body.toString()) as { data: { name: string }[] }).data.map(({ name }) => name),
-  );
+  if (reply.status !== 200) {
+    warn(news, '');
+    return true;
+  }
+  const { data } = JSON.parse(reply.body.toString()) as { data: { name: string }[] };
   const fields = new Set(rows.list().flatMap((row) => Object.keys(JSON.parse(row.toString()) as object)));
-  const unknown = [...fields].filter((field) => !columns.has(field));
-  if (unknown.length === fields.size)
-    return `the table ${table} has no column for any field of the records; name its columns after them, as in logMessage`;
-  return void warn(
-    `the table ${table} has no column for ${unknown.length} of ${fields.size} fields, which are left out`,
-    unknown.join('\n'),
-  );
+  const fits = data.filter(({ name }) => fields.delete(name)).length > 0;
+  if (fits) warn(news, [...fields].join('\n'));
+  return fits;
 }

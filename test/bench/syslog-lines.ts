@@ -74,7 +74,7 @@ export function syslogBytes(count, frame = (event) => `${rfc5424(event)}\n`) {
 }
 
 /** Compares fields that came out with those that went in, and returns the event's number. */
-function compare(line, fields, alter = (message) => message) {
+export function compare(line, fields, alter = (message) => message) {
   const number = Number(/^#(\d+) /.exec(fields.message)?.[1]);
   const event = eventAt(number);
   event.message = alter(event.message);

@@ -59,7 +59,7 @@ export async function startOpenSearch(settings = {}) {
       const headers = { 'content-type': 'application/json' };
       const response = await fetch(url + path, { method, headers, ...(body && { body: JSON.stringify(body) }) });
       if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
-      return response.json() as Promise<Record<string, any>>;
+      return JSON.parse(await response.text());
     },
     /** Every document of these indexes, as hits. */
     async documents(indexes) {

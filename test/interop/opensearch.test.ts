@@ -115,7 +115,7 @@ describe('elasticsearch.output to OpenSearch', function () {
     ],
   ] as const) {
     it(`stores each line of a file once under kill -9, ${index}`, async () => {
-      let stored = () => {};
+      let stored: (() => Promise<unknown>) | undefined;
       // The kill comes when the cluster has stored a request, and before Keelson knows.
       const relay = await fakeServer(async ({ url, headers, body }) => {
         const response = await fetch(cluster.url + url, {
@@ -124,7 +124,7 @@ describe('elasticsearch.output to OpenSearch', function () {
           body,
         });
         const text = await response.text();
-        await (text.includes('"status":201') && stored());
+        if (text.includes('"status":201')) await stored?.();
         return [response.status, {}, text];
       });
       const home = makeHome({
@@ -139,7 +139,7 @@ describe('elasticsearch.output to OpenSearch', function () {
         const killed = new Promise((resolve) => (stored = () => kill().then(resolve)));
         appendFileSync(home.path('app.log'), `${numbered(LINES, round * LINES).join('\n')}\n`);
         await killed;
-        stored = () => {};
+        stored = undefined;
       }
       const { rows } = await runKeelson(home);
       appendFileSync(home.path('app.log'), 'last\n');
