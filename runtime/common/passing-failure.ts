@@ -51,20 +51,21 @@ export function isPassingFailure(error: unknown): boolean {
 
 /** Pauses between attempts, each twice as long as the last, up to a limit. */
 export class Backoff {
-  readonly #firstMs: number;
-  readonly #longestMs: number;
-  #nextMs: number;
+  private readonly firstMs: number;
+  private nextMs: number;
 
-  constructor(firstMs = 50, longestMs = 5000) {
-    this.#firstMs = this.#nextMs = Math.min(firstMs, longestMs);
-    this.#longestMs = longestMs;
+  constructor(
+    firstMs = 50,
+    private readonly longestMs = 5000,
+  ) {
+    this.firstMs = this.nextMs = Math.min(firstMs, longestMs);
   }
 
   /** Resolves after the next pause, or as soon as `signal` aborts. It never rejects. */
   wait(signal?: AbortSignal): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
-    const pauseMs = this.#nextMs;
-    this.#nextMs = Math.min(pauseMs * 2, this.#longestMs);
+    const pauseMs = this.nextMs;
+    this.nextMs = Math.min(pauseMs * 2, this.longestMs);
     return new Promise((resolve) => {
       const finish = () => {
         clearTimeout(timer);
@@ -78,6 +79,6 @@ export class Backoff {
 
   /** Call after a success: the next pause is a short one again. */
   reset(): void {
-    this.#nextMs = this.#firstMs;
+    this.nextMs = this.firstMs;
   }
 }

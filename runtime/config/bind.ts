@@ -39,70 +39,72 @@ const MAX_QUOTED = 80;
 type Place = Pick<Diagnostic, 'line' | 'column'>;
 
 class Binding {
-  readonly #file: ConfigFile;
-  readonly #home: string;
-  readonly #fields: Fields;
-  readonly #values: Values;
-  readonly #secrets: Secrets;
-  readonly #input = new SchemaInput();
-  readonly #errors: Diagnostic[] = [];
-  readonly #warnings: Diagnostic[] = [];
+  private readonly home: string;
+  private readonly fields: Fields;
+  private readonly values: Values;
+  private readonly secrecy: Secrets;
+  private readonly input = new SchemaInput();
+  private readonly errors: Diagnostic[] = [];
+  private readonly warnings: Diagnostic[] = [];
   /** One error for each entry is enough. */
-  readonly #refused = new Set<ConfigEntry>();
+  private readonly refused = new Set<ConfigEntry>();
 
-  constructor(file: ConfigFile, schema: z.ZodObject | undefined, { home, env }: BindOptions) {
-    this.#file = file;
-    this.#home = home;
-    this.#fields = new Fields(schema);
-    this.#values = new Values(file, this.#fields, env);
-    this.#secrets = new Secrets(file, this.#fields);
+  constructor(
+    private readonly file: ConfigFile,
+    schema: z.ZodObject | undefined,
+    { home, env }: BindOptions,
+  ) {
+    this.home = home;
+    this.fields = new Fields(schema);
+    this.values = new Values(file, this.fields, env);
+    this.secrecy = new Secrets(file, this.fields);
   }
 
   lookUp(key: string): string | undefined {
-    const entry = this.#values.entry(key);
-    const value = entry && this.#attempt(entry, () => this.#values.read(entry, false).trim());
-    if (this.#errors.length > 0) throw new ConfigError(this.#errors);
+    const entry = this.values.entry(key);
+    const value = entry && this.attempt(entry, () => this.values.read(entry, false).trim());
+    if (this.errors.length > 0) throw new ConfigError(this.errors);
     return value;
   }
 
   secrets(): string[] {
-    return this.#file.entries.flatMap((entry) => {
-      const readings = [true, false].map((verbatim) => this.#attempt(entry, () => this.#values.read(entry, verbatim)));
-      return readings.flatMap((text) => (text ? this.#secrets.textsIn(entry.key, text.trim()) : []));
+    return this.file.entries.flatMap((entry) => {
+      const readings = [true, false].map((verbatim) => this.attempt(entry, () => this.values.read(entry, verbatim)));
+      return readings.flatMap((text) => (text ? this.secrecy.textsIn(entry.key, text.trim()) : []));
     });
   }
 
   bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; warnings: Diagnostic[] } {
-    const { entries } = this.#file;
-    const matches = entries.map(({ key }) => this.#fields.match(key));
+    const { entries } = this.file;
+    const matches = entries.map(({ key }) => this.fields.match(key));
     entries.forEach((entry, index) => {
-      const winner = this.#values.entry(entry.key)!;
-      if (winner !== entry) this.#noteDuplicate(entry, winner);
-      else if (matches[index]) this.#take(entry, matches[index]);
+      const winner = this.values.entry(entry.key)!;
+      if (winner !== entry) this.noteDuplicate(entry, winner);
+      else if (matches[index]) this.take(entry, matches[index]);
     });
     // Only now are all variables known, since a placeholder's name may itself be substituted.
     entries.forEach((entry, index) => {
-      if (matches[index] || this.#values.isVariable(entry.key)) return;
-      this.#report(entry, judgeUnknownKey(entry, entries[index - 1], this.#fields, this.#secrets), {
+      if (matches[index] || this.values.isVariable(entry.key)) return;
+      this.report(entry, judgeUnknownKey(entry, entries[index - 1], this.fields, this.secrecy), {
         unknownKey: true,
       });
     });
 
-    const result = this.#parse(schema);
-    for (const issue of result?.error?.issues ?? []) this.#reportIssue(issue);
-    if (!result?.success || this.#errors.length > 0) throw new ConfigError(byLine(this.#errors));
-    return { config: result.data, warnings: byLine(this.#warnings) };
+    const result = this.parse(schema);
+    for (const issue of result?.error?.issues ?? []) this.reportIssue(issue);
+    if (!result?.success || this.errors.length > 0) throw new ConfigError(byLine(this.errors));
+    return { config: result.data, warnings: byLine(this.warnings) };
   }
 
-  #take(entry: ConfigEntry, { field, path }: FieldMatch): void {
+  private take(entry: ConfigEntry, { field, path }: FieldMatch): void {
     const { type } = field;
-    const doubt = findDoubt(entry, type, this.#fields);
-    if (doubt) this.#report(entry, doubt);
+    const doubt = findDoubt(entry, type, this.fields);
+    if (doubt) this.report(entry, doubt);
     const read: Reading = (verbatim) => {
-      const text = this.#values.read(entry, verbatim);
+      const text = this.values.read(entry, verbatim);
       return verbatim || type.kind === 'path' ? text : text.replace(/^ +|(?<! ) +$/g, '');
     };
-    const value = this.#attempt(entry, () => {
+    const value = this.attempt(entry, () => {
       if (path.includes('__proto__')) throw new ValueError('__proto__ cannot be used as a name');
       const isEmpty =
         type.kind !== 'text' &&
@@ -110,92 +112,96 @@ class Binding {
         read(type.kind === 'regex' || type.kind === 'condition') === '';
       if (isEmpty && field.optional) return undefined;
       if (isEmpty) throw new ValueError('a value is required');
-      return convert(type, read, this.#home);
+      return convert(type, read, this.home);
     });
     // No schema takes NaN, which keeps refinements from judging a file of which a part is unknown.
-    if (this.#refused.has(entry)) this.#input.set(path, NaN);
-    else if (value !== undefined) this.#input.set(path, value);
+    if (this.refused.has(entry)) this.input.set(path, NaN);
+    else if (value !== undefined) this.input.set(path, value);
   }
 
-  #parse<S extends z.ZodObject>(schema: S): z.ZodSafeParseResult<z.output<S>> | undefined {
+  private parse<S extends z.ZodObject>(schema: S): z.ZodSafeParseResult<z.output<S>> | undefined {
     try {
-      const input = this.#input.complete(schema, (type, text) =>
-        convert(type, () => this.#values.expand(text), this.#home),
+      const input = this.input.complete(schema, (type, text) =>
+        convert(type, () => this.values.expand(text), this.home),
       );
       return schema.safeParse(input, { error: plainMessage, reportInput: true, jitless: true });
     } catch (error) {
       // A schema's own transform threw.
-      const message = this.#scrub(error instanceof Error ? error.message : String(error));
-      this.#errors.push({ file: this.#file.label, message: `the settings cannot be read: ${message}` });
+      const message = this.scrub(error instanceof Error ? error.message : String(error));
+      this.errors.push({ file: this.file.label, message: `the settings cannot be read: ${message}` });
       return undefined;
     }
   }
 
-  #attempt<T>(entry: ConfigEntry, work: () => T): T | undefined {
+  private attempt<T>(entry: ConfigEntry, work: () => T): T | undefined {
     try {
       return work();
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
-      const quotesSecret = error instanceof PlaceholderError && this.#mayQuoteSecret(error.message);
-      this.#refuse(entry, quotesSecret ? 'a ${…} in it cannot be resolved; write $${ for a literal ${' : error.message);
+      const quotesSecret = error instanceof PlaceholderError && this.mayQuoteSecret(error.message);
+      this.refuse(entry, quotesSecret ? 'a ${…} in it cannot be resolved; write $${ for a literal ${' : error.message);
       return undefined;
     }
   }
 
   /** In a password, `${abc}` may be just a part of the password. `${env:NAME}` never is. */
-  #mayQuoteSecret(message: string): boolean {
+  private mayQuoteSecret(message: string): boolean {
     const quoted = /^\$\{.*?\}/s.exec(message)?.[0];
-    return quoted !== undefined && !this.#secrets.showsPlaceholder(quoted);
+    return quoted !== undefined && !this.secrecy.showsPlaceholder(quoted);
   }
 
-  #noteDuplicate(entry: ConfigEntry, winner: ConfigEntry): void {
+  private noteDuplicate(entry: ConfigEntry, winner: ConfigEntry): void {
     if (entry.value === winner.value) return;
     const message = `${winner.key} is set on line ${entry.line} and again on line ${winner.line}; the last one counts`;
-    this.#report(winner, { message, fatal: false });
+    this.report(winner, { message, fatal: false });
   }
 
-  #reportIssue(issue: z.core.$ZodIssue): void {
+  private reportIssue(issue: z.core.$ZodIssue): void {
     const key = keyAt(issue.path);
     const message = issue.code === 'invalid_key' ? issue.issues[0].message : issue.message;
     const isMissing = issue.input === undefined && issue.code !== 'custom';
-    const cause = isMissing ? 'a value is required' : this.#scrub(message);
-    const entry = this.#values.entry(key);
-    if (entry) return this.#refuse(entry, cause, this.#placeOf(issue, entry));
+    const cause = isMissing ? 'a value is required' : this.scrub(message);
+    const entry = this.values.entry(key);
+    if (entry) return this.refuse(entry, cause, this.placeOf(issue, entry));
     // An issue about a group of keys, or about a key that the group lacks, points at the group's first line.
     const group = keyAt(isMissing ? issue.path.slice(0, -1) : issue.path);
-    const line = this.#values.firstLineOfGroup(group);
-    this.#errors.push({
-      file: this.#file.label,
+    const line = this.values.firstLineOfGroup(group);
+    this.errors.push({
+      file: this.file.label,
       ...(line !== undefined && { line }),
       message: key === '' ? cause : isMissing ? `${key} is required` : `${key}: ${cause}`,
     });
   }
 
   /** An issue may name an `offset` in its value. One that lies in what placeholders put in points at the first of them. */
-  #placeOf(issue: z.core.$ZodIssue, entry: ConfigEntry): Place | undefined {
+  private placeOf(issue: z.core.$ZodIssue, entry: ConfigEntry): Place | undefined {
     const offset: unknown = issue.code === 'custom' && issue.params?.offset;
     if (typeof offset !== 'number' || !entry.source) return undefined;
-    const [firstPlaceholder, rest] = [entry.value.indexOf('${'), this.#values.read(entry, true).slice(offset)];
+    const [firstPlaceholder, rest] = [entry.value.indexOf('${'), this.values.read(entry, true).slice(offset)];
     if (offset < firstPlaceholder || firstPlaceholder < 0) return placeIn(entry.source, offset);
     return placeIn(entry.source, entry.value.endsWith(rest) ? entry.value.length - rest.length : firstPlaceholder);
   }
 
-  #refuse(entry: ConfigEntry, cause: string, place?: Place): void {
-    if (this.#refused.has(entry)) return;
-    const shown = this.#secrets.shown(entry);
+  private refuse(entry: ConfigEntry, cause: string, place?: Place): void {
+    if (this.refused.has(entry)) return;
+    const shown = this.secrecy.shown(entry);
     const value = shown.length > MAX_QUOTED ? `${shown.slice(0, MAX_QUOTED)}…` : shown;
     const subject = value === '' || value === MASK ? entry.key : `${entry.key} = ${value}`;
-    this.#report(entry, { message: `${subject}: ${cause}`, fatal: true }, place);
+    this.report(entry, { message: `${subject}: ${cause}`, fatal: true }, place);
   }
 
-  #report(entry: ConfigEntry, { message, fatal }: Finding, marks?: Place | Pick<Diagnostic, 'unknownKey'>): void {
-    if (fatal) this.#refused.add(entry);
-    (fatal ? this.#errors : this.#warnings).push({ file: this.#file.label, line: entry.line, message, ...marks });
+  private report(
+    entry: ConfigEntry,
+    { message, fatal }: Finding,
+    marks?: Place | Pick<Diagnostic, 'unknownKey'>,
+  ): void {
+    if (fatal) this.refused.add(entry);
+    (fatal ? this.errors : this.warnings).push({ file: this.file.label, line: entry.line, message, ...marks });
   }
 
   /** A schema's own messages may quote any value. */
-  #scrub(message: string): string {
-    return this.#secrets.scrub(maskUrls(message), this.#values);
+  private scrub(message: string): string {
+    return this.secrecy.scrub(maskUrls(message), this.values);
   }
 }
 
@@ -218,23 +224,23 @@ type ReadText = (type: ValueType, text: string) => unknown;
 
 /** Gathers converted values into the nested object that a schema parses. */
 class SchemaInput {
-  readonly #root: Tree = Object.create(null);
+  private readonly root: Tree = Object.create(null);
   /** The first spelling of each path, so that `peer.A.host` and `peer.a.port` describe one peer. */
-  readonly #spellings = new Map<string, string>();
+  private readonly spellings = new Map<string, string>();
 
   set(path: readonly string[], value: unknown): void {
     const steps = path.map((step, index) => {
       const id = JSON.stringify(path.slice(0, index + 1)).toLowerCase();
-      if (!this.#spellings.has(id)) this.#spellings.set(id, step);
-      return this.#spellings.get(id)!;
+      if (!this.spellings.has(id)) this.spellings.set(id, step);
+      return this.spellings.get(id)!;
     });
     const last = steps.pop()!;
-    steps.reduce((tree, step) => (tree[step] ??= Object.create(null)) as Tree, this.#root)[last] = value;
+    steps.reduce((tree, step) => (tree[step] ??= Object.create(null)) as Tree, this.root)[last] = value;
   }
 
   /** The input, with what the file left out filled in where zod alone would not do it. */
   complete(schema: z.core.$ZodType, read: ReadText): unknown {
-    return complete(schema, this.#root, read);
+    return complete(schema, this.root, read);
   }
 }
 

@@ -26,25 +26,25 @@ export interface FieldMatch {
 
 export class Fields {
   readonly all: Field[];
-  readonly #plain = new Map<string, Field>();
-  readonly #families: { field: Field; pattern: RegExp; weight: number }[] = [];
+  private readonly plain = new Map<string, Field>();
+  private readonly families: { field: Field; pattern: RegExp; weight: number }[] = [];
 
   constructor(schema: z.core.$ZodType | undefined) {
     this.all = schema ? [...flatten(schema, [''], [], false)] : [];
     for (const field of this.all) {
       for (const spelling of field.spellings) {
-        if (!field.path.includes(MEMBER)) this.#plain.set(spelling.toLowerCase(), field);
-        else this.#families.push({ field, pattern: familyPattern(spelling), weight: spelling.length });
+        if (!field.path.includes(MEMBER)) this.plain.set(spelling.toLowerCase(), field);
+        else this.families.push({ field, pattern: familyPattern(spelling), weight: spelling.length });
       }
     }
-    this.#families.sort((a, b) => b.weight - a.weight);
+    this.families.sort((a, b) => b.weight - a.weight);
   }
 
   /** A plain key wins over a family, and a longer family over a shorter one. */
   match(key: string): FieldMatch | undefined {
-    const plain = this.#plain.get(key.toLowerCase());
+    const plain = this.plain.get(key.toLowerCase());
     if (plain) return { field: plain, path: plain.path as string[] };
-    for (const { field, pattern } of this.#families) {
+    for (const { field, pattern } of this.families) {
       const members = pattern.exec(key)?.slice(1);
       if (members) return { field, path: field.path.map((step) => (step === MEMBER ? members.shift()! : step)) };
     }

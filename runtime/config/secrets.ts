@@ -62,85 +62,86 @@ function maskQuery(query: string): string {
 
 /** Knows which values of a file may be shown: only those that the schema knows, and knows not to be secret. */
 export class Secrets {
-  readonly #fields: Fields;
-  readonly #secret = new Set<string>();
+  private readonly secret = new Set<string>();
   /** The keys of the schema, and the variables that they use. */
-  readonly #known = new Set<string>();
-  readonly #urls = new Set<string>();
-  readonly #shownPlaceholders = new Set<string>();
-  #texts: string[] | undefined;
+  private readonly known = new Set<string>();
+  private readonly urls = new Set<string>();
+  private readonly shownPlaceholders = new Set<string>();
+  private texts: string[] | undefined;
 
-  constructor(file: ConfigFile, fields: Fields) {
-    this.#fields = fields;
+  constructor(
+    file: ConfigFile,
+    private readonly fields: Fields,
+  ) {
     const variablesOf = (text: string) => referencedKeys(text).map((key) => fields.identify(key));
     const variables = new Map<string, string[]>();
     for (const entry of file.entries) {
       const [id, type] = [fields.identify(entry.key), fields.match(entry.key)?.field.type];
-      if (isSecretKey(entry.key, fields) || this.#swallowsSecret(entry)) this.#secret.add(id);
-      if (type) this.#known.add(id);
-      if (type && holdsKind(type, 'url')) this.#urls.add(id);
+      if (isSecretKey(entry.key, fields) || this.swallowsSecret(entry)) this.secret.add(id);
+      if (type) this.known.add(id);
+      if (type && holdsKind(type, 'url')) this.urls.add(id);
       if (!variables.has(id)) variables.set(id, []);
       for (const variable of variablesOf(entry.value)) variables.get(id)!.push(variable);
     }
     // A Set's iterator also visits what is added on the way, so this follows chains of variables.
     const spread = (ids: Set<string>) => ids.forEach((id) => variables.get(id)?.forEach((next) => ids.add(next)));
-    spread(this.#known);
-    spread(this.#urls);
-    const onSecret = (text: string) => variablesOf(text).forEach((id) => this.#secret.add(id));
-    for (const { key, value } of file.entries) this.#maskUrls(key, value, onSecret);
-    spread(this.#secret);
+    spread(this.known);
+    spread(this.urls);
+    const onSecret = (text: string) => variablesOf(text).forEach((id) => this.secret.add(id));
+    for (const { key, value } of file.entries) this.maskUrls(key, value, onSecret);
+    spread(this.secret);
     for (const entry of file.entries) {
-      for (const key of referencedKeys(this.shown(entry))) this.#shownPlaceholders.add(`\${${key}}`);
+      for (const key of referencedKeys(this.shown(entry))) this.shownPlaceholders.add(`\${${key}}`);
     }
   }
 
   showsPlaceholder(placeholder: string): boolean {
-    return this.#shownPlaceholders.has(placeholder);
+    return this.shownPlaceholders.has(placeholder);
   }
 
   /** Whether an entry's key may really be what is hidden above it, wrapped onto a line of its own. */
   mayContinue(previous: ConfigEntry | undefined, { key, value, line, source }: ConfigEntry): boolean {
-    if (previous?.line !== line - 1 || this.#fields.match(key)) return false;
+    if (previous?.line !== line - 1 || this.fields.match(key)) return false;
     if (!/^=*$/.test(value) || /\s=/.test(source?.written.separator ?? '')) return false;
-    return this.#hides(previous.key) || this.shown(previous).endsWith(MASK);
+    return this.hides(previous.key) || this.shown(previous).endsWith(MASK);
   }
 
   /** The entry's value as it may be shown, with its placeholders unresolved. */
   shown({ key, value }: ConfigEntry): string {
-    return value !== '' && this.#hides(key) ? MASK : this.#maskUrls(key, value);
+    return value !== '' && this.hides(key) ? MASK : this.maskUrls(key, value);
   }
 
   /** The texts to keep out of the log. That of a key which is merely unknown may be any word, and nothing reads it. */
   textsIn(key: string, resolved: string): string[] {
-    const id = this.#fields.identify(key);
+    const id = this.fields.identify(key);
     // The value of a query's variable is as everyday as one that is written there.
-    if (this.#secret.has(id) && (!this.#urls.has(id) || isSecretKey(key, this.#fields))) return [resolved];
+    if (this.secret.has(id) && (!this.urls.has(id) || isSecretKey(key, this.fields))) return [resolved];
     const texts: string[] = [];
-    this.#maskUrls(key, resolved, (text) => texts.push(text));
+    this.maskUrls(key, resolved, (text) => texts.push(text));
     return texts;
   }
 
   /** Takes the secrets that have been read out of a message that we did not word. */
   scrub(message: string, values: Values): string {
-    this.#texts ??= [...new Set([...this.#secret].flatMap((id) => values.readSoFar(id)))]
+    this.texts ??= [...new Set([...this.secret].flatMap((id) => values.readSoFar(id)))]
       .filter((secret) => secret !== '')
       .sort((a, b) => b.length - a.length);
-    return this.#texts.reduce((text, secret) => (text.includes(secret) ? maskText(text, secret) : text), message);
+    return this.texts.reduce((text, secret) => (text.includes(secret) ? maskText(text, secret) : text), message);
   }
 
-  #hides(key: string): boolean {
-    const id = this.#fields.identify(key);
-    return this.#secret.has(id) || !this.#known.has(id);
+  private hides(key: string): boolean {
+    const id = this.fields.identify(key);
+    return this.secret.has(id) || !this.known.has(id);
   }
 
-  #maskUrls(key: string, text: string, onSecret?: UrlMasking['onSecret']): string {
-    return maskUrls(text, { isUrl: this.#urls.has(this.#fields.identify(key)), onSecret });
+  private maskUrls(key: string, text: string, onSecret?: UrlMasking['onSecret']): string {
+    return maskUrls(text, { isUrl: this.urls.has(this.fields.identify(key)), onSecret });
   }
 
   /** A stray final backslash makes the next line a part of this value. */
-  #swallowsSecret({ source }: ConfigEntry): boolean {
+  private swallowsSecret({ source }: ConfigEntry): boolean {
     const keys = source?.lines.slice(1).flatMap(({ text }) => /^([\w.-]+)\s*=/.exec(text)?.[1] ?? []) ?? [];
-    return keys.some((key) => this.#fields.match(key) && isSecretKey(key, this.#fields));
+    return keys.some((key) => this.fields.match(key) && isSecretKey(key, this.fields));
   }
 }
 

@@ -10,83 +10,83 @@ export const MAX_NESTING = 32;
 
 /** The substituted values of one file. */
 export class Values {
-  readonly #fields: Fields;
-  readonly #env: NodeJS.ProcessEnv;
   /** The last entry for each key, which is the one that counts. */
-  readonly #entries = new Map<string, ConfigEntry>();
-  readonly #groupLines = new Map<string, number>();
-  readonly #variables = new Set<string>();
-  readonly #known = new Map<string, string>();
-  readonly #resolving: string[] = [];
-  #total = 0;
+  private readonly entries = new Map<string, ConfigEntry>();
+  private readonly groupLines = new Map<string, number>();
+  private readonly variables = new Set<string>();
+  private readonly known = new Map<string, string>();
+  private readonly resolving: string[] = [];
+  private total = 0;
 
-  constructor(file: ConfigFile, fields: Fields, env: NodeJS.ProcessEnv = process.env) {
-    this.#fields = fields;
-    this.#env = env;
+  constructor(
+    file: ConfigFile,
+    private readonly fields: Fields,
+    private readonly env: NodeJS.ProcessEnv = process.env,
+  ) {
     for (const entry of file.entries) {
-      this.#entries.set(fields.identify(entry.key), entry);
+      this.entries.set(fields.identify(entry.key), entry);
       for (const { index } of entry.key.slice(0, MAX_GROUP_LENGTH).matchAll(/\./g)) {
         const group = entry.key.slice(0, index).toLowerCase();
-        if (!this.#groupLines.has(group)) this.#groupLines.set(group, entry.line);
+        if (!this.groupLines.has(group)) this.groupLines.set(group, entry.line);
       }
-      for (const key of referencedKeys(entry.value)) this.#variables.add(fields.identify(key));
+      for (const key of referencedKeys(entry.value)) this.variables.add(fields.identify(key));
     }
   }
 
   entry(key: string): ConfigEntry | undefined {
-    return this.#entries.get(this.#fields.identify(key));
+    return this.entries.get(this.fields.identify(key));
   }
 
   /** The line of the first key that starts with `group.`. */
   firstLineOfGroup(group: string): number | undefined {
-    return this.#groupLines.get(group.toLowerCase());
+    return this.groupLines.get(group.toLowerCase());
   }
 
   /** Substitutes a text that is not in the file: a schema's default. */
   expand(text: string): string {
-    return substitute(text, { key: (name) => this.#variable(name, false), env: this.#env });
+    return substitute(text, { key: (name) => this.variable(name, false), env: this.env });
   }
 
   /** Whether some value refers to this key. */
   isVariable(key: string): boolean {
-    return this.#variables.has(this.#fields.identify(key));
+    return this.variables.has(this.fields.identify(key));
   }
 
   /** Throws a ValueError if a placeholder cannot be resolved. */
   read(entry: ConfigEntry, verbatim: boolean): string {
-    const id = this.#fields.identify(entry.key);
+    const id = this.fields.identify(entry.key);
     const cacheKey = `${verbatim}:${id}`;
-    const known = this.#known.get(cacheKey);
+    const known = this.known.get(cacheKey);
     if (known !== undefined) return known;
-    if (this.#resolving.includes(id)) {
-      throw new PlaceholderError(`the placeholders form a cycle: ${[...this.#resolving, id].join(' → ')}`);
+    if (this.resolving.includes(id)) {
+      throw new PlaceholderError(`the placeholders form a cycle: ${[...this.resolving, id].join(' → ')}`);
     }
-    if (this.#resolving.length > MAX_NESTING) {
+    if (this.resolving.length > MAX_NESTING) {
       throw new ValueError(`placeholders lead through more than ${MAX_NESTING} keys`);
     }
 
-    this.#resolving.push(id);
+    this.resolving.push(id);
     try {
       const text = verbatim ? entry.value : asWord(entry);
-      const value = substitute(text, { key: (name) => this.#variable(name, verbatim), env: this.#env });
-      this.#total += value.length;
-      if (this.#total > MAX_SUBSTITUTED_TOTAL) throw new ValueError('the file grows past 16 MiB when substituted');
-      this.#known.set(cacheKey, value);
+      const value = substitute(text, { key: (name) => this.variable(name, verbatim), env: this.env });
+      this.total += value.length;
+      if (this.total > MAX_SUBSTITUTED_TOTAL) throw new ValueError('the file grows past 16 MiB when substituted');
+      this.known.set(cacheKey, value);
       return value;
     } finally {
-      this.#resolving.pop();
+      this.resolving.pop();
     }
   }
 
   /** The texts that `read` has given for a key. */
   readSoFar(key: string): string[] {
-    return [true, false].flatMap((verbatim) => this.#known.get(`${verbatim}:${this.#fields.identify(key)}`) ?? []);
+    return [true, false].flatMap((verbatim) => this.known.get(`${verbatim}:${this.fields.identify(key)}`) ?? []);
   }
 
   /** A setting is read as its own type has it, and a mere variable as the value that uses it. */
-  #variable(name: string, verbatim: boolean): string | undefined {
-    this.#variables.add(this.#fields.identify(name));
-    const field = this.#fields.match(name)?.field;
+  private variable(name: string, verbatim: boolean): string | undefined {
+    this.variables.add(this.fields.identify(name));
+    const field = this.fields.match(name)?.field;
     const entry = this.entry(name);
     const value = entry && this.read(entry, field ? isVerbatim(field.type) : verbatim);
     if (value || !field || (entry && isVerbatim(field.type))) return value;

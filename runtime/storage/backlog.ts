@@ -34,21 +34,19 @@ export interface StoredBatch {
 export class Backlog {
   readonly committed = new CommitSummary();
   maxBytes = Infinity;
-  readonly #folder: string;
-  readonly #log: StorageLog;
-  readonly #cursor: Cursor;
-  readonly #tidyProblem: Problem;
-  #journal!: Journal;
-  #unread: Span | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #rolledAt = performance.now();
-  #isClosed = false;
+  private readonly tidyProblem: Problem;
+  private journal!: Journal;
+  private unread: Span | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private rolledAt = performance.now();
+  private isClosed = false;
 
-  private constructor(folder: string, log: StorageLog, cursor: Cursor) {
-    this.#folder = folder;
-    this.#log = log;
-    this.#cursor = cursor;
-    this.#tidyProblem = new Problem((text) => log.warn(`${folder}: ${text}`));
+  private constructor(
+    private readonly folder: string,
+    private readonly log: StorageLog,
+    private readonly cursor: Cursor,
+  ) {
+    this.tidyProblem = new Problem((text) => log.warn(`${folder}: ${text}`));
   }
 
   static async open(folder: string, log: StorageLog): Promise<Backlog> {
@@ -61,36 +59,36 @@ export class Backlog {
       heldBytes: () => backlog.bytes,
       summary: () => backlog.committed.toNote(),
     });
-    backlog.#resume(journal, notes);
+    backlog.resume(journal, notes);
     return backlog;
   }
 
   /** All from the cursor on. */
   get bytes(): number {
-    return this.#journal.end.position - this.#cursor.place.position;
+    return this.journal.end.position - this.cursor.place.position;
   }
 
   get hasUnread(): boolean {
-    return this.#unread !== undefined;
+    return this.unread !== undefined;
   }
 
   get unreadRecords(): number {
-    if (!this.#unread) return 0;
-    const early = this.#cursor.delivered.filter((span) => contains(this.#unread, span));
-    return early.reduce((records, span) => records - rowsOf(span), rowsOf(this.#unread));
+    if (!this.unread) return 0;
+    const early = this.cursor.delivered.filter((span) => contains(this.unread, span));
+    return early.reduce((records, span) => records - rowsOf(span), rowsOf(this.unread));
   }
 
   get damagedBytes(): number {
-    return this.#journal.reader.damagedBytes;
+    return this.journal.reader.damagedBytes;
   }
 
   /** Why appends wait, if they do. */
   get writeProblem(): string | undefined {
-    return this.#journal.problem;
+    return this.journal.problem;
   }
 
   get problem(): string | undefined {
-    return this.writeProblem ?? this.#tidyProblem.text;
+    return this.writeProblem ?? this.tidyProblem.text;
   }
 
   /** An empty backlog has room for a batch of any size. */
@@ -99,7 +97,7 @@ export class Backlog {
   }
 
   append(body: Buffer[], rows: number, time: number, commit: Commit): { span: Span; synced: Promise<void> } {
-    const appended = this.#journal.append({ rows, time, note: noteOf(commit), body });
+    const appended = this.journal.append({ rows, time, note: noteOf(commit), body });
     // Only now, because a summary that the append put in front of the frame must not claim it.
     this.committed.add(commit);
     return appended;
@@ -107,74 +105,72 @@ export class Backlog {
 
   /** The queue lets go of its copy of the synced frame that follows the unread stretch. */
   leaveUnread({ start, end }: Span): void {
-    this.#unread = { start: this.#unread?.start ?? start, end };
+    this.unread = { start: this.unread?.start ?? start, end };
   }
 
   /** Hands the first part of the unread stretch to `take`, in the same step in which it stops being unread. */
   async read(take: (stored: StoredBatch) => void): Promise<void> {
-    if (!this.#unread) return;
-    const { batches, reached } = await this.#readFrom(this.#unread);
-    const lost = batches.reduce((rows, { span }) => rows - rowsOf(span), reached.row - this.#unread.start.row);
-    if (lost > 0) this.#log.error(`${this.#folder}: ${lost} records were lost with damaged or missing parts of files`);
-    const { end } = this.#unread;
-    this.#unread = reached.position < end.position ? { start: reached, end } : undefined;
-    for (const stored of batches) if (!this.#cursor.isDelivered(stored.span)) take(stored);
+    if (!this.unread) return;
+    const { batches, reached } = await this.readFrom(this.unread);
+    const lost = batches.reduce((rows, { span }) => rows - rowsOf(span), reached.row - this.unread.start.row);
+    if (lost > 0) this.log.error(`${this.folder}: ${lost} records were lost with damaged or missing parts of files`);
+    const { end } = this.unread;
+    this.unread = reached.position < end.position ? { start: reached, end } : undefined;
+    for (const stored of batches) if (!this.cursor.isDelivered(stored.span)) take(stored);
   }
 
   noteDelivered(span: Span): void {
-    this.#cursor.noteDelivered(span);
-    this.#tidySoon();
+    this.cursor.noteDelivered(span);
+    this.tidySoon();
   }
 
   /** Moves the cursor up to what is still needed, given the first frames in memory before and after the unread ones. */
   advance(before: Span | undefined, after: Span | undefined): void {
-    const passed = this.#cursor.place;
-    if (!this.#cursor.moveTo((before ?? this.#unread ?? after)?.start ?? this.#journal.end)) return;
-    this.#journal.wake();
-    if (this.#segmentAt(passed) === this.#segmentAt(this.#cursor.place)) this.#tidySoon();
-    else if (!this.#isClosed) void this.#tidy();
+    const passed = this.cursor.place;
+    if (!this.cursor.moveTo((before ?? this.unread ?? after)?.start ?? this.journal.end)) return;
+    this.journal.wake();
+    if (this.segmentAt(passed) === this.segmentAt(this.cursor.place)) this.tidySoon();
+    else if (!this.isClosed) void this.tidy();
   }
 
   useReserve(): void {
-    this.#journal.useReserve();
+    this.journal.useReserve();
   }
 
   /** Settles all appends. `advance` still counts until `close`. */
   async flush(): Promise<void> {
-    if (this.#keepsDelivered) this.#roll();
-    this.#isClosed = true;
-    clearTimeout(this.#timer);
-    await this.#journal.close();
+    if (this.keepsDelivered) this.roll();
+    this.isClosed = true;
+    clearTimeout(this.timer);
+    await this.journal.close();
   }
 
   close(): Promise<void> {
-    return this.#tidy();
+    return this.tidy();
   }
 
-  #resume(journal: Journal, notes: RecoveredNote[]): void {
-    this.#journal = journal;
+  private resume(journal: Journal, notes: RecoveredNote[]): void {
+    this.journal = journal;
     this.committed.recover(notes);
     // The cursor may know of frames that are lost. New ones must not take their places and so count as delivered.
-    journal.skipTo(this.#cursor.place);
-    for (const { end } of this.#cursor.delivered) journal.skipTo(end);
+    journal.skipTo(this.cursor.place);
+    for (const { end } of this.cursor.delivered) journal.skipTo(end);
     // Segments outrun the saved cursor when a disk is too full to save it.
     const first = journal.segments[0]?.start;
-    if (first && this.#cursor.moveTo(first)) {
-      this.#log.warn(
-        `${this.#folder}: the saved cursor is behind the oldest file, so the queue goes on from that file`,
-      );
+    if (first && this.cursor.moveTo(first)) {
+      this.log.warn(`${this.folder}: the saved cursor is behind the oldest file, so the queue goes on from that file`);
     }
-    if (this.bytes > 0) this.#unread = { start: this.#cursor.place, end: journal.end };
-    if (first) this.#tidySoon();
+    if (this.bytes > 0) this.unread = { start: this.cursor.place, end: journal.end };
+    if (first) this.tidySoon();
   }
 
-  #segmentAt({ position }: Place): Segment | undefined {
-    return this.#journal.segments.findLast(({ start }) => start.position <= position);
+  private segmentAt({ position }: Place): Segment | undefined {
+    return this.journal.segments.findLast(({ start }) => start.position <= position);
   }
 
-  async #readFrom({ start, end }: Span): Promise<{ batches: StoredBatch[]; reached: Place }> {
-    const { reader, segments } = this.#journal;
-    const segment = this.#segmentAt(start);
+  private async readFrom({ start, end }: Span): Promise<{ batches: StoredBatch[]; reached: Place }> {
+    const { reader, segments } = this.journal;
+    const segment = this.segmentAt(start);
     const following = segments.find((other) => other.start.position > start.position)?.start;
     const boundary = following && following.position < end.position ? following : end;
     const base = segment?.start.position ?? 0;
@@ -195,41 +191,41 @@ export class Backlog {
   }
 
   /** Whether all is delivered, and yet in the last segment, which only a newer one can replace. */
-  get #keepsDelivered(): boolean {
-    return this.bytes === 0 && this.#journal.hasTail && !this.#isClosed;
+  private get keepsDelivered(): boolean {
+    return this.bytes === 0 && this.journal.hasTail && !this.isClosed;
   }
 
-  #roll(): void {
-    this.#rolledAt = performance.now();
+  private roll(): void {
+    this.rolledAt = performance.now();
     // If it fails, the old segment stays and the writer has said why.
-    this.#journal.roll().catch(() => undefined);
-    this.#cursor.moveTo(this.#journal.end);
+    this.journal.roll().catch(() => undefined);
+    this.cursor.moveTo(this.journal.end);
   }
 
-  #tidySoon(): void {
-    if (!this.#isClosed) this.#timer ??= setTimeout(() => void this.#tidy(), TIDY_MS).unref();
+  private tidySoon(): void {
+    if (!this.isClosed) this.timer ??= setTimeout(() => void this.tidy(), TIDY_MS).unref();
   }
 
   /** Saves the cursor and deletes what is behind it. A failure costs no record, so it is reported and tried again. */
-  readonly #tidy = gathering(async () => {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    if (this.#keepsDelivered && performance.now() - this.#rolledAt >= LINGER_MS) this.#roll();
-    const current = this.#segmentAt(this.#cursor.place)?.start.position ?? 0;
-    const passed = this.#journal.segments.filter(({ start }) => start.position < current);
-    const consumed = passed.filter((segment) => this.#journal.isSealed(segment));
+  private readonly tidy = gathering(async () => {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    if (this.keepsDelivered && performance.now() - this.rolledAt >= LINGER_MS) this.roll();
+    const current = this.segmentAt(this.cursor.place)?.start.position ?? 0;
+    const passed = this.journal.segments.filter(({ start }) => start.position < current);
+    const consumed = passed.filter((segment) => this.journal.isSealed(segment));
     try {
-      await this.#cursor.save().catch(async () => {
+      await this.cursor.save().catch(async () => {
         // On a full disk, nothing else makes room for the cursor.
-        await this.#journal.remove(consumed);
-        await this.#cursor.save();
+        await this.journal.remove(consumed);
+        await this.cursor.save();
       });
-      await this.#journal.remove(consumed);
-      this.#tidyProblem.clear();
+      await this.journal.remove(consumed);
+      this.tidyProblem.clear();
     } catch (error) {
-      this.#tidyProblem.set(`cannot record what was delivered (${messageOf(error)})`);
+      this.tidyProblem.set(`cannot record what was delivered (${messageOf(error)})`);
     }
-    if (this.#keepsDelivered || consumed.length < passed.length || this.#tidyProblem.text) this.#tidySoon();
+    if (this.keepsDelivered || consumed.length < passed.length || this.tidyProblem.text) this.tidySoon();
   });
 }
 
@@ -248,16 +244,14 @@ interface Saved {
 
 /** How far a queue's journal has been delivered: all before one place, and the frames past it that finished early. */
 class Cursor {
-  readonly #file: Checkpoint<Saved>;
   /** By the position at which they start. */
-  readonly #delivered: Map<number, Span>;
-  #place: Place;
-  #isSaved = true;
+  private readonly early: Map<number, Span>;
+  place: Place;
+  private isSaved = true;
 
-  private constructor(file: Checkpoint<Saved>) {
-    this.#file = file;
-    this.#place = file.value?.place ?? START;
-    this.#delivered = new Map(file.value?.delivered.map((span) => [span.start.position, span]));
+  private constructor(private readonly file: Checkpoint<Saved>) {
+    this.place = file.value?.place ?? START;
+    this.early = new Map(file.value?.delivered.map((span) => [span.start.position, span]));
   }
 
   static async open(folder: string, log: StorageLog): Promise<Cursor> {
@@ -266,41 +260,36 @@ class Cursor {
     return new Cursor(await Checkpoint.openOrDiscard(path, VERSION, report));
   }
 
-  get place(): Place {
-    return this.#place;
-  }
-
   /** The frames past `place` that need no delivery. */
   get delivered(): Span[] {
-    for (const position of this.#delivered.keys())
-      if (position < this.#place.position) this.#delivered.delete(position);
-    return [...this.#delivered.values()];
+    for (const position of this.early.keys()) if (position < this.place.position) this.early.delete(position);
+    return [...this.early.values()];
   }
 
   isDelivered({ start }: Span): boolean {
-    return this.#delivered.has(start.position);
+    return this.early.has(start.position);
   }
 
   noteDelivered(span: Span): void {
-    this.#delivered.set(span.start.position, span);
-    this.#isSaved = false;
+    this.early.set(span.start.position, span);
+    this.isSaved = false;
   }
 
   /** Whether it moved. It never goes back. */
   moveTo(place: Place): boolean {
-    if (place.position <= this.#place.position) return false;
-    this.#place = place;
-    this.#isSaved = false;
+    if (place.position <= this.place.position) return false;
+    this.place = place;
+    this.isSaved = false;
     return true;
   }
 
   async save(): Promise<void> {
-    if (this.#isSaved) return;
-    this.#isSaved = true;
+    if (this.isSaved) return;
+    this.isSaved = true;
     try {
-      await this.#file.save({ place: this.#place, delivered: this.delivered });
+      await this.file.save({ place: this.place, delivered: this.delivered });
     } catch (error) {
-      this.#isSaved = false;
+      this.isSaved = false;
       throw error;
     }
   }

@@ -20,13 +20,13 @@ const CHECKSUM = /,"crc32":(\d+)\}\s*$/;
 export class Checkpoint<T> {
   /** What was found at open, then what was last saved. */
   value: T | undefined;
-  readonly #path: string;
-  readonly #version: number;
-  #wanted: T | (() => T) | undefined;
+  private wanted: T | (() => T) | undefined;
 
-  private constructor(path: string, version: number, value: T | undefined) {
-    this.#path = path;
-    this.#version = version;
+  private constructor(
+    private readonly path: string,
+    private readonly version: number,
+    value: T | undefined,
+  ) {
     this.value = value;
   }
 
@@ -54,15 +54,15 @@ export class Checkpoint<T> {
    * changes often is gathered once a write.
    */
   save(value: T | (() => T)): Promise<void> {
-    this.#wanted = value;
+    this.wanted = value;
     if (typeof value !== 'function') this.value = value;
-    return this.#write();
+    return this.write();
   }
 
-  readonly #write = gathering(() => {
-    this.value = typeof this.#wanted === 'function' ? (this.#wanted as () => T)() : this.#wanted;
-    const covered = JSON.stringify({ version: this.#version, value: this.value }).slice(0, -1);
-    return writeAtomically(this.#path, `${covered},"crc32":${crc32(covered)}}\n`);
+  private readonly write = gathering(() => {
+    this.value = typeof this.wanted === 'function' ? (this.wanted as () => T)() : this.wanted;
+    const covered = JSON.stringify({ version: this.version, value: this.value }).slice(0, -1);
+    return writeAtomically(this.path, `${covered},"crc32":${crc32(covered)}}\n`);
   });
 }
 

@@ -33,124 +33,121 @@ interface Listener<T> {
  */
 export class DeliveryWindow<T extends Offer> {
   maxBytes = WINDOW_BYTES;
-  readonly #listener: Listener<T>;
-  readonly #problem: Problem;
+  private readonly failure: Problem;
   /** The first is never delivered. Later ones stay until it is. */
-  readonly #offers = new Fifo<T>();
-  readonly #backoff = new Backoff();
-  #bytes = 0;
+  readonly offers = new Fifo<T>();
+  private readonly backoff = new Backoff();
+  private bytes = 0;
   /** The index of the next one to offer. */
-  #next = 0;
-  #inFlight = 0;
-  #consumer: Consumer | undefined;
+  private next = 0;
+  private inFlight = 0;
+  private consumer: Consumer | undefined;
   /** Set while nothing is offered until all that is in flight has settled. */
-  #settling: Deferred | undefined;
+  private settling: Deferred | undefined;
   /** The consumer that gets a rest before it is offered what it rejected. */
-  #resting: Consumer | undefined;
+  private resting: Consumer | undefined;
 
-  constructor(name: string, log: StorageLog, listener: Listener<T>) {
-    this.#listener = listener;
-    this.#problem = new Problem((text) => log.warn(`queue ${name}: ${text}. The records stay queued`));
-  }
-
-  get offers(): Iterable<T> {
-    return this.#offers;
+  constructor(
+    name: string,
+    log: StorageLog,
+    private readonly listener: Listener<T>,
+  ) {
+    this.failure = new Problem((text) => log.warn(`queue ${name}: ${text}. The records stay queued`));
   }
 
   get first(): T | undefined {
-    return this.#offers.first;
+    return this.offers.first;
   }
 
   get hasRoom(): boolean {
-    return this.#bytes < this.maxBytes;
+    return this.bytes < this.maxBytes;
   }
 
   get hasConsumer(): boolean {
-    return this.#consumer !== undefined;
+    return this.consumer !== undefined;
   }
 
   get problem(): string | undefined {
-    return this.#problem.text;
+    return this.failure.text;
   }
 
   add(offer: T): void {
-    this.#offers.push(offer);
-    this.#bytes += offer.batch.byteSize;
+    this.offers.push(offer);
+    this.bytes += offer.batch.byteSize;
   }
 
   /** Offers the next batch that waits, and says whether there was one that could be. */
   offerNext(): boolean {
-    const consumer = this.#consumer;
-    if (!consumer || consumer === this.#resting || this.#settling) return false;
-    while (this.#offers.at(this.#next)?.isDelivered) this.#next++;
-    const offer = this.#offers.at(this.#next);
+    const consumer = this.consumer;
+    if (!consumer || consumer === this.resting || this.settling) return false;
+    while (this.offers.at(this.next)?.isDelivered) this.next++;
+    const offer = this.offers.at(this.next);
     if (!offer) return false;
-    this.#next++;
-    void this.#send(offer, consumer);
+    this.next++;
+    void this.send(offer, consumer);
     return true;
   }
 
   /** Returns the function that stops this consumer. */
   consume(deliver: Deliver): () => Promise<void> {
-    const consumer = (this.#consumer = { deliver, stopping: new AbortController() });
+    const consumer = (this.consumer = { deliver, stopping: new AbortController() });
     setMaxListeners(0, consumer.stopping.signal); // Every delivery in the window may listen.
-    this.#backoff.reset();
+    this.backoff.reset();
     let stopped: Promise<void> | undefined;
-    return () =>
-      (stopped ??= this.#consumer === consumer ? this.stop() : (this.#settling?.promise ?? Promise.resolve()));
+    return () => (stopped ??= this.consumer === consumer ? this.stop() : (this.settling?.promise ?? Promise.resolve()));
   }
 
   /** Resolves when all that was offered has settled. */
   stop(): Promise<void> {
-    const consumer = this.#consumer;
-    this.#consumer = undefined;
-    this.#problem.clear();
-    const settled = this.#inFlight > 0 ? (this.#settling ??= new Deferred()).promise : Promise.resolve();
+    const consumer = this.consumer;
+    this.consumer = undefined;
+    this.failure.clear();
+    const settled = this.inFlight > 0 ? (this.settling ??= new Deferred()).promise : Promise.resolve();
     consumer?.stopping.abort();
     return settled;
   }
 
-  async #send(offer: T, consumer: Consumer): Promise<void> {
+  private async send(offer: T, consumer: Consumer): Promise<void> {
     const { signal } = consumer.stopping;
-    this.#inFlight++;
+    this.inFlight++;
     const failure = await attempt(consumer.deliver, offer.batch, signal);
-    this.#inFlight--;
-    if (failure === undefined) this.#retire(offer);
+    this.inFlight--;
+    if (failure === undefined) this.retire(offer);
     else {
-      this.#settling ??= new Deferred();
+      this.settling ??= new Deferred();
       if (!signal.aborted) {
-        this.#resting = consumer;
-        this.#problem.set(`delivery failed (${failure})`);
+        this.resting = consumer;
+        this.failure.set(`delivery failed (${failure})`);
       }
     }
-    if (this.#inFlight === 0 && this.#settling) this.#startOver(this.#settling);
-    this.#listener.changed();
+    if (this.inFlight === 0 && this.settling) this.startOver(this.settling);
+    this.listener.changed();
   }
 
-  #retire(offer: T): void {
+  private retire(offer: T): void {
     offer.isDelivered = true;
     const wasFirst = offer === this.first;
-    for (let first; (first = this.first)?.isDelivered; this.#next--) {
-      this.#offers.shift();
-      this.#bytes -= first.batch.byteSize;
+    for (let first; (first = this.first)?.isDelivered; this.next--) {
+      this.offers.shift();
+      this.bytes -= first.batch.byteSize;
     }
-    this.#next = Math.max(this.#next, 0);
-    if (wasFirst && !this.#settling) {
-      this.#backoff.reset();
-      this.#problem.clear();
+    this.next = Math.max(this.next, 0);
+    if (wasFirst && !this.settling) {
+      this.backoff.reset();
+      this.failure.clear();
     }
-    this.#listener.delivered(offer, wasFirst);
+    this.listener.delivered(offer, wasFirst);
   }
 
-  #startOver(settling: Deferred): void {
-    this.#settling = undefined;
-    this.#next = 0;
+  private startOver(settling: Deferred): void {
+    this.settling = undefined;
+    this.next = 0;
     settling.resolve();
-    const resting = this.#resting;
+    const resting = this.resting;
     if (!resting) return;
-    void this.#backoff.wait(resting.stopping.signal).then(() => {
-      if (this.#resting === resting) this.#resting = undefined;
-      this.#listener.changed();
+    void this.backoff.wait(resting.stopping.signal).then(() => {
+      if (this.resting === resting) this.resting = undefined;
+      this.listener.changed();
     });
   }
 }

@@ -103,28 +103,28 @@ export function encodeFrame(frame: Frame, { marker }: Segment, offset: number): 
 
 /** A piece of a segment in memory. Offsets count from the start of the segment. */
 export class SegmentBytes {
-  readonly #marker: Buffer;
-  readonly #bytes: Buffer;
-  readonly #start: number;
+  private readonly marker: Buffer;
 
-  constructor({ marker }: Segment, bytes: Buffer, start: number) {
-    this.#marker = marker;
-    this.#bytes = bytes;
-    this.#start = start;
+  constructor(
+    { marker }: Segment,
+    private readonly bytes: Buffer,
+    private readonly start: number,
+  ) {
+    this.marker = marker;
   }
 
   get end(): number {
-    return this.#start + this.#bytes.length;
+    return this.start + this.bytes.length;
   }
 
   slice(from: number, to: number): Buffer {
-    return this.#bytes.subarray(from - this.#start, to - this.#start);
+    return this.bytes.subarray(from - this.start, to - this.start);
   }
 
   /** The size that a sound header at `offset` gives its frame, of which the rest may be missing. */
   sizeAt(offset: number): number | undefined {
     const header = this.slice(offset, offset + HEADER_BYTES);
-    if (header.length < HEADER_BYTES || this.#marker.compare(header, 0, MARKER_BYTES) !== 0) return undefined;
+    if (header.length < HEADER_BYTES || this.marker.compare(header, 0, MARKER_BYTES) !== 0) return undefined;
     if (header.readUInt32LE(HEADER_CRC) !== headerCrc(header, offset)) return undefined;
     return HEADER_BYTES + header.readUInt32LE(NOTE_LENGTH) + header.readUInt32LE(BODY_LENGTH);
   }
@@ -154,8 +154,8 @@ export class SegmentBytes {
 
   /** The first whole and sound frame at or after `offset`. */
   nextFrame(offset: number): StoredFrame | undefined {
-    for (let index = offset - this.#start; index >= 0; index = this.#bytes.indexOf(this.#marker, index + 1)) {
-      const frame = this.frameAt(this.#start + index);
+    for (let index = offset - this.start; index >= 0; index = this.bytes.indexOf(this.marker, index + 1)) {
+      const frame = this.frameAt(this.start + index);
       if (frame) return frame;
     }
     return undefined;

@@ -12,27 +12,28 @@ const MAX_BATCH_BYTES = 512 * 2 ** 20;
 
 /** Reads the segments of one journal, and steps over what is damaged after keeping a copy of it. */
 export class JournalReader {
-  readonly #damagedFolder: string;
-  readonly #log: StorageLog;
+  private readonly damagedFolder: string;
   /** The size of each damaged stretch by the name of its copy, so that none is reported twice. */
-  readonly #damaged = new Map<string, number>();
+  private readonly damaged = new Map<string, number>();
 
-  private constructor(folder: string, log: StorageLog) {
-    this.#damagedFolder = join(folder, 'damaged');
-    this.#log = log;
+  private constructor(
+    folder: string,
+    private readonly log: StorageLog,
+  ) {
+    this.damagedFolder = join(folder, 'damaged');
   }
 
   static async open(folder: string, log: StorageLog): Promise<JournalReader> {
     const reader = new JournalReader(folder, log);
-    for (const name of await namesIn(reader.#damagedFolder)) {
-      if (name.endsWith('.bin')) reader.#damaged.set(name, (await stat(join(reader.#damagedFolder, name))).size);
+    for (const name of await namesIn(reader.damagedFolder)) {
+      if (name.endsWith('.bin')) reader.damaged.set(name, (await stat(join(reader.damagedFolder, name))).size);
     }
     return reader;
   }
 
   get damagedBytes(): number {
     let total = 0;
-    for (const size of this.#damaged.values()) total += size;
+    for (const size of this.damaged.values()) total += size;
     return total;
   }
 
@@ -70,16 +71,16 @@ export class JournalReader {
   /** Keeps a copy of bytes that cannot be used, and reports them. Without a `fault`, they are a torn tail. */
   async setAside(segment: Segment, offset: number, bytes: Buffer, fault?: string): Promise<void> {
     const name = `${basename(segment.path)}.${offset}.bin`;
-    if (this.#damaged.get(name) === bytes.length) return;
-    this.#damaged.set(name, bytes.length);
-    const copy = join(this.#damagedFolder, name);
+    if (this.damaged.get(name) === bytes.length) return;
+    this.damaged.set(name, bytes.length);
+    const copy = join(this.damagedFolder, name);
     const outcome = await writeAtomically(copy, bytes).then(
       () => `A copy is kept as ${copy}`,
       (error: unknown) => `No copy could be kept: ${messageOf(error)}`,
     );
     const skipped = `${segment.path}: skipped ${bytes.length} bytes at offset ${offset}`;
-    if (fault) this.#log.error(`${skipped}, which ${fault}. ${outcome}`);
-    else this.#log.warn(`${skipped}, where a write is unfinished, as after a crash. ${outcome}`);
+    if (fault) this.log.error(`${skipped}, which ${fault}. ${outcome}`);
+    else this.log.warn(`${skipped}, where a write is unfinished, as after a crash. ${outcome}`);
   }
 }
 

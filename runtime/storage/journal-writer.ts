@@ -24,92 +24,91 @@ interface Write {
  * at the same offsets again: failing one frame and going on with the next would leave a hole.
  */
 export class JournalWriter {
-  readonly #space: DiskSpace;
-  readonly #heldBytes: () => number;
-  readonly #problem: Problem;
-  readonly #holdsUpStop: Problem;
-  readonly #lost: Problem;
-  readonly #log: StorageLog;
-  readonly #waiting = new Fifo<Write>();
-  readonly #backoff = new Backoff(20, 500);
-  #waitingBytes = 0;
-  #file: { segment: Segment; handle: FileHandle } | undefined;
-  #running: Promise<void> | undefined;
-  #pause: AbortController | undefined;
-  #lastFailed = false;
-  #usesReserve = false;
-  #isClosing = false;
+  private readonly failure: Problem;
+  private readonly holdsUpStop: Problem;
+  private readonly lost: Problem;
+  private readonly waiting = new Fifo<Write>();
+  private readonly backoff = new Backoff(20, 500);
+  private waitingBytes = 0;
+  private file: { segment: Segment; handle: FileHandle } | undefined;
+  private running: Promise<void> | undefined;
+  private pause: AbortController | undefined;
+  private lastFailed = false;
+  private usesReserve = false;
+  private isClosing = false;
 
   /** `heldBytes` tells how much of the journal its owner still needs, written or not. */
-  constructor(folder: string, space: DiskSpace, heldBytes: () => number, log: StorageLog) {
-    this.#space = space;
-    this.#log = log;
-    this.#heldBytes = heldBytes;
-    this.#problem = new Problem((text) => log.warn(`${folder}: ${text}. Senders wait until this is over`));
-    this.#holdsUpStop = new Problem((text) => log.warn(`the stop waits a few seconds to write to ${folder}: ${text}`));
-    this.#lost = new Problem((text) =>
+  constructor(
+    folder: string,
+    private readonly space: DiskSpace,
+    private readonly heldBytes: () => number,
+    private readonly log: StorageLog,
+  ) {
+    this.failure = new Problem((text) => log.warn(`${folder}: ${text}. Senders wait until this is over`));
+    this.holdsUpStop = new Problem((text) => log.warn(`the stop waits a few seconds to write to ${folder}: ${text}`));
+    this.lost = new Problem((text) =>
       log.error(`the stop gave up on ${folder}: ${text}. Records that their source cannot send again are lost`),
     );
   }
 
   /** Why writes are waiting, if they are. */
   get problem(): string | undefined {
-    return this.#problem.text;
+    return this.failure.text;
   }
 
   /** Resolves once the buffers are synced at the end of `segment`. Rejects only after `stopRetrying`. */
   write(segment: Segment, buffers: readonly Buffer[]): Promise<void> {
     const write = { segment, buffers, size: lengthOf(buffers), synced: new Deferred() };
-    this.#waiting.push(write);
-    this.#waitingBytes += write.size;
-    this.#running ??= this.#run();
+    this.waiting.push(write);
+    this.waitingBytes += write.size;
+    this.running ??= this.run();
     return write.synced.promise;
   }
 
   /** Cuts a pause short, because space may have come free. */
   wake(): void {
-    this.#pause?.abort();
+    this.pause?.abort();
   }
 
   /** For a stop. */
   useReserve(): void {
-    this.#usesReserve = true;
+    this.usesReserve = true;
     this.wake();
   }
 
   stopRetrying(): void {
-    this.#isClosing = true;
+    this.isClosing = true;
     this.useReserve();
   }
 
   async close(): Promise<void> {
     this.stopRetrying();
-    await this.#running;
-    await this.#closeFile();
+    await this.running;
+    await this.closeFile();
   }
 
-  async #run(): Promise<void> {
-    for (let first; (first = this.#waiting.first);) {
-      const isLastTry = this.#isClosing;
-      const problem = await this.#commit(first.segment).then(() => undefined, describe);
+  private async run(): Promise<void> {
+    for (let first; (first = this.waiting.first);) {
+      const isLastTry = this.isClosing;
+      const problem = await this.commit(first.segment).then(() => undefined, describe);
       if (problem === undefined) {
-        this.#problem.clear();
-        this.#backoff.reset();
+        this.failure.clear();
+        this.backoff.reset();
         continue;
       }
-      this.#problem.set(problem);
-      if (this.#usesReserve) (isLastTry ? this.#lost : this.#holdsUpStop).set(problem);
-      if (isLastTry) this.#giveUp(new Retry(`${dirname(first.segment.path)}: ${problem}`));
-      else if (!this.#isClosing) await this.#backoff.wait((this.#pause = new AbortController()).signal);
+      this.failure.set(problem);
+      if (this.usesReserve) (isLastTry ? this.lost : this.holdsUpStop).set(problem);
+      if (isLastTry) this.giveUp(new Retry(`${dirname(first.segment.path)}: ${problem}`));
+      else if (!this.isClosing) await this.backoff.wait((this.pause = new AbortController()).signal);
     }
-    this.#running = undefined;
+    this.running = undefined;
   }
 
-  async #commit(segment: Segment): Promise<void> {
-    const handle = await this.#open(segment);
-    const group = this.#group(segment, await this.#space.room(this.#waitingBytes));
+  private async commit(segment: Segment): Promise<void> {
+    const handle = await this.open(segment);
+    const group = this.group(segment, await this.space.room(this.waitingBytes));
     if (group.length === 0) {
-      throw new ReserveReached(`the last ${Math.ceil(this.#space.reserve / 2 ** 20)} MB are left free`);
+      throw new ReserveReached(`the last ${Math.ceil(this.space.reserve / 2 ** 20)} MB are left free`);
     }
     try {
       await writeAll(
@@ -119,51 +118,51 @@ export class JournalWriter {
       );
       await handle.datasync();
     } catch (error) {
-      this.#lastFailed = true;
+      this.lastFailed = true;
       // After a failed sync the system may call pages clean that never reached the disk, so none of them may stay.
       await handle.truncate(segment.size).catch(() => undefined);
-      await this.#closeFile();
+      await this.closeFile();
       throw error;
     }
-    this.#lastFailed = false;
-    if (!isOpenAt(handle.fd, segment.path)) return this.#putBack(segment, handle);
+    this.lastFailed = false;
+    if (!isOpenAt(handle.fd, segment.path)) return this.putBack(segment, handle);
     for (const { size, buffers, synced } of group) {
       for (const buffer of buffers) ByteWriter.giveBack(buffer);
-      this.#waiting.shift();
-      this.#waitingBytes -= size;
-      this.#space.spend(size);
+      this.waiting.shift();
+      this.waitingBytes -= size;
+      this.space.spend(size);
       segment.size += size;
       synced.resolve();
     }
   }
 
   /** Saves the segment under its name again, as it was before the writes that wait. They are then repeated. */
-  async #putBack(segment: Segment, handle: FileHandle): Promise<void> {
+  private async putBack(segment: Segment, handle: FileHandle): Promise<void> {
     await writeAtomically(segment.path, await readAt(handle, 0, segment.size));
-    await this.#closeFile();
-    this.#log.error(`${segment.path} was removed or replaced while in use, and has been written again`);
+    await this.closeFile();
+    this.log.error(`${segment.path} was removed or replaced while in use, and has been written again`);
   }
 
   /** The writes that go next: all that wait for this segment and have room. After a failure, the first alone. */
-  #group(segment: Segment, room: number): Write[] {
-    const held = this.#heldBytes() - this.#waitingBytes;
-    const limit = this.#usesReserve ? Infinity : Math.max(room, this.#space.allowance - held);
+  private group(segment: Segment, room: number): Write[] {
+    const held = this.heldBytes() - this.waitingBytes;
+    const limit = this.usesReserve ? Infinity : Math.max(room, this.space.allowance - held);
     const group: Write[] = [];
     let size = 0;
-    for (const write of this.#waiting) {
+    for (const write of this.waiting) {
       // A summary, which opens its segment, lets older segments go. And an empty journal takes one frame of any size.
       const mustPass = size === 0 && (segment.size === 0 || held <= 0);
       size += write.size;
       if (write.segment !== segment || (size > limit && !mustPass)) break;
       group.push(write);
-      if (this.#lastFailed) break;
+      if (this.lastFailed) break;
     }
     return group;
   }
 
-  async #open(segment: Segment): Promise<FileHandle> {
-    if (this.#file?.segment === segment) return this.#file.handle;
-    await this.#closeFile();
+  private async open(segment: Segment): Promise<FileHandle> {
+    if (this.file?.segment === segment) return this.file.handle;
+    await this.closeFile();
     const folder = dirname(segment.path);
     await makeFolder(folder);
     const handle = await open(segment.path, constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
@@ -173,20 +172,20 @@ export class JournalWriter {
       await handle.close();
       throw error;
     }
-    this.#file = { segment, handle };
+    this.file = { segment, handle };
     return handle;
   }
 
-  async #closeFile(): Promise<void> {
-    const handle = this.#file?.handle;
-    this.#file = undefined;
+  private async closeFile(): Promise<void> {
+    const handle = this.file?.handle;
+    this.file = undefined;
     // All that counts was synced before.
     await handle?.close().catch(() => undefined);
   }
 
-  #giveUp(error: Error): void {
-    for (let write; (write = this.#waiting.shift());) write.synced.reject(error);
-    this.#waitingBytes = 0;
+  private giveUp(error: Error): void {
+    for (let write; (write = this.waiting.shift());) write.synced.reject(error);
+    this.waitingBytes = 0;
   }
 }
 
@@ -215,26 +214,20 @@ const TRUSTED_BYTES = 32 * MB;
 
 /** How much a journal may write while leaving a reserve free for whoever has to drain it. */
 export class DiskSpace {
-  readonly #folder: string;
-  readonly #reserveShare: number;
-  #diskBytes = Infinity;
-  #room = 0;
-  #trustedBytes = 0;
-  #measuredAt = -Infinity;
+  /** Unlimited until measured, and on a file system that does not tell. */
+  diskBytes = Infinity;
+  private freeBytes = 0;
+  private trustedBytes = 0;
+  private measuredAt = -Infinity;
 
   /** `reserveShare` is how much of the reserve this journal leaves alone, from 0 to 1. */
-  constructor(folder: string, reserveShare: number) {
-    this.#folder = folder;
-    this.#reserveShare = reserveShare;
-  }
-
-  /** Unlimited until measured, and on a file system that does not tell. */
-  get diskBytes(): number {
-    return this.#diskBytes;
-  }
+  constructor(
+    private readonly folder: string,
+    private readonly reserveShare: number,
+  ) {}
 
   get reserve(): number {
-    return Math.min(512 * MB, this.#diskBytes / 10) * this.#reserveShare;
+    return Math.min(512 * MB, this.diskBytes / 10) * this.reserveShare;
   }
 
   /** What a journal may hold even when the reserve is reached, so that records keep moving through it. */
@@ -244,22 +237,22 @@ export class DiskSpace {
 
   /** The bytes that are free beyond the reserve. It measures only when `wanted` comes near what it last saw. */
   async room(wanted: number): Promise<number> {
-    if (wanted > this.#trustedBytes || performance.now() - this.#measuredAt > TRUSTED_MS) await this.measure();
-    return this.#room;
+    if (wanted > this.trustedBytes || performance.now() - this.measuredAt > TRUSTED_MS) await this.measure();
+    return this.freeBytes;
   }
 
   spend(bytes: number): void {
-    this.#room -= bytes;
-    this.#trustedBytes -= bytes;
+    this.freeBytes -= bytes;
+    this.trustedBytes -= bytes;
   }
 
   async measure(): Promise<void> {
-    const disk = await diskOf(this.#folder);
+    const disk = await diskOf(this.folder);
     const isKnown = disk !== undefined && disk.blocks > 0;
-    this.#diskBytes = isKnown ? disk.blocks * disk.bsize : Infinity;
-    this.#room = isKnown ? disk.bavail * disk.bsize - this.reserve : Infinity;
-    this.#trustedBytes = Math.min(this.#room / 8, TRUSTED_BYTES);
-    this.#measuredAt = performance.now();
+    this.diskBytes = isKnown ? disk.blocks * disk.bsize : Infinity;
+    this.freeBytes = isKnown ? disk.bavail * disk.bsize - this.reserve : Infinity;
+    this.trustedBytes = Math.min(this.freeBytes / 8, TRUSTED_BYTES);
+    this.measuredAt = performance.now();
   }
 }
 

@@ -45,27 +45,28 @@ const SMALLEST_SEGMENT = 32 * 1024;
 
 /** An append-only log of checksummed frames in a folder of segment files. One process uses it at a time. */
 export class Journal {
-  readonly reader: JournalReader;
-  readonly #folder: string;
-  readonly #owner: JournalOwner;
-  readonly #space: DiskSpace;
-  readonly #writer: JournalWriter;
-  #segments: Segment[];
-  #end = START;
+  private readonly space: DiskSpace;
+  private readonly writer: JournalWriter;
+  /** Oldest first. */
+  segments: Segment[];
+  /** Where the next append goes. */
+  end = START;
   /** Where appends go. A segment of an earlier run never takes more, so its tail needs no repair. */
-  #active: Segment | undefined;
+  private active: Segment | undefined;
   /** The position after the newest summary. */
-  #summaryEnd = 0;
+  private summaryEnd = 0;
   /** The newest segment whose summary is synced. Recovery needs it and all after it. */
-  #summarised: Segment | undefined;
+  private summarised: Segment | undefined;
 
-  private constructor(folder: string, owner: JournalOwner, segments: Segment[], reader: JournalReader) {
-    this.#folder = folder;
-    this.#owner = owner;
-    this.#segments = segments;
-    this.reader = reader;
-    this.#space = new DiskSpace(folder, owner.reserveShare);
-    this.#writer = new JournalWriter(folder, this.#space, () => owner.heldBytes(), owner.log);
+  private constructor(
+    private readonly folder: string,
+    private readonly owner: JournalOwner,
+    segments: Segment[],
+    readonly reader: JournalReader,
+  ) {
+    this.segments = segments;
+    this.space = new DiskSpace(folder, owner.reserveShare);
+    this.writer = new JournalWriter(folder, this.space, () => owner.heldBytes(), owner.log);
   }
 
   /** Creates nothing until the first append. */
@@ -74,58 +75,48 @@ export class Journal {
     const segments = (await namesIn(folder)).flatMap((name) => namedSegment(folder, name) ?? []);
     await Promise.all(segments.map(async (segment) => (segment.size = (await stat(segment.path)).size)));
     const journal = new Journal(folder, owner, segments, await JournalReader.open(folder, owner.log));
-    await journal.#space.measure();
-    return { journal, notes: await journal.#recover() };
-  }
-
-  /** Oldest first. */
-  get segments(): readonly Segment[] {
-    return this.#segments;
-  }
-
-  /** Where the next append goes. */
-  get end(): Place {
-    return this.#end;
+    await journal.space.measure();
+    return { journal, notes: await journal.recover() };
   }
 
   /** Whether anything follows the newest summary. */
   get hasTail(): boolean {
-    return this.#end.position > this.#summaryEnd;
+    return this.end.position > this.summaryEnd;
   }
 
   get problem(): string | undefined {
-    return this.#writer.problem;
+    return this.writer.problem;
   }
 
   /** Call before the first append with a place known to have been reached, in case a lost tail hides that. */
   skipTo({ position, row }: Place): void {
-    this.#end = { position: Math.max(position, this.#end.position), row: Math.max(row, this.#end.row) };
+    this.end = { position: Math.max(position, this.end.position), row: Math.max(row, this.end.row) };
   }
 
   /** The frame has its place at once, and is safe when `synced` resolves. Its buffers must not change until then. */
   append(frame: Omit<Frame, 'row'>): { segment: Segment; span: Span; synced: Promise<void> } {
-    const limit = Math.min(this.#owner.segmentBytes(), this.#space.diskBytes / 64);
-    const isFull = this.#end.position - this.#summaryEnd >= Math.max(limit, SMALLEST_SEGMENT);
-    const segment = this.#active && !isFull ? this.#active : this.#begin().segment;
-    return { segment, ...this.#write(segment, frame) };
+    const limit = Math.min(this.owner.segmentBytes(), this.space.diskBytes / 64);
+    const isFull = this.end.position - this.summaryEnd >= Math.max(limit, SMALLEST_SEGMENT);
+    const segment = this.active && !isFull ? this.active : this.begin().segment;
+    return { segment, ...this.write(segment, frame) };
   }
 
   /** Begins a new segment, after which all others can be rewritten or removed. */
   roll(): Promise<void> {
-    return this.#begin().synced;
+    return this.begin().synced;
   }
 
   /** Whether a segment is complete, and recovery can do without it. */
   isSealed(segment: Segment): boolean {
-    return this.#summarised !== undefined && segment.start.position < this.#summarised.start.position;
+    return this.summarised !== undefined && segment.start.position < this.summarised.start.position;
   }
 
   /** Deletes sealed segments. A power cut may bring them back until `syncFolder`. */
   async remove(segments: readonly Segment[]): Promise<void> {
     for (const segment of segments) {
       await rm(segment.path, { force: true });
-      this.#segments = this.#segments.filter((other) => other !== segment);
-      this.#writer.wake();
+      this.segments = this.segments.filter((other) => other !== segment);
+      this.writer.wake();
     }
   }
 
@@ -139,54 +130,57 @@ export class Journal {
     });
     await writeAtomically(segment.path, Buffer.concat(buffers));
     segment.size = size;
-    this.#writer.wake();
+    this.writer.wake();
   }
 
   /** Tells an append that waits for disk space that the owner holds less than before. */
   wake(): void {
-    this.#writer.wake();
+    this.writer.wake();
   }
 
   /** From now on, keeping records matters more than leaving space free. */
   useReserve(): void {
-    this.#writer.useReserve();
+    this.writer.useReserve();
   }
 
   /** From now on an append gets one more try, and is rejected if that fails. */
   stopRetrying(): void {
-    this.#writer.stopRetrying();
+    this.writer.stopRetrying();
   }
 
   /** Settles the appends that wait, without retrying. */
   close(): Promise<void> {
-    return this.#writer.close();
+    return this.writer.close();
   }
 
-  #begin(): { segment: Segment; synced: Promise<void> } {
-    const segment = (this.#active = newSegment(this.#folder, this.#end));
-    this.#segments.push(segment);
-    const { synced } = this.#write(segment, { rows: 0, time: Date.now(), note: this.#owner.summary(), body: [] });
-    this.#summaryEnd = this.#end.position;
+  private begin(): { segment: Segment; synced: Promise<void> } {
+    const segment = (this.active = newSegment(this.folder, this.end));
+    this.segments.push(segment);
+    const { synced } = this.write(segment, { rows: 0, time: Date.now(), note: this.owner.summary(), body: [] });
+    this.summaryEnd = this.end.position;
     // If the summary is given up, so is the append behind it, which tells its caller.
     synced.then(
-      () => (this.#summarised = segment),
+      () => (this.summarised = segment),
       () => undefined,
     );
     return { segment, synced };
   }
 
-  #write(segment: Segment, { rows, time, note, body }: Omit<Frame, 'row'>): { span: Span; synced: Promise<void> } {
-    const start = this.#end;
+  private write(
+    segment: Segment,
+    { rows, time, note, body }: Omit<Frame, 'row'>,
+  ): { span: Span; synced: Promise<void> } {
+    const start = this.end;
     const frame = { row: start.row, rows, time, note, body };
     const buffers = encodeFrame(frame, segment, start.position - segment.start.position);
-    this.#end = { position: start.position + frameSize(frame), row: start.row + rows };
-    return { span: { start, end: this.#end }, synced: this.#writer.write(segment, buffers) };
+    this.end = { position: start.position + frameSize(frame), row: start.row + rows };
+    return { span: { start, end: this.end }, synced: this.writer.write(segment, buffers) };
   }
 
   /** Reads back to the newest sound summary, which is in the last segment unless a crash or damage took it. */
-  async #recover(): Promise<RecoveredNote[]> {
+  private async recover(): Promise<RecoveredNote[]> {
     const scanned: RecoveredNote[][] = [];
-    for (const segment of this.#segments.toReversed()) {
+    for (const segment of this.segments.toReversed()) {
       // After `kill -9` it may hold frames that were written but never synced, and we are about to rely on them.
       await syncFile(segment.path);
       const { frames } = await this.reader.read(segment);
@@ -202,11 +196,11 @@ export class Journal {
         }),
       );
       if (frames[0]?.offset !== 0) continue;
-      this.#summarised = segment;
-      this.#summaryEnd = segment.start.position + frames[0].endOffset;
+      this.summarised = segment;
+      this.summaryEnd = segment.start.position + frames[0].endOffset;
       break;
     }
-    if (scanned.length > 0) await syncFolder(this.#folder);
+    if (scanned.length > 0) await syncFolder(this.folder);
     return scanned.flat();
   }
 }

@@ -15,7 +15,7 @@ export function markOf({ origin, length }: Batch): Mark | undefined {
 /** How far each source has come. Saved together with the data, marks tell what a source replays from what is new. */
 export class Marks {
   /** In order of last use. */
-  readonly #positions = new Map<string, number>();
+  private readonly positions = new Map<string, number>();
 
   /** `saved` is what `toValue` gave. */
   constructor(saved?: Value) {
@@ -25,33 +25,33 @@ export class Marks {
   /** The rows that lie past the mark of their origin, whether that was saved or noted since. */
   fresh(batch: Batch): Batch {
     const { origin } = batch;
-    if (!origin || this.#positions.size === 0) return batch;
+    if (!origin || this.positions.size === 0) return batch;
     const key = originKey(origin);
-    const mark = this.#positions.get(key);
+    const mark = this.positions.get(key);
     if (mark === undefined) return batch;
-    this.#raise(key, mark);
+    this.raise(key, mark);
     return origin.positions[0] > mark ? batch : batch.filter((row) => origin.positions[row] > mark);
   }
 
   /** Moves the mark of the batch's origin up to its last row. */
   note(batch: Batch): void {
     const mark = markOf(batch);
-    if (mark) this.#raise(...mark);
+    if (mark) this.raise(...mark);
   }
 
   /** Takes in a list of marks. No mark goes back. */
   merge(saved: Value): void {
     if (!Array.isArray(saved) || !saved.every(isMark)) throw new TypeError('saved marks must be [key, position] pairs');
-    for (const mark of saved) this.#raise(...mark);
+    for (const mark of saved) this.raise(...mark);
   }
 
   /** Plain JSON. */
   toValue(): Value {
-    return [...this.#positions];
+    return [...this.positions];
   }
 
-  #raise(key: string, position: number): void {
-    const positions = this.#positions;
+  private raise(key: string, position: number): void {
+    const positions = this.positions;
     const highest = Math.max(position, positions.get(key) ?? position);
     positions.delete(key);
     positions.set(key, highest);

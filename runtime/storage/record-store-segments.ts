@@ -43,17 +43,14 @@ function decodeLabel<Note>({ note, row, rows }: Frame): Required<Label<Note>> {
 
 /** What the segments of a store hold. Removing rows rewrites their segments, so nothing of them stays on disk. */
 export class RecordStoreSegments<Note> {
-  readonly #folder: string;
-  readonly #journal: Journal;
-  readonly #index: Checkpoint<Index>;
-  readonly #tallies = new Map<Segment, Tally>();
+  private readonly tallies = new Map<Segment, Tally>();
   readonly total: Tally = { records: 0, bytes: 0 };
 
-  private constructor(folder: string, journal: Journal, index: Checkpoint<Index>) {
-    this.#folder = folder;
-    this.#journal = journal;
-    this.#index = index;
-  }
+  private constructor(
+    private readonly folder: string,
+    private readonly journal: Journal,
+    private readonly index: Checkpoint<Index>,
+  ) {}
 
   static async open<Note>(folder: string, journal: Journal): Promise<RecordStoreSegments<Note>> {
     const index = await Checkpoint.openOrDiscard<Index>(join(folder, 'index.json'), INDEX_VERSION);
@@ -62,35 +59,35 @@ export class RecordStoreSegments<Note> {
     for (const segment of journal.segments) {
       const known = index.value?.tallies[basename(segment.path)];
       if (known?.size === segment.size && journal.isSealed(segment)) segments.add(segment, known);
-      else segments.#recount(segment, (await journal.reader.read(segment)).frames);
+      else segments.recount(segment, (await journal.reader.read(segment)).frames);
     }
     return segments;
   }
 
   add(segment: Segment, { records, bytes }: Tally): void {
-    const tally = this.#tallies.get(segment) ?? { records: 0, bytes: 0 };
-    this.#tallies.set(segment, { records: tally.records + records, bytes: tally.bytes + bytes });
+    const tally = this.tallies.get(segment) ?? { records: 0, bytes: 0 };
+    this.tallies.set(segment, { records: tally.records + records, bytes: tally.bytes + bytes });
     this.total.records += records;
     this.total.bytes += bytes;
   }
 
   /** The last segment that begins at or before an ID, or else the first of all. */
   find(id: number): Segment | undefined {
-    const { segments } = this.#journal;
+    const { segments } = this.journal;
     return segments.findLast(({ start }) => start.row < id) ?? segments[0];
   }
 
   /** The first ID of the next segment. */
   idAfter(segment: Segment): number {
-    const { segments } = this.#journal;
+    const { segments } = this.journal;
     return (segments.at(segments.indexOf(segment) + 1)?.start.row ?? Infinity) + 1;
   }
 
   async read(segment: Segment): Promise<StoredFrame[]> {
-    const isSealed = this.#journal.isSealed(segment);
-    const { frames } = await this.#journal.reader.read(segment);
+    const isSealed = this.journal.isSealed(segment);
+    const { frames } = await this.journal.reader.read(segment);
     // Damage shows only now.
-    if (isSealed) this.#recount(segment, frames);
+    if (isSealed) this.recount(segment, frames);
     return frames;
   }
 
@@ -102,7 +99,7 @@ export class RecordStoreSegments<Note> {
   ): Promise<StoredEntry<Note> | undefined> {
     const { ids, note } = decodeLabel<Note>(frame);
     if (!ids.some(wants)) return undefined;
-    const batch = (await batchIn(frame, segment, this.#journal.reader))?.filter((row) => wants(ids[row]));
+    const batch = (await batchIn(frame, segment, this.journal.reader))?.filter((row) => wants(ids[row]));
     return batch && { ids: ids.filter(wants), batch, note };
   }
 
@@ -118,20 +115,20 @@ export class RecordStoreSegments<Note> {
     }
     // A rewrite needs space and a deletion does not. So on a full disk, those that fail get a second turn.
     const failed: Segment[] = [];
-    for (const segment of touched) await this.#removeFrom(segment, ids).catch(() => failed.push(segment));
-    for (const segment of failed) await this.#removeFrom(segment, ids);
-    await this.#delete(this.#journal.segments.filter((segment) => !this.#tallies.get(segment)?.records));
-    await syncFolder(this.#folder);
+    for (const segment of touched) await this.removeFrom(segment, ids).catch(() => failed.push(segment));
+    for (const segment of failed) await this.removeFrom(segment, ids);
+    await this.delete(this.journal.segments.filter((segment) => !this.tallies.get(segment)?.records));
+    await syncFolder(this.folder);
   }
 
   async saveIndex(): Promise<void> {
-    if (this.#journal.segments.length === 0) return;
-    const tallies = [...this.#tallies].map(([{ path, size }, tally]) => [basename(path), { ...tally, size }] as const);
-    await this.#index.save({ end: this.#journal.end, tallies: Object.fromEntries(tallies) });
+    if (this.journal.segments.length === 0) return;
+    const tallies = [...this.tallies].map(([{ path, size }, tally]) => [basename(path), { ...tally, size }] as const);
+    await this.index.save({ end: this.journal.end, tallies: Object.fromEntries(tallies) });
   }
 
-  async #removeFrom(segment: Segment, doomed: ReadonlySet<number>): Promise<void> {
-    if (!this.#journal.isSealed(segment)) return;
+  private async removeFrom(segment: Segment, doomed: ReadonlySet<number>): Promise<void> {
+    if (!this.journal.isSealed(segment)) return;
     const frames = await this.read(segment);
     const kept: Frame[] = [];
     let isChanged = false;
@@ -145,23 +142,23 @@ export class RecordStoreSegments<Note> {
       if (rest)
         kept.push({ ...frame, note: encodeLabel({ ids: rest.ids, note: rest.note }), body: encodeBatch(rest.batch) });
     }
-    if (kept.every((frame) => frame.rows === 0)) return this.#delete([segment]);
+    if (kept.every((frame) => frame.rows === 0)) return this.delete([segment]);
     if (!isChanged) return;
-    await this.#journal.rewrite(segment, kept);
-    this.#recount(segment, kept);
+    await this.journal.rewrite(segment, kept);
+    this.recount(segment, kept);
   }
 
-  async #delete(segments: Segment[]): Promise<void> {
-    for (const segment of segments.filter((old) => this.#journal.isSealed(old))) {
-      await this.#journal.remove([segment]);
-      this.#recount(segment, []);
+  private async delete(segments: Segment[]): Promise<void> {
+    for (const segment of segments.filter((old) => this.journal.isSealed(old))) {
+      await this.journal.remove([segment]);
+      this.recount(segment, []);
     }
   }
 
-  #recount(segment: Segment, frames: readonly Frame[]): void {
-    const old = this.#tallies.get(segment);
+  private recount(segment: Segment, frames: readonly Frame[]): void {
+    const old = this.tallies.get(segment);
     if (old) this.add(segment, { records: -old.records, bytes: -old.bytes });
-    this.#tallies.delete(segment);
+    this.tallies.delete(segment);
     for (const frame of frames) {
       if (frame.rows > 0) this.add(segment, { records: decodeLabel(frame).ids.length, bytes: frameSize(frame) });
     }

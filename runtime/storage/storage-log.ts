@@ -9,26 +9,19 @@ const REPEAT_AFTER_MS = 60_000;
 
 /** Holds what is wrong at present, and logs it without flooding the log. */
 export class Problem {
-  readonly #report: (message: string) => void;
-  #text: string | undefined;
-  #reportedAt = -Infinity;
+  text: string | undefined;
+  private reportedAt = -Infinity;
 
-  constructor(report: (message: string) => void) {
-    this.#report = report;
-  }
-
-  get text(): string | undefined {
-    return this.#text;
-  }
+  constructor(private readonly report: (message: string) => void) {}
 
   set(text: string): void {
-    this.#text = text;
-    if (performance.now() - this.#reportedAt < REPEAT_AFTER_MS) return;
-    this.#reportedAt = performance.now();
-    this.#report(text);
+    this.text = text;
+    if (performance.now() - this.reportedAt < REPEAT_AFTER_MS) return;
+    this.reportedAt = performance.now();
+    this.report(text);
   }
 
   clear(): void {
-    this.#text = undefined;
+    this.text = undefined;
   }
 }
