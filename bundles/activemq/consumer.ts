@@ -12,7 +12,7 @@ import {
 } from 'keelson';
 import { decodeAll, gatherSmall } from 'keelson/codec';
 import { LISTENER_KEY, fingerprint } from 'keelson/net';
-import { settlesWithin } from 'keelson/tasks';
+import { Alarm, settlesWithin } from 'keelson/tasks';
 import type { Connection } from './connection.js';
 import { fromJava } from './java-text.js';
 import { Link, brokersOf, type Broker } from './link.js';
@@ -66,17 +66,16 @@ export async function consume(ctx: Context, queue: BrokerQueue, deliver: (batch:
   ctx.onStop(() => settlesWithin(acknowledged, LAST_ACKS_MS));
   ctx.source(async (signal) => {
     let unsafeBytes = 0;
-    let wake = () => {};
-    signal.addEventListener('abort', () => wake());
+    const room = new Alarm();
     for await (const { batch, ack, itinerary } of intakes(signal)) {
       const safe = itinerary ? ctx.send(itinerary, batch) : batch.length > 0 && deliver(batch);
       unsafeBytes += batch.byteSize;
       // A rejection is left unhandled on purpose: it fails the component, and the broker sends the messages again.
       acknowledged = Promise.all([acknowledged, safe]).then(() => {
         ack?.();
-        if ((unsafeBytes -= batch.byteSize) < MAX_UNSAFE_BYTES) wake();
+        if ((unsafeBytes -= batch.byteSize) < MAX_UNSAFE_BYTES) room.ring();
       });
-      if (unsafeBytes >= MAX_UNSAFE_BYTES && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));
+      while (unsafeBytes >= MAX_UNSAFE_BYTES && !signal.aborted) await room.wait(Infinity, signal);
     }
   });
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Batch, defineInput, setting, z, type InputContext } from 'keelson';
 import { batchAtWork, type Admin, type LifecycleEvent, type LogEntry } from 'keelson/admin';
-import { Deferred } from 'keelson/tasks';
+import { Alarm } from 'keelson/tasks';
 
 const PID = 'org.talend.eventlogging.listener.log';
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
@@ -109,15 +109,6 @@ function lifecycleEventOf({ time, topic, action, name, message, changes = {} }: 
   };
 }
 
-interface Numbered {
-  sequence: number;
-}
-
-interface Followable<Entry> {
-  latest(): Entry[];
-  follow(follower: (entry: Entry) => void): () => void;
-}
-
 /** How much may wait while the agent takes nothing. Whoever logs cannot be slowed, so the rest is dropped. */
 const MAX_WAITING_ENTRIES = 10_000;
 const MAX_WAITING_CHARACTERS = 16 * 2 ** 20;
@@ -126,16 +117,19 @@ const MAX_WAITING_CHARACTERS = 16 * 2 ** 20;
 const progress = new WeakMap<object, { generation: string; sequence: number }>();
 
 /** Gathers the entries of one of the container's histories, starting with those that came before it. */
-class HistoryFollower<Entry extends Numbered> {
+class HistoryFollower<Entry extends { sequence: number }> {
   private waiting: Entry[] = [];
   private characters = 0;
   private overflowed = 0;
-  private arrival: Deferred | undefined;
+  private readonly arrival = new Alarm();
   private readonly progress: { generation: string; sequence: number };
   readonly close: () => void;
 
   /** `admits` runs inside the code that adds a new entry. */
-  constructor(history: Followable<Entry>, admits: (entry: Entry) => boolean = () => true) {
+  constructor(
+    history: { latest(): Entry[]; follow(follower: (entry: Entry) => void): () => void },
+    admits: (entry: Entry) => boolean = () => true,
+  ) {
     this.progress = progress.get(history) ?? { generation: randomUUID(), sequence: 0 };
     progress.set(history, this.progress);
     for (const entry of history.latest()) if (entry.sequence > this.progress.sequence) this.add(entry);
@@ -144,9 +138,8 @@ class HistoryFollower<Entry extends Numbered> {
 
   /** Yields until the input ends, and then what is still there. `toEvent` gives nothing for an entry to pass over. */
   async *batches(ctx: InputContext, toEvent: (entry: Entry) => object | undefined): AsyncIterable<Batch> {
-    ctx.signal.addEventListener('abort', () => this.arrival?.resolve());
     for (let isLast = false; !isLast;) {
-      if (this.waiting.length === 0 && !ctx.signal.aborted) await (this.arrival = new Deferred()).promise;
+      if (this.waiting.length === 0) await this.arrival.wait(Infinity, ctx.signal);
       isLast = ctx.signal.aborted;
       ctx.dropped('listener full', this.overflowed);
       const entries = this.waiting;
@@ -166,6 +159,6 @@ class HistoryFollower<Entry extends Numbered> {
     }
     this.waiting.push(entry);
     this.characters += JSON.stringify(entry).length;
-    this.arrival?.resolve();
+    this.arrival.ring();
   }
 }

@@ -50,23 +50,12 @@ export function declareGuard(ctx: Context, sealer: Sealer, id: string, { routes,
   function check(batch: Batch): Batch {
     const { texts, routes: changedBy = id } = watches.claim(batch);
     const given = texts.map(seals.readSeal);
-    const sealOnly = (column: (seal: seals.Seal, row: number) => string | number | undefined) =>
-      Column.of(given.map((seal, row) => seal && column(seal, row)));
     // What a route made besides the event itself has no number, and so is no audit event.
     const restored = tidied(batch)
       .with('audit', Column.of(given.map(Boolean)))
-      .with(
-        'signedLogMessage',
-        sealOnly((_, row) => texts[row]),
-      )
-      .with(
-        'auditSequenceNo',
-        sealOnly((seal) => seal.number),
-      )
-      .with(
-        'agentId',
-        sealOnly((seal) => seal.agentId),
-      )
+      .with('signedLogMessage', Column.of(given.map((seal, row) => seal && texts[row])))
+      .with('auditSequenceNo', Column.of(given.map((seal) => seal?.number)))
+      .with('agentId', Column.of(given.map((seal) => seal?.agentId)))
       .fill('agentId', batch.column('agentId'));
     return sealer.countersign(restored, given, changedBy);
   }
@@ -74,10 +63,8 @@ export function declareGuard(ctx: Context, sealer: Sealer, id: string, { routes,
   ctx.dispatch(id, sort, { sendsTo: [...named, ...['plain', 'flagged', 'watch'].map(step), to] });
   ctx.batchRoute(step('plain'), (batch) => {
     const events = tidied(batch);
-    return events.with(
-      'audit',
-      events.column('audit')?.map((flag) => (flag === undefined ? flag : false)),
-    );
+    const flags = events.column('audit')?.map((flag) => (flag === undefined ? flag : false));
+    return events.with('audit', flags);
   });
   ctx.batchRoute(step('flagged'), (batch) => tidied(batch).with('audit', true));
   ctx.batchRoute(

@@ -96,12 +96,8 @@ export class DecodingReader implements RecordReader {
     return { ...source, bytes, offset, inFile: (at) => source.offset + sourceOf(at - offset) };
   }
 
-  private async placeAt({
-    state,
-    offset,
-    path,
-    header,
-  }: Stretch): Promise<{ position: StreamPosition; header?: Header }> {
+  private async placeAt(source: Stretch): Promise<{ position: StreamPosition; header?: Header }> {
+    const { state, offset, path, header } = source;
     const saved = state as Partial<State> | undefined;
     if (saved?.format === this.format && saved.position)
       return { position: withHeaderBytes(saved.position, header?.bytes), header };

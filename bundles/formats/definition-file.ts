@@ -1,5 +1,5 @@
 import { readFile, stat } from 'node:fs/promises';
-import { messageOf } from 'keelson';
+import { codeOf, messageOf } from 'keelson';
 import { Charset } from 'keelson/codec';
 
 const MAX_DEFINITION_BYTES = 4 * 2 ** 20;
@@ -12,7 +12,7 @@ export async function readDefinition(path: string): Promise<string> {
     if (new Charset().objectionTo(bytes)) throw new Error('the file must be saved as UTF-8 text');
     return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
   } catch (error) {
-    const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    const isMissing = codeOf(error) === 'ENOENT';
     throw new Error(`${path}: ${isMissing ? 'there is no such file' : messageOf(error)}`);
   }
 }

@@ -1,5 +1,6 @@
 import type { Encoder } from 'keelson';
 import type { Framing } from 'keelson/codec';
+import { asBuffer } from 'keelson/records';
 import { eachRow } from './rows.js';
 
 /** Writes the field `raw`. In a file, bytes follow each other as they are, and text gets a line end. */
@@ -10,7 +11,7 @@ export function rawEncoder({ terminator, file }: Framing): Encoder {
       const column = batch.column('raw');
       eachRow(batch.length, out, rowEnds, reject, (row) => {
         const raw = column?.get(row);
-        const content = raw instanceof Uint8Array ? Buffer.from(raw.buffer, raw.byteOffset, raw.length) : raw;
+        const content = raw instanceof Uint8Array ? asBuffer(raw) : raw;
         if (typeof content === 'string') out.text(content);
         else if (Buffer.isBuffer(content)) out.append(content);
         else throw new Error('the record has no text or bytes in the field raw; set keep.raw = true on its input');

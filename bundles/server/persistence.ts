@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { Retry, isValueMap, messageOf, toJson, type Batch, type BatchCall, type Context, type ValueMap } from 'keelson';
 import type { Counter } from 'keelson/admin';
 import { isDerivedUuid } from 'keelson/event';
+import { untilStopped } from 'keelson/net';
 import { MAP_NAMES } from 'keelson/records';
-import { whenAborted } from 'keelson/tasks';
 import type { AuditService } from '../audit/service.js';
 import type { KeptHeads } from './audit/kept-heads.js';
 import { startOf, type Cells, type Insertion } from './store/database.js';
@@ -15,8 +15,6 @@ import type { Change } from './store/writer.js';
 
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 const MAX_ROWS = 8192;
-/** How long a version that is stopping still waits for the database. */
-const GRACE_MS = 1000;
 
 type Reject = BatchCall['reject'];
 
@@ -24,7 +22,7 @@ type Reject = BatchCall['reject'];
 export class Persistence {
   private readonly stored: Counter;
   private readonly repeated: Counter;
-  private readonly unanswered = new Set<(error: Error) => void>();
+  private readonly answered: ReturnType<typeof untilStopped>;
 
   constructor(
     private readonly ctx: Context,
@@ -34,7 +32,7 @@ export class Persistence {
   ) {
     this.stored = ctx.counter('stored_events_total', 'Events that the server has added to its store.');
     this.repeated = ctx.counter('repeated_events_total', 'Events that the server did not add, since it had them.');
-    void whenAborted(ctx.signal).then(() => this.giveUp());
+    this.answered = untilStopped(ctx.signal);
   }
 
   async write(events: Batch, reject: Reject): Promise<void> {
@@ -77,21 +75,14 @@ export class Persistence {
 
   /** Whatever is not the fault of the rows is tried again: a wrong password must hold events up, not discard them. */
   private async commit(change: Change): Promise<Insertion> {
-    let giveUp!: (error: Error) => void;
     try {
-      const insertion = await new Promise<Insertion>((resolve, reject) => {
-        this.unanswered.add((giveUp = reject));
-        this.store.commit(change).then(resolve, reject);
-        if (this.ctx.signal.aborted) this.giveUp();
-      });
+      const insertion = await this.answered(this.store.commit(change));
       this.ctx.problem(undefined);
       return insertion;
     } catch (error) {
       if ((error as Error).name === 'RowsRefused') throw new Error(this.explain(error), { cause: error });
       if (!this.ctx.signal.aborted) this.ctx.problem(this.explain(error));
       throw new Retry(this.explain(error), { cause: error });
-    } finally {
-      this.unanswered.delete(giveUp);
     }
   }
 
@@ -102,11 +93,6 @@ export class Persistence {
       this.ctx.problem(problem);
       throw new Retry(problem, { cause });
     });
-  }
-
-  private giveUp(): void {
-    const waiting = [...this.unanswered];
-    setTimeout(() => waiting.forEach((reject) => reject(new Error('it did not answer in time'))), GRACE_MS).unref();
   }
 
   private async writeInHalves(events: Batch, reject: Reject): Promise<void> {

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Context } from 'keelson';
 
 /** A short digest that is safe to store, whatever the text holds. */
 export function digestOf(text: string | Uint8Array): string {
-  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+  return hash('sha256', text, 'base64url').slice(0, 22);
 }
 
 /** Changes with the settings of a format, and so tells whether a half-read or half-written file can be carried on. */

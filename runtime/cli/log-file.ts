@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, mkdirSync, openSync, renameSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, renameSync, writeSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Home } from '../container/home.js';
 import type { Output } from '../shell/output.js';
@@ -47,11 +47,8 @@ export class LogFile implements Output {
 
   private rotate(): void {
     for (let age = OLD_FILES; age > 0; age--) {
-      try {
-        renameSync(age === 1 ? this.path : `${this.path}.${age - 1}`, `${this.path}.${age}`);
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-      }
+      const newer = age === 1 ? this.path : `${this.path}.${age - 1}`;
+      if (existsSync(newer)) renameSync(newer, `${this.path}.${age}`);
     }
   }
 }

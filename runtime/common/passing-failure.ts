@@ -1,3 +1,5 @@
+import { pause } from './promises.js';
+
 /** Thrown by a route or an output to say that the same records may well succeed later. */
 export class Retry extends Error {
   override name = 'Retry';
@@ -62,19 +64,11 @@ export class Backoff {
   }
 
   /** Resolves after the next pause, or as soon as `signal` aborts. It never rejects. */
-  wait(signal?: AbortSignal): Promise<void> {
-    if (signal?.aborted) return Promise.resolve();
+  async wait(signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return;
     const pauseMs = this.nextMs;
     this.nextMs = Math.min(pauseMs * 2, this.longestMs);
-    return new Promise((resolve) => {
-      const finish = () => {
-        clearTimeout(timer);
-        signal?.removeEventListener('abort', finish);
-        resolve();
-      };
-      const timer = setTimeout(finish, pauseMs);
-      signal?.addEventListener('abort', finish);
-    });
+    await pause(pauseMs, signal);
   }
 
   /** Call after a success: the next pause is a short one again. */

@@ -1,3 +1,5 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
 /** What one turn of the event loop counts for at most. */
 const FAIR_TURN_MS = 20;
 
@@ -65,4 +67,30 @@ export class Deferred<T = void> {
 /** Resolves when all have. */
 export function all(promises: Promise<void>[]): Promise<void> {
   return promises.length === 1 ? promises[0] : Promise.all(promises).then(() => {});
+}
+
+/** Resolves with false if the signal ends the wait. */
+export function pause(milliseconds: number, signal?: AbortSignal): Promise<boolean> {
+  return delay(milliseconds, true, { signal }).catch(() => false);
+}
+
+/** A pause that can be cut short, for one waiter at a time. A ring while nobody waits ends the next pause. */
+export class Alarm {
+  private hasRung = false;
+  private wake: (() => void) | undefined;
+
+  ring(): void {
+    this.hasRung = true;
+    this.wake?.();
+  }
+
+  /** Also ends when `signal` is aborted. `milliseconds` may be `Infinity`. */
+  async wait(milliseconds: number, signal: AbortSignal): Promise<void> {
+    if (!this.hasRung && !signal.aborted) {
+      const woken = new Promise<void>((resolve) => signal.addEventListener('abort', (this.wake = () => resolve())));
+      await (milliseconds < Infinity ? settlesWithin(woken, milliseconds) : woken);
+      signal.removeEventListener('abort', this.wake!);
+    }
+    this.hasRung = false;
+  }
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Batch } from '../records/batch.js';
 import { Column, type Cell } from '../records/column.js';
 
@@ -57,9 +57,7 @@ export class CategorySplit<Choice> {
       label: distinct.length === 1 ? 'all events' : this.labelOf(way),
     }));
     // Events that an edit moves to another way must not meet that way's mark, which would take them for a replay.
-    const layout = createHash('sha256')
-      .update(JSON.stringify([this.categories, this.wayOfKind]))
-      .digest('base64url');
+    const layout = hash('sha256', JSON.stringify([this.categories, this.wayOfKind]), 'base64url');
     this.forks = distinct.map((_, way) => `${way}${layout.slice(0, 6)}`);
   }
 

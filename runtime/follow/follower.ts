@@ -1,5 +1,6 @@
 import { watch, type FSWatcher } from 'node:fs';
 import { join } from 'node:path';
+import { Alarm } from '../common/promises.js';
 import { scanFiles } from './scan.js';
 import type { FollowedFile } from './followed-file.js';
 import { Checkpoints } from './checkpoints.js';
@@ -55,7 +56,7 @@ export class Follower {
   private byPath = new Map<string, FollowedFile>();
   private selection: Selection | undefined;
   private namesChanged = false;
-  private wake: (() => void) | undefined;
+  private readonly alarm = new Alarm();
 
   private constructor(private readonly tracker: Tracker) {}
 
@@ -70,8 +71,6 @@ export class Follower {
     const { tracker } = this;
     const { once = false, pollMs = 1000 } = options;
     const turns = new Turns(tracker, once ? { ...options, endMs: 0 } : options, () => this.heard());
-    const interrupt = () => this.wake?.();
-    signal.addEventListener('abort', interrupt);
     tracker.charset = options.charset;
     this.begin(options.selection, host);
     try {
@@ -89,10 +88,9 @@ export class Follower {
           this.pollActive();
           nextPoll = performance.now() + pollMs;
         }
-        this.ringAlarms(turns);
+        this.wakeDueFiles(turns);
         const offers = await this.round(turns, once || options.oneByOne === true);
-        while (!signal.aborted && !(await tracker.checkpoints.saveIfUrgent()))
-          await this.sleep(performance.now() + pollMs);
+        while (!signal.aborted && !(await tracker.checkpoints.saveIfUrgent())) await this.alarm.wait(pollMs, signal);
         for (const { stretch, settle } of offers) {
           if (signal.aborted) return;
           yield stretch;
@@ -101,10 +99,10 @@ export class Follower {
         if (tracker.ready.size > 0 || signal.aborted) continue;
         tracker.problems.tell(once);
         if (once && !this.namesChanged) return;
-        await this.sleep(Math.min(nextScan(), nextPoll, this.ringAlarms(turns)));
+        const due = Math.min(nextScan(), nextPoll, this.wakeDueFiles(turns));
+        await this.alarm.wait(Math.max(Math.ceil(due - performance.now()), 0), signal);
       }
     } finally {
-      signal.removeEventListener('abort', interrupt);
       this.selection = undefined;
       tracker.problems.attach(undefined);
     }
@@ -160,8 +158,8 @@ export class Follower {
     }
   }
 
-  /** Returns the time of the next. */
-  private ringAlarms({ alarms }: Turns): number {
+  /** Returns when the next is due. */
+  private wakeDueFiles({ alarms }: Turns): number {
     const now = performance.now();
     let next = Infinity;
     for (const [file, due] of alarms) {
@@ -196,17 +194,7 @@ export class Follower {
     if (file && !file.isLost) this.tracker.ready.add(file);
     else if (path === undefined || file || this.selection?.matches(path)) this.namesChanged = true;
     else return;
-    this.wake?.();
-  }
-
-  private async sleep(until: number): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve) => {
-      this.wake = resolve;
-      timer = setTimeout(resolve, Math.max(Math.ceil(until - performance.now()), 0));
-    });
-    this.wake = undefined;
-    clearTimeout(timer);
+    this.alarm.ring();
   }
 }
 

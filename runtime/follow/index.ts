@@ -2,12 +2,6 @@
 import type { Follower } from './follower.js';
 import type { Stretch, TextRules } from './stretch.js';
 
-export type { FileStatus, FollowOptions, Follower } from './follower.js';
-export { LineSplitter, type LineFlaw, type LineOptions, type Lines } from './lines.js';
-export type { Selection } from './listing.js';
-export type { Header, Stretch, TextRules } from './stretch.js';
-export type { FollowerHost } from './problems.js';
-
 /** `checkpointFile` need not exist. Use it as `await ctx.keep('follower', () => openFollower(…))`. */
 export async function openFollower(checkpointFile: string): Promise<Follower> {
   return (await import('./follower.js')).Follower.open(checkpointFile);

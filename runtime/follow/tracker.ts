@@ -162,7 +162,13 @@ class OpenFiles {
     const known = this.contents.get(file);
     const content = known ?? (await Content.open(file.entry.path, file.entry.identity));
     if (!content) return 'moved';
-    await this.put(file, content);
+    this.contents.delete(file);
+    this.contents.set(file, content);
+    if (this.contents.size > MAX_OPEN_FILES) {
+      const others = [...this.contents.keys()].slice(0, -1);
+      // A missing file could not be opened again.
+      await this.close(others.find(({ missing }) => !missing) ?? others[0]);
+    }
     return known || (await holds(content, file.entry.head)) ? content : 'replaced';
   }
 
@@ -174,14 +180,5 @@ class OpenFiles {
 
   async closeAll(): Promise<void> {
     for (const file of this.contents.keys()) await this.close(file);
-  }
-
-  private async put(file: FollowedFile, content: Content): Promise<void> {
-    this.contents.delete(file);
-    this.contents.set(file, content);
-    if (this.contents.size <= MAX_OPEN_FILES) return;
-    const others = [...this.contents.keys()].slice(0, -1);
-    // A missing file could not be opened again.
-    await this.close(others.find(({ missing }) => !missing) ?? others[0]);
   }
 }

@@ -1,5 +1,5 @@
 // What clients of any protocol share.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Retry } from '../common/passing-failure.js';
 
 /** Long enough for a healthy peer to answer what is under way, so that a reload sends nothing twice. */
@@ -7,7 +7,7 @@ const GRACE_MS = 1500;
 
 /** A key for `ctx.keep` that changes whenever these settings do, and shows no secret of theirs. */
 export function fingerprint(...settings: unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(settings)).digest('hex').slice(0, 16);
+  return hash('sha256', JSON.stringify(settings), 'hex').slice(0, 16);
 }
 
 /**

@@ -2,7 +2,7 @@
 import { X509Certificate, createPrivateKey, type KeyObject } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import type { SecureContextOptions } from 'node:tls';
-import { messageOf } from '../common/errors.js';
+import { codeOf, messageOf } from '../common/errors.js';
 import type { TlsContext, TlsSettings } from './tls.js';
 
 type FileKey = 'ssl.cert' | 'ssl.key' | 'ssl.keystore' | 'ssl.ca';
@@ -26,7 +26,7 @@ export async function readCredentials(ctx: TlsContext, settings: TlsSettings): P
     try {
       use(await readFile(path));
     } catch (error) {
-      const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+      const missing = codeOf(error) === 'ENOENT';
       throw new Error(`${key}: ${path}: ${missing ? 'there is no such file' : messageOf(error)}`, { cause: error });
     }
   };

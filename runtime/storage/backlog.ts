@@ -84,7 +84,7 @@ export class Backlog {
 
   /** Why appends wait, if they do. */
   get writeProblem(): string | undefined {
-    return this.journal.problem;
+    return this.journal.writer.problem;
   }
 
   get problem(): string | undefined {
@@ -128,13 +128,13 @@ export class Backlog {
   advance(before: Span | undefined, after: Span | undefined): void {
     const passed = this.cursor.place;
     if (!this.cursor.moveTo((before ?? this.unread ?? after)?.start ?? this.journal.end)) return;
-    this.journal.wake();
+    this.journal.writer.wake();
     if (this.segmentAt(passed) === this.segmentAt(this.cursor.place)) this.tidySoon();
     else if (!this.isClosed) void this.tidy();
   }
 
   useReserve(): void {
-    this.journal.useReserve();
+    this.journal.writer.useReserve();
   }
 
   /** Settles all appends. `advance` still counts until `close`. */
@@ -142,7 +142,7 @@ export class Backlog {
     if (this.keepsDelivered) this.roll();
     this.isClosed = true;
     clearTimeout(this.timer);
-    await this.journal.close();
+    await this.journal.writer.close();
   }
 
   close(): Promise<void> {

@@ -70,17 +70,19 @@ export class JournalWriter {
     this.pause?.abort();
   }
 
-  /** For a stop. */
+  /** For a stop: from now on, keeping records matters more than leaving space free. */
   useReserve(): void {
     this.usesReserve = true;
     this.wake();
   }
 
+  /** From now on a write gets one more try, and is rejected if that fails. */
   stopRetrying(): void {
     this.isClosing = true;
     this.useReserve();
   }
 
+  /** Settles the writes that wait, without retrying. */
   async close(): Promise<void> {
     this.stopRetrying();
     await this.running;

@@ -46,7 +46,7 @@ const SMALLEST_SEGMENT = 32 * 1024;
 /** An append-only log of checksummed frames in a folder of segment files. One process uses it at a time. */
 export class Journal {
   private readonly space: DiskSpace;
-  private readonly writer: JournalWriter;
+  readonly writer: JournalWriter;
   /** Oldest first. */
   segments: Segment[];
   /** Where the next append goes. */
@@ -82,10 +82,6 @@ export class Journal {
   /** Whether anything follows the newest summary. */
   get hasTail(): boolean {
     return this.end.position > this.summaryEnd;
-  }
-
-  get problem(): string | undefined {
-    return this.writer.problem;
   }
 
   /** Call before the first append with a place known to have been reached, in case a lost tail hides that. */
@@ -131,26 +127,6 @@ export class Journal {
     await writeAtomically(segment.path, Buffer.concat(buffers));
     segment.size = size;
     this.writer.wake();
-  }
-
-  /** Tells an append that waits for disk space that the owner holds less than before. */
-  wake(): void {
-    this.writer.wake();
-  }
-
-  /** From now on, keeping records matters more than leaving space free. */
-  useReserve(): void {
-    this.writer.useReserve();
-  }
-
-  /** From now on an append gets one more try, and is rejected if that fails. */
-  stopRetrying(): void {
-    this.writer.stopRetrying();
-  }
-
-  /** Settles the appends that wait, without retrying. */
-  close(): Promise<void> {
-    return this.writer.close();
   }
 
   private begin(): { segment: Segment; synced: Promise<void> } {

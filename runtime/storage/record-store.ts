@@ -81,7 +81,7 @@ export class RecordStore<Note> {
 
   /** Why `add` waits, if it does. */
   get problem(): string | undefined {
-    return this.journal.problem ?? this.full.text;
+    return this.journal.writer.problem ?? this.full.text;
   }
 
   /** Resolves once synced, and waits while the store is full. Gives the IDs of the rows. The note must be JSON. */
@@ -130,7 +130,7 @@ export class RecordStore<Note> {
 
   /** For a stop: takes what waits and all that comes later, whatever the limits. */
   release(): void {
-    this.journal.useReserve();
+    this.journal.writer.useReserve();
     this.liftLimit();
   }
 
@@ -213,9 +213,9 @@ export class RecordStore<Note> {
   private async closeNow(): Promise<void> {
     this.release();
     // A removal under way may need a new segment, and must not wait for a full disk.
-    this.journal.stopRetrying();
+    this.journal.writer.stopRetrying();
     await this.removing;
-    await this.journal.close();
+    await this.journal.writer.close();
     await this.inTurn(() => this.segments.saveIndex()).catch((error: unknown) =>
       this.options.log.warn(`${this.folder}: cannot save the index, so the next start is slower (${messageOf(error)})`),
     );

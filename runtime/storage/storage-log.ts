@@ -1,3 +1,5 @@
+import { atMostEvery } from '../common/throttle.js';
+
 /** Where storage reports what an operator should know. A pino logger fits. */
 export interface StorageLog {
   warn(message: string): void;
@@ -10,15 +12,13 @@ const REPEAT_AFTER_MS = 60_000;
 /** Holds what is wrong at present, and logs it without flooding the log. */
 export class Problem {
   text: string | undefined;
-  private reportedAt = -Infinity;
+  private readonly mayReport = atMostEvery(REPEAT_AFTER_MS);
 
   constructor(private readonly report: (message: string) => void) {}
 
   set(text: string): void {
     this.text = text;
-    if (performance.now() - this.reportedAt < REPEAT_AFTER_MS) return;
-    this.reportedAt = performance.now();
-    this.report(text);
+    if (this.mayReport()) this.report(text);
   }
 
   clear(): void {

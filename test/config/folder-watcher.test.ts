@@ -2,7 +2,8 @@ import { EventEmitter, once } from 'node:events';
 import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect } from 'chai';
-import { FolderWatcher, scanFolder } from '#runtime/config/watch/folder-watcher.js';
+import { scanFolder } from '#runtime/config/watch/folder-scan.js';
+import { FolderWatcher } from '#runtime/config/watch/folder-watcher.js';
 import { useFolder } from './support.js';
 
 describe('watching a folder', () => {

@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Retry, messageOf, toText, type Batch, type Value, type ValueMap } from 'keelson';
 import { Checkpoint, Marks } from 'keelson/files';
+import { oneAtATime } from 'keelson/tasks';
 import { formatTime } from 'keelson/time';
 import type { Outputter } from '../adapter/adapter.js';
 import { FIXED_FIELDS, plainShapeOf, type DataShape, type DataShapes } from './cbe.js';
@@ -23,7 +24,7 @@ export class XmlOutputters {
   /** The types and the nesting of extended data, which do not travel with the records. */
   private readonly shapes = new Map<string, DataShape>();
   private readonly files = new Map<string, XmlFile>();
-  private lastWrite: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = oneAtATime();
 
   constructor(private readonly dataFolder: string) {}
 
@@ -37,16 +38,14 @@ export class XmlOutputters {
 
   /** Resolves once the events are written. Two versions of a connector take turns. */
   write(outputters: readonly Outputter[], records: Batch): Promise<void> {
-    const writing = this.lastWrite.then(async () => {
+    return this.inTurn(async () => {
       for (const outputter of outputters) if (outputter.kind === 'file') await this.append(outputter.path, records);
       if (outputters.some(({ kind }) => kind === 'stdout')) await print(this.linesOf(records, NAMESPACES));
     });
-    this.lastWrite = writing.catch(() => {});
-    return writing;
   }
 
   private async append(path: string, records: Batch): Promise<void> {
-    const name = createHash('sha256').update(path).digest('hex').slice(0, 16);
+    const name = hash('sha256', path, 'hex').slice(0, 16);
     try {
       const file = this.files.get(path) ?? (await XmlFile.open(path, join(this.dataFolder, `outputter-${name}.json`)));
       this.files.set(path, file);

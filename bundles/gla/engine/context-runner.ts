@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { bytesIn, type Batch, type Context, type Itinerary } from 'keelson';
 import { openFollower } from 'keelson/files';
@@ -42,7 +42,7 @@ export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, c
   const feedsQueue = context.outputters.some(({ kind }) => kind === 'connector');
   const hasXml = context.outputters.some(({ kind }) => kind !== 'connector');
   const sends = ctx.config.mode === 'send';
-  const name = feedsQueue ? 'files' : `files-${createHash('sha256').update(context.id).digest('hex').slice(0, 16)}`;
+  const name = feedsQueue ? 'files' : `files-${hash('sha256', context.id, 'hex').slice(0, 16)}`;
   const follower = await ctx.keep(name, () => openFollower(join(ctx.dataFolder, `${name}.json`)));
   const received = bytesIn(ctx);
   const gaps = ctx.counter('file_gaps_total', 'Files that went away before they were read to their end.');

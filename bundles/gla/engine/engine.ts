@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Batch } from 'keelson';
 import { LineSplitter, type Stretch } from 'keelson/files';
 import { Clocks, type ClockState } from 'keelson/time';
@@ -112,10 +112,7 @@ export class Engine {
     this.times.writtenBy = stretch.modified;
     this.times.clocks = new Clocks(state.clocks);
     // An XML ID cannot start with a digit.
-    const idPrefix = `N${createHash('sha256')
-      .update(generation || path)
-      .digest('hex')
-      .slice(0, 19)}`;
+    const idPrefix = `N${hash('sha256', generation || path, 'hex').slice(0, 19)}`;
     const { writer, positions, skipped } = this.parse(cut.records, state.position, idPrefix, previous);
     const entries = writer.build().withOrigin({ source: this.options.source, generation, path: '', positions });
     const held = text.linesFrom(cut.offset);

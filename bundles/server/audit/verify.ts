@@ -1,5 +1,6 @@
 import { Batch, type CommandCall, type ValueMap } from 'keelson';
 import { verifyAudit, type AuditTrail, type VerifyingContainer } from 'keelson/audit';
+import { TIME_FIELDS } from 'keelson/event';
 import { textOf, type Target } from '../store/database.js';
 import { rowsOf } from '../store/rows.js';
 import { parseEvent } from '../store/stored-event.js';
@@ -48,17 +49,9 @@ function auditEventsOf(rows: readonly TrailRow[]): ValueMap[] {
   const audited = rows
     .map((row) => ({ row, event: parseEvent(row[4]) }))
     .filter(({ row, event }) => row[3] || event.audit === true);
-  const keyFields = audited.map(
-    ({ event: { eventUUID, category, audit, logTimestamp, agentTimestamp, serverTimestamp } }) => ({
-      eventUUID,
-      category,
-      audit,
-      logTimestamp,
-      agentTimestamp,
-      serverTimestamp,
-    }),
-  );
-  const due = rowsOf(Batch.from(keyFields));
+  const keyFields = ['eventUUID', 'category', 'audit', ...TIME_FIELDS];
+  const keysOf = (event: ValueMap) => Object.fromEntries(keyFields.map((name) => [name, event[name]]));
+  const due = rowsOf(Batch.from(audited.map(({ event }) => keysOf(event))));
   return audited.map(({ row: [uuid, time, category, audit], event }, row) => {
     const agrees =
       uuid === textOf(due.uuids, row) &&

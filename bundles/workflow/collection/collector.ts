@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { counted, messageOf, type CollectedFile } from 'keelson';
-import { Alarm } from '../alarm.js';
+import { Alarm } from 'keelson/tasks';
 import { Disposal } from './disposal.js';
 import type { Intakes, Tools } from './feed.js';
 import { FileBatch } from './file-batch.js';

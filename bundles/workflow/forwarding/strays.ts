@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { counted, type Context } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { fileNameFor, namesIn } from 'keelson/files';
-import { Alarm } from '../alarm.js';
+import { Alarm } from 'keelson/tasks';
 
 const LOOK_EVERY_MS = 5000;
 

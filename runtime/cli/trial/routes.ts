@@ -3,6 +3,7 @@ import { messageOf } from '../../common/errors.js';
 import { settlesWithin } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
 import type { Container } from '../../container/container.js';
+import type { Activation } from '../../container/lifecycle/activation.js';
 import { wiredComponents } from '../../container/status/wirings.js';
 import type { Batch } from '../../records/batch.js';
 import type { Itinerary } from '../../routing/itinerary.js';
@@ -71,12 +72,8 @@ export class TrialRoutes {
     const inOrder = new Set([...this.via.flatMap(ownersOf), ...activations.toReversed()]);
     for (const activation of inOrder) {
       // One whose service is in use stops after its users, with the rest.
-      if (
-        activations.some(
-          (other) => other !== activation && other.undos.length > 0 && other.restsOn(activation.instance),
-        )
-      )
-        continue;
+      const usesIt = (other: Activation) => other !== activation && other.restsOn(activation.instance);
+      if (activations.some((other) => other.undos.length > 0 && usesIt(other))) continue;
       for (let undo; (undo = activation.undos.pop());) {
         const stopped = activation
           .run(async () => undo())
@@ -127,9 +124,8 @@ export class TrialRoutes {
   }
 
   private deployed(): Set<string> {
-    return new Set(
-      this.container.kernel.router.routes.list().flatMap(({ id, owner }) => (owner === undefined ? [] : id)),
-    );
+    const lanes = this.container.kernel.router.routes.lanes();
+    return new Set(lanes.flatMap(({ route }) => route?.id ?? []));
   }
 
   /** The route may belong to a bundle that has failed. */

@@ -2,6 +2,7 @@ import { createHash, type Hash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { codeOf } from '../../common/errors.js';
 
 export type Accept = (name: string, isDirectory: boolean) => boolean;
 
@@ -64,7 +65,7 @@ async function treeFingerprint(root: string, stats: BigIntStats): Promise<string
     await hashTree(root, hash, { folders: new Set([`${stats.dev}:${stats.ino}`]), entries: 0 });
   } catch (error) {
     // One unreadable tree must not hide its neighbours. Whoever loads it meets the same error and reports it.
-    hash.update(String((error as NodeJS.ErrnoException).code));
+    hash.update(String(codeOf(error)));
   }
   return hash.digest('base64url');
 }

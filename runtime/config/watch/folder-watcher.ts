@@ -5,8 +5,6 @@ import { watch, type FSWatcher } from 'chokidar';
 import { ageOf, isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
 import { Writers } from './writers.js';
 
-export { scanFolder } from './folder-scan.js';
-
 /** How long an entry must stay the same before it counts. */
 const SETTLE_MS = 60;
 /** How long it must stay away: some editors rename the original before they write the new file. */

@@ -1,7 +1,8 @@
 import { messageOf } from '../../common/errors.js';
 import { Deferred, settlesWithin } from '../../common/promises.js';
 import { isConfigFileName } from '../../config/config-file.js';
-import { FolderWatcher, scanFolder } from '../../config/watch/folder-watcher.js';
+import { scanFolder } from '../../config/watch/folder-scan.js';
+import { FolderWatcher } from '../../config/watch/folder-watcher.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';

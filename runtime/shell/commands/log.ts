@@ -1,9 +1,9 @@
+import { pause } from '../../common/promises.js';
 import type { Command, CommandCall, CommandParameter } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { LOG_LEVELS, ROOT_LOGGER, type LogEntry, type LogLevel } from '../../container/log-book.js';
 import { LEVEL_TONES, formatLogEntry } from '../log-line.js';
 import { countFrom } from '../syntax.js';
-import { pause } from './route.js';
 
 const LEVEL_NAMES = LOG_LEVELS.map((level) => (level === 'silent' ? 'OFF' : level.toUpperCase()));
 const MAX_UNREAD_ENTRIES = 10_000;

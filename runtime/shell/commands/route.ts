@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { settlesWithin } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall, CommandParameter, LineSoFar } from '../../container/command.js';
@@ -85,23 +84,12 @@ export function routeParameter(container: Container, usage: string, description:
 }
 
 export function noSuchRoute({ kernel }: Container, id: string): Error {
-  const deployed = kernel.router.routes.list().filter(({ owner }) => owner !== undefined);
-  return new Error(
-    `route ${id} is not deployed${didYouMean(
-      id,
-      deployed.map((route) => route.id),
-    )}`,
-  );
+  const deployed = kernel.router.routes.list().flatMap((route) => (route.owner === undefined ? [] : route.id));
+  return new Error(`route ${id} is not deployed${didYouMean(id, deployed)}`);
 }
 
 export function refuseUndeployed(container: Container, id: string): void {
-  const route = container.kernel.router.routes.list().find((other) => other.id === id);
-  if (route?.owner === undefined) throw noSuchRoute(container, id);
-}
-
-/** Resolves with false if the signal ends the wait. */
-export function pause(milliseconds: number, signal: AbortSignal): Promise<boolean> {
-  return delay(milliseconds, true, { signal }).catch(() => false);
+  if (!container.kernel.router.routes.route(id)) throw noSuchRoute(container, id);
 }
 
 /** Awaits a delivery, and tells the operator which routes hold records up if it takes long. */

@@ -1,3 +1,4 @@
+import { pause } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
 import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
@@ -6,7 +7,6 @@ import { Pace } from '../../routing/route-status.js';
 import { isInternal } from '../../routing/route.js';
 import { countFrom } from '../syntax.js';
 import { durationText, sizeText } from './layout.js';
-import { pause } from './route.js';
 
 const LINES_AROUND_TABLE = 6;
 

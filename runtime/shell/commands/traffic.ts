@@ -70,10 +70,8 @@ async function send(container: Container, call: CommandCall): Promise<string> {
   );
   const failed = failures() - before;
   if (failed > 0) throw new Error(`${counted(failed, 'record')} failed at ${ids.join(' or ')} meanwhile; see dlq:list`);
-  return `Sent ${counted(
-    batches.reduce((sum, { length }) => sum + length, 0),
-    'record',
-  )} to ${to}`;
+  const records = batches.reduce((sum, { length }) => sum + length, 0);
+  return `Sent ${counted(records, 'record')} to ${to}`;
 }
 
 async function tap(container: Container, call: CommandCall): Promise<void> {
