@@ -1,4 +1,4 @@
-import { pause } from './promises.js';
+import { Alarm } from './promises.js';
 
 /** Thrown by a route or an output to say that the same records may well succeed later. */
 export class Retry extends Error {
@@ -68,7 +68,7 @@ export class Backoff {
     if (signal?.aborted) return;
     const pauseMs = this.nextMs;
     this.nextMs = Math.min(pauseMs * 2, this.longestMs);
-    await pause(pauseMs, signal);
+    await new Alarm().wait(pauseMs, signal);
   }
 
   /** Call after a success: the next pause is a short one again. */

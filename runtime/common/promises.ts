@@ -85,11 +85,12 @@ export class Alarm {
   }
 
   /** Also ends when `signal` is aborted. `milliseconds` may be `Infinity`. */
-  async wait(milliseconds: number, signal: AbortSignal): Promise<void> {
-    if (!this.hasRung && !signal.aborted) {
-      const woken = new Promise<void>((resolve) => signal.addEventListener('abort', (this.wake = () => resolve())));
+  async wait(milliseconds: number, signal?: AbortSignal): Promise<void> {
+    if (!this.hasRung && !signal?.aborted) {
+      const woken = new Promise<void>((resolve) => (this.wake = () => resolve()));
+      signal?.addEventListener('abort', this.wake!);
       await (milliseconds < Infinity ? settlesWithin(woken, milliseconds) : woken);
-      signal.removeEventListener('abort', this.wake!);
+      signal?.removeEventListener('abort', this.wake!);
     }
     this.hasRung = false;
   }

@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { Script, createContext, type Context } from 'node:vm';
-import { codeOf } from '../common/errors.js';
 
 let runner: { script: Script; context: Context } | undefined;
 
@@ -48,7 +47,8 @@ function* attempts(count: number, work: (index: number) => void, limit: TimeLimi
       script.runInContext(context, { timeout: allowed });
       return;
     } catch (error) {
-      if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+      // It comes from the script's own realm, so it is no instance of our Error.
+      if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     } finally {
       context.run = undefined;
     }
