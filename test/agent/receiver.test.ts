@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
 import { expect } from 'chai';
-import { agentSchema, agentWiring } from '#bundles/agent/settings.js';
 import { until } from '../support/waiting.ts';
 import { AGENT_CFG, agentHome, pluck, routes, startAgent } from './support.ts';
 
@@ -214,14 +213,17 @@ agent.processing.signing.audit=true
     });
   }
 
-  it('describes the whole path of each category', () => {
-    const config = agentSchema.parse({
-      'agent.buffer.jms.queue': 'cache',
-      'agent.receiver.custom.routeid.*': { security: ['mask'] },
-      'agent.receiver.buffer.*': { security: 'jms' },
-      'agent.processing.custom.routeid.*': { audit: ['tag'] },
-    });
-    expect(agentWiring(config).paths.map(({ via, note }) => [via.join(), note])).to.eql([
+  it('describes the whole path of each category', async () => {
+    const { admin } = await startAgent(
+      agentHome({
+        'agent.buffer.jms.queue': 'cache',
+        'agent.receiver.custom.routeid.security': 'mask',
+        'agent.receiver.buffer.security': 'jms',
+        'agent.processing.custom.routeid.audit': 'tag',
+      }),
+    );
+    const { wiring } = admin.components().find(({ pid }) => pid === 'org.talend.eventlogging.agent');
+    expect(wiring.paths.map(({ via, note }) => [via.join(), note])).to.eql([
       ['', 'default; memory buffer'],
       ['tag', 'audit events; sealed and journaled before tag'],
       ['mask', 'category security; jms buffer cache'],

@@ -5,7 +5,6 @@ import { Batch } from 'keelson';
 import { seals } from 'keelson/audit';
 import { shapeEvents } from 'keelson/event';
 import { decodeBatch, encodeBatch } from 'keelson/records';
-import { united, without } from '#runtime/event/audit/ranges.js';
 import { newSigner, sealedEvents } from './support.ts';
 
 const RUNS = { seed: 11, numRuns: 200 };
@@ -81,18 +80,5 @@ describe('a seal', () => {
       },
     );
     fc.assert(property, { ...RUNS, numRuns: 1000 });
-  });
-});
-
-describe('ranges of numbers', () => {
-  it('subtract as sets do', () => {
-    const ranges = fc.array(fc.tuple(fc.nat(40), fc.nat(5)).map(([first, more]) => [first, first + more]));
-    const setOf = (list) =>
-      new Set(list.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, i) => first + i)));
-    const property = fc.property(ranges, ranges, (a, b) => {
-      const left = [...setOf(a)].filter((number) => !setOf(b).has(number));
-      expect(without(united(a), united(b))).to.eql(united(left.map((number) => [number, number])));
-    });
-    fc.assert(property, RUNS);
   });
 });

@@ -1,6 +1,5 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { expect } from 'chai';
-import { selectionOf } from '#bundles/file/globs.js';
 import iconv from 'iconv-lite';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
@@ -65,8 +64,8 @@ describe('file.tail', () => {
   }
 
   it('refuses a glob that could take very long to match', async () => {
-    const selecting = selectionOf({ include: ['*a'.repeat(13)], exclude: [], home: '/', own: '/none', warn() {} });
-    expect(await selecting.catch(({ message }) => message)).to.include('more than 12 of * and {');
+    const app = await tail({ path: '*a'.repeat(13) });
+    expect(app.running.diagnostics()).to.include('more than 12 of * and {');
   });
 
   it('flags text that is in another charset', async () => {

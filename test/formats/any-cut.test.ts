@@ -2,8 +2,8 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { decodeFields } from 'keelson/records';
-import formats from '#bundles/formats/index.js';
 import { ULTRA, ULTRA_RECORDS } from '../fuzz/ultra-samples.ts';
+import { FORMATS } from '../support/formats.ts';
 import { makeHome } from '../support/home.ts';
 import { decodeStream } from '../syslog/codec.ts';
 import { SEEDED, cut, decode, write } from './support.ts';
@@ -159,7 +159,7 @@ async function outcomeOf(format, bytes, settings, options) {
 describe('however its input is cut into reads', () => {
   const options = some({ keepBad: oneOf('all'), keepRaw: fc.boolean(), lazy: fc.boolean() });
 
-  for (const { name } of formats.formats.filter((format) => format.decoder)) {
+  for (const { name } of FORMATS.filter((format) => format.decoder)) {
     it(`${name} gives the same records and errors`, async () => {
       const property = fc.asyncProperty(
         await INPUTS[name](),

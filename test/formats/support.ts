@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { Batch, ByteWriter, DecodeError } from 'keelson';
-import bundle from '#bundles/formats/index.js';
+import { formatNamed } from '../support/formats.ts';
 
 export const SEEDED = { seed: 20_270_102, numRuns: Number(process.env.FORMAT_RUNS ?? 400) };
 
-export const formatNamed = (name) => bundle.formats.find((format) => format.name === name);
+export { formatNamed };
 
 /** Cuts bytes into chunks of the given sizes, over and over. Each has memory of its own, as from a socket. */
 export function cut(bytes, sizes) {

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { adapter, attribute, element, event, fileOutputter, load, outputter, tdi, xml } from './support.ts';
 
 /** The refusal must name the line on which `marker` last stands. */
@@ -118,9 +117,9 @@ describe('an adapter file', () => {
     const text = adapter({ extractor: { startPattern: '^a' }, units: [tdi('a'), fileOutputter('b')] });
     const property = fc.property(fc.nat(text.length), fc.nat(200), fc.string({ maxLength: 3 }), (at, length, put) => {
       try {
-        parseAdapter(Buffer.from(text.slice(0, at) + put + text.slice(at + length)), 'a', '/home');
+        load(text.slice(0, at) + put + text.slice(at + length));
       } catch (error) {
-        expect(error.message).to.match(/^a:\d+: /);
+        expect(error.message).to.match(/^test\.adapter:\d+: /);
       }
     });
     fc.assert(property, { seed: 6, numRuns: 500 });

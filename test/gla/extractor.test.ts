@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { MAX_RECORD_LENGTH } from '#bundles/gla/engine/extractor.js';
 import { adapter, messagesOf, run } from './support.ts';
 
 const cut = (extractor, log) => messagesOf(run(adapter({ extractor }), log).entries);
@@ -60,7 +59,7 @@ describe('the extractor', () => {
   it('gives a record that is too long in flagged parts, and loses none of it', () => {
     const long = `<${'x'.repeat(999).concat('\n').repeat(2500)}y>`;
     const text = adapter({ extractor: { startPattern: '<', endPattern: '>', includeEndPattern: true } });
-    const { entries } = run(text, `${long}\n<a>\n`, [MAX_RECORD_LENGTH + 5000]);
+    const { entries } = run(text, `${long}\n<a>\n`, [2 ** 20 + 5000]);
     expect(entries.map(({ decodingError }) => decodingError !== undefined)).to.eql([true, true, true, false]);
     expect(
       entries

@@ -3,7 +3,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { toJson } from 'keelson';
-import { parseEvent } from '#bundles/server/store/stored-event.js';
+import { parseExactJson } from 'keelson/records';
 import { text } from '../records/arbitraries.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
@@ -42,7 +42,7 @@ export function describeStore(kind) {
       expect(await server.deadLetters()).to.deep.equal([]);
       expect(await server.search()).to.have.length(events.length);
       for (const sent of events) {
-        expect(await server.events().get(sent.eventUUID)).to.deep.equal(parseEvent(toJson(sent)));
+        expect(await server.events().get(sent.eventUUID)).to.deep.equal(parseExactJson(toJson(sent)));
       }
     });
 

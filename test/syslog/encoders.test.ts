@@ -1,12 +1,15 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { TimeZone, formatTime } from 'keelson/time';
-import { fieldsEncoder } from '#bundles/syslog/encode/fields-encoder.js';
-import { rfc3164Encoder } from '#bundles/syslog/encode/rfc3164-encoder.js';
-import { rfc5424Encoder } from '#bundles/syslog/encode/rfc5424-encoder.js';
+import { formatTime } from 'keelson/time';
+import { formatNamed } from '../support/formats.ts';
 import { SEEDED, cutAt, cuts, streamBatch, decodeMessages, encodeRows, textOf } from './codec.ts';
 
-const counted = rfc5424Encoder('info@1', '');
+const encoderOf = (name, key) => (value, terminator) => formatNamed(name).encoder({ [key]: value }, { terminator });
+const rfc5424Encoder = encoderOf('rfc5424', 'rfc5424.sd.id');
+const rfc3164Encoder = encoderOf('rfc3164', 'time.zone');
+const fieldsEncoder = encoderOf('fields', 'fields');
+const counted = await rfc5424Encoder('info@1', '');
+const lined = await rfc5424Encoder('x@1', '\n');
 const word = fc.stringMatching(/^[a-z][a-z\d.:_]{0,10}$/);
 const text = textOf('ab "\\]=[é😀\n\t', 20);
 const escaped = (value) => value.replace(/["\\\]]/g, '\\$&');
@@ -56,8 +59,7 @@ describe('the format rfc5424', () => {
     );
     const holds = (pieces, places, framing) => {
       const batch = streamBatch(cutAt(Buffer.from(pieces.join('')), places), { framing });
-      const encoder = rfc5424Encoder('x@1', '\n');
-      expect(encodeRows(encoder, batch)).to.eql(encodeRows(encoder, batch.records()));
+      expect(encodeRows(lined, batch)).to.eql(encodeRows(lined, batch.records()));
     };
     const framing = fc.constantFrom('auto', 'newline', 'octet');
     fc.assert(fc.property(fc.array(piece, { maxLength: 40, size: 'max' }), cuts, framing, holds), {
@@ -136,13 +138,13 @@ describe('the format rfc5424', () => {
 });
 
 describe('the format rfc3164', () => {
-  it('writes local time, and leaves out the parts that a line lacks', () => {
+  it('writes local time, and leaves out the parts that a line lacks', async () => {
     const batch = decodeMessages([
       '<38>1 2025-08-03T22:02:03.9Z gw sshd 9 - - a',
       '<38>1 2025-08-03T22:02:03Z gw a:b - - - b',
       '<38>1 2025-12-24T22:02:03Z gw - - - - c',
     ]);
-    expect(encodeRows(rfc3164Encoder(TimeZone.named('Europe/Paris'), '\n'), batch)).to.deep.equal([
+    expect(encodeRows(await rfc3164Encoder('Europe/Paris', '\n'), batch)).to.deep.equal([
       '<38>Aug  4 00:02:03 gw sshd[9]: a\n',
       '<38>Aug  4 00:02:03 gw a_b: b\n',
       '<38>Dec 24 23:02:03 gw c\n',
@@ -157,21 +159,21 @@ describe('the format fields', () => {
     { a: 'one field' },
   ];
 
-  it('sends one field as it is', () => {
-    expect(encodeRows(fieldsEncoder(['a'], ''), records)).to.deep.equal(['say "hi"', '', 'one field']);
-    expect(encodeRows(fieldsEncoder(undefined, ''), [{ a: 'x y' }, { a: 'z' }])).to.deep.equal(['x y', 'z']);
+  it('sends one field as it is', async () => {
+    expect(encodeRows(await fieldsEncoder(['a'], ''), records)).to.deep.equal(['say "hi"', '', 'one field']);
+    expect(encodeRows(await fieldsEncoder(undefined, ''), [{ a: 'x y' }, { a: 'z' }])).to.deep.equal(['x y', 'z']);
   });
 
-  it('sends several as pairs, quoted where needed', () => {
-    expect(encodeRows(fieldsEncoder(['b', 'a', 'logSource.host.name'], ''), records)).to.deep.equal([
+  it('sends several as pairs, quoted where needed', async () => {
+    expect(encodeRows(await fieldsEncoder(['b', 'a', 'logSource.host.name'], ''), records)).to.deep.equal([
       'b=2 a="say \\"hi\\"" logSource.host.name=h',
       'b="x=y" a=""',
       'a="one field"',
     ]);
   });
 
-  it('quotes a cell the same whatever its neighbours are', () => {
-    const encoder = fieldsEncoder(['a', 'b'], '');
+  it('quotes a cell the same whatever its neighbours are', async () => {
+    const encoder = await fieldsEncoder(['a', 'b'], '');
     const cell = fc.oneof(text, word, fc.integer(), fc.constantFrom(undefined, null, ['x']));
     const holds = (cells) => {
       const rows = cells.map((a) => ({ a, b: 1 }));
@@ -180,15 +182,15 @@ describe('the format fields', () => {
     fc.assert(fc.property(fc.array(cell, { minLength: 1 }), holds), SEEDED);
   });
 
-  it('sends all the fields of each record if none is named', () => {
+  it('sends all the fields of each record if none is named', async () => {
     const all = ['a="say \\"hi\\"" b=2 logSource.host.name=h', 'a="" customInfo.b="x=y"', 'one field'];
-    expect(encodeRows(fieldsEncoder(undefined, ''), records)).to.deep.equal(all);
-    expect(encodeRows(fieldsEncoder(undefined, ''), [records[0], records[0]])).to.deep.equal([all[0], all[0]]);
+    expect(encodeRows(await fieldsEncoder(undefined, ''), records)).to.deep.equal(all);
+    expect(encodeRows(await fieldsEncoder(undefined, ''), [records[0], records[0]])).to.deep.equal([all[0], all[0]]);
   });
 });
 
 describe('a line break', () => {
-  it('never makes a second record, in any field of any format', () => {
+  it('never makes a second record, in any field of any format', async () => {
     const hostile = textOf('a \n\r\0', 12);
     const map = fc.dictionary(
       fc.oneof(hostile, fc.constantFrom('host.name', 'app.name', 'syslog.msgid', 'a.b')),
@@ -196,9 +198,11 @@ describe('a line break', () => {
     );
     const records = fc.array(fc.record({ logMessage: hostile, logSource: map, customInfo: map }), { minLength: 1 });
     const encoders = [
-      rfc5424Encoder('info@1', '\n'),
-      rfc3164Encoder(TimeZone.named('UTC'), '\n'),
-      ...[undefined, ['logMessage'], ['logMessage', 'customInfo']].map((names) => fieldsEncoder(names, '\n')),
+      await rfc5424Encoder('info@1', '\n'),
+      await rfc3164Encoder('UTC', '\n'),
+      ...(await Promise.all(
+        [undefined, ['logMessage'], ['logMessage', 'customInfo']].map((names) => fieldsEncoder(names, '\n')),
+      )),
     ];
     const holds = (some) => {
       for (const line of encoders.flatMap((encoder) => encodeRows(encoder, some)))

@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { statusCommand } from '#bundles/syslog/output/status.js';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
@@ -46,7 +45,7 @@ export async function startOutput(settings, files = {}) {
   const running = await startWith('etc/syslog.output-out.cfg', { ...usual, ...settings }, files);
   const status = () => {
     let rows;
-    void statusCommand.run({ args: ['out'], table: (all) => (rows = all) });
+    void running.admin.command('syslog:status').run({ args: ['out'], table: (all) => (rows = all) });
     return rows;
   };
   const states = (...expected) =>
