@@ -1,21 +1,25 @@
 import { Batch, DecodeError, toText, useDecoder, type Context, type Decoder, type Value } from 'keelson';
 import {
   spellOutStrayBytes,
+  useColumnDecoder,
   withHeaderBytes,
   withoutHeaderBytes,
   type Charset,
+  type ColumnDecoder,
   type DecodedBatch,
   type StreamPosition,
 } from 'keelson/codec';
 import { LineSplitter, stretchesOf, type Header, type Stretch } from 'keelson/files';
 import { Column, asBuffer } from 'keelson/records';
 import type { Clock, DateParser } from 'keelson/time';
-import { FileClocks, dateParserOf, timeFault, withTimes } from './fields.js';
-import { tooLong } from './framing.js';
-import { FAULT_FIELD, withFaults, type RecordReader, type Rows } from './reader.js';
+import { FileClocks, MESSAGE_FIELD, dateParserOf, timeFault, withTimes } from './fields.js';
+import { tooLong, type Records } from './framing.js';
+import { FAULT_FIELD, withFaults, type FieldSource, type RecordReader, type Rows } from './reader.js';
 import type { TailSettings } from './settings.js';
 
 const START: StreamPosition = { offset: 0, line: 1, column: 1, records: 0 };
+/** The decoder counts from the start of what it was given, which is no place in the file. */
+const PLACE = /^(line \d+, )?column \d+: /;
 
 /**
  * Where the named format stands in a file. A position of another format would mean nothing to it. The decoder sees no
@@ -175,4 +179,53 @@ export class DecodingReader implements RecordReader {
 function headerIn({ offset, inFile }: View, { header }: StreamPosition): Header | undefined {
   if (header?.bytes === undefined || header.offset < offset) return undefined;
   return { offset: inFile(header.offset), bytes: Buffer.from(header.bytes, 'base64') };
+}
+
+/** Decodes records that are already told apart, each of which must hold one record of the format. */
+export class RecordDecoder implements FieldSource {
+  private readonly dates: DateParser | undefined;
+
+  private constructor(
+    private readonly decoder: ColumnDecoder,
+    private readonly config: TailSettings,
+  ) {
+    this.dates = config['time.format'] === undefined ? undefined : dateParserOf(config);
+  }
+
+  static async open(ctx: Context<TailSettings>, format: string): Promise<RecordDecoder> {
+    const settings = { ...ctx.config, charset: 'utf-8' };
+    const { charset } = await (await useDecoder(ctx, format, settings))();
+    if (!charset) throw new Error(`decoder: ${format} is a binary format, and a container log holds text`);
+    return new RecordDecoder(await useColumnDecoder(ctx, format, settings), ctx.config);
+  }
+
+  batchOf(records: Records, modified: number, clock: Clock): Batch {
+    const { lines, faults } = records;
+    const { dates, config } = this;
+    let batch = this.decode(records);
+    if (dates) {
+      dates.writtenBy = modified;
+      batch = withTimes(batch, dates, clock, (row) => faults.has(row) || faults.set(row, timeFault(config)));
+    }
+    const offsets = new Int32Array(2 * batch.length).fill(-1);
+    const textsOf = (rows: Iterable<number>) => {
+      for (const row of rows) [offsets[2 * row], offsets[2 * row + 1]] = [lines.starts[row], lines.ends[row]];
+      return Column.spans(lines.bytes, offsets.slice());
+    };
+    if (faults.size > 0) batch = batch.fill(MESSAGE_FIELD, textsOf(faults.keys()));
+    return config['keep.raw'] ? batch.with('raw', textsOf(lines.starts.keys())) : batch;
+  }
+
+  /** A record that is flagged already is left alone. */
+  private decode({ lines: { bytes, starts, ends }, faults }: Records): Batch {
+    const offsets = new Int32Array(2 * starts.length).fill(-1);
+    for (let row = 0; row < starts.length; row++) {
+      if (faults.has(row)) continue;
+      offsets[2 * row] = starts[row];
+      offsets[2 * row + 1] = ends[row];
+    }
+    const decoded = this.decoder.decode(Column.spans(bytes, offsets));
+    for (const [row, fault] of decoded.faults) faults.set(row, fault.replace(PLACE, ''));
+    return decoded.batch;
+  }
 }

@@ -4,13 +4,12 @@ import { captureNamed } from 'keelson/codec';
 import { openFollower, stretchesOf, type Stretch } from 'keelson/files';
 import { atMostEvery } from 'keelson/tasks';
 import { ContainerReader } from './container-reader.js';
-import { DecodingReader } from './decoding-reader.js';
+import { DecodingReader, RecordDecoder } from './decoding-reader.js';
 import { FieldFinder } from './fields.js';
 import { selectionOf } from './globs.js';
-import { LineReader } from './line-reader.js';
+import { LineReader } from './framing.js';
 import { isMultiline } from './multiline.js';
 import type { RecordReader } from './reader.js';
-import { RecordDecoder } from './record-decoder.js';
 import { running } from './running.js';
 import type { TailSettings, tailSchema } from './settings.js';
 

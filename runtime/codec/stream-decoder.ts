@@ -12,9 +12,8 @@ import {
   type RowFault,
   type StreamPosition,
 } from './format.js';
-import { ScannedBatch, rawColumn, withBadRows } from './scanned-batch.js';
+import { ScannedBatch, StreamCursor, rawColumn, withBadRows } from './scanned-batch.js';
 import { Scan, lineEnd, type Fault, type Scanner } from './scanner.js';
-import { StreamCursor } from './stream-cursor.js';
 
 /** A larger chunk is scanned in parts, so that a batch pins little memory. */
 const WINDOW_BYTES = 2 ** 20;

@@ -5,9 +5,8 @@ import { sampleRoute, type Sample, type Sampling } from '../routing/sampling.js'
 import type { RecordStore } from '../storage/record-store.js';
 import type { Command } from './command.js';
 import type { Container } from './container.js';
-import type { History } from './history.js';
+import type { History, LogEntry } from './log-book.js';
 import type { LifecycleEvent } from './kernel.js';
-import type { LogEntry } from './log-book.js';
 import type { QueueStatus } from './host/queues.js';
 import { routeRows } from './status/route-rows.js';
 import type { BundleStatus, ConfigStatus, ServiceStatus } from './status/status.js';

@@ -11,10 +11,9 @@ import { Replayer } from '../routing/replay.js';
 import { Router } from '../routing/router.js';
 import type { Activation } from './lifecycle/activation.js';
 import type { Command } from './command.js';
-import { History } from './history.js';
+import { History, type LogBook } from './log-book.js';
 import type { Home } from './home.js';
 import { Keeper } from './keeper.js';
-import type { LogBook } from './log-book.js';
 import { Queues } from './host/queues.js';
 import { Registry } from './registry.js';
 

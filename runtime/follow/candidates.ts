@@ -1,7 +1,15 @@
 import { basename, dirname } from 'node:path';
 import { formerNames, isGzip, isPacked, isUnreadableArchive, possibleStems, stemOf, unpackedName } from './archives.js';
-import { Content, sameButForDevice } from './content.js';
-import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, opensLike, probeOf } from './fingerprint.js';
+import {
+  Content,
+  PROBE_BYTES,
+  TELLING_BYTES,
+  fingerprintOf,
+  holds,
+  opensLike,
+  probeOf,
+  sameButForDevice,
+} from './content.js';
 import type { FollowedFile } from './followed-file.js';
 import type { Tracker } from './tracker.js';
 import type { Entry } from './checkpoints.js';

@@ -1,6 +1,6 @@
 import type { Value } from '../records/value.js';
 import { Checkpoint } from '../storage/checkpoint.js';
-import type { Fingerprint } from './fingerprint.js';
+import type { Fingerprint } from './content.js';
 
 const VERSION = 1;
 /** Acknowledged progress is saved after this many milliseconds, and one more for every two files. */

@@ -1,7 +1,6 @@
 import type { Value } from '../records/value.js';
 import { isPacked } from './archives.js';
-import type { Content, FileFacts } from './content.js';
-import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn } from './fingerprint.js';
+import { PROBE_BYTES, TELLING_BYTES, fingerprintOf, holds, probeIn, type Content, type FileFacts } from './content.js';
 import type { Entry, Checkpoints, Stop } from './checkpoints.js';
 import { CHUNK_BYTES, detached, lastTwo, openingOf, type Header, type Stretch, type TextRules } from './stretch.js';
 

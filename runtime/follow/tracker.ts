@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Content } from './content.js';
-import { holds } from './fingerprint.js';
+import { Content, holds } from './content.js';
 import { FollowedFile } from './followed-file.js';
 import type { Entry, Checkpoints } from './checkpoints.js';
 import type { FoundFile } from './listing.js';

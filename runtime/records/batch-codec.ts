@@ -6,7 +6,7 @@
 // Only live cells are written, so text that a route masked or dropped never reaches the disk.
 import { isUtf8 } from 'node:buffer';
 import { Batch } from './batch.js';
-import { ByteReader } from './byte-reader.js';
+import { ByteReader, readCell, readText, writeCell } from './value-codec.js';
 import { ByteWriter, viewOf } from './byte-writer.js';
 import { sharedCodes } from './codes.js';
 import { ColumnSet } from './column-set.js';
@@ -23,7 +23,6 @@ import {
 import { LEVELS, perLevel } from './field.js';
 import type { Origin } from './origin.js';
 import { appendSpans } from './spans.js';
-import { readCell, readText, writeCell } from './value-codec.js';
 
 const VERSION = 1;
 const MAX_ROWS = 1 << 24;

@@ -5,8 +5,7 @@ import type { Batch } from '../records/batch.js';
 import { decodeFields } from '../records/lazy-column.js';
 import { Attempt, LeftWithSource, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';
-import type { Meters } from './meters.js';
-import { RouteMeters } from './route-meters.js';
+import { RouteMeters, type Meters } from './meters.js';
 import type { Outcome, Route } from './route.js';
 
 export interface LaneHost {

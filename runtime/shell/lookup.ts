@@ -1,4 +1,4 @@
-import { didYouMean } from './suggest.js';
+import { withinEdits } from '../config/doubts.js';
 import type { Syntax } from './syntax.js';
 
 export class UnknownCommand extends Error {}
@@ -33,4 +33,13 @@ export function findFilter<Named extends Syntax>(name: string, filters: readonly
   const found = filters.find((filter) => filter.name === name);
   if (found) return found;
   throw new Error(`${name} cannot stand after a |; these can: ${filters.map((filter) => filter.name).join(', ')}`);
+}
+
+/** The end of a message about a name that does not exist, or nothing if no known name is near. */
+export function didYouMean(name: string, known: Iterable<string>): string {
+  const names = [...known];
+  const isNear = (edits: number) => (other: string) => withinEdits(name.toLowerCase(), other.toLowerCase(), edits);
+  // Two slips make any short word into any other.
+  const near = [0, 1, 2].flatMap((edits) => (name.length > 3 * edits - 1 ? (names.find(isNear(edits)) ?? []) : []));
+  return near.length > 0 ? `; did you mean ${near[0]}?` : '';
 }

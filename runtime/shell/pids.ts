@@ -2,7 +2,7 @@ import { splitConfigId } from '../config/config-file.js';
 import type { BundleCode } from '../container/load/bundle-code.js';
 import type { Container } from '../container/container.js';
 import type { Component } from '../container/definition.js';
-import { didYouMean } from './suggest.js';
+import { didYouMean } from './lookup.js';
 
 /** What reads the cfg files of one PID: a listed component, or a bundle's own `start`. */
 export interface Reader {

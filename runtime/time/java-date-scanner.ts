@@ -1,5 +1,5 @@
 import { MONTHS, WEEKDAYS, type DateToken } from './java-date-pattern.js';
-import { ZONE_TEXT } from './zone-text.js';
+import { ZONE_TEXT } from './time-zone.js';
 
 const enum Kind {
   Number,

@@ -1,8 +1,7 @@
 import { epochDay, isTime } from '../records/time.js';
-import { TimeZone, latestDay, type Clock } from './time-zone.js';
+import { TimeZone, latestDay, zoneOffsets, type Clock } from './time-zone.js';
 import { claimsUtc, dateTokens } from './java-date-pattern.js';
 import { DateScanner } from './java-date-scanner.js';
-import { zoneOffsets } from './zone-text.js';
 
 /** The options of a `DateParser`. */
 export interface DateParserOptions {

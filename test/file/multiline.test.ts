@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { LineReader } from '#bundles/file/line-reader.js';
+import { LineReader } from '#bundles/file/framing.js';
 import { tailSchema } from '#bundles/file/settings.js';
 import { makeHome } from '../support/home.ts';
 import { tried } from './support.ts';

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { LineSplitter } from 'keelson/files';
-import { LineReader } from '#bundles/file/line-reader.js';
+import { LineReader } from '#bundles/file/framing.js';
 import { tailSchema } from '#bundles/file/settings.js';
 
 const textOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), maxLength });

@@ -16,7 +16,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Marks, openFollower } from 'keelson/files';
 import { selectionOf } from '#bundles/file/globs.js';
-import { LineReader } from '#bundles/file/line-reader.js';
+import { LineReader } from '#bundles/file/framing.js';
 import { tailSchema } from '#bundles/file/settings.js';
 import { cleanUp, afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';

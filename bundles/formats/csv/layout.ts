@@ -12,7 +12,7 @@ export type Shape = {
   delimiter: string;
   /** Of the first row. */
   width?: number;
-  /** See csv-directives.ts. */
+  /** See directives.ts. */
   hasDirectives?: boolean;
 };
 

@@ -2,7 +2,7 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { Decimal, toText, type ByteWriter, type Value } from 'keelson';
 import { Charset } from 'keelson/codec';
-import { EBCDIC, toEbcdicByte } from '../ebcdic.js';
+import { EBCDIC, toEbcdicByte } from './ebcdic.js';
 import { encodeExactly } from '../rows.js';
 import type { ExternalField } from './model.js';
 import { BCD_FILLER, EXACT_BYTES, isPaddedInFront } from './values.js';

@@ -1,5 +1,5 @@
 import { charsetSetting } from 'keelson/codec';
-import { EBCDIC, toEbcdicByte } from '../ebcdic.js';
+import { EBCDIC, toEbcdicByte } from './ebcdic.js';
 import { parseExpression } from './expression.js';
 import type { Expression, External, ExternalField, FieldKind, SetCase, Sized, SwitchedSet } from './model.js';
 import { faultAt, notImplemented, type Token, type Tokens } from './tokens.js';

@@ -4,7 +4,7 @@ import type { DeclaredField } from '../declared-type.js';
 import { readDefinition } from '../definition-file.js';
 import { maxValuesOf, type UltraSettings } from '../settings.js';
 import { timeReader, timeWriter } from '../times.js';
-import { UltraEncoder } from './encoder.js';
+import { UltraEncoder } from './writer.js';
 import { Mapper } from './mapping.js';
 import type { CoderDefinition, Definitions } from './model.js';
 import { parseUltra } from './parser.js';

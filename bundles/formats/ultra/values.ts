@@ -2,7 +2,7 @@
 import { ByteWriter } from 'keelson';
 import { Charset } from 'keelson/codec';
 import { plainNumber, type Cell } from 'keelson/records';
-import { EBCDIC, FROM_EBCDIC } from '../ebcdic.js';
+import { EBCDIC, FROM_EBCDIC } from './ebcdic.js';
 import { narrowed } from '../field-types.js';
 import type { ExternalField } from './model.js';
 

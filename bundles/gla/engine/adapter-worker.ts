@@ -1,7 +1,7 @@
 // The inside of an `AdapterThread`.
 import { encodeBatch, asBuffer } from 'keelson/records';
 import type { Work } from 'keelson/tasks';
-import { type ThreadResult, type ThreadSetup } from './adapter-thread.js';
+import { type ThreadResult, type ThreadSetup } from './context-runner.js';
 import { loadClasses } from '../adapter/classes.js';
 import { Engine, type EngineInput } from './engine.js';
 

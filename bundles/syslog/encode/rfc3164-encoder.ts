@@ -4,7 +4,7 @@ import { Column } from 'keelson/records';
 import type { TimeZone } from 'keelson/time';
 import { APP, HOST, PROCESS } from '../fields.js';
 import { VERBATIM, eventTimes, messageTexts, priorities, textStyle, wordStyle } from './header-encoding.js';
-import { MONTHS } from '../parse/date-parts.js';
+import { MONTHS } from '../parse/timestamps.js';
 
 const HOST_STYLE = wordStyle(255);
 const TAG_STYLE = wordStyle(128, ':[]');

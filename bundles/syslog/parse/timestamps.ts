@@ -1,10 +1,71 @@
 import { epochDay, isTime, latestDay, zoneOffsets, type Clock, type TimeZone } from 'keelson/time';
-import { CAPITALS, COLON, COMMA, DIGITS, DOT, HYPHEN, PERCENT, PLUS, SPACE, ZERO } from '../ascii.js';
-import { LOWER_CASE, byteClass, isDigit, skip, skipSpaces } from '../ascii.js';
-import { DAY, MONTH_NUMBERS, WEEKDAYS } from './date-parts.js';
-import { clockAt, numericMinute, threeLetters, twoDigits, yearAt } from './date-parts.js';
+import {
+  CAPITALS,
+  COLON,
+  COMMA,
+  DIGITS,
+  DOT,
+  HYPHEN,
+  LOWER_CASE,
+  PERCENT,
+  PLUS,
+  SLASH,
+  SPACE,
+  ZERO,
+  byteClass,
+  isDigit,
+  skip,
+  skipSpaces,
+} from '../ascii.js';
 
+const DAY = 86_400;
+const LOWER_T = 0x74;
 export const NO_MATCH = -1;
+
+// The pieces that timestamps are made of.
+
+export const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
+const MONTH_NUMBERS = new Map(MONTHS.map((name, index) => [threeLetters(Buffer.from(name), 0), index + 1]));
+const WEEKDAYS = new Set('Mon Tue Wed Thu Fri Sat Sun'.split(' ').map((name) => threeLetters(Buffer.from(name), 0)));
+
+/** `2025-03-14T09:26` in seconds since 1970, or NaN. */
+function numericMinute(bytes: Buffer, start: number): number {
+  const separator = bytes[start + 4];
+  const joint = bytes[start + 10];
+  if ((separator !== HYPHEN && separator !== SLASH && separator !== COLON) || separator !== bytes[start + 7])
+    return NaN;
+  if ((joint | LOWER_CASE) !== LOWER_T && joint !== SPACE && joint !== HYPHEN) return NaN;
+  const year = twoDigits(bytes, start) * 100 + twoDigits(bytes, start + 2);
+  const clock = clockAt(bytes, twoDigits(bytes, start + 11), start + 13);
+  if (year <= 0 || clock < 0) return NaN;
+  return epochDay(year, twoDigits(bytes, start + 5), twoDigits(bytes, start + 8)) * DAY + clock;
+}
+
+/** An hour and the `:26` after it, in seconds, or -1. */
+function clockAt(bytes: Buffer, hour: number, colon: number): number {
+  const minute = twoDigits(bytes, colon + 1);
+  return bytes[colon] === COLON && hour >= 0 && hour <= 23 && minute >= 0 && minute <= 59
+    ? hour * 3600 + minute * 60
+    : -1;
+}
+
+/** Far below zero unless both are digits. */
+function twoDigits(bytes: Buffer, at: number): number {
+  const tens = bytes[at] - ZERO;
+  const ones = bytes[at + 1] - ZERO;
+  return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : -10_000;
+}
+
+/** A likely year that ends its word, or 0. */
+function yearAt(bytes: Buffer, at: number): number {
+  const year = twoDigits(bytes, at) * 100 + twoDigits(bytes, at + 2);
+  return year >= 1970 && year < 2100 && (bytes[at + 4] === SPACE || bytes[at + 4] === COLON) ? year : 0;
+}
+
+/** Three bytes as one number, in lower case if they are letters. */
+function threeLetters(bytes: Buffer, at: number): number {
+  return (bytes[at] << 16) | (bytes[at + 1] << 8) | bytes[at + 2] | 0x202020;
+}
 
 const PLACE_VALUES = Int32Array.of(100_000, 10_000, 1000, 100, 10, 1);
 const USUAL_WORDED_MINUTE = 'Mar 14 09:26'.length;

@@ -5,7 +5,7 @@ import { counted } from '../../common/words.js';
 import type { Container } from '../../container/container.js';
 import { decodeAll, type Decoder } from '../../codec/format.js';
 import { getKey, isValueMap, toJson, type Value, type ValueMap } from '../../records/value.js';
-import { jsonDecoder } from '../../shell/json-records.js';
+import { jsonDecoder } from '../../shell/commands/traffic.js';
 import { printTo, type Output } from '../../shell/output.js';
 
 const MAX_SHOWN_RECORDS = 10;

@@ -25,7 +25,7 @@ import { Counter, type Meter } from '../../routing/meters.js';
 import { printLogEntry } from '../../shell/log-line.js';
 import { outputTo, printTo, whenDrained, type Output } from '../../shell/output.js';
 import { meantFile, readerOf } from '../../shell/pids.js';
-import { didYouMean } from '../../shell/suggest.js';
+import { didYouMean } from '../../shell/lookup.js';
 import type { Arguments } from '../../shell/syntax.js';
 import { Expectation } from './expectation.js';
 import { TrialRoutes } from './routes.js';

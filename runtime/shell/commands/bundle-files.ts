@@ -3,15 +3,15 @@ import { cpSync, existsSync, lstatSync, renameSync } from 'node:fs';
 import { cp, mkdir, mkdtemp, readdir, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { oneAtATime } from '../../common/promises.js';
 import { isIgnoredName } from '../../config/watch/folder-scan.js';
-import type { Deployment } from '../../container/load/bundle-catalog.js';
 import type { Command, CommandCall, LineSoFar } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import type { Home } from '../../container/home.js';
+import type { Deployment } from '../../container/load/bundle-catalog.js';
 import { isBundleEntry } from '../../container/load/loader.js';
 import { bundleStatus } from '../../container/status/status.js';
 import { bundleParameter, chosenBundles, reportBundles } from './bundle.js';
-import { inTurn } from './turns.js';
 
 /** In deploy/: the last version of each bundle that was replaced or uninstalled. */
 const PREVIOUS = '.previous';
@@ -148,3 +148,6 @@ async function pathsFrom({ typed, cwd }: LineSoFar): Promise<string[]> {
     .filter(({ name }) => !name.startsWith('.') || typed.length > folder.length)
     .map((entry) => folder + entry.name + (entry.isDirectory() ? '/' : ''));
 }
+
+/** Changes to etc/ and deploy/ wait for one another, so that undoing a refused one never undoes another operator's. */
+export const inTurn = oneAtATime();

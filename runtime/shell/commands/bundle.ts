@@ -4,7 +4,7 @@ import type { Deployment } from '../../container/load/bundle-catalog.js';
 import { bundleStatus, type BundleStatus } from '../../container/status/status.js';
 import { rangeOf, testEach } from '../patterns.js';
 import { componentsOf } from '../pids.js';
-import { didYouMean } from '../suggest.js';
+import { didYouMean } from '../lookup.js';
 import { countFrom } from '../syntax.js';
 import { underlined } from './layout.js';
 

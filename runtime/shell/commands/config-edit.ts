@@ -4,7 +4,7 @@ import { rm } from 'node:fs/promises';
 import type { Command, CommandCall, CommandParameter } from '../../container/command.js';
 import { configIdOf } from '../pids.js';
 import type { Draft, Session } from '../session.js';
-import { didYouMean } from '../suggest.js';
+import { didYouMean } from '../lookup.js';
 import {
   ConfigView,
   keyParameter,
@@ -15,7 +15,7 @@ import {
   targetOf,
 } from './config-file.js';
 import { noSuchFile } from './config.js';
-import { inTurn } from './turns.js';
+import { inTurn } from './bundle-files.js';
 
 export function configEditCommands(session: Session): Command[] {
   const { container } = session.host;

@@ -16,7 +16,7 @@ import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
 import { noSuchRoute } from './route.js';
-import { inTurn } from './turns.js';
+import { inTurn } from './bundle-files.js';
 
 /** A file as it would be with some changes. */
 export class ConfigView {

@@ -6,7 +6,7 @@ import type { Container } from '../../container/container.js';
 import { matchingWildcard } from '../patterns.js';
 import { configIdOf, meantFile, readerOf } from '../pids.js';
 import type { Session } from '../session.js';
-import { didYouMean } from '../suggest.js';
+import { didYouMean } from '../lookup.js';
 import { ConfigView, keyParameter, pathOf, pidParameter, targetOf } from './config-file.js';
 
 export function configCommands(session: Session): Command[] {

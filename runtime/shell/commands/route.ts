@@ -4,7 +4,7 @@ import type { Command, CommandCall, CommandParameter, LineSoFar } from '../../co
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { matchingWildcard } from '../patterns.js';
-import { didYouMean } from '../suggest.js';
+import { didYouMean } from '../lookup.js';
 
 const PATIENCE_MS = 2000;
 

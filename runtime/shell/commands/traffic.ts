@@ -1,14 +1,14 @@
 // The commands that put records into routes and watch them come out.
+import { decodeAll, type Decoder } from '../../codec/format.js';
 import { counted } from '../../common/words.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
+import { formatNamed } from '../../container/kernel.js';
 import { matchingRows } from '../../event/conditions/matching.js';
-import { decodeAll } from '../../codec/format.js';
 import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { writeJsonRows } from '../../records/encode/json-rows.js';
 import { sampleRoute } from '../../routing/sampling.js';
-import { jsonDecoder } from '../json-records.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
 import { explainingDelay, noSuchRoute, refuseUndeployed, routeParameter } from './route.js';
@@ -96,4 +96,11 @@ async function tap(container: Container, call: CommandCall): Promise<void> {
     }
     await drained();
   }
+}
+
+/** JSON as the inputs read it: an object, an array or JSON lines, with exact big integers and errors that say where. */
+export async function jsonDecoder({ kernel }: Container): Promise<Decoder> {
+  const format = formatNamed(kernel, 'json');
+  if (!format?.decoder) throw new Error('JSON cannot be read while no bundle provides the service format.json');
+  return format.decoder({});
 }
