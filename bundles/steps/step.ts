@@ -1,5 +1,5 @@
 // What all steps share: the file's name as the route ID, `when`, and the counting of what they drop.
-import { conditionSetting, defineComponent } from 'keelson';
+import { conditionSetting, defineComponent, setting } from 'keelson';
 import { matchingRows } from 'keelson/event';
 import { withRows } from 'keelson/records';
 import type { Batch, BatchCall, Component, Context, z } from 'keelson';
@@ -29,6 +29,13 @@ export interface StepDefinition<Schema extends z.ZodObject> {
   sendsTo?(config: z.output<Schema>): readonly string[];
   open(ctx: Context<z.output<Schema>>): Step | Promise<Step>;
 }
+
+/** The key `pattern.timeout`. */
+export const patternTimeoutKey = setting
+  .duration()
+  .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
+  .prefault('100ms')
+  .describe('How long pattern may take on one text.');
 
 const when = conditionSetting().optional().describe('The records that the step works on. Others pass untouched.');
 

@@ -1,6 +1,6 @@
 // `keelson/codec`: formats, charsets and patterns, for code that decodes or encodes bytes.
 export { Charset, charsetSetting, spellOutStrayBytes, type Utf8Stream } from '../codec/charset.js';
-export { columnDecoderOf, useColumnDecoder, type RowScanner } from '../codec/column-decoder.js';
+export { columnDecoderOf, textsOf, useColumnDecoder, type RowScanner } from '../codec/column-decoder.js';
 export { excerpt } from '../codec/excerpt.js';
 export {
   withoutHeaderBytes,
@@ -18,7 +18,7 @@ export {
   type FormatHost,
 } from '../codec/format.js';
 export { decodeEach, decodeTogether, gatherSmall, joined, readJsonFile } from '../codec/gather.js';
-export { PatternReader, tookTooLong, type PatternSettings } from '../codec/patterns/pattern-reader.js';
+export { PatternReader, tookTooLong, typedColumn, type PatternSettings } from '../codec/patterns/pattern-reader.js';
 export { presetSetting, presetStart } from '../codec/patterns/presets.js';
 export { SlowMatches } from '../codec/patterns/slow-matches.js';
 export { useRecordEncoder } from '../codec/record-encoder.js';

@@ -14,5 +14,5 @@ export { EXACT_DIGITS, exactNumber, parseExactJson, plainNumber } from '../recor
 export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } from '../records/field.js';
 export { decodeFields, lazyBatch, type CorruptRecord } from '../records/lazy-column.js';
 export { numberedOrigin, type Cutoff, type Origin } from '../records/origin.js';
-export { overlay, withRows } from '../records/overlay.js';
+export { onlyIn, withFieldsOf, withRows } from '../records/overlay.js';
 export { MAX_DEPTH, getKey, setKey, toValue } from '../records/value.js';

@@ -50,9 +50,9 @@ export const VERBS: readonly Verb[] = [
   },
   {
     name: 'try',
-    description: 'Reads a file as an input would, through its via routes, and prints JSON lines. It stores nothing.',
+    description: 'Takes a file through an input and its via routes, or through a step, and prints JSON lines.',
     arguments: [
-      { usage: '<cfg>', description: "The input's cfg file: a path, or its name in etc/." },
+      { usage: '<cfg>', description: 'The cfg file of an input or a step: a path, or its name in etc/.' },
       { usage: '<file>', description: 'The file to read.' },
     ],
     options: [

@@ -25,14 +25,14 @@ export function compilePattern(text: string, givenFlags = ''): RegExp {
   const [inline = '', leading = ''] = /^\(\?([ims]+)\)/.exec(text) ?? [];
   const escapes = text.replaceAll('\\\\', '__');
   const foreign = FOREIGN.exec(escapes);
-  if (foreign) throw mistake(`${foreign[0]} has no meaning in a JavaScript regular expression`, foreign.index);
+  if (foreign) throw new PatternError(`${foreign[0]} has no meaning in a JavaScript regular expression`, foreign.index);
   // In Java, \p{L} needs no flag.
   const flags = [...new Set(givenFlags + leading + (/\\p\{/i.test(escapes) ? 'u' : ''))].join('');
   const source = expand(text).slice(inline.length);
   const fault = syntaxFault(source, flags);
   if (fault === undefined) return new RegExp(source, flags);
   const hint = text.startsWith('*') ? '; where a shell has *, write .*' : '';
-  throw mistake(
+  throw new PatternError(
     `not a regular expression: ${fault}${hint}`,
     inline.length + placeOf(fault, text.slice(inline.length), flags),
   );
@@ -64,11 +64,11 @@ function expand(pattern: string): string {
     text.replace(TOKEN, (token, inside?: string, close?: string, group?: string, at = 0) => {
       if (group !== undefined && isOurs) return open({ field: group });
       if (inside === undefined) return token;
-      if (!close) throw mistake('%{ lacks its }; for the text itself, write %\\{', at as number);
+      if (!close) throw new PatternError('%{ lacks its }; for the text itself, write %\\{', at as number);
       const { name, capture } = readReference(inside, at as number);
       const expanded = `${open(capture)}${expandIn(GROK_NAMES[name], true)})`;
       if (!isOurs && (length += expanded.length) > MAX_EXPANDED_LENGTH)
-        throw mistake(`the grok names stand for more than ${MAX_EXPANDED_LENGTH} characters`, at as number);
+        throw new PatternError(`the grok names stand for more than ${MAX_EXPANDED_LENGTH} characters`, at as number);
       return expanded;
     });
   return expandIn(pattern, false);
@@ -80,16 +80,16 @@ function readReference(inside: string, at: number): { name: string; capture?: Ca
   if (!Object.hasOwn(GROK_NAMES, name)) {
     const like = Object.keys(GROK_NAMES).filter((known) => known.startsWith(name.slice(0, 2).toUpperCase()));
     const hint = name !== '' && like.length > 0 ? `; there are ${like.join(', ')}` : '';
-    throw mistake(`%{${name}} is no grok name${hint}`, at + 2);
+    throw new PatternError(`%{${name}} is no grok name${hint}`, at + 2);
   }
   if (written === undefined) return { name };
   const fieldAt = at + name.length + 3;
   // Logstash writes a.b as [a][b].
   const field = written.replace(/^\[(.*)\]$/, '$1').replaceAll('][', '.');
-  if (!/^[^\s[\]%]+$/.test(field)) throw mistake('expected the name of a field, without blanks', fieldAt);
+  if (!/^[^\s[\]%]+$/.test(field)) throw new PatternError('expected the name of a field, without blanks', fieldAt);
   const type = CAPTURE_TYPES.find((known) => known === typeName?.toLowerCase());
   if (typeName !== undefined && (!type || rest.length > 0))
-    throw mistake(`expected one of the types ${CAPTURE_TYPES.join(', ')}`, fieldAt + written.length + 1);
+    throw new PatternError(`expected one of the types ${CAPTURE_TYPES.join(', ')}`, fieldAt + written.length + 1);
   return { name, capture: { field, type, dateFormat: GROK_DATES[name] } };
 }
 
@@ -114,6 +114,12 @@ function placeOf(fault: string, pattern: string, flags: string): number {
   return at;
 }
 
-function mistake(cause: string, at: number): Error {
-  return new Error(`${cause} (column ${at + 1} of the pattern)`);
+/** A mistake at `offset` in a pattern. */
+export class PatternError extends Error {
+  constructor(
+    cause: string,
+    readonly offset: number,
+  ) {
+    super(`${cause} (column ${offset + 1} of the pattern)`);
+  }
 }

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
 import { messageOf } from '../common/errors.js';
-import { compilePattern } from './patterns.js';
+import { PatternError, compilePattern } from './patterns.js';
 
 // Numbers with a unit.
 
@@ -81,7 +81,8 @@ function toRegExp(source: string, context: z.RefinementCtx): RegExp {
   try {
     return compilePattern(source);
   } catch (error) {
-    context.addIssue(messageOf(error));
+    const params = error instanceof PatternError ? { offset: error.offset } : {};
+    context.addIssue({ code: 'custom', message: messageOf(error), params });
     return z.NEVER;
   }
 }

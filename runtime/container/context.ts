@@ -148,8 +148,12 @@ export interface TableOptions {
   decoder?: string;
   /** Settings of that format, such as `{ 'csv.delimiter': ';' }`. */
   settings?: Readonly<Record<string, string>>;
+  /** In place of `settings`: the settings of a component that has the format's keys, by its `formatKeys`. */
+  config?: Record<string, unknown>;
   /** The field that `get` looks at. Default: the first. */
   key?: string;
+  /** Sees each version of the rows before it takes effect. A throw refuses it. */
+  accept?(rows: readonly ValueMap[]): void;
 }
 
 /** A look-up table from `ctx.file`. It follows its file. */

@@ -25,7 +25,7 @@ type Replacement = string | ((card: string) => string);
  * issuer's do and end in the right check digit.
  */
 export function replaceCards(record: ValueMap, replacement: Replacement): void {
-  rewriteRecord(record, mayHoldCard, (text) => (mayHoldCard(text) ? withoutCards(text, replacement) : text));
+  rewriteRecord(record, mayHoldCard, (text) => withoutCards(text, replacement));
 }
 
 function mayHoldCard(text: string): boolean {
@@ -34,18 +34,28 @@ function mayHoldCard(text: string): boolean {
 
 function withoutCards(text: string, replacement: Replacement): string {
   let [result, copied] = ['', 0];
-  for (let from = 0; ;) {
+  findCards(text, (start, end) => {
+    result +=
+      text.slice(copied, start) + (typeof replacement === 'string' ? replacement : replacement(text.slice(start, end)));
+    copied = end;
+  });
+  return result + text.slice(copied);
+}
+
+/** Tells where each card number that `replaceCards` would replace stands in a text, from left to right. */
+export function findCards(text: string, onCard: (start: number, end: number) => void): void {
+  for (let from = mayHoldCard(text) ? 0 : text.length; ;) {
     CANDIDATE.lastIndex = from;
     const found = CANDIDATE.exec(text);
-    if (!found) return result + text.slice(copied);
+    if (!found) return;
     // An expiry date or another number may follow the last group, or stand before the first.
     let card = found[0];
     while (card !== '' && !isCardNumber(card.replace(/\D/g, ''))) card = card.replace(LAST_GROUP, '');
     const [start, end] = [found.index, found.index + card.length];
     from = start + 1;
     if (card === '' || liesInId(text, start, end)) continue;
-    result += text.slice(copied, start) + (typeof replacement === 'string' ? replacement : replacement(card));
-    from = copied = end;
+    onCard(start, end);
+    from = end;
   }
 }
 

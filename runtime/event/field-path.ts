@@ -64,7 +64,9 @@ export function anyOf(tests: readonly RowTest[]): RowTest {
 }
 
 /** A column that holds a field: as its cells, or at the path `rest` within them. */
-interface Source {
+export interface Source {
+  /** Left out for an overflow. */
+  name?: string;
   column: Column;
   rest?: string;
 }
@@ -83,11 +85,11 @@ function sourcesOf(batch: Batch, path: string): Source[] {
   return sources;
 }
 
-function sourcesIn(batch: Batch, level: Level, path: string): Source[] {
+export function sourcesIn(batch: Batch, level: Level, path: string): Source[] {
   const sources: Source[] = [];
   for (const [name, column] of batch.columns(level)) {
     if (!leads(name, path)) continue;
-    sources.push(name.length === path.length ? { column } : { column, rest: path.slice(name.length + 1) });
+    sources.push(name.length === path.length ? { name, column } : { name, column, rest: path.slice(name.length + 1) });
   }
   const overflow = batch.overflow(level);
   return overflow ? [...sources, { column: overflow, rest: path }] : sources;
@@ -99,7 +101,7 @@ function wholeMap(batch: Batch, level: Level): Column {
 }
 
 /** Whether the key is the path or its start. A key may hold dots itself. */
-function leads(key: string, path: string): boolean {
+export function leads(key: string, path: string): boolean {
   return (key.length === path.length || path[key.length] === '.') && path.startsWith(fold(key));
 }
 

@@ -1,11 +1,18 @@
 import { isUtf8 } from 'node:buffer';
+import { Batch } from '../records/batch.js';
+import { editRecords } from '../records/batch-editor.js';
+import { changedCells } from '../records/changed-cells.js';
+import { ColumnSet } from '../records/column-set.js';
+import type { Column } from '../records/column.js';
+import { perLevel, type Level } from '../records/field.js';
 import { RecordView } from '../records/record-view.js';
-import { Decimal, getKey, setKey, type Value, type ValueMap } from '../records/value.js';
+import { Decimal, getKey, setKey, toValue, type Value, type ValueMap } from '../records/value.js';
 import { readSeal } from './audit/seal.js';
 import { EVENT_FIELDS } from './event.js';
 
 /** These identify and order an event, and a pattern that happens to match them must not ruin them. */
 const NOT_TEXT = new Set(['eventUUID', 'logTimestamp', 'agentTimestamp', 'serverTimestamp', 'auditSequenceNo']);
+const SEAL = 'signedLogMessage';
 /** Names by which stores and outputs find the parts of an event. They are ours, so they hold nothing to hide. */
 const OWN_NAMES = new Set([
   ...EVENT_FIELDS,
@@ -13,7 +20,17 @@ const OWN_NAMES = new Set([
 ]);
 
 type Replacement = string | ((match: string, ...groups: string[]) => string);
-type Rewrite = (text: string) => string;
+/** `key` names the field or entry that holds the text. It is left out where the text is itself a name. */
+type Rewrite = (text: string, key?: string) => string;
+
+/** What `rewriteBatch` does to each text. */
+export interface Rewriter {
+  rewrite(this: void, text: string, key?: string): string;
+  /** `rewrite` may get many texts at once, each ended by a NUL. It keeps those, and does not look across them. */
+  takesJoined: boolean;
+  /** A quick test that spares making text of a number which `rewrite` would leave as it is. */
+  mayChange(this: void, number: number, key: string): boolean;
+}
 
 /**
  * Replaces every match in every text, number and key of a record, at any depth, apart from its UUID, its three times, its
@@ -31,16 +48,54 @@ export function replaceText(record: ValueMap, pattern: RegExp | string, replacem
 /** `mayChange` is a quick test that spares copying the fields which `rewrite` would leave as they are. */
 export function rewriteRecord(record: ValueMap, mayChange: (text: string) => boolean, rewrite: Rewrite): void {
   for (const key of RecordView.of(record)?.namesWithText(mayChange, NOT_TEXT, OWN_NAMES) ?? Object.keys(record)) {
-    if (!NOT_TEXT.has(key) && !(key === 'signedLogMessage' && readSeal(record[key])))
-      rewriteEntry(record, key, rewrite);
+    if (!NOT_TEXT.has(key) && !(key === SEAL && readSeal(record[key]))) rewriteEntry(record, key, rewrite);
   }
+}
+
+/** Rewrites what `replaceText` looks at, a column at a time. For one batch, it always asks for the same texts in turn. */
+export function rewriteBatch(records: Batch, rewriter: Rewriter): Batch {
+  let batch = records;
+  for (const name of batch.overflow() ? [...NOT_TEXT, SEAL] : [])
+    batch = batch.with(name, batch.levels.top.column(name));
+  const renames: [level: Level, from: string, to: string][] = [];
+  const levels = perLevel((level) => {
+    const { columns, overflow } = batch.levels[level];
+    const changed = new Map(columns);
+    for (const [name, column] of columns) {
+      if (level === 'top' && NOT_TEXT.has(name)) continue;
+      changed.set(name, rewriteColumn(column, name, rewriter));
+      const newName = OWN_NAMES.has(name) ? name : rewriter.rewrite(name);
+      if (newName !== name) renames.push([level, name, newName]);
+    }
+    return new ColumnSet(changed, overflow && rewriteColumn(overflow, level, rewriter));
+  });
+  batch = new Batch(batch.length, levels, batch.origin, batch.computed);
+  if (renames.length === 0) return batch;
+  return editRecords(batch, (record) => {
+    for (const [level, from, to] of renames) {
+      const map = level === 'top' ? record : (record[level] as ValueMap);
+      const value = map[from];
+      if (value === undefined) continue;
+      delete map[from];
+      setKey(map, freeName(map, to), value);
+    }
+  });
+}
+
+/** The same for the values of the one field that `key` names. */
+export function rewriteColumn(column: Column, key: string, { rewrite, takesJoined, mayChange }: Rewriter): Column {
+  const change = (cell: Value) => {
+    if (typeof cell === 'number' && !mayChange(cell, key)) return cell;
+    if (key === SEAL && readSeal(cell)) return cell;
+    return rewritten(typeof cell === 'object' ? toValue(cell)! : cell, key, rewrite);
+  };
+  return changedCells(column, change, takesJoined && key !== SEAL ? (texts) => rewrite(texts, key) : undefined);
 }
 
 function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite): void {
   const value = map[key];
   if (value === undefined) return;
-  const result =
-    key === 'raw' && value instanceof Uint8Array ? rewriteBytes(value, rewrite) : rewritten(value, rewrite);
+  const result = rewritten(value, key, rewrite);
   const name = OWN_NAMES.has(key) ? key : rewrite(key);
   if (name !== key) {
     delete map[key];
@@ -49,16 +104,17 @@ function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite): void {
 }
 
 /** Lists and maps are changed in place. A number becomes text only if something in it is replaced. */
-function rewritten(value: Value, rewrite: Rewrite): Value {
-  if (typeof value === 'string') return rewrite(value);
+function rewritten(value: Value, key: string, rewrite: Rewrite): Value {
+  if (typeof value === 'string') return rewrite(value, key);
+  if (value instanceof Uint8Array) return key === 'raw' ? rewriteBytes(value, rewrite) : value;
   if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) {
     const digits = String(value);
-    const text = rewrite(digits);
+    const text = rewrite(digits, key);
     return text === digits ? value : text;
   }
-  if (Array.isArray(value)) value.forEach((item, index) => (value[index] = rewritten(item, rewrite)));
-  else if (typeof value === 'object' && value !== null && !(value instanceof Uint8Array)) {
-    for (const key of Object.keys(value)) rewriteEntry(value, key, rewrite);
+  if (Array.isArray(value)) value.forEach((item, index) => (value[index] = rewritten(item, key, rewrite)));
+  else if (typeof value === 'object' && value !== null) {
+    for (const name of Object.keys(value)) rewriteEntry(value, name, rewrite);
   }
   return value;
 }
@@ -66,7 +122,7 @@ function rewritten(value: Value, rewrite: Rewrite): Value {
 function rewriteBytes(bytes: Uint8Array, rewrite: Rewrite): Uint8Array {
   const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
   const text = Buffer.from(bytes).toString(encoding);
-  const result = rewrite(text);
+  const result = rewrite(text, 'raw');
   return result === text ? bytes : Buffer.from(result, encoding);
 }
 

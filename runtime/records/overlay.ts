@@ -1,8 +1,9 @@
 // Putting the cells of some rows over those of a whole batch, without making strings of text that lies in bytes.
 import { Batch } from './batch.js';
 import { CellChanges, ColumnSet } from './column-set.js';
-import { Column, ConstantColumn, DictionaryColumn, NumberColumn, SpanColumn, TimeColumn } from './column.js';
+import { Column, ConstantColumn, DictionaryColumn, NumberColumn, SpanColumn, TimeColumn, type Cell } from './column.js';
 import { perLevel } from './field.js';
+import { getKey, isValueMap, setKey, type ValueMap } from './value.js';
 
 /**
  * `batch`, with the ascending `rows` as they are in `after`. `before` is `batch.select(rows)`, from which `after` was
@@ -21,7 +22,9 @@ export function withRows(batch: Batch, rows: readonly number[], before: Batch, a
       const column = is.columns.get(name);
       if (column === was.columns.get(name)) continue;
       const over = column ?? Column.constant(rows.length, undefined);
-      columns.set(name, overlay(columns.get(name) ?? Column.constant(batch.length, undefined), rows, over));
+      const laid = overlay(columns.get(name) ?? Column.constant(batch.length, undefined), rows, over);
+      if (column || laid.countPresent() > 0) columns.set(name, laid);
+      else columns.delete(name);
     }
     return new ColumnSet(columns);
   });
@@ -39,6 +42,44 @@ function withCells(whole: ColumnSet, length: number, rows: readonly number[], wa
     }
   });
   return changes.applyTo(whole, length);
+}
+
+/** Adds each row's fields from a batch of the same length. They take the place of its own, but two maps are merged. */
+export function withFieldsOf(records: Batch, added: Batch): Batch {
+  const batch = added.levels.logSource.isEmpty && added.levels.customInfo.isEmpty ? records : records.withOpenMaps();
+  const levels = perLevel((level) => {
+    let set = batch.levels[level];
+    for (const [name, column] of added.columns(level)) {
+      const present = set.column(name);
+      if (present !== column && column.countPresent() > 0)
+        set = set.with(name, present ? laidOver(present, column) : column);
+    }
+    const overflow = added.overflow(level);
+    if (!overflow) return set;
+    const changes = new CellChanges(set);
+    for (let row = 0; row < batch.length; row++) {
+      const fields = overflow.get(row) as ValueMap | undefined;
+      for (const name in fields) changes.set(row, name, merged(set.cell(row, name), fields[name]));
+    }
+    return changes.applyTo(set, batch.length);
+  });
+  return new Batch(batch.length, levels, batch.origin, batch.computed);
+}
+
+function laidOver(under: Column, over: Column): Column {
+  if (!under.type && !over.type && !(over instanceof NumberColumn))
+    return Column.combine([under, over], (cells) => merged(cells[0], cells[1]));
+  if (over.countPresent() === over.length) return over;
+  const rows: number[] = [];
+  for (let row = 0; row < over.length; row++) if (over.has(row)) rows.push(row);
+  return overlay(under, rows, over.select(rows));
+}
+
+function merged(under: Cell, over: Cell): Cell {
+  if (!isValueMap(under) || !isValueMap(over)) return over === undefined ? under : over;
+  const both = { ...under };
+  for (const key in over) setKey(both, key, merged(getKey(under, key), over[key]));
+  return both;
 }
 
 /** `under`, with the cells of `over` in the ascending `rows`. */

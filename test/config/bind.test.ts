@@ -75,7 +75,9 @@ describe('binding a value', () => {
     it(`refuses ${JSON.stringify(text)}`, () => {
       const lines = refusal({ key: schema }, `\nkey = ${text}`);
       expect(lines).to.have.length(1);
-      expect(lines[0]).to.include('etc/x.cfg:2: key').and.include(cause);
+      expect(lines[0])
+        .to.match(/etc\/x\.cfg:2(:\d+)?: key/)
+        .and.include(cause);
     });
   }
 

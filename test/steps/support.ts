@@ -9,9 +9,9 @@ export async function startStep(kind, settings, files = {}) {
   return {
     ...running,
     home,
-    async run(records) {
+    async run(records, before = []) {
       if (running.route('it')?.state !== 'Started') throw new Error(running.diagnostics());
-      await running.send({ via: ['it'], to: ['end'] }, records);
+      await running.send({ via: [...before, 'it'], to: ['end'] }, records);
       return results.splice(0);
     },
     dropped: (reason) =>
@@ -29,4 +29,10 @@ export async function through(kind, settings, records, files = {}) {
 /** Why a step does not start. */
 export async function refusal(kind, settings, files = {}) {
   return (await startStep(kind, settings, files)).diagnostics();
+}
+
+/** Whole numbers below a bound, the same for each seed. */
+export function seeded(seed) {
+  let state = seed;
+  return (bound) => Math.floor(((state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32) * bound);
 }

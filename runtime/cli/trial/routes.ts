@@ -128,9 +128,11 @@ export class TrialRoutes {
     return new Set(lanes.flatMap(({ route }) => route?.id ?? []));
   }
 
-  /** The route may belong to a bundle that has failed. */
+  /** The route may belong to a bundle or a cfg file that has failed. */
   private undeployed(id: string): Error {
     const troubles = this.container.bundles().flatMap(({ shipped, diagnostics }) => (shipped ? [] : diagnostics));
+    for (const { name, startFailure, wanted } of this.container.deployer.bundles.slots())
+      if (name === id && startFailure && !wanted.code.isDeployed) troubles.push(startFailure.reason);
     return new Error([noSuchRoute(this.container, id).message, ...troubles].join('\n  '));
   }
 

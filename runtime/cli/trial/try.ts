@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { DecodeError } from '../../codec/format.js';
 import { messageOf } from '../../common/errors.js';
 import { counted } from '../../common/words.js';
@@ -21,6 +21,7 @@ import { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { writeJsonRows } from '../../records/encode/json-rows.js';
 import { toJson, toText } from '../../records/value.js';
+import type { Itinerary } from '../../routing/itinerary.js';
 import { Counter, type Meter } from '../../routing/meters.js';
 import { printLogEntry } from '../../shell/log-line.js';
 import { outputTo, printTo, whenDrained, type Output } from '../../shell/output.js';
@@ -29,6 +30,7 @@ import { didYouMean } from '../../shell/lookup.js';
 import type { Arguments } from '../../shell/syntax.js';
 import { Expectation } from './expectation.js';
 import { TrialRoutes } from './routes.js';
+import { readSample, startRouteOf } from './sample.js';
 import { withTrial } from './trial.js';
 
 const MAX_REPORTED_FAULTS = 20;
@@ -44,9 +46,8 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
     const expectation =
       expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
     const faults = new TrialFaults(container, file, stderr);
-    const routes = await withInput(container, configPathOf(container, cfg), async (input, ctx) => {
-      if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
-      const started = new TrialRoutes(container, itineraryOf(input, ctx.config), {
+    const feed = async (itinerary: Itinerary, batches: AsyncIterable<Batch>, prepare = (batch: Batch) => batch) => {
+      const started = new TrialRoutes(container, itinerary, {
         result: (batch) => (expectation ? expectation.compare(jsonLines(batch)) : print(jsonLines(batch))),
         aside: printAside,
       });
@@ -55,13 +56,26 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
         const isNews = entry.logger !== 'keelson.routing' && (entry.logger !== 'keelson' || entry.level !== 'info');
         if (isNews) printLogEntry(stderr, entry);
       });
-
-      for await (const batch of faults.noting(input.read(ctx, path))) {
-        await started.send(applyInputSettings(batch, ctx.config));
+      for await (const batch of batches) {
+        await started.send(prepare(batch));
         await faults.noteDeadLetters();
       }
       return started;
-    });
+    };
+    const configPath = configPathOf(container, cfg);
+    const component = readerOf(container, basename(configPath).slice(0, -'.cfg'.length))?.component;
+    let routes: TrialRoutes;
+    if (component && !isInput(component)) {
+      const { id, warnings } = await startRouteOf(container, configPath);
+      for (const warning of warnings) printTo(stderr, `warning: ${warning}`, 'warning');
+      routes = await feed({ via: [id], to: [] }, faults.noting(readSample(container, path)));
+    } else {
+      routes = await withInput(container, configPath, (input, ctx) => {
+        if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
+        const batches = faults.noting(input.read(ctx, path));
+        return feed(itineraryOf(input, ctx.config), batches, (batch) => applyInputSettings(batch, ctx.config));
+      });
+    }
     // A component's meters go when it stops.
     const meters = container.kernel.meters.all();
     await routes.finish();
@@ -88,7 +102,7 @@ function readablePath(home: Home, text: string): string {
   return path;
 }
 
-/** A path, the name of a file in etc/ with or without `.cfg`, or the NAME of the only input that has it. */
+/** A path, the name of a file in etc/ with or without `.cfg`, or the NAME of the only input or step that has it. */
 function configPathOf(container: Container, text: string): string {
   const { root, etc } = container.kernel.home;
   const paths = [resolve(text), resolve(root, text), join(etc, text), join(etc, `${text}.cfg`)];
@@ -100,6 +114,10 @@ function configPathOf(container: Container, text: string): string {
   });
   const named = inputs.filter(({ id }) => id.toLowerCase() === text.toLowerCase() || id.endsWith(`-${text}`));
   if (named.length === 1) return named[0].path;
+  const step = container.deployer.bundles
+    .slots()
+    .find(({ name, wanted: { component } }) => name === text && component.instances && !component.wiring);
+  if (named.length === 0 && step?.wanted.entry) return step.wanted.entry.path;
   const ids = inputs.map(({ id }) => id);
   const hint =
     didYouMean(text.replace(/^etc\/|\.cfg$/g, ''), ids) || (ids.length > 0 ? `; the inputs are ${ids.join(', ')}` : '');
@@ -115,8 +133,8 @@ async function withInput<Result>(
   const content = await readConfigFile(path);
   const { id, label, instance = id } = content;
   const { code, component } = readerOf(container, id) ?? {};
-  if (!code || !component) throw new Error(`no bundle reads ${label}${meantFile(container, id)}`);
-  if (!isInput(component)) throw new Error(`${label} does not configure an input`);
+  if (!code || !component || !isInput(component))
+    throw new Error(`no bundle reads ${label}${meantFile(container, id)}`);
   let ctx!: Context<InputSettings>;
   const start = (given: Context) => component.check?.((ctx = given as typeof ctx));
   const entry = { id, path, fingerprint: '', content };

@@ -44,6 +44,7 @@ interface Found {
   groups: Uint16Array;
 }
 
+type NumberType = 'int' | 'long' | 'float' | 'double';
 type Flag = (row: number, fault: string) => void;
 
 /** Finds the typed fields of `pattern` or `preset` in texts, under a deadline. Its text fields share their bytes. */
@@ -169,6 +170,15 @@ export class PatternReader {
 /** The `decodingError` of a record on which the pattern of that key passed its deadline. */
 export function tookTooLong(key: string, settings: Pick<PatternSettings, 'pattern.timeout'>): string {
   return `${key} took too long, and was given up (pattern.timeout is ${settings['pattern.timeout']} ms)`;
+}
+
+/** Reads any column as a pattern reads a group of that type. `flag` hears of each cell that is not of the type. */
+export function typedColumn(column: Column, field: string, type: 'severity' | NumberType, flag: Flag): Column {
+  if (type === 'severity') return column.map(toSeverity);
+  const faults = new Map<number, string>();
+  const { bytes, offsets } = textsOf(column, faults);
+  for (const row of faults.keys()) flag(row, `${field} is not a number`);
+  return numbers(bytes, offsets, field, type, flag);
 }
 
 /** Nothing and a dash, as logs write a missing number, are absent cells. */

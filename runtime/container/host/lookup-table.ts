@@ -29,7 +29,8 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   const format = ctx.format(options.decoder ?? FORMAT_BY_EXTENSION[extension] ?? extension);
   const entries = Object.entries(options.settings ?? {}).map(([key, value]) => ({ key, value, line: 1 }));
   const settingsFile = { id: ctx.id, pid: ctx.id, instance: undefined, label: `the settings of ${path}`, entries };
-  const settings = format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {};
+  const settings =
+    options.config ?? (format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {});
   const fullPath = resolve(ctx.home, path);
   let table = tableOf([], undefined);
 
@@ -49,7 +50,9 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
     for await (const chunk of file as AsyncIterable<Buffer>) take(decoder.decode(chunk));
     take(decoder.end());
     if (file.bytesRead === 0 && table.rows.length > 0) throw new Error('the file is empty');
-    table = tableOf(loaded, options.key);
+    const next = tableOf(loaded, options.key);
+    options.accept?.(loaded);
+    table = next;
   }
 
   let loading = Promise.resolve();

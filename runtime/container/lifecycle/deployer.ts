@@ -73,6 +73,13 @@ export class Deployer {
     await this.settled();
   }
 
+  /** For a trial: takes the cfg file at `path` as if it lay in `etc/`. */
+  async tryOut(path: string): Promise<void> {
+    await this.configs.add(path);
+    this.reconcile();
+    await this.settled();
+  }
+
   /** Lasts across restarts. Stopping resolves once the bundle has finished its work. */
   async setStopped(deployment: Deployment, stopped: boolean): Promise<void> {
     const changed = deployment.stopped !== stopped;

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { readConfigFile, type ConfigFile } from '../../config/config-file.js';
 
 /** A file in `etc/` as it was last read. A new one is made for each change, so identity tells whether it changed. */
@@ -20,12 +20,14 @@ export class ConfigCatalog {
   async update(snapshot: ReadonlyMap<string, string>): Promise<void> {
     const read = async ([name, fingerprint]: [string, string]): Promise<[string, EtcEntry]> => {
       const known = this.byName.get(name);
-      if (known?.fingerprint === fingerprint) return [name, known];
-      const path = join(this.folder, name);
-      const content = await readConfigFile(path).catch((error: Error) => error);
-      return [name, { id: name.slice(0, -'.cfg'.length), path, fingerprint, content }];
+      return [name, known?.fingerprint === fingerprint ? known : await entryAt(join(this.folder, name), fingerprint)];
     };
     this.byName = new Map(await Promise.all([...snapshot].sort(([a], [b]) => (a < b ? -1 : 1)).map(read)));
+  }
+
+  /** Adds a file from elsewhere, in place of one with its name, until the next update. */
+  async add(path: string): Promise<void> {
+    if (this.byName.get(basename(path))?.path !== path) this.byName.set(basename(path), await entryAt(path, ''));
   }
 
   all(): EtcEntry[] {
@@ -43,4 +45,9 @@ export class ConfigCatalog {
     const entries = this.all().filter(({ id }) => id.length > prefix.length && id.toLowerCase().startsWith(prefix));
     return new Map(entries.map((entry) => [entry.id.slice(prefix.length), entry]));
   }
+}
+
+async function entryAt(path: string, fingerprint: string): Promise<EtcEntry> {
+  const content = await readConfigFile(path).catch((error: Error) => error);
+  return { id: basename(path).slice(0, -'.cfg'.length), path, fingerprint, content };
 }

@@ -1,0 +1,47 @@
+import { setting, templateSetting, z, type Batch } from 'keelson';
+import { fieldPath, onlyFields, takeField } from 'keelson/event';
+import { withField } from './adding.js';
+import { defineStep } from './step.js';
+
+const names = () => z.array(z.string()).min(1, 'expected the name of a field').optional();
+
+export const edit = defineStep({
+  kind: 'edit',
+  description: 'A route that renames, sets and removes fields, in that order.',
+  schema: z
+    .object({
+      'rename.*': setting.family(setting.name(), 'rename.OLD = NEW moves a field.'),
+      'set.*': setting.family(templateSetting(), 'set.NAME = TEMPLATE sets a field to a text.'),
+      remove: names().describe('The fields to remove.'),
+      only: names().describe('The fields to keep. All others are removed.'),
+    })
+    .refine(
+      (config) => config.remove ?? config.only ?? Object.keys({ ...config['rename.*'], ...config['set.*'] }).length > 0,
+      'set one of rename.OLD, set.NAME, remove and only',
+    ),
+  open({ config }) {
+    const edits: ((batch: Batch) => Batch)[] = [];
+    for (const [from, to] of Object.entries(config['rename.*'])) {
+      const { own, short } = placesOf(from);
+      const groups = [...own, ...short].map((place) => [place]);
+      edits.push((records) => {
+        const { batch, values } = takeField(records, groups);
+        return values ? withField(batch, to, values) : batch;
+      });
+    }
+    for (const [name, template] of Object.entries(config['set.*']))
+      edits.push((batch) => withField(batch, name, template.column(batch)));
+    for (const { own, short } of config.remove?.map(placesOf) ?? [])
+      edits.push((batch) => takeField(batch, [own, short]).batch);
+    const kept = config.only?.flatMap((name) => fieldPath(name).places.flat());
+    if (kept) edits.push((batch) => onlyFields(batch, kept));
+    return (batch) => edits.reduce((edited, next) => next(edited), batch);
+  },
+});
+
+/** A field of that very name comes before a short form here, or `rename.message = logMessage` would do nothing. */
+function placesOf(name: string): { own: string[]; short: string[] } {
+  const own = fieldPath(name, { shortForms: false }).places.flat();
+  const all = fieldPath(name).places.flat();
+  return { own, short: all.filter((place) => !own.includes(place)) };
+}
