@@ -1,10 +1,11 @@
 import { hash } from 'node:crypto';
 import type { Context } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import { VERIFY_OPTIONS } from 'keelson/audit';
 import { Backoff, whenAborted } from 'keelson/tasks';
 import type { AuditService } from '../audit/service.js';
-import { searchCommand } from './commands.js';
-import { eventsService } from './events.js';
+import { eventCommands } from './commands.js';
+import { EventsService } from './events.js';
 import { KeptHeads } from './audit/kept-heads.js';
 import { Persistence } from './persistence.js';
 import { hasRetention, runRetention } from './retention.js';
@@ -26,11 +27,12 @@ export async function startServer(ctx: Context<ServerConfig>): Promise<void> {
     );
   const keeper = await KeptHeads.of(ctx, target);
   const persistence = new Persistence(ctx, store, audit, keeper);
-  const events = eventsService(store);
+  const admin = ctx.use<Admin>('keelson.container');
+  const events = new EventsService(store, admin, ctx.send);
 
   declareRoutes(ctx, audit, persistence);
   ctx.provide('events', events);
-  ctx.command(searchCommand(events));
+  for (const command of eventCommands(events, admin)) ctx.command(command);
   ctx.command({
     name: 'audit:verify',
     description: 'Checks that no stored audit event is missing or altered.',

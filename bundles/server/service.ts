@@ -25,7 +25,20 @@ export interface EventFilter {
   until?: Moment | undefined;
 }
 
-export interface EventQuery extends EventFilter {
+/** Which events are wanted, and in what form. */
+export interface EventSelection extends EventFilter {
+  /** Default: newest first. */
+  oldestFirst?: boolean | undefined;
+  /**
+   * An eventUUID. Gives that event and its nearest neighbours from the same agent, host, application and file, half of
+   * `limit` on each side and on one page. The filter applies to the neighbours.
+   */
+  around?: string | undefined;
+  /** Gives only these fields, flat and named as here, with null for an absent one. `time` is the event's time. */
+  select?: readonly string[] | undefined;
+}
+
+export interface EventQuery extends EventSelection {
   /** From 1 to 10,000. Default 50. A page of very large events may be shorter, and then has a `next`. */
   limit?: number | undefined;
   /** The `next` of the page before. */
@@ -33,10 +46,48 @@ export interface EventQuery extends EventFilter {
 }
 
 export interface EventPage {
-  /** Newest first. They may hold a bigint, so write them with `toJson`. */
+  /** They may hold a bigint, so write them with `toJson`. */
   events: ValueMap[];
   /** There if more events match. */
   next?: string | undefined;
+}
+
+export interface FollowQuery extends EventFilter, Pick<EventSelection, 'select'> {
+  /** How many of the newest stored events come first, from 0 to 10,000. Default 50. */
+  limit?: number | undefined;
+}
+
+export interface ExportQuery extends EventSelection {
+  /** JSON lines, or CSV with a header, in which no text can run as a spreadsheet's formula. */
+  format: 'json' | 'csv';
+  /** Any number, or Infinity. Default 50. */
+  limit?: number | undefined;
+  /** Gives the events of `follow`. */
+  follow?: boolean | undefined;
+}
+
+export interface CountQuery extends EventFilter {
+  /** Up to 8 fields, named as in a condition. */
+  by?: readonly string[] | undefined;
+  /** The length of an interval: milliseconds, or text such as `5m`. Intervals are counted from 1970, in UTC. */
+  every?: number | string | undefined;
+  /** Keeps the rows with the highest counts: with both `by` and `every`, that many in each interval. */
+  top?: number | undefined;
+}
+
+/** Has each field of `by` under the name that it has there, with null for events that lack it. */
+export type CountRow = ValueMap & {
+  /** With `every`: where the interval starts, in ISO 8601. */
+  time?: string;
+  count: number;
+};
+
+export interface ReplayQuery extends EventFilter {
+  /** A deployed route, and those to apply before it. */
+  to: string;
+  via?: readonly string[] | undefined;
+  /** Default: all that match. */
+  limit?: number | undefined;
 }
 
 export interface HistogramQuery extends EventFilter {
@@ -63,4 +114,15 @@ export interface Events {
   get(eventUUID: string, signal?: AbortSignal): Promise<ValueMap | undefined>;
   search(query: EventQuery, signal?: AbortSignal): Promise<EventPage>;
   histogram(query: HistogramQuery, signal?: AbortSignal): Promise<EventHistogram>;
+  /** By time, and then with the highest count first. An interval without events has no row. */
+  count(query: CountQuery, signal?: AbortSignal): Promise<CountRow[]>;
+  /**
+   * Yields the newest matches at once, oldest first and even if there are none. It then yields each further one, in the
+   * order of storing, and ends when the signal is aborted. A slow reader falls behind, and misses nothing.
+   */
+  follow(query: FollowQuery, signal: AbortSignal): AsyncGenerator<ValueMap[]>;
+  /** The results as text, in pieces of whole lines. The first piece, which may be empty, tells that the query is sound. */
+  export(query: ExportQuery, signal: AbortSignal): AsyncGenerator<string>;
+  /** Sends the matches that were stored before the call, oldest first. Yields how many are safe so far. */
+  replay(query: ReplayQuery, signal: AbortSignal): AsyncGenerator<number>;
 }

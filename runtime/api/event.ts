@@ -18,7 +18,7 @@ export { shapeEvents, setAside } from '../event/event-shape.js';
 export { EVENT_FIELDS, TIME_FIELDS } from '../event/event.js';
 export { changeField, onlyFields, takeField, type FieldChange } from '../event/field-changes.js';
 export { mapFieldNames } from '../event/field-names.js';
-export { columnAt, fieldPath, type FieldPath } from '../event/field-path.js';
+export { columnAt, fieldPath, valuesAt, type FieldPath } from '../event/field-path.js';
 export { fold, foldBeyondAscii } from '../event/fold.js';
 export { rewriteBatch, rewriteColumn, type Rewriter } from '../event/replace-text.js';
 export { SEVERITIES, SEVERITY_BY_LEVEL, severityLevel, severityNamed, type Severity } from '../event/event.js';

@@ -3,7 +3,7 @@ import type { Batch } from '../records/batch.js';
 import { rowTestOf, type CellTest, type RowTest } from '../records/cell-test.js';
 import { Column, type Cell } from '../records/column.js';
 import { MAP_NAMES, type Level } from '../records/field.js';
-import { isValueMap } from '../records/value.js';
+import { isValueMap, type ValueMap } from '../records/value.js';
 import { fold } from './fold.js';
 
 /** A field's name, and the places in a record at which it is looked for, in order. */
@@ -36,6 +36,18 @@ export function columnAt(batch: Batch, { places }: FieldPath): Column | undefine
     .flatMap((path) => sourcesOf(batch, path))
     .map(({ column, rest }) => (rest === undefined ? column : column.map((cell) => firstAt(cell, rest))));
   return columns.length > 1 ? Column.combine(columns, (cells) => cells.find((cell) => cell !== undefined)) : columns[0];
+}
+
+/** For each plain record the field's value, or the first of several. */
+export function valuesAt(records: readonly ValueMap[], { places }: FieldPath): Cell[] {
+  const paths = places.flat();
+  return records.map((record) => {
+    for (const path of paths) {
+      const cell = firstAt(record, path);
+      if (cell !== undefined) return cell;
+    }
+    return undefined;
+  });
 }
 
 /** Tells whether any of a row's values for the field passes the test. */

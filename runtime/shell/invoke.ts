@@ -12,15 +12,16 @@ export type Surroundings = Pick<CommandCall, 'home' | 'cwd' | 'signal'> & { outp
 /** Runs a shell command or a bundle's verb. */
 export async function invoke(command: Command, given: Arguments, { output, ...place }: Surroundings): Promise<void> {
   const { json, format } = given.options;
+  let widths: number[] | undefined;
   const result = await command.run({
     ...given,
     ...place,
     screen: output.screen,
     print: (text, tone) => printTo(output, String(text), tone),
     drained: () => output.drained(),
-    table(rows, columns) {
-      if (!json) return writeTable(output, rows, columns, format !== false);
-      for (const row of rows) output.write(visible(toJson(toValue(row) ?? null)));
+    table(rows, columns, { continues = false } = {}) {
+      if (!json) widths = writeTable(output, rows, columns, format !== false, continues ? widths : undefined);
+      else for (const row of rows) output.write(visible(toJson(toValue(row) ?? null)));
     },
   });
   if (typeof result === 'string') printTo(output, result);
@@ -41,16 +42,22 @@ const STATE_TONES = new Map<string, Tone>([
   ['FATAL', 'bad'],
 ]);
 
-/** Karaf's table shape. Unformatted, it is the cells alone with tabs between them. */
-function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColumns<Row>, formatted: boolean): void {
+/**
+ * Karaf's table shape. Unformatted, it is the cells alone with tabs between them. Returns the widths of the columns:
+ * given those, it adds rows to the same table.
+ */
+function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColumns<Row>, formatted: boolean, earlier?: readonly number[]): number[] {
   const headings = Object.keys(columns);
   const readers = Object.values(columns);
   const values = Array.from(rows, (row) => readers.map((read) => read(row) ?? ''));
   const cells = values.map((row) => row.map((value) => visible(String(value)).replaceAll('\t', '\\t')));
-  if (!formatted) return cells.forEach((row) => output.write(row.join('\t')));
+  if (!formatted) {
+ for (const row of cells) output.write(row.join('\t'));
+ return [];
+ }
 
   const widths = headings.map((heading, column) =>
-    cells.reduce((width, row) => Math.max(width, Math.min(widthOf(row[column]), MAX_PADDED_WIDTH)), widthOf(heading)),
+    cells.reduce((width, row) => Math.max(width, Math.min(widthOf(row[column]), MAX_PADDED_WIDTH)), earlier?.[column] ?? widthOf(heading)),
   );
   const isNumeric = headings.map((_, column) => values.some((row) => typeof row[column] === 'number'));
   const lineOf = (row: string[]) =>
@@ -63,9 +70,12 @@ function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColu
       .join(' │ ')
       .trimEnd();
   const rule = widths.map((width) => '─'.repeat(width)).join('─┼─');
+  if (!earlier) {
   output.write(lineOf(headings));
   output.write(rule.slice(0, output.screen?.columns));
+  }
   for (const row of cells) output.write(lineOf(row));
+  return widths;
 }
 
 function widthOf(text: string): number {

@@ -11,6 +11,10 @@ export function newestFirst(a: Position, b: Position): number {
   return b[0] - a[0] || b[1] - a[1];
 }
 
+export function oldestFirst(a: Position, b: Position): number {
+  return newestFirst(b, a);
+}
+
 export function isBefore(a: Position, b: Position): boolean {
   return newestFirst(a, b) > 0;
 }

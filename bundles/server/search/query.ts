@@ -2,16 +2,17 @@
 import { ConditionError, fieldPath, fold, parseCondition, readMoment, timeOf, type Condition } from 'keelson/event';
 import type { Position } from '../audit/heads.js';
 import { storableTime } from '../store/rows.js';
+import { BadQuery } from './bad-query.js';
 import type { Criteria } from './scan.js';
-import type { EventFilter, Moment } from '../service.js';
+import type { Grouping } from './count.js';
+import type { CountQuery, EventFilter, Moment } from '../service.js';
 
+export const USUAL_LIMIT = 50;
 export const MAX_LIMIT = 10_000;
 const MAX_TEXT_CHARACTERS = 4096;
 const MAX_FIELDS = 32;
-
-export class BadQuery extends Error {
-  override name = 'BadQuery';
-}
+const MAX_GROUP_FIELDS = 8;
+const MAX_SELECTED_FIELDS = 256;
 
 /** Their values are names, which hold no commas, so `warn,error` can only mean either. */
 const NAME_FIELDS = new Set(['severity', 'category', 'agentid', 'logsource.host.name', 'logsource.app.name']);
@@ -33,6 +34,7 @@ export function criteriaOf({ text, fields = {}, where = [], audit, since, until 
     uuid: pairs.find(([name]) => fold(name) === 'eventuuid')?.[1],
     now,
     audit,
+    lastId: Number.MAX_SAFE_INTEGER,
     since: since === undefined ? Number.MIN_SAFE_INTEGER : microsOf('since', since, now),
     until: until === undefined ? Number.MAX_SAFE_INTEGER : microsOf('until', until, now),
   };
@@ -70,10 +72,37 @@ function microsOf(name: string, moment: Moment, now: number): number {
   throw new BadQuery(`${name}: ${JSON.stringify(String(moment).slice(0, 60))} is not ${expected}`);
 }
 
-export function countOf(name: string, given: number | undefined, usual: number, most: number): number {
+export function countOf(name: string, given: number | undefined, usual: number, most = Infinity, least = 1): number {
   const count = given ?? usual;
-  if (Number.isInteger(count) && count >= 1 && count <= most) return count;
-  throw new BadQuery(`${name} must be a whole number from 1 to ${most}`);
+  if (count === Math.floor(count) && count >= least && count <= most) return count;
+  const range = most === Infinity ? `of at least ${least}` : `from ${least} to ${most}`;
+  throw new BadQuery(`${name} must be a whole number ${range}`);
+}
+
+export function groupingOf({ by, every, top }: CountQuery): Grouping {
+  const names = by === undefined ? [] : namesOf('by', by, MAX_GROUP_FIELDS);
+  if (names.includes('time')) throw new BadQuery('by: use every to count by time, or write customInfo.time');
+  if (names.includes('count')) throw new BadQuery('by: count names the result, so write customInfo.count');
+  return {
+    fields: names.map((name) => fieldPath(name)),
+    step: every === undefined ? undefined : 1000 * millisecondsOf(every),
+    top: countOf('top', top, Infinity),
+  };
+}
+
+function millisecondsOf(every: number | string): number {
+  const read = typeof every === 'number' ? { micros: every * 1000, isAgo: true } : readMoment(every.trim());
+  if (read?.isAgo && Number.isSafeInteger(read.micros) && read.micros >= 1000) return Math.round(read.micros / 1000);
+  throw new BadQuery(`every: ${JSON.stringify(String(every).slice(0, 60))} is not a length of time such as 30s, 5m or 1d`);
+}
+
+/** The names of fields, each once. */
+export function namesOf(what: string, given: readonly string[], most = MAX_SELECTED_FIELDS): string[] {
+  given.forEach(checkText);
+  const names = [...new Set(given.map((name) => name.trim()).filter(Boolean))];
+  if (names.length === 0 && given.length > 0) throw new BadQuery(`${what} needs the names of fields, such as host,severity`);
+  if (names.length > most) throw new BadQuery(`${what} may name ${most} fields at most`);
+  return names;
 }
 
 export function writeCursor([time, id]: Position): string {

@@ -1,7 +1,8 @@
+import type { ValueMap } from 'keelson';
 import { clueFor, matchingRecords, type Clue, type Condition } from 'keelson/event';
 import { clueSifter, clueSql } from './clue-filters.js';
 import type { Parameter, Sql } from '../store/database.js';
-import { HEAD, isBefore, newestFirst, withEvents, type Head, type Position } from '../audit/heads.js';
+import { HEAD, isBefore, newestFirst, oldestFirst, withEvents, type Head, type Position } from '../audit/heads.js';
 import { keyOf, parseEvent } from '../store/stored-event.js';
 import type { Stretch } from './text-blocks.js';
 import { ALL_STRIPES } from './text-filter.js';
@@ -14,6 +15,8 @@ export interface Criteria {
   /** What a time ago in the condition counts from, in milliseconds. */
   now: number;
   audit: boolean | undefined;
+  /** Rows that were stored after this one are left out. */
+  lastId: number;
   since: number;
   until: number;
 }
@@ -26,10 +29,25 @@ const FIRST_FETCH = 64;
 
 type BlockRow = [block: number, isFiltered: number, ...Stretch];
 
-/** Finds the events that match, roughly newest first. Each statement is short, so a scan can end at any time. */
+/** Matching rows, with their events if those had to be read. */
+export interface Matches {
+  heads: Head[];
+  events?: ValueMap[];
+}
+
+export interface ScanOptions {
+  oldestFirst?: boolean;
+  /** Only what comes after this position, in that order, is wanted. */
+  cursor?: Position | undefined;
+  needsEvents?: boolean;
+}
+
+/** Finds the events that match, roughly in order. Each statement is short, so a scan can end at any time. */
 export class Scan {
-  /** The caller raises this once it has no use for anything older. */
-  floor: Position;
+  readonly order: (a: Position, b: Position) => number;
+  /** What is wanted lies between these two. */
+  private floor: Position;
+  private ceiling: Position;
   private readonly clue: Clue | undefined;
   private readonly where: string;
   private readonly values: Parameter[] = [];
@@ -37,33 +55,45 @@ export class Scan {
   constructor(
     private readonly sql: Sql,
     private readonly criteria: Criteria,
-    /** Only what is before this is wanted. */
-    private readonly ceiling: Position = [criteria.until, 0],
+    private readonly options: ScanOptions = {},
   ) {
-    const { condition, audit, since } = criteria;
-    this.floor = [since, 0];
+    const { condition, audit, lastId } = criteria;
+    this.order = options.oldestFirst ? oldestFirst : newestFirst;
+    [this.floor, this.ceiling] = boundsOf(criteria, options);
     this.clue = condition && clueFor(condition);
     // $1 to $4 are the floor and the ceiling. The sum keeps the planner from the time index.
     const parameter = (value: Parameter) => `$${this.values.push(value) + 4}`;
     this.where = [
-      '(time + 0, id + 0) > ($1, $2) AND (time + 0, id + 0) < ($3, $4)',
+      `(time + 0, id + 0) > ($1, $2) AND (time + 0, id + 0) < ($3, $4) AND id + 0 <= ${parameter(lastId)}`,
       ...(audit === undefined ? [] : [`audit = ${Number(audit)}`]),
       ...(this.clue === undefined ? [] : [clueSql(this.clue, sql.dialect, parameter)]),
     ].join(' AND ');
   }
 
-  async *matches(): AsyncGenerator<Head[]> {
+  /** The caller has no use for anything that comes after this position. */
+  endAt(position: Position): void {
+    if (this.options.oldestFirst) this.ceiling = position;
+    else this.floor = position;
+  }
+
+  async *matches(): AsyncGenerator<Matches> {
+    for await (const heads of this.candidates()) yield* this.among(heads.sort(this.order));
+  }
+
+  /** The matches in a range of IDs, in the order of storing. */
+  async *stored(firstId: number, lastId: number): AsyncGenerator<Matches> {
+    yield* this.among((await this.headsBetween(firstId, lastId)).sort((a, b) => a[1] - b[1]));
+  }
+
+  private async *among(heads: Head[]): AsyncGenerator<Matches> {
     const { condition, now } = this.criteria;
-    for await (const heads of this.candidates()) {
-      if (!condition) {
-        yield heads;
-        continue;
-      }
-      for await (const chunk of withEvents(this.sql, heads.sort(newestFirst), FIRST_FETCH)) {
-        const events = chunk.map(([, json]) => parseEvent(json));
-        yield matchingRecords(condition, events, { now }).map((row) => chunk[row][0]);
-        if (chunk.length > 0 && isBefore(chunk.at(-1)![0], this.floor)) break;
-      }
+    if (!condition && !this.options.needsEvents) return yield { heads };
+    for await (const chunk of withEvents(this.sql, heads, FIRST_FETCH)) {
+      const events = chunk.map(([, json]) => parseEvent(json));
+      const rows = condition ? matchingRecords(condition, events, { now }) : [...events.keys()];
+      yield { heads: rows.map((row) => chunk[row][0]), events: rows.map((row) => events[row]) };
+      const last = chunk.at(-1)?.[0];
+      if (last && (isBefore(last, this.floor) || isBefore(this.ceiling, last))) break;
     }
   }
 
@@ -88,9 +118,17 @@ export class Scan {
       'SELECT (SELECT min(id) FROM events), (SELECT max(id) FROM events)',
     );
     const unfiltered = blocks.reduce((id, block) => Math.max(id, block[3] + 1), firstId);
-    for (let last = lastId; last >= unfiltered; last -= UNFILTERED_IDS) {
-      yield this.headsBetween(Math.max(last - UNFILTERED_IDS + 1, unfiltered), last);
+    const parts = [this.inRows(unfiltered, lastId), this.inBlocks(blocks)];
+    for (const part of this.options.oldestFirst ? parts.reverse() : parts) yield* part;
+  }
+
+  private async *inRows(firstId: number, lastId: number): AsyncGenerator<Head[]> {
+    for (let last = lastId; last >= firstId; last -= UNFILTERED_IDS) {
+      yield this.headsBetween(Math.max(last - UNFILTERED_IDS + 1, firstId), last);
     }
+  }
+
+  private async *inBlocks(blocks: readonly BlockRow[]): AsyncGenerator<Head[]> {
     for await (const stretch of this.stretchesOf(blocks)) {
       if (this.mayMatter(stretch)) yield this.headsBetween(stretch[0], stretch[1]);
     }
@@ -101,10 +139,9 @@ export class Scan {
     const { query, dialect } = this.sql;
     const parts = [this.clue, this.criteria.audit ? '"audit":true' : undefined].filter((part) => part !== undefined);
     const sift = clueSifter({ kind: 'and', parts }, this.sql);
-    const byNewest = (a: Stretch, b: Stretch) => newestFirst([a[3], a[1]], [b[3], b[1]]);
     let left = rows
       .map(([block, isFiltered, ...stretch]) => ({ block, isFiltered, stretch }))
-      .sort((a, b) => byNewest(a.stretch, b.stretch));
+      .sort((a, b) => this.byStart(a.stretch, b.stretch));
     for (let size = FIRST_BLOCKS; left.length > 0; size = Math.min(4 * size, 2048)) {
       left = left.filter(({ stretch }) => this.mayMatter(stretch));
       const group = left.splice(0, size);
@@ -121,9 +158,12 @@ export class Scan {
         if (listed) return (JSON.parse(listed) as Stretch[]).filter((_, stripe) => mask & (1 << stripe));
         return isFiltered && mask === 0 ? [] : [stretch];
       });
-      yield* stretches.sort(byNewest);
+      yield* stretches.sort(this.byStart);
     }
   }
+
+  private readonly byStart = (a: Stretch, b: Stretch): number =>
+    this.options.oldestFirst ? oldestFirst([a[2], a[0]], [b[2], b[0]]) : newestFirst([a[3], a[1]], [b[3], b[1]]);
 
   private mayMatter([firstId, lastId, minTime, maxTime]: Stretch): boolean {
     return isBefore(this.floor, [maxTime, lastId]) && isBefore([minTime, firstId], this.ceiling);
@@ -139,6 +179,19 @@ export class Scan {
     const statement = `SELECT ${HEAD} FROM events WHERE ${picks(values.length + 5)} AND ${this.where}`;
     return this.sql.query<Head>(statement, floor[0], floor[1], ceiling[0], ceiling[1], ...values, ...picked);
   }
+}
+
+/** Neither bound is included. */
+export function boundsOf({ since, until }: Criteria, options: ScanOptions): [floor: Position, ceiling: Position] {
+  const { cursor } = options;
+  const floor: Position = [since, 0];
+  const ceiling: Position = [until, 0];
+  if (options.oldestFirst) return [cursor && isBefore(floor, cursor) ? cursor : floor, ceiling];
+  return [floor, cursor && isBefore(cursor, ceiling) ? cursor : ceiling];
+}
+
+export function asksOnlyTime({ condition, audit }: Criteria): boolean {
+  return condition === undefined && audit === undefined;
 }
 
 /** The index of UUIDs minds case, and people do not. */

@@ -1,103 +1,108 @@
+// The ways to list stored events: by time, around one of them, and in the order of storing.
+import { toText, type ValueMap } from 'keelson';
+import { fieldPath, valuesAt, type Condition } from 'keelson/event';
 import type { Sql } from '../store/database.js';
-import { HEAD, isBefore, leading, newestFirst, eventsOf, type Head, type Position } from '../audit/heads.js';
-import { Scan, spellingsOf, type Criteria } from './scan.js';
-import type { EventHistogram } from '../service.js';
-import { keyOf } from '../store/stored-event.js';
+import { HEAD, leading, eventsOf, type Head, type Position } from '../audit/heads.js';
+import { BadQuery } from './bad-query.js';
+import { Scan, asksOnlyTime, boundsOf, spellingsOf, type Criteria, type ScanOptions } from './scan.js';
+import { keyOf, parseEvent } from '../store/stored-event.js';
 
 const PAGE_BYTES = 16 * 2 ** 20;
+const FOLLOWED_ROWS = 4096;
+/** Events that agree in these have the same source. */
+const SOURCE_FIELDS = ['agentId', 'logSource.host.name', 'logSource.app.name', 'logSource.file.path'];
 
 export interface StoredPage {
   events: string[];
   /** Of the last of them, if more match. */
-  next: Position | undefined;
+  next?: Position | undefined;
 }
 
-export async function getEvent({ query }: Sql, uuid: string): Promise<string | undefined> {
+export async function getEvent(sql: Sql, uuid: string): Promise<string | undefined> {
+  return (await rowOf(sql, uuid))?.[0];
+}
+
+async function rowOf({ query }: Sql, uuid: string): Promise<[string, ...Head] | undefined> {
   for (const spelling of spellingsOf(uuid)) {
-    const [row] = await query<[string]>('SELECT event FROM events WHERE uuid = $1', keyOf(spelling));
-    if (row) return row[0];
+    const [row] = await query<[string, ...Head]>(`SELECT event, ${HEAD} FROM events WHERE uuid = $1`, keyOf(spelling));
+    if (row) return row;
   }
   return undefined;
 }
 
-export async function searchEvents(
-  sql: Sql,
-  criteria: Criteria,
-  limit: number,
-  cursor?: Position,
-): Promise<StoredPage> {
-  const end: Position = [criteria.until, 0];
-  const ceiling = cursor && isBefore(cursor, end) ? cursor : end;
-  const found = await newest(sql, criteria, limit + 1, ceiling);
+export async function searchEvents(sql: Sql, criteria: Criteria, limit: number, options: ScanOptions): Promise<StoredPage> {
+  const found = await firstHeads(sql, criteria, limit + 1, options);
   const heads = leading(found.slice(0, limit), PAGE_BYTES);
   return { events: await eventsOf(sql, heads), next: found.length > heads.length ? heads.at(-1) : undefined };
 }
 
-async function newest(sql: Sql, criteria: Criteria, count: number, ceiling: Position): Promise<Head[]> {
-  if (asksOnlyTime(criteria)) {
-    // In two steps, since SQLite cannot seek to a time and an ID at once.
-    const select = (where: string, ...values: number[]) =>
-      sql.query<Head>(
-        `SELECT ${HEAD} FROM events WHERE time >= $1 AND ${where} ORDER BY time DESC, id DESC LIMIT $2`,
-        criteria.since,
-        count,
-        ...values,
-      );
-    const tied = await select('time = $3 AND id < $4', ceiling[0], ceiling[1]);
-    return [...tied, ...(await select('time < $3', ceiling[0]))].slice(0, count);
-  }
-  const scan = new Scan(sql, criteria, ceiling);
+/** Newest first. */
+export async function eventsAround(sql: Sql, criteria: Criteria, limit: number, uuid: string): Promise<string[]> {
+  const row = await rowOf(sql, uuid);
+  if (!row) throw new BadQuery('around: no stored event has this eventUUID');
+  const [json, ...cursor] = row;
+  const parts = [...sameSourceAs(parseEvent(json)), ...(criteria.condition ? [criteria.condition] : [])];
+  const side = async (count: number, oldestFirst: boolean) => {
+    const neighbours: Criteria = { ...criteria, condition: { kind: 'and', parts } };
+    return count === 0 ? [] : leading(await firstHeads(sql, neighbours, count, { cursor, oldestFirst }), PAGE_BYTES / 2);
+  };
+  const [later, earlier] = [await side((limit - 1) >> 1, true), await side(limit >> 1, false)];
+  return eventsOf(sql, [...later.reverse(), cursor, ...earlier]);
+}
+
+function sameSourceAs(event: ValueMap): Condition[] {
+  return SOURCE_FIELDS.map((name) => {
+    const field = fieldPath(name);
+    const [value] = valuesAt([event], field);
+    if (value === undefined) return { kind: 'not', part: { kind: 'present', field } };
+    return { kind: 'equals', field, values: [value].flat().map((item) => [toText(item)]) };
+  });
+}
+
+/** The matches among the next rows after an ID, and the ID up to which no other can turn up. */
+export async function eventsStored(sql: Sql, criteria: Criteria, afterId: number) {
+  const [[count, newestId]] = await sql.query<[number, number]>(
+    `SELECT count(*), coalesce(max(id), $1) FROM (SELECT id FROM events WHERE id > $1 ORDER BY id LIMIT ${FOLLOWED_ROWS}) AS next`,
+    afterId,
+  );
+  if (count === 0) return { events: [], lastId: afterId, isAll: true };
+  // A missing ID may belong to a row that is yet to be committed.
+  if (count < newestId - afterId) await sql.settledId();
+  const found: Head[] = [];
+  for await (const { heads } of new Scan(sql, criteria).stored(afterId + 1, newestId)) found.push(...heads);
+  const heads = leading(found, PAGE_BYTES);
+  const isCut = heads.length < found.length;
+  const lastId = isCut ? heads.at(-1)![1] : newestId;
+  return { events: await eventsOf(sql, heads), lastId, isAll: !isCut && count < FOLLOWED_ROWS };
+}
+
+async function firstHeads(sql: Sql, criteria: Criteria, count: number, options: ScanOptions): Promise<Head[]> {
+  if (asksOnlyTime(criteria)) return firstByTime(sql, criteria, count, options);
+  const scan = new Scan(sql, criteria, options);
   let best: Head[] = [];
-  for await (const heads of scan.matches()) {
+  for await (const { heads } of scan.matches()) {
     if (heads.length === 0) continue;
-    best = best.concat(heads).sort(newestFirst).slice(0, count);
-    if (best.length === count) scan.floor = best[count - 1];
+    best = best.concat(heads).sort(scan.order).slice(0, count);
+    if (best.length === count) scan.endAt(best[count - 1]);
   }
   return best;
 }
 
-const [MILLISECOND, SECOND, MINUTE, HOUR, DAY] = [1, 1000, 60_000, 3_600_000, 86_400_000];
-const ROUND_STEPS = [
-  ...[1, 10, 100].map((count) => count * MILLISECOND),
-  ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
-  ...[1, 2, 7, 14, 30, 90, 365, 3650, 36_500, 365_000].map((count) => count * DAY),
-].sort((a, b) => a - b);
-
-export async function countEvents(sql: Sql, criteria: Criteria, maxBars: number): Promise<EventHistogram> {
-  const { query } = sql;
-  const within = 'FROM events WHERE time >= $1 AND time < $2';
-  const edge = async (given: number, aggregate: string) =>
-    Math.abs(given) < Number.MAX_SAFE_INTEGER
-      ? given
-      : (await query<[number | null]>(`SELECT ${aggregate}(time) ${within}`, criteria.since, criteria.until))[0][0];
-  const [first, last] = [await edge(criteria.since, 'min'), await edge(criteria.until, 'max')];
-  if (first === null || last === null)
-    return { start: Math.floor((first ?? last ?? 0) / 1000), step: SECOND, counts: [] };
-
-  const [from, to] = [Math.floor(first / 1000), Math.floor(Math.min(last, criteria.until - 1) / 1000)];
-  const barsAt = (step: number) => Math.floor(to / step) - Math.floor(from / step) + 1;
-  const step = ROUND_STEPS.find((round) => barsAt(round) <= maxBars) ?? ROUND_STEPS.at(-1)!;
-  const start = Math.floor(from / step) * step;
-  const counts = Array.from({ length: barsAt(step) }, () => 0);
-  if (asksOnlyTime(criteria)) {
-    for (const bar of counts.keys()) {
-      const [since, until] = [1000 * (start + bar * step), 1000 * (start + (bar + 1) * step)];
-      const range = [Math.max(since, criteria.since), Math.min(until, criteria.until)];
-      counts[bar] = (await query<[number]>(`SELECT count(*) ${within}`, ...range))[0][0];
-    }
-  } else {
-    for await (const heads of new Scan(sql, {
-      ...criteria,
-      since: first,
-      until: last + Number(last < criteria.until),
-    }).matches()) {
-      for (const [time] of heads) counts[Math.floor((Math.floor(time / 1000) - start) / step)]++;
-    }
-  }
-  return { start, step, counts };
-}
-
-function asksOnlyTime({ condition, audit }: Criteria): boolean {
-  return condition === undefined && audit === undefined;
+/** In two steps, since SQLite cannot seek to a time and an ID at once. */
+async function firstByTime(sql: Sql, criteria: Criteria, count: number, options: ScanOptions): Promise<Head[]> {
+  const [floor, ceiling] = boundsOf(criteria, options);
+  const [[time, id], end, within, beyond, order] = options.oldestFirst
+    ? [floor, criteria.until, '<', '>', 'ASC']
+    : [ceiling, criteria.since, '>=', '<', 'DESC'];
+  const select = (where: string, ...values: number[]) =>
+    sql.query<Head>(
+      `SELECT ${HEAD} FROM events WHERE time ${within} $1 AND id + 0 <= $2 AND ${where}
+      ORDER BY time ${order}, id ${order} LIMIT $3`,
+      end,
+      criteria.lastId,
+      count,
+      ...values,
+    );
+  const tied = await select(`time = $4 AND id ${beyond} $5`, time, id);
+  return [...tied, ...(await select(`time ${beyond} $4`, time))].slice(0, count);
 }

@@ -20,8 +20,6 @@ export class BlockBuilder {
   private readonly fresh = new FreshRows();
   private settledId = 0;
 
-  constructor(private readonly askSettledId: () => Promise<number>) {}
-
   async build(sql: Sql, runs: readonly Run[]): Promise<Block[]> {
     let [[number, indexedId] = [0, 0]] = await sql.query<[number, number]>(
       'SELECT block, last_id FROM text_blocks ORDER BY block DESC LIMIT 1',
@@ -52,7 +50,7 @@ export class BlockBuilder {
         rows = rowsOfStripe(count, bytes);
       } else if (count < stripe[1] - after && stripe[1] > this.settledId) {
         // A missing ID may belong to a row that is yet to be committed.
-        this.settledId = await this.askSettledId();
+        this.settledId = await sql.settledId();
         if (stripe[1] > this.settledId) return undefined;
       } else {
         stripes.push(stripe);

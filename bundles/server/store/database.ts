@@ -82,6 +82,8 @@ export interface Sql {
   query<Row extends unknown[]>(this: void, statement: string, ...parameters: Parameter[]): Promise<Row[]>;
   /** The JSON of those rows end to end, in a buffer of its own. */
   joinedEvents(this: void, firstId: number, lastId: number): Promise<Uint8Array>;
+  /** An ID at or below which no row will ever be added. */
+  settledId(this: void): Promise<number>;
 }
 
 export interface Database extends Sql {
@@ -91,8 +93,6 @@ export interface Database extends Sql {
   transaction<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Adds the rows whose UUID is new. It comes first in its transaction. */
   insert(parts: readonly Rows[]): Promise<Insertion[]>;
-  /** An ID at or below which no row will ever be added. */
-  settledId(): Promise<number>;
   /** What the events and their indexes occupy, without the space that waits to be used again. */
   usedBytes(): Promise<number>;
   /** Gives the space of deleted rows back, where the database does not see to that itself. */

@@ -176,12 +176,13 @@ class Postgres implements Database {
     }
   }
 
-  settledId(): Promise<number> {
-    return this.transaction(async () => {
-      await this.query(`SET LOCAL lock_timeout = 5000; SELECT pg_advisory_xact_lock(${WRITERS})`);
-      return (await this.query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
+  /** In one exchange, which is a transaction of its own, since other reads share the connection. */
+  settledId = (): Promise<number> =>
+    this.inTurn(async () => {
+      const results = (await this.client.query(`SET LOCAL lock_timeout = 5000; SELECT pg_advisory_xact_lock(${WRITERS});
+        SELECT coalesce(max(id), 0) AS id FROM events`)) as unknown as pg.QueryResult<{ id: number }>[];
+      return results.at(-1)!.rows[0].id;
     });
-  }
 
   /** The files do not shrink when rows are deleted, so this weighs the live rows of a sample of pages. */
   async usedBytes(): Promise<number> {

@@ -184,9 +184,8 @@ class Sqlite implements Database {
     });
   }
 
-  async settledId(): Promise<number> {
-    return (await this.query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
-  }
+  settledId = async (): Promise<number> =>
+    (await this.query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
 
   async usedBytes(): Promise<number> {
     const [[bytes]] = await this.query<[number]>(

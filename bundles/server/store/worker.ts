@@ -12,7 +12,8 @@ import {
   type Target,
 } from './database.js';
 import { isWorthKeeping, type Run } from './fresh-rows.js';
-import { countEvents, getEvent, searchEvents } from '../search/search.js';
+import { countEvents, histogramOf } from '../search/count.js';
+import { eventsAround, eventsStored, getEvent, searchEvents } from '../search/search.js';
 import { eventsOf } from '../audit/heads.js';
 import { markersAfter, rowsAfter, trailAfter } from '../sweep.js';
 import { BlockBuilder, type Block } from '../search/text-blocks.js';
@@ -24,10 +25,14 @@ const operations = {
   open: () => undefined,
   commit,
   usedBytes: async () => (await connection.open()).usedBytes(),
+  settledId: (sql: Sql) => sql.settledId(),
   buildBlocks,
   getEvent,
   searchEvents,
+  eventsAround,
+  eventsStored,
   countEvents,
+  histogramOf,
   rowsAfter,
   eventsOf,
   trailAfter,
@@ -50,7 +55,7 @@ const running = new Set<number>();
 
 async function buildBlocks(sql: Sql, runs: readonly Run[]): Promise<Block[]> {
   const database = await connection.open();
-  if (!builders.has(database)) builders.set(database, new BlockBuilder(() => database.settledId()));
+  if (!builders.has(database)) builders.set(database, new BlockBuilder());
   return builders.get(database)!.build(sql, runs);
 }
 
@@ -79,7 +84,7 @@ function viewFor(database: Database, id: number): Sql {
     if (!running.has(id)) throw new Error('aborted');
     return database.query<Row>(statement, ...parameters);
   };
-  return { dialect: database.dialect, joinedEvents: database.joinedEvents, query };
+  return { dialect: database.dialect, joinedEvents: database.joinedEvents, settledId: database.settledId, query };
 }
 
 async function answer(id: number, name: keyof Operations, args: unknown[]): Promise<Reply> {
