@@ -8,6 +8,7 @@ import type { Container } from './container.js';
 import type { History, LogEntry } from './log-book.js';
 import type { LifecycleEvent } from './kernel.js';
 import type { QueueStatus } from './host/queues.js';
+import type { PreviewRequest, PreviewedRecord } from './preview/preview.js';
 import { routeRows } from './status/route-rows.js';
 import type { BundleStatus, ConfigStatus, ServiceStatus } from './status/status.js';
 import { troublesOf, type Trouble } from './status/troubles.js';
@@ -38,6 +39,11 @@ export interface Admin {
   troubles(): Trouble[];
   /** Samples what comes out of a route, and never holds it up. */
   sample(routeId: string, sampling: Sampling): AsyncGenerator<Sample>;
+  /**
+   * Compares a changed step or bundle with the live one, on copies of the next records. It ends at the request's `count`
+   * or `timeoutMs`, or when the signal is aborted. It throws a `PreviewRefused` if the file or the request is at fault.
+   */
+  preview(request: PreviewRequest, signal: AbortSignal): AsyncGenerator<PreviewedRecord>;
   /** A service that may be missing. Unlike with `ctx.use`, the caller neither waits for it nor restarts with it. */
   service<Service>(name: string): Service | undefined;
   command(name: string): Command | undefined;
@@ -75,6 +81,9 @@ export function adminOf(container: Container): Admin {
     meters: () => kernel.meters.all(),
     troubles: () => troublesOf(container),
     sample: (routeId, sampling) => sampleRoute(router.routes, routeId, sampling),
+    async *preview(request, signal) {
+      yield* (await import('./preview/preview.js')).previewChange(container, request, signal);
+    },
     service: (name) => kernel.services.get(name)?.item.resolve(name),
     command: (name) => kernel.commands.get(name)?.item,
     mask: (text) => logBook.mask(text),

@@ -55,7 +55,12 @@ export interface CommandCall {
   /** Resolves once the reader has caught up. Long output awaits it now and then. */
   drained(this: void): Promise<void>;
   /** Prints a table with these headings, or with `--json` the rows themselves. One that `continues` adds to the last. */
-  table<Row extends object>(this: void, rows: Iterable<Row>, columns: TableColumns<Row>, options?: { continues?: boolean }): void;
+  table<Row extends object>(
+    this: void,
+    rows: Iterable<Row>,
+    columns: TableColumns<Row>,
+    options?: { continues?: boolean },
+  ): void;
 }
 
 /** The columns of a command's listing: how each heading gets its cell from a row. */

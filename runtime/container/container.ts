@@ -10,7 +10,7 @@ import { adminOf } from './admin.js';
 import { Announcer } from './lifecycle/announcer.js';
 import { buildFoldersDiscarded, clearBuildFolders } from './load/bundle-code.js';
 import { BundleCatalog } from './load/bundle-catalog.js';
-import { Deployer } from './lifecycle/deployer.js';
+import { Deployer, type Contents } from './lifecycle/deployer.js';
 import { homeAt, lockHome } from './home.js';
 import { DEFAULT_DEADLINES, createKernel, type Deadlines, type Kernel } from './kernel.js';
 import { LogBook } from './log-book.js';
@@ -95,12 +95,12 @@ export class Container {
   }
 
   /** Resolves when the first deployment pass is over. */
-  async start(): Promise<void> {
+  async start(only?: Contents): Promise<void> {
     const { queues, router, home, logBook } = this.kernel;
     await queues.openStored();
     await this.kernel.parked.resumeAll(router);
     if (this.stopping) return;
-    await this.deployer.start();
+    await this.deployer.start(only);
     if (this.stopping) return;
     this.state = 'running';
     for (const { id, bundle } of this.configs()) {
@@ -112,6 +112,11 @@ export class Container {
   /** Loses nothing: what cannot be delivered in time is stored with the routes still ahead of it. Safe to repeat. */
   stop(): Promise<void> {
     return (this.stopping ??= scopes.exit(() => this.shutDown()));
+  }
+
+  /** Opens a trial of this home in the same process. */
+  openTrial(): Promise<Container> {
+    return Container.open(this.kernel.home.root, { trial: true, deadlines: { drain: 200, stop: 1000 } });
   }
 
   bundles(): BundleStatus[] {

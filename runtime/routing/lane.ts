@@ -33,6 +33,7 @@ export class Lane {
   problem: string | undefined;
   readonly meters: RouteMeters;
   readonly taps = new Set<(batch: Batch) => void>();
+  readonly entryTaps = new Set<(batch: Batch) => void>();
   /** Not begun yet. */
   waiting: Hop[] = [];
   /** Begun, and not passed on yet: running, finished out of turn, or due for another try. */
@@ -57,7 +58,7 @@ export class Lane {
   }
 
   get isUnused(): boolean {
-    return this.isMissing && this.taps.size + this.waiting.length + this.begun.length === 0;
+    return this.isMissing && this.taps.size + this.entryTaps.size + this.waiting.length + this.begun.length === 0;
   }
 
   /** Whether the route is at work on something that may well finish by itself. */
@@ -74,6 +75,7 @@ export class Lane {
   }
 
   enter(hop: Hop): void {
+    this.showTaps(hop.batch, this.entryTaps);
     this.waiting.push(hop);
     this.pump();
   }
@@ -247,8 +249,8 @@ export class Lane {
     else this.running.delete(route);
   }
 
-  private showTaps(batch: Batch): void {
-    if (batch.length > 0) for (const tap of this.taps) tap(decodeFields(batch).batch);
+  private showTaps(batch: Batch, taps = this.taps): void {
+    if (batch.length > 0) for (const tap of taps) tap(decodeFields(batch).batch);
   }
 }
 

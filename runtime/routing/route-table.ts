@@ -77,9 +77,9 @@ export class RouteTable {
     lane.wake();
   }
 
-  /** Shows what comes out of a route ID, across reloads. `tap` runs inside delivery: it must be quick and not throw. */
-  tap(id: string, tap: (batch: Batch) => void): () => void {
-    const { taps } = this.lane(id);
+  /** Shows what leaves or enters a route ID, across reloads. `tap` runs inside delivery: it must be quick and not throw. */
+  tap(id: string, tap: (batch: Batch) => void, side: 'exit' | 'entry' = 'exit'): () => void {
+    const taps = this.lane(id)[side === 'exit' ? 'taps' : 'entryTaps'];
     taps.add(tap);
     return () => void taps.delete(tap);
   }

@@ -21,6 +21,8 @@ export class Router implements LaneHost {
   readonly routes: RouteTable;
   readonly corrections: Corrections;
   parking = false;
+  /** In a preview: makes the route for an ID that has none, where a sender would otherwise wait. */
+  standIn: ((id: string) => Route) | undefined;
   private isLeaving = false;
   private readonly watchedRecalls = new WeakSet<AbortSignal>();
 
@@ -56,6 +58,7 @@ export class Router implements LaneHost {
       const copy = forks ? sound.forked(this.corrections.forkName(position.route)) : sound;
       const hop = new Hop(copy, position, sending);
       const lane = this.routes.lane(position.route);
+      if (this.standIn) lane.route ??= this.standIn(lane.id);
       if (!lane.isMissing || !this.corrections.apply(hop)) lane.enter(hop);
       safe.push(hop.promise);
     }

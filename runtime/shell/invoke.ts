@@ -46,18 +46,27 @@ const STATE_TONES = new Map<string, Tone>([
  * Karaf's table shape. Unformatted, it is the cells alone with tabs between them. Returns the widths of the columns:
  * given those, it adds rows to the same table.
  */
-function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColumns<Row>, formatted: boolean, earlier?: readonly number[]): number[] {
+function writeTable<Row>(
+  output: Output,
+  rows: Iterable<Row>,
+  columns: TableColumns<Row>,
+  formatted: boolean,
+  earlier?: readonly number[],
+): number[] {
   const headings = Object.keys(columns);
   const readers = Object.values(columns);
   const values = Array.from(rows, (row) => readers.map((read) => read(row) ?? ''));
   const cells = values.map((row) => row.map((value) => visible(String(value)).replaceAll('\t', '\\t')));
   if (!formatted) {
- for (const row of cells) output.write(row.join('\t'));
- return [];
- }
+    for (const row of cells) output.write(row.join('\t'));
+    return [];
+  }
 
   const widths = headings.map((heading, column) =>
-    cells.reduce((width, row) => Math.max(width, Math.min(widthOf(row[column]), MAX_PADDED_WIDTH)), earlier?.[column] ?? widthOf(heading)),
+    cells.reduce(
+      (width, row) => Math.max(width, Math.min(widthOf(row[column]), MAX_PADDED_WIDTH)),
+      earlier?.[column] ?? widthOf(heading),
+    ),
   );
   const isNumeric = headings.map((_, column) => values.some((row) => typeof row[column] === 'number'));
   const lineOf = (row: string[]) =>
@@ -71,8 +80,8 @@ function writeTable<Row>(output: Output, rows: Iterable<Row>, columns: TableColu
       .trimEnd();
   const rule = widths.map((width) => '─'.repeat(width)).join('─┼─');
   if (!earlier) {
-  output.write(lineOf(headings));
-  output.write(rule.slice(0, output.screen?.columns));
+    output.write(lineOf(headings));
+    output.write(rule.slice(0, output.screen?.columns));
   }
   for (const row of cells) output.write(lineOf(row));
   return widths;

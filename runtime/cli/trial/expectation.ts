@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../common/errors.js';
 import { counted } from '../../common/words.js';
 import type { Container } from '../../container/container.js';
 import { decodeAll, type Decoder } from '../../codec/format.js';
-import { getKey, isValueMap, toJson, type Value, type ValueMap } from '../../records/value.js';
+import { differencesOf } from '../../records/differences.js';
+import { toJson, type Value, type ValueMap } from '../../records/value.js';
 import { jsonDecoder } from '../../shell/commands/traffic.js';
 import { printTo, type Output } from '../../shell/output.js';
 
@@ -45,19 +45,11 @@ export class Expectation {
 
   private note(expected: ValueMap | undefined, actual: ValueMap | undefined): void {
     const place = `record ${++this.compared}`;
-    const differences = [...this.differences('', expected, actual)];
+    const differences = [...differencesOf(expected, actual)]
+      .filter(({ field }) => !this.ignored.some((name) => `${field}.`.startsWith(`${name}.`)))
+      .map(({ field, before, after }) => `${field && `${field}: `}expected ${quoted(before)}, got ${quoted(after)}`);
     if (differences.length === 0 || ++this.differing > MAX_SHOWN_RECORDS) return;
     this.shown.push(...differences.map((difference) => `${place}: ${difference}`));
-  }
-
-  private *differences(field: string, expected: Value | undefined, actual: Value | undefined): Generator<string> {
-    if (this.ignored.includes(field) || isDeepStrictEqual(expected, actual)) return;
-    const [left, right] = [expected, actual].map((value) => (value === undefined && field !== '' ? {} : value));
-    if (isValueMap(left) && isValueMap(right)) {
-      for (const key of new Set([...Object.keys(left), ...Object.keys(right)])) {
-        yield* this.differences(field ? `${field}.${key}` : key, getKey(left, key), getKey(right, key));
-      }
-    } else yield `${field && `${field}: `}expected ${quoted(expected)}, got ${quoted(actual)}`;
   }
 }
 

@@ -1,15 +1,22 @@
 import { messageOf } from '../../common/errors.js';
 import { Deferred, settlesWithin } from '../../common/promises.js';
-import { isConfigFileName } from '../../config/config-file.js';
+import { isConfigFileName, type ConfigFile } from '../../config/config-file.js';
 import { scanFolder } from '../../config/watch/folder-scan.js';
 import { FolderWatcher } from '../../config/watch/folder-watcher.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from './activation.js';
 import type { Announcer } from './announcer.js';
 import type { BundleCatalog, Deployment } from '../load/bundle-catalog.js';
+import type { BundleCode } from '../load/bundle-code.js';
 import { ConfigCatalog } from '../load/config-catalog.js';
 import type { Kernel } from '../kernel.js';
 import { Transitions } from './transitions.js';
+
+/** What a trial runs in place of `etc/` and `deploy/`. A bundle is a path, or a version that is loaded elsewhere. */
+export interface Contents {
+  configs: readonly ConfigFile[];
+  bundles: readonly (string | BundleCode)[];
+}
 
 type Snapshot = ReadonlyMap<string, string>;
 
@@ -54,9 +61,15 @@ export class Deployer {
   }
 
   /** Resolves when the first pass is over: everything has started, failed, or waits for something. */
-  async start(): Promise<void> {
+  async start(only?: Contents): Promise<void> {
     const { home, trial } = this.kernel;
     await this.transitions.instances.load();
+    if (only) {
+      this.configs.replaceWith(only.configs);
+      for (const source of only.bundles) await this.bundles.include(source);
+      this.reconcile();
+      return this.settled();
+    }
     const [etc, deploy] = await Promise.all(
       trial
         ? [scanFolder(home.etc, acceptsConfig), scanFolder(home.deploy, acceptsDeployed)]

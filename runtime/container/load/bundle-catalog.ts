@@ -1,9 +1,9 @@
 import { realpath } from 'node:fs/promises';
-import { join, relative, sep } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import { Checkpoint } from '../../storage/checkpoint.js';
 import type { BundleCode } from './bundle-code.js';
 import type { Home } from '../home.js';
-import { isBundleEntry, loadDeployed, loadShipped } from './loader.js';
+import { isBundleEntry, loadCopy, loadDeployed, loadShipped } from './loader.js';
 import { startFailureOf, type StartFailure } from '../lifecycle/start-failure.js';
 import type { Slot } from '../lifecycle/slot.js';
 
@@ -108,6 +108,13 @@ export class BundleCatalog {
         [...snapshot.keys()].some((entry) => !builtFrom.has(entry) && !names.includes(entry));
       if (changed || mayBeMended) await this.load(deployment, name, snapshot, names);
     }
+  }
+
+  /** For a trial: adds the bundle at a path, or a copy of one that runs. Throws if it does not load. */
+  async include(source: string | BundleCode): Promise<void> {
+    const deployment = this.add(typeof source === 'string' ? `deploy/${basename(source)}` : source.label);
+    if (typeof source === 'string') deployment.propose((await loadDeployed(this.home, source, deployment)).code);
+    else deployment.propose(await loadCopy(this.home, source, deployment));
   }
 
   forget(deployment: Deployment): void {

@@ -30,6 +30,12 @@ export class ConfigCatalog {
     if (this.byName.get(basename(path))?.path !== path) this.byName.set(basename(path), await entryAt(path, ''));
   }
 
+  /** For a trial: stands in for what the folder holds. */
+  replaceWith(files: readonly ConfigFile[]): void {
+    const entryOf = (content: ConfigFile) => ({ id: content.id, path: content.label, fingerprint: '', content });
+    this.byName = new Map(files.map((file) => [`${file.id}.cfg`, entryOf(file)]));
+  }
+
   all(): EtcEntry[] {
     return [...this.byName.values()];
   }

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
+import { copyFile, mkdtemp, readFile, readdir, realpath, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { join, sep } from 'node:path';
+import { basename, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { scopes } from '../../routing/scope.js';
@@ -28,20 +28,20 @@ export function loadShipped(): BundleCode[] {
 /** Whether an entry of `deploy/` is a bundle. The other files may be imported or read by bundles. */
 export function isBundleEntry(home: Home, name: string): boolean {
   if (name.startsWith('_') || name === 'node_modules' || /\.(d|test|spec)\.\w+$/i.test(name)) return false;
-  return /\.(ts|mts|js|mjs|cjs|tgz|tar\.gz)$/i.test(name) || existsSync(join(home.deploy, name, 'package.json'));
+  return /\.(ts|mts|js|mjs|cjs|tgz|tar\.gz)$/i.test(name) || existsSync(resolve(home.deploy, name, 'package.json'));
 }
 
-/** Builds and loads an entry of `deploy/` for `user`, and tells which files it was built from. */
+/** Builds and loads an entry of `deploy/`, or one at an absolute path, for `user`, and tells which files it was built from. */
 export async function loadDeployed(
   home: Home,
   name: string,
   user: object,
 ): Promise<{ code: BundleCode; inputs: string[] }> {
   const folder = await newBuildFolder(home);
-  const code = new BundleCode(`deploy/${name}`, join(folder, 'bundle.cjs'), folder);
+  const code = new BundleCode(`deploy/${basename(name)}`, join(folder, 'bundle.cjs'), folder);
   code.users.add(user);
   try {
-    let source = await realpath(join(home.deploy, name));
+    let source = await realpath(resolve(home.deploy, name));
     if (/\.(tgz|tar\.gz)$/i.test(name)) source = await unpack(source, await mkdtemp(join(folder, 'package-')));
     const manifest = (await stat(source)).isDirectory() ? await readManifest(source) : undefined;
     const inputs = await compile(manifest?.entry ?? source, code.module, home.root);
@@ -52,6 +52,15 @@ export async function loadDeployed(
     code.release(user);
     throw error;
   }
+}
+
+/** Loads a deployed version once more. The two share no variables. */
+export async function loadCopy(home: Home, original: BundleCode, user: object): Promise<BundleCode> {
+  const folder = await newBuildFolder(home);
+  const code = new BundleCode(original.label, join(folder, 'bundle.cjs'), folder);
+  code.users.add(user);
+  await copyFile(original.module, code.module);
+  return code.adopt(scopes.run({ owner: code }, () => evaluate(code.module, join(home.root, original.label))));
 }
 
 /** Each load gets a `require` of its own and leaves the cache empty, so that nothing holds on to an old version. */

@@ -141,7 +141,7 @@ function deployedBundles(container: Container, words: readonly string[]): Deploy
   return chosen;
 }
 
-async function pathsFrom({ typed, cwd }: LineSoFar): Promise<string[]> {
+export async function pathsFrom({ typed, cwd }: LineSoFar): Promise<string[]> {
   const folder = typed.slice(0, typed.lastIndexOf('/') + 1);
   const entries = await readdir(resolve(cwd, folder), { withFileTypes: true });
   return entries

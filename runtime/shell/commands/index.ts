@@ -6,6 +6,7 @@ import { configEditCommands } from './config-edit.js';
 import { configCommands } from './config.js';
 import { deadLetterCommands } from './dlq.js';
 import { logCommands } from './log.js';
+import { previewCommand } from './preview.js';
 import { queueCommands } from './queue.js';
 import { routeCommands } from './route.js';
 import { shellCommands } from './shell.js';
@@ -23,6 +24,7 @@ export function builtInCommands(session: Session): Command[] {
     ...logCommands(container),
     ...routeCommands(container),
     ...trafficCommands(container),
+    previewCommand(container),
     topCommand(container),
     ...queueCommands(container),
     ...deadLetterCommands(container),
