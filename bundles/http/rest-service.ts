@@ -1,14 +1,15 @@
 import { HttpError, useDecoder } from 'keelson';
+import type { Admin } from 'keelson/admin';
 import { isLoopback, usesTls } from 'keelson/net';
 import type { Batch, Context, HttpExchange, InputContext, Intake } from 'keelson';
 import type { Events } from '../server/service.js';
 import { BodyDecoder } from './body-decoder.js';
 import { Logins } from './logins.js';
 import { receive } from './reception.js';
-import { retrieve } from './retrieval.js';
+import { count, preview, replay, retrieve, search } from './retrieval.js';
 import type { ServiceSettings } from './settings.js';
 
-const PATHS = /^\/services\/eventlogging(?:(\/events)(?:\/([^/]+)(\/signature)?)?)?\/?$/;
+const PATHS = /^\/services\/eventlogging(?:(\/events)(?:\/([^/]+)(\/signature)?)?|\/(count|replay|preview))?\/?$/;
 
 type Login = ServiceSettings['user.*'][string] & { name: string };
 
@@ -16,19 +17,32 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
   const { config } = ctx;
   const logins = requiredLogins(ctx);
   const events = config['eventlogging.retrieval.api.enabled'] ? ctx.use<Events>('events') : undefined;
+  const admin = ctx.use<Admin>('keelson.container');
   const decoder = new BodyDecoder(await (await useDecoder(ctx, 'json', {}))(), config['keep.raw']);
 
-  const authorize = (exchange: HttpExchange, right: 'read' | 'write'): Login | undefined => {
+  const authorize = (exchange: HttpExchange, right: Login['rights'][number]): Login | undefined => {
     const login = logins?.check(exchange);
     if (!login || login.rights.includes(right)) return login;
     throw new HttpError(403, `the login ${login.name} lacks the right to ${right}`);
   };
 
+  const retrievable = (): Events => {
+    if (events) return events;
+    throw new HttpError(403, 'retrieval is off; eventlogging.retrieval.api.enabled turns it on');
+  };
+
   return receive(ctx, decoder, async (exchange, { takeJson }) => {
-    const [known, onEvents, uuid, signature] = PATHS.exec(exchange.path) ?? [];
+    const [known, onEvents, uuid, signature, action] = PATHS.exec(exchange.path) ?? [];
     if (!known) throw new HttpError(404, `there is no ${exchange.path}; the service is at /services/eventlogging`);
+    if (action === 'replay' || action === 'preview') {
+      exchange.allow('POST');
+      if (!authorize(exchange, 'operate'))
+        throw new HttpError(403, `${action} needs a login with the right to operate`);
+      if (action === 'preview') return preview(exchange, admin, ctx.signal);
+      return replay(exchange, retrievable(), ctx.signal);
+    }
     exchange.allow(...(onEvents && !uuid ? ['GET', 'POST'] : ['GET']));
-    if (!onEvents) return exchange.json(200, { status: 'up' });
+    if (!onEvents && !action) return exchange.json(200, { status: 'up' });
 
     if (exchange.request.method === 'POST') {
       const login = authorize(exchange, 'write');
@@ -36,8 +50,9 @@ export async function openRestService(ctx: InputContext<ServiceSettings>): Promi
       return exchange.reply(204);
     }
     authorize(exchange, 'read');
-    if (!events) throw new HttpError(403, 'retrieval is off; eventlogging.retrieval.api.enabled turns it on');
-    await retrieve(exchange, events, uuid, Boolean(signature));
+    if (action) await count(exchange, retrievable());
+    else if (uuid === undefined) await search(exchange, retrievable(), ctx.signal);
+    else await retrieve(exchange, retrievable(), uuid, Boolean(signature));
   });
 }
 

@@ -1,18 +1,115 @@
-import { HttpError, messageOf, toText, type HttpExchange } from 'keelson';
-import { EVENT_FIELDS } from 'keelson/event';
-import type { EventQuery, Events } from '../server/service.js';
+// What the REST service answers about stored events and changes. The parameters are the options of the shell's commands.
+import { once } from 'node:events';
+import { HttpError, messageOf, toText, type HttpExchange, type Value } from 'keelson';
+import type { Admin } from 'keelson/admin';
+import { ConditionError, EVENT_FIELDS, parseCondition, readMoment } from 'keelson/event';
+import { toValue } from 'keelson/records';
+import type { EventFilter, Events } from '../server/service.js';
 
 const NOT_CACHED = { 'cache-control': 'no-store' };
+const TYPES = { csv: 'text/csv; charset=utf-8', json: 'application/x-ndjson' };
+const FILTER_PARAMETERS = ['text', 'where', 'since', 'until', 'audit', 'agent'];
+const CFG_BYTES = 2 ** 20;
 
-/** Answers with one event, its signature, or without a UUID a page of a search. */
-export async function retrieve(exchange: HttpExchange, events: Events, uuid: string | undefined, signature: boolean) {
-  const abandoned = new AbortController();
-  exchange.response.once('close', () => abandoned.abort());
-  if (uuid === undefined) {
-    const page = await events.search(queryOf(exchange.query), abandoned.signal).catch(refuse);
+/** Answers with a page, or with a stream of any length. `stopping` ends that. */
+export async function search(exchange: HttpExchange, events: Events, stopping: AbortSignal): Promise<void> {
+  const { filter, given } = queryOf(exchange, [
+    'limit',
+    'cursor',
+    'oldestFirst',
+    'around',
+    'fields',
+    'format',
+    'follow',
+  ]);
+  const { around, cursor, format } = given;
+  const [oldestFirst, follow] = ['oldestFirst', 'follow'].map((name) => switchOf(name, given[name] ?? 'false'));
+  const query = { ...filter, oldestFirst, around, limit: numberOf(given.limit), select: given.fields?.split(',') };
+  if (format === undefined && !follow) {
+    const page = await events.search({ ...query, cursor }, abandonmentOf(exchange)).catch(refuse);
     return exchange.json(200, { events: page.events, next: page.next }, NOT_CACHED);
   }
-  const event = await events.get(decodeSegment(uuid), abandoned.signal).catch(refuse);
+  if (format !== undefined && format !== 'csv' && format !== 'jsonl')
+    throw new HttpError(400, 'format must be csv or jsonl');
+  if (cursor !== undefined) throw new HttpError(400, 'a stream has no pages, so it takes no cursor');
+  const [kind, signal] = [format === 'csv' ? 'csv' : 'json', abandonmentOf(exchange, stopping)] as const;
+  const { response } = exchange;
+  try {
+    for await (const text of events.export({ ...query, format: kind, follow }, signal)) {
+      if (!response.headersSent) {
+        response.writeHead(200, { ...NOT_CACHED, 'content-type': TYPES[kind], 'x-content-type-options': 'nosniff' });
+        response.flushHeaders();
+      }
+      if (exchange.request.method === 'HEAD') break;
+      if (!response.write(text)) await once(response, 'drain', { signal });
+    }
+  } catch (error) {
+    refuse(error);
+  }
+  response.end();
+}
+
+export async function count(exchange: HttpExchange, events: Events): Promise<void> {
+  const { filter, given } = queryOf(exchange, ['by', 'every', 'top']);
+  const query = { ...filter, by: given.by?.split(','), every: given.every, top: numberOf(given.top) };
+  exchange.json(200, { rows: await events.count(query, abandonmentOf(exchange)).catch(refuse) }, NOT_CACHED);
+}
+
+export async function replay(exchange: HttpExchange, events: Events, stopping: AbortSignal): Promise<void> {
+  const { filter, given } = queryOf(exchange, ['to', 'via', 'limit']);
+  if (given.to === undefined) throw new HttpError(400, 'to must name the route that gets the events');
+  const query = {
+    ...filter,
+    to: given.to,
+    via: given.via?.split(',').map((id) => id.trim()),
+    limit: numberOf(given.limit),
+  };
+  let sent = 0;
+  try {
+    for await (const soFar of events.replay(query, abandonmentOf(exchange, stopping))) sent = soFar;
+  } catch (error) {
+    refuse(error, { sent });
+  }
+  exchange.json(200, { sent });
+}
+
+/** The body is the text of a cfg file. No request can name a file on this machine, or bring code. */
+export async function preview(exchange: HttpExchange, admin: Admin, stopping: AbortSignal): Promise<void> {
+  const { file, route, after, where, ...given } = parametersOf(exchange, [
+    'file',
+    'route',
+    'after',
+    'where',
+    'count',
+    'timeout',
+  ]);
+  if (file === undefined)
+    throw new HttpError(400, 'file must name the cfg file that the body holds, such as route.mask-cards.cfg');
+  const text = (await exchange.body(CFG_BYTES)).toString();
+  const timeoutMs = given.timeout === undefined ? undefined : (readMoment(given.timeout)?.micros ?? NaN) / 1000;
+  const records: Value[] = [];
+  try {
+    const request = {
+      file,
+      text,
+      route,
+      after,
+      where: where ? parseCondition(where) : undefined,
+      count: numberOf(given.count),
+      timeoutMs,
+    };
+    for await (const record of admin.preview(request, abandonmentOf(exchange, stopping)))
+      records.push(toValue(record)!);
+  } catch (error) {
+    const isRefused = error instanceof ConditionError || (error as Error).name === 'PreviewRefused';
+    throw new HttpError(isRefused ? 400 : 503, messageOf(error));
+  }
+  exchange.json(200, { records }, NOT_CACHED);
+}
+
+/** Answers with one event, or its signature. */
+export async function retrieve(exchange: HttpExchange, events: Events, uuid: string, signature: boolean) {
+  const event = await events.get(decodeSegment(uuid), abandonmentOf(exchange)).catch(refuse);
   if (!event) throw new HttpError(404, 'no stored event has this eventUUID');
   if (!signature) return exchange.json(200, event, NOT_CACHED);
   const signed = toText(event.signedLogMessage ?? '');
@@ -22,9 +119,18 @@ export async function retrieve(exchange: HttpExchange, events: Events, uuid: str
   exchange.reply(200, type, signed, { ...NOT_CACHED, 'content-security-policy': "sandbox; default-src 'none'" });
 }
 
-function refuse(error: unknown): never {
+/** Aborted when the client goes away. */
+function abandonmentOf({ response }: HttpExchange, stopping?: AbortSignal): AbortSignal {
+  const abandoned = new AbortController();
+  response.once('close', () => abandoned.abort());
+  if (stopping?.aborted) abandoned.abort();
+  stopping?.addEventListener('abort', () => abandoned.abort(), { signal: abandoned.signal });
+  return abandoned.signal;
+}
+
+function refuse(error: unknown, details?: Record<string, Value>): never {
   if (error instanceof Error && error.name === 'BadQuery') throw new HttpError(400, error.message);
-  throw new HttpError(503, `the store cannot answer now: ${messageOf(error)}`);
+  throw new HttpError(503, `the store cannot answer now: ${messageOf(error)}`, { details });
 }
 
 function decodeSegment(segment: string): string {
@@ -35,25 +141,41 @@ function decodeSegment(segment: string): string {
   }
 }
 
-/** The parameters are the options of `event:search`, and the names of fields. */
-function queryOf(parameters: URLSearchParams): EventQuery {
-  const fields: Record<string, string> = {};
-  const query: EventQuery = { fields };
-  for (const [name, value] of parameters) {
-    if (parameters.getAll(name).length > 1) throw new HttpError(400, `${name} is given more than once`);
+/** An empty parameter counts as left out. With `fields`, the names of an event's fields are taken too, and go there. */
+function parametersOf({ query }: HttpExchange, known: readonly string[], fields?: Record<string, string>) {
+  const given: Record<string, string | undefined> = {};
+  for (const [name, value] of query) {
+    if (query.getAll(name).length > 1) throw new HttpError(400, `${name} is given more than once`);
     if (value === '') continue;
-    if (name === 'text' || name === 'where' || name === 'cursor') query[name] = value;
-    else if (name === 'since' || name === 'until') query[name] = restorePlus(value);
-    else if (name === 'limit') query.limit = Number(value);
-    else if (name === 'audit') query.audit = switchOf(value);
-    else if (name === 'agent') fields.agentId = value;
-    else if (isField(name)) fields[name] = value;
+    if (known.includes(name)) given[name] = value;
+    else if (fields && isField(name)) fields[name] = value;
     else {
-      const known = 'text, where, since, until, audit, limit, cursor, or a field such as severity or customInfo.KEY';
-      throw new HttpError(400, `${name} is no search parameter; use ${known}`);
+      const more = fields ? ', or a field such as severity or customInfo.KEY' : '';
+      throw new HttpError(400, `${name} is no ${fields ? 'search ' : ''}parameter; use ${known.join(', ')}${more}`);
     }
   }
-  return query;
+  return given;
+}
+
+function queryOf(exchange: HttpExchange, others: readonly string[]) {
+  const fields: Record<string, string> = {};
+  const given = parametersOf(exchange, [...FILTER_PARAMETERS, ...others], fields);
+  const { text, where, agent, audit } = given;
+  const [since, until] = [given.since, given.until].map((time) => time && restorePlus(time));
+  if (agent !== undefined) fields.agentId = agent;
+  const filter: EventFilter = {
+    text,
+    where,
+    fields,
+    since,
+    until,
+    audit: audit === undefined ? undefined : switchOf('audit', audit),
+  };
+  return { filter, given };
+}
+
+function numberOf(text: string | undefined): number | undefined {
+  return text === undefined ? undefined : Number(text);
 }
 
 /** The `+` of a time zone arrives as a blank unless the client encoded it. */
@@ -61,8 +183,8 @@ function restorePlus(time: string): string {
   return time.replace(/(T[\d:.]+) (\d\d:?\d\d)$/, '$1+$2');
 }
 
-function switchOf(value: string): boolean {
-  if (!/^(true|false)$/i.test(value)) throw new HttpError(400, 'audit must be true or false');
+function switchOf(name: string, value: string): boolean {
+  if (!/^(true|false)$/i.test(value)) throw new HttpError(400, `${name} must be true or false`);
   return value.toLowerCase() === 'true';
 }
 

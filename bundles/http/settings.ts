@@ -28,9 +28,9 @@ const login = z.object({
   password,
   agentid: setting.name().optional().describe('The only agent whose events this login may send.'),
   rights: z
-    .array(z.enum(['write', 'read']))
+    .array(z.enum(['write', 'read', 'operate']))
     .default(['write'])
-    .describe('write sends events, and read retrieves those of every agent.'),
+    .describe('write sends events, read retrieves those of every agent, and operate replays and previews.'),
 });
 
 export const serviceSchema = z.object({

@@ -41,28 +41,28 @@ const MOMENT = 'An ISO date, in UTC unless it names a zone, or a time ago such a
 const TEXT = [{ usage: '[text...]', description: 'A word, part of one or a phrase, in the message or another value.' }];
 
 const FILTER_OPTIONS: CommandParameter[] = [
-      WHERE_OPTION,
-      { usage: '--category <name>', description: 'Of this category.' },
-      {
-        usage: '--severity <level>',
-        description: 'Of exactly this severity, or any of several: warn,error.',
-        complete: () => SEVERITIES,
-      },
-      { usage: '--agent <id>', description: 'From this agent.' },
-      { usage: '--host <name>', description: 'From this host.' },
-      { usage: '--app <name>', description: 'From this application.' },
-      { usage: '--id <uuid>', description: 'With this eventUUID.' },
-      { usage: '--correlation <id>', description: 'With this correlationId.' },
-      {
-        usage: '--field <name=value>',
-        description:
-          'With this value in any field, such as customInfo.zone=eu, or a comparison such as status>=400. It can be repeated.',
-        repeats: true,
-        complete: () => EVENT_FIELDS.map((name) => (/^(logSource|customInfo)$/.test(name) ? `${name}.` : `${name}=`)),
-      },
-      { usage: '--audit', description: 'Audit events only.' },
-      { usage: '--since <time>', description: `From this time on. ${MOMENT}` },
-      { usage: '--until <time>', description: `Before this time. ${MOMENT}` },
+  WHERE_OPTION,
+  { usage: '--category <name>', description: 'Of this category.' },
+  {
+    usage: '--severity <level>',
+    description: 'Of exactly this severity, or any of several: warn,error.',
+    complete: () => SEVERITIES,
+  },
+  { usage: '--agent <id>', description: 'From this agent.' },
+  { usage: '--host <name>', description: 'From this host.' },
+  { usage: '--app <name>', description: 'From this application.' },
+  { usage: '--id <uuid>', description: 'With this eventUUID.' },
+  { usage: '--correlation <id>', description: 'With this correlationId.' },
+  {
+    usage: '--field <name=value>',
+    description:
+      'With this value in any field, such as customInfo.zone=eu, or a comparison such as status>=400. It can be repeated.',
+    repeats: true,
+    complete: () => EVENT_FIELDS.map((name) => (/^(logSource|customInfo)$/.test(name) ? `${name}.` : `${name}=`)),
+  },
+  { usage: '--audit', description: 'Audit events only.' },
+  { usage: '--since <time>', description: `From this time on. ${MOMENT}` },
+  { usage: '--until <time>', description: `Before this time. ${MOMENT}` },
 ];
 
 /** Completes the last name of a list. */
@@ -175,7 +175,7 @@ async function replay(events: EventsService, admin: Admin, call: CommandCall): P
   let sent = 0;
   const summary = () => `Sent ${sent} ${sent === 1 ? 'event' : 'events'} to ${to}`;
   try {
-    for await (sent of events.replay(query, call.signal));
+    for await (const soFar of events.replay(query, call.signal)) sent = soFar;
   } catch (error) {
     if (sent > 0 || call.signal.aborted) call.print(`${summary()} so far. Some more may be on their way.`, 'warning');
     throw error;

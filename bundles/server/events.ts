@@ -111,7 +111,8 @@ export class EventsService implements Service.Events {
     if (format !== 'csv' && format !== 'json') throw new BadQuery('format must be csv or json');
     const names = given.select?.length ? namesOf('fields', given.select) : undefined;
     const query = { ...given, select: format === 'csv' ? (names ?? CSV_FIELDS) : names };
-    const write = format === 'csv' ? await csvWriter(this.admin.service<Format>('format.csv'), query.select!) : jsonLines;
+    const write =
+      format === 'csv' ? await csvWriter(this.admin.service<Format>('format.csv'), query.select!) : jsonLines;
     for await (const events of follow ? this.follow(query, signal) : this.pages(query, signal)) yield write(events);
   }
 
@@ -137,7 +138,7 @@ export class EventsService implements Service.Events {
     signal: AbortSignal,
   ): AsyncGenerator<ValueMap[], boolean> {
     const shape = shaperOf(select);
-    for (let left = limit, cursor: Position | undefined; left > 0; ) {
+    for (let left = limit, cursor: Position | undefined; left > 0;) {
       const rows = Math.min(left, STREAMED_ROWS);
       const page: StoredPage = await this.read('searchEvents', [criteria, rows, { cursor, oldestFirst }], { signal });
       yield shape(page.events);

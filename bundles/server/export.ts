@@ -33,7 +33,10 @@ export async function csvWriter(csv: Format | undefined, names: readonly string[
   return (rows: readonly ValueMap[]): string => {
     const lines = [...header.splice(0), ...rows.map((row) => names.map((name) => cellOf(getKey(row, name))))];
     const out = new ByteWriter();
-    encoder.encode(Batch.from(lines.map((cells) => Object.fromEntries(cells.map((cell, at) => [places[at], cell])))), out);
+    encoder.encode(
+      Batch.from(lines.map((cells) => Object.fromEntries(cells.map((cell, at) => [places[at], cell])))),
+      out,
+    );
     return out.take().toString();
   };
 }

@@ -9,6 +9,7 @@ import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 import { describeConditions } from './conditions-suite.ts';
 import { describeHeads } from './heads-suite.ts';
+import { describeInvestigating } from './investigating-suite.ts';
 import { describeRetention } from './retention-suite.ts';
 import { describeSearch } from './search-suite.ts';
 import { AGENT, numbered, startServer } from './support.ts';
@@ -168,6 +169,7 @@ export function describeStore(kind) {
 
   describeSearch(open);
   describeConditions(open);
+  describeInvestigating(open);
   describeRetention(open);
   describeHeads(kind);
 }

@@ -93,14 +93,17 @@ export function groupingOf({ by, every, top }: CountQuery): Grouping {
 function millisecondsOf(every: number | string): number {
   const read = typeof every === 'number' ? { micros: every * 1000, isAgo: true } : readMoment(every.trim());
   if (read?.isAgo && Number.isSafeInteger(read.micros) && read.micros >= 1000) return Math.round(read.micros / 1000);
-  throw new BadQuery(`every: ${JSON.stringify(String(every).slice(0, 60))} is not a length of time such as 30s, 5m or 1d`);
+  throw new BadQuery(
+    `every: ${JSON.stringify(String(every).slice(0, 60))} is not a length of time such as 30s, 5m or 1d`,
+  );
 }
 
 /** The names of fields, each once. */
 export function namesOf(what: string, given: readonly string[], most = MAX_SELECTED_FIELDS): string[] {
   given.forEach(checkText);
   const names = [...new Set(given.map((name) => name.trim()).filter(Boolean))];
-  if (names.length === 0 && given.length > 0) throw new BadQuery(`${what} needs the names of fields, such as host,severity`);
+  if (names.length === 0 && given.length > 0)
+    throw new BadQuery(`${what} needs the names of fields, such as host,severity`);
   if (names.length > most) throw new BadQuery(`${what} may name ${most} fields at most`);
   return names;
 }

@@ -30,7 +30,12 @@ async function rowOf({ query }: Sql, uuid: string): Promise<[string, ...Head] | 
   return undefined;
 }
 
-export async function searchEvents(sql: Sql, criteria: Criteria, limit: number, options: ScanOptions): Promise<StoredPage> {
+export async function searchEvents(
+  sql: Sql,
+  criteria: Criteria,
+  limit: number,
+  options: ScanOptions,
+): Promise<StoredPage> {
   const found = await firstHeads(sql, criteria, limit + 1, options);
   const heads = leading(found.slice(0, limit), PAGE_BYTES);
   return { events: await eventsOf(sql, heads), next: found.length > heads.length ? heads.at(-1) : undefined };
@@ -44,7 +49,9 @@ export async function eventsAround(sql: Sql, criteria: Criteria, limit: number, 
   const parts = [...sameSourceAs(parseEvent(json)), ...(criteria.condition ? [criteria.condition] : [])];
   const side = async (count: number, oldestFirst: boolean) => {
     const neighbours: Criteria = { ...criteria, condition: { kind: 'and', parts } };
-    return count === 0 ? [] : leading(await firstHeads(sql, neighbours, count, { cursor, oldestFirst }), PAGE_BYTES / 2);
+    return count === 0
+      ? []
+      : leading(await firstHeads(sql, neighbours, count, { cursor, oldestFirst }), PAGE_BYTES / 2);
   };
   const [later, earlier] = [await side((limit - 1) >> 1, true), await side(limit >> 1, false)];
   return eventsOf(sql, [...later.reverse(), cursor, ...earlier]);
