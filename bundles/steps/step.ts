@@ -2,10 +2,10 @@
 import { conditionSetting, defineComponent, setting } from 'keelson';
 import { matchingRows } from 'keelson/event';
 import { withRows } from 'keelson/records';
-import type { Batch, BatchCall, Component, Context, z } from 'keelson';
+import type { Batch, BatchRouteCall, Component, Context, z } from 'keelson';
 import type { ParsedCondition } from 'keelson/event';
 
-export interface StepCall extends BatchCall {
+export interface StepCall extends BatchRouteCall {
   /** Discards a row, and counts it under the step's `dropReason`. */
   drop(this: void, row: number): void;
 }
@@ -51,7 +51,7 @@ export function defineStep<Schema extends z.ZodObject>(definition: StepDefinitio
     async start(context) {
       const ctx = context as Context<z.output<Schema> & { when?: ParsedCondition }>;
       const step = await definition.open(ctx);
-      const run = (batch: Batch, call: BatchCall) =>
+      const run = (batch: Batch, call: BatchRouteCall) =>
         runStep(step, ctx.config.when, batch, call, (count) => ctx.dropped(dropReason, count));
       ctx.batchRoute(ctx.name, run, { sendsTo: definition.sendsTo?.(ctx.config) });
     },
@@ -65,7 +65,7 @@ function runStep(
   step: Step,
   condition: ParsedCondition | undefined,
   batch: Batch,
-  call: BatchCall,
+  call: BatchRouteCall,
   countDropped: (count: number) => void,
 ): Batch | Promise<Batch> {
   const fates = new Uint8Array(batch.length);
@@ -92,6 +92,7 @@ function runStep(
   };
   if (selected.length === 0) return finish();
   const result = step(selected, {
+    ahead: call.ahead,
     drop: (row) => void (fates[rows ? rows[row] : row] ||= DROPPED),
     reject: (row, error) => reject(rows ? rows[row] : row, error),
   });

@@ -31,9 +31,13 @@ export type {
   BatchCall,
   BatchHandler,
   BatchResult,
+  BatchRouteCall,
   BatchRouteOptions,
   QueueOptions,
   QueueHandle,
+  StateEntry,
+  StateOptions,
+  State,
   TableOptions,
   Table,
 } from '../container/context.js';
@@ -78,5 +82,6 @@ export { CancelBatch } from '../routing/cancel.js';
 export { collectedFile, type CollectedFile } from '../routing/collected-file.js';
 export type { Destination, Itinerary } from '../routing/itinerary.js';
 export type { Plan } from '../routing/route.js';
+export type { StateKey } from '../storage/state-store.js';
 /** The container's own instance of [Zod](https://zod.dev), for the schemas of settings. */
 export { z } from 'zod';

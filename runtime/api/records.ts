@@ -15,4 +15,5 @@ export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } f
 export { decodeFields, lazyBatch, type CorruptRecord } from '../records/lazy-column.js';
 export { numberedOrigin, type Cutoff, type Origin } from '../records/origin.js';
 export { onlyIn, withFieldsOf, withRows } from '../records/overlay.js';
+export { RowGroups } from '../records/row-groups.js';
 export { MAX_DEPTH, getKey, setKey, toValue } from '../records/value.js';

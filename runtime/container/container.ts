@@ -160,6 +160,7 @@ export class Container {
     await this.deployer.stopAll();
     await this.until(() => router.routes.isIdle, deadlines.stop);
     await queues.close();
+    await this.kernel.states.close();
     await Promise.all([deadLetters.store.close(), parked.store.close()]);
     await buildFoldersDiscarded();
     await this.leaveHome();

@@ -3,11 +3,13 @@ import type { LogEvent } from '../event/event.js';
 import type { FormatService } from '../codec/format.js';
 import type { drop, RouteResult } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
-import type { ValueMap } from '../records/value.js';
-import type { Destination } from '../routing/itinerary.js';
+import type { ByteWriter } from '../records/byte-writer.js';
+import type { Value, ValueMap } from '../records/value.js';
+import type { Destination, Itinerary } from '../routing/itinerary.js';
 import type { Counter, Labels } from '../routing/meters.js';
 import type { Plan } from '../routing/route.js';
 import type { Queue } from '../storage/queue.js';
+import type { StateKey } from '../storage/state-store.js';
 import type { Command } from './command.js';
 
 /**
@@ -67,6 +69,8 @@ export interface Context<Config = unknown> {
    * must hold no callback of this version. It is disposed, or its `close` is called, when no version asks for it.
    */
   keep<Kept>(this: void, key: string, create: () => Kept): Kept;
+  /** A bounded map with expiry that outlives reloads, stops and crashes. A version's first call for a name sets the options. */
+  state<Item = Value>(this: void, name: string, options?: StateOptions<Item>): State<Item>;
   /** Runs after this version's routes have finished, last registered first. */
   onStop(this: void, undo: () => unknown): void;
 
@@ -109,7 +113,13 @@ export interface BatchCall {
 }
 
 /** The code of a route that sees a whole batch at a time. */
-export type BatchHandler = (batch: Batch, call: BatchCall) => BatchResult | Promise<BatchResult>;
+export type BatchHandler = (batch: Batch, call: BatchRouteCall) => BatchResult | Promise<BatchResult>;
+
+/** What a batch route gets beside its batch. */
+export interface BatchRouteCall extends BatchCall {
+  /** Where the batch goes after this route. `send` takes it, also later and after a trip through JSON. */
+  readonly ahead: Itinerary;
+}
 
 /** Nothing passes the batch on, `drop` discards all of it, and a batch takes its place. */
 export type BatchResult = Batch | typeof drop | void;
@@ -141,6 +151,49 @@ export interface QueueOptions {
 
 /** A queue, as the component that has claimed it with `ctx.queue` sees it. */
 export type QueueHandle = Pick<Queue, 'put' | 'state' | 'stats'>;
+
+/** A key of a state, its value, and when it expires. */
+export type StateEntry<Item = Value> = [key: string, value: Item, expiresAt: number];
+
+/** The limits of a state, and what happens as its keys expire. */
+export interface StateOptions<Item = Value> {
+  /** How long a key lasts after it was last set. Default: for ever. */
+  ttlMs?: number;
+  /** Past this many, the key that was set longest ago is forgotten. The default is the most, 1,024,000. */
+  maxKeys?: number;
+  /**
+   * Gets the keys that have expired, soon afterwards or at the next start. Until then they can still be read. If it
+   * rejects, or the container is killed first, it gets them again.
+   */
+  onExpiry?(this: void, entries: StateEntry<Item>[]): unknown;
+}
+
+/**
+ * What a route changes here is stored after its records are safe and before they are acknowledged. It is undone if they
+ * are to pass the route again.
+ */
+export interface State<Item = Value> {
+  /** How many keys it holds. */
+  readonly size: number;
+  /** A copy of the value. To change it, set it again. */
+  get(key: StateKey): Item | undefined;
+  has(key: StateKey): boolean;
+  /** Takes what a record can hold. `expiresAt` is in milliseconds since 1970, and by default `ttlMs` from now. */
+  set(key: StateKey, value: Item, expiresAt?: number): void;
+  /** For hot loops: adds a value that is bytes to `out`, and gives its expiry. Nothing if the key is not there. */
+  getBytes(key: StateKey, out: ByteWriter): number | undefined;
+  /** For hot loops: sets a stretch of a writer's bytes as the value. */
+  setBytes(key: StateKey, from: ByteWriter, start: number, end: number, expiresAt?: number): void;
+  /** Whether the key was there. */
+  delete(key: StateKey): boolean;
+  /** The key that was set longest ago comes first. */
+  entries(): StateEntry<Item>[];
+  /**
+   * Resolves when what this route has read is stored, as far as the records of another source have set it. A route that
+   * drops records for what it has read returns only then. It gives nothing if there is nothing to wait for.
+   */
+  settled(): Promise<void> | undefined;
+}
 
 /** The options of `ctx.file`. */
 export interface TableOptions {

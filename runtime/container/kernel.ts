@@ -16,6 +16,7 @@ import type { Home } from './home.js';
 import { Keeper } from './keeper.js';
 import { Queues } from './host/queues.js';
 import { Registry } from './registry.js';
+import { States } from './host/state.js';
 
 /** How long a component may take, in milliseconds, before the container goes on without it. */
 export interface Deadlines {
@@ -60,6 +61,7 @@ export interface Kernel extends KernelBase {
   replayer: Replayer;
   queues: Queues;
   keeper: Keeper;
+  states: States;
   services: Registry<DependencyContainer, Activation>;
   commands: Registry<Command>;
   lifecycle: History<LifecycleEvent>;
@@ -95,6 +97,7 @@ export function createKernel(base: KernelBase): Kernel {
     replayer: new Replayer(router(), deadLetters),
     queues: queues(),
     keeper: new Keeper((key, error) => log.error(`closing ${key} failed: ${messageOf(error)}`)),
+    states: new States(),
     services: new Registry('service'),
     commands: new Registry('command'),
     lifecycle: new History(500),

@@ -2,6 +2,7 @@ import { Retry } from '../common/passing-failure.js';
 import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { isCancelled } from './cancel.js';
+import type { Changes } from './changes.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Resends, Route } from './route.js';
 import { scopes, type Call, type Scope } from './scope.js';
@@ -25,7 +26,8 @@ export class LeftWithSource extends Retry {}
 
 /** One batch at one route. Its promise resolves when the records are safe, here and on every route ahead. */
 export class Hop extends Deferred implements Progress {
-  saved: unknown = undefined;
+  saved: Progress['saved'] = undefined;
+  changes: Changes | undefined = undefined;
   done = 0;
   /** Set while a route works on it. */
   attempt: Attempt | undefined = undefined;
@@ -43,6 +45,11 @@ export class Hop extends Deferred implements Progress {
 
   get resends(): Resends | undefined {
     return this.sending.resends;
+  }
+
+  /** The rows that `route` would run again must not find their own changes. */
+  undoUnfinished(route: Route): void {
+    this.changes?.undo((row) => route.unit !== 'records' || !this.saved?.has(row));
   }
 }
 
@@ -64,6 +71,7 @@ class PendingSend extends Deferred {
 /** One call of one version of a route. */
 export class Attempt implements Call {
   batch: Batch | undefined = undefined;
+  progress: Progress = {};
   sends = 0;
   private readonly pending = new Set<PendingSend>();
   private readonly scope: Scope;
@@ -95,6 +103,7 @@ export class Attempt implements Call {
   run(hop: Hop): Outcome | Promise<Outcome> {
     if (isCancelled(hop.batch, 0)) return { batch: hop.batch.select([]) };
     this.batch = hop.batch;
+    this.progress = hop;
     const result = scopes.run(this.scope, () => this.route.handle(hop.batch, hop));
     return result instanceof Promise || this.isSending ? this.withSendings(hop, result) : result;
   }

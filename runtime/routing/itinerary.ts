@@ -4,6 +4,8 @@ export interface Itinerary {
   readonly via: readonly string[];
   /** Each of these then gets every record. */
   readonly to: readonly string[];
+  /** In what a batch route finds `ahead`: who chose it. */
+  readonly choice?: Choice | undefined;
 }
 
 /** A route ID, several that each get every record, or a whole itinerary. */
@@ -14,7 +16,11 @@ export const ARRIVED: Itinerary = { via: [], to: [] };
 export function toItinerary(destination: Destination): Itinerary {
   if (typeof destination === 'string') return { via: [], to: [destination] };
   if (isList(destination)) return { via: [], to: destination };
-  return { via: destination.via ?? [], to: destination.to ?? [] };
+  return {
+    via: destination.via ?? [],
+    to: destination.to ?? [],
+    ...(destination.choice && { choice: destination.choice }),
+  };
 }
 
 function isList(destination: Destination): destination is readonly string[] {

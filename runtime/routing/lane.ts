@@ -3,6 +3,7 @@ import { messageOf } from '../common/errors.js';
 import { Backoff, Retry } from '../common/passing-failure.js';
 import type { Batch } from '../records/batch.js';
 import { decodeFields } from '../records/lazy-column.js';
+import { Commits } from './changes.js';
 import { Attempt, LeftWithSource, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';
 import { RouteMeters, type Meters } from './meters.js';
@@ -43,6 +44,7 @@ export class Lane {
   private retryDue = false;
   private pause: AbortController | undefined;
   private readonly backoff = new Backoff();
+  private readonly commits = new Commits();
   private pumping = false;
 
   constructor(
@@ -95,6 +97,7 @@ export class Lane {
     if (taken.size === 0) return [];
     this.begun = this.begun.filter((hop) => !taken.has(hop));
     this.waiting = this.waiting.filter((hop) => !taken.has(hop));
+    for (const hop of taken) hop.changes?.rollBack();
     return [...taken];
   }
 
@@ -142,7 +145,8 @@ export class Lane {
   private passOnFinished(): void {
     for (let outcome; (outcome = this.begun[0]?.outcome);) {
       const hop = this.begun.shift()!;
-      hop.resolve(this.host.passOn(hop, outcome));
+      const safe = this.host.passOn(hop, outcome);
+      hop.resolve(hop.changes ? this.commits.after(safe, hop.changes, hop.batch, hop.position) : safe);
     }
   }
 
@@ -178,6 +182,7 @@ export class Lane {
   }
 
   private begin(route: Route, hop: Hop): void {
+    hop.undoUnfinished(route);
     const attempt = (hop.attempt = new Attempt(route, hop.done));
     this.load += weigh(route, hop);
     this.running.set(route, (this.running.get(route) ?? 0) + 1);
@@ -195,6 +200,10 @@ export class Lane {
   private finish(hop: Hop, route: Route, outcome: Outcome): void {
     this.endAttempt(hop);
     hop.outcome = outcome;
+    if (hop.changes && outcome.failures?.length) {
+      const failed = new Set(outcome.failures.map(({ row }) => row));
+      hop.changes.undo((row) => failed.has(row) || failed.size === hop.batch.length);
+    }
     this.meters.count(hop, outcome);
     if (!route.relay) this.showTaps(outcome.batch);
     if (this.problem !== undefined && !this.pause) {
@@ -213,6 +222,7 @@ export class Lane {
     if (error instanceof LeftWithSource) return this.leave(hop, error);
     if (hop.done > hop.attempt!.doneBefore) this.backoff.reset();
     this.endAttempt(hop);
+    hop.undoUnfinished(route);
     this.retryDue = true;
     if (route === this.route && !this.host.parking) this.backOff(messageOf(error));
     if (hop.sending.recall?.aborted) this.returnRecalled();

@@ -257,6 +257,7 @@ export class RecordRunner {
   }
 
   private settle({ within, row, order }: RecordTurn, settled: Settled): void {
+    if ('error' in settled && within.results.latest === within) within.progress.changes?.undo((other) => other === row);
     if ('error' in settled && asksForRetry(settled.error, this.code.signal))
       this.haltFrom(within, settled.error, order);
     else if (within.results.latest === within) within.results.add(row, settled);

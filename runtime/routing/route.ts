@@ -1,5 +1,6 @@
 import type { Batch } from '../records/batch.js';
-import type { Itinerary } from './itinerary.js';
+import type { Changes } from './changes.js';
+import type { Itinerary, Position } from './itinerary.js';
 import type { Owner } from './scope.js';
 
 /** A record that a route could not take. It becomes a dead letter. */
@@ -23,7 +24,11 @@ export type Resends = 'anew' | 'with origin';
 
 /** What outlives one try at a batch, for the next try or the route's next version. */
 export interface Progress {
-  saved?: unknown;
+  /** The results of the rows that need not be run again. */
+  saved?: { has(row: number): boolean } | undefined;
+  /** What the route has changed in its state. */
+  changes?: Changes | undefined;
+  readonly position?: Position;
   /** How many rows are done, if the route can tell. */
   done?: number;
   readonly resends?: Resends | undefined;

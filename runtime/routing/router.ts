@@ -6,7 +6,7 @@ import { withoutCancelled } from './cancel.js';
 import { Corrections } from './corrections.js';
 import type { DeadLetters } from './dead-letters.js';
 import { Hop, LeftWithSource, inParts, type Attempt, type Sending } from './hop.js';
-import { startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
+import { startsOf, type Itinerary, type Position } from './itinerary.js';
 import { Lane, type LaneHost } from './lane.js';
 import type { Meters } from './meters.js';
 import type { ParkedBatches } from './parked-batches.js';
@@ -37,7 +37,7 @@ export class Router implements LaneHost {
   }
 
   /** Resolves when the records are safe. Batches sent along one itinerary keep the order of the calls. */
-  send(batch: Batch, itinerary: Itinerary, sending: Sending, choice?: Choice): Promise<void> {
+  send(batch: Batch, itinerary: Itinerary, sending: Sending, choice = itinerary.choice): Promise<void> {
     return this.enter(batch, startsOf(itinerary, choice), sending);
   }
 

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Batch } from '../records/batch.js';
 import type { Itinerary } from './itinerary.js';
+import type { Progress } from './route.js';
 
 /** Whose code it is: one running version of a component. */
 export interface Owner {
@@ -17,6 +18,7 @@ export interface Owner {
 export interface Call {
   readonly routeId: string;
   readonly batch: Batch | undefined;
+  readonly progress: Progress;
   /** How many batches it has sent outside any turn. */
   sends: number;
   /** Aborted when the batch is about to be taken away from this version. */

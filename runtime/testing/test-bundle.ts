@@ -14,7 +14,9 @@ import { tableOf } from '../container/host/lookup-table.js';
 import { switchOver } from '../container/lifecycle/switchover.js';
 import { Batch } from '../records/batch.js';
 import type { ValueMap } from '../records/value.js';
-import { toItinerary } from '../routing/itinerary.js';
+import { Attempt, Hop } from '../routing/hop.js';
+import { ARRIVED, toItinerary } from '../routing/itinerary.js';
+import type { Outcome, Route } from '../routing/route.js';
 import { scopes } from '../routing/scope.js';
 
 /** What a bundle finds around it under `testBundle`. */
@@ -63,6 +65,22 @@ async function keptAlive<Result>(work: () => Result): Promise<Awaited<Result>> {
     return await work();
   } finally {
     clearInterval(timer);
+  }
+}
+
+/** With no routes ahead, records are safe as they come out. */
+async function handleAlone(route: Route, batch: Batch): Promise<Outcome> {
+  const hop = new Hop(batch, { route: route.id, ahead: ARRIVED }, { sender: 'test' });
+  const attempt = new Attempt(route, 0);
+  try {
+    const outcome = await attempt.run(hop);
+    await hop.changes?.commit();
+    return outcome;
+  } catch (error) {
+    hop.changes?.rollBack();
+    throw error;
+  } finally {
+    attempt.end();
   }
 }
 
@@ -123,7 +141,7 @@ export async function testBundle(bundle: Bundle, options: BundleTestOptions = {}
       if (!route) throw new Error(`bundle ${name} has no route ${routeId}`);
       sent = {};
       const batch = Batch.from(records);
-      const { batch: passed, failures = [] } = await keptAlive(() => activation.run(() => route.handle(batch, {})));
+      const { batch: passed, failures = [] } = await keptAlive(() => handleAlone(route, batch));
       const deadLetters = failures.map(({ row, error }) => ({ record: batch.record(row), reason: messageOf(error) }));
       return { records: passed.records(), deadLetters, sent };
     },

@@ -25,6 +25,26 @@ const routes = (isMended) =>
      });`,
   );
 
+export function queryStore(home, sql) {
+  const database = new DatabaseSync(home.path('data/events/events.db'), { readOnly: true });
+  try {
+    return database.prepare(sql).all();
+  } finally {
+    database.close();
+  }
+}
+
+/** Kills the container a moment after `work` has begun to reach the store. */
+export async function killAmid(home, running, random, work) {
+  const storedCount = () => queryStore(home, 'SELECT max(id) AS count FROM events')[0].count;
+  const before = storedCount();
+  work();
+  // After the last kill of a replay, nothing may be left to store.
+  await until(() => storedCount() > before, 'progress', 5000, 5).catch(() => {});
+  await delay(random.below(60));
+  await running.kill();
+}
+
 /** Resolves with a sentence for each fault. */
 export async function copiesUnderKills(kills, random) {
   const home = makeHome({
@@ -35,23 +55,6 @@ export async function copiesUnderKills(kills, random) {
     'etc/workflow.forwarding-archive.cfg': { directory: 'out', encoder: 'json' },
   });
   const lines = [];
-  const store = (sql) => {
-    const database = new DatabaseSync(home.path('data/events/events.db'), { readOnly: true });
-    try {
-      return database.prepare(sql).all();
-    } finally {
-      database.close();
-    }
-  };
-  const storedCount = () => store('SELECT max(id) AS count FROM events')[0].count;
-  const killAmid = async (running, work) => {
-    const before = storedCount();
-    work();
-    // After the last kill of a replay, nothing may be left to store.
-    await until(() => storedCount() > before, 'progress', 5000, 5).catch(() => {});
-    await delay(random.below(60));
-    await running.kill();
-  };
   const start = async () => {
     const running = await runKeelson(home);
     await running.client('event:search');
@@ -61,10 +64,10 @@ export async function copiesUnderKills(kills, random) {
   for (let kill = 0; kill < kills; kill++) {
     const added = Array.from({ length: LINES_PER_KILL }, (_, index) => String(lines.length + index));
     lines.push(...added);
-    await killAmid(await start(), () => appendFileSync(home.path('app.log'), `${added.join('\n')}\n`));
+    await killAmid(home, await start(), random, () => appendFileSync(home.path('app.log'), `${added.join('\n')}\n`));
   }
   const derived = lines.filter((line) => line.endsWith('0')).map((line) => `of ${line}`);
-  const stored = () => store(`SELECT event ->> 'logMessage' AS text FROM events`).map(({ text }) => text);
+  const stored = () => queryStore(home, `SELECT event ->> 'logMessage' AS text FROM events`).map(({ text }) => text);
   let running = await start();
   await until(() => stored().includes(lines.at(-1)), 'the end of the file', 120_000, 500);
   await running.stop();
@@ -72,7 +75,7 @@ export async function copiesUnderKills(kills, random) {
   home.write('deploy/routes.ts', routes(true));
   for (let kill = 0; kill < kills; kill++) {
     running = await start();
-    await killAmid(running, () => running.client('dlq:replay --all').catch(() => {}));
+    await killAmid(home, running, random, () => running.client('dlq:replay --all').catch(() => {}));
   }
   running = await start();
   if ((await running.rows('dlq:list')).length > 0) await running.client('dlq:replay --all');

@@ -10,6 +10,7 @@ import { makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 import { copiesUnderKills } from './copies.ts';
+import { dedupeUnderKills } from './dedupe.ts';
 import { startFleet } from './fleet.ts';
 import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
@@ -102,6 +103,7 @@ async function run() {
   if (!options.soak) {
     const kills = Math.ceil(Number(options.kills) / 10);
     for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
+    for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
   }
   const fleet = await startFleet();
   for (const member of fleet.containers) await member.ready();

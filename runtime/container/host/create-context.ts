@@ -3,11 +3,12 @@ import type { FormatService } from '../../codec/format.js';
 import type { Counter, Labels } from '../../routing/meters.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from '../lifecycle/activation.js';
-import type { Context } from '../context.js';
+import type { Context, State, StateOptions } from '../context.js';
 import { dataFolderOf } from '../home.js';
 import { openTable } from './lookup-table.js';
 import { batchRoute, dispatcher, recordRoute } from './route-kinds.js';
 import { Sender } from './sender.js';
+import { StateHandle } from './state.js';
 
 /** Marks kept meters, whose labels name the component. */
 export const METER_KEY = 'meter ';
@@ -32,6 +33,7 @@ export function createContext<Config>(activation: Activation, config: Config): C
     if (activation.phase !== 'starting') throw new Error(`ctx.${what} can only be called during start`);
     return list;
   };
+  const states = new Map<string, unknown>();
   const meterKey = (name: string, labels: Labels) => `${METER_KEY}${name} ${JSON.stringify(labels)}`;
 
   const ctx: Context<Config> = {
@@ -81,6 +83,11 @@ export function createContext<Config>(activation: Activation, config: Config): C
       if (activation.phase === 'retired') throw new Error('ctx.keep was called by a version that has stopped');
       // What is kept belongs to the instance, so that its errors reach whichever version is running by then.
       return kernel.keeper.hold(keptKey(activation, key), activation, () => scopes.run({ owner: instance }, create));
+    },
+    state<Item>(name: string, options: StateOptions<Item> = {}) {
+      if (activation.phase === 'retired') throw new Error('ctx.state was called by a version that has stopped');
+      if (!states.has(name)) states.set(name, new StateHandle(activation, ctx, name, options));
+      return states.get(name) as State<Item>;
     },
     onStop(undo) {
       if (activation.phase === 'retired') undo();

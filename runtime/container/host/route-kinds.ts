@@ -3,6 +3,7 @@ import type { LogEvent } from '../../event/event.js';
 import { Batch } from '../../records/batch.js';
 import { drop } from '../../records/batch-editor.js';
 import { separateCopies } from '../../records/copies.js';
+import { ARRIVED } from '../../routing/itinerary.js';
 import { callWatched } from '../../routing/watchdog/watched-call.js';
 import { RecordRunner } from '../../routing/record-route.js';
 import type { Failure, Outcome, Plan, Route } from '../../routing/route.js';
@@ -48,7 +49,8 @@ export function batchRoute(owner: Activation, id: string, handler: BatchHandler,
   return {
     ...newRoute(owner, id, handler, window, options.sendsTo),
     relay,
-    handle(batch) {
+    handle(batch, { position }) {
+      const ahead = { ...(position?.ahead ?? ARRIVED), choice: position?.choice };
       const rejected = new Map<number, unknown>();
       const outcomeOf = (result: unknown): Outcome => {
         const failures = [...rejected].map(([row, error]): Failure => ({ row, error })).sort((a, b) => a.row - b.row);
@@ -59,7 +61,7 @@ export function batchRoute(owner: Activation, id: string, handler: BatchHandler,
           throw new TypeError('a batch route returns a Batch, drop or nothing: use Batch.from(records)');
         return { batch: rejected.size > 0 ? batch.filter((row) => !rejected.has(row)) : batch, failures };
       };
-      const call = () => handler(batch, { reject: (row, error) => void rejected.set(row, error) });
+      const call = () => handler(batch, { ahead, reject: (row, error) => void rejected.set(row, error) });
       const result = isWatched ? callWatched(call, deadlineMs) : call();
       return result instanceof Promise ? result.then(outcomeOf) : outcomeOf(result);
     },

@@ -51,6 +51,8 @@ export class Activation implements Owner {
   readonly sources: ((signal: AbortSignal) => void | Promise<void>)[] = [];
   readonly onLive: (() => void)[] = [];
   readonly undos: (() => unknown)[] = [];
+  /** What must outlast the `undos`, which may still use it. */
+  readonly afterStop: (() => void)[] = [];
   readonly uses = new Map<string, Provision>();
   private readonly dependants = new Set<Activation>();
   private readonly ending = new AbortController();
@@ -201,6 +203,7 @@ export class Activation implements Owner {
     for (const { owner } of this.uses.values()) owner.dependants.delete(this);
     this.uses.clear();
     this.phase = 'retired';
+    for (const step of this.afterStop) step();
     this.code.release(this);
     this.retirement.resolve();
     return faults[0];

@@ -15,7 +15,7 @@ import { isOutput } from '../host/output.js';
 import type { Slot } from './slot.js';
 import type { Wanted } from './wanted.js';
 
-/** What is remembered of a `PID-NAME.cfg` of an input or output, also after it is gone. */
+/** What is remembered of a `PID-NAME.cfg`, also after it is gone. */
 export interface Instance {
   pid: string;
   name: string;
@@ -88,7 +88,7 @@ export class Instances {
   }
 
   lists({ component }: Wanted): boolean {
-    return component.instances === true && (isInput(component) || isOutput(component));
+    return component.instances === true;
   }
 
   /** An output also gets what an output of another kind has left under its name. */
@@ -196,7 +196,7 @@ export class Instances {
     );
   }
 
-  /** Whether it is an input or output that has stored nothing yet. */
+  /** Whether it is an instance that has stored nothing yet. */
   isFresh(wanted: Wanted): boolean {
     const { component, name } = wanted;
     const unlisted = { pid: component.pid, storageName: name, isOutput: isOutput(component) };

@@ -133,7 +133,7 @@ export class Transitions {
       twin && startFailureOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
     for (const next of outgoing.length > 0 ? wanted : []) {
       const known = deployment.slots.get(next.key);
-      // A new input or output starts after the update, since it may have to take over from one that ends with it.
+      // A new instance starts after the update, since it may have to take over from one that ends with it.
       if (startFailure || (known ? !known.active : this.instances.lists(next))) continue;
       const result = await this.prepare(deployment, known ?? this.newSlot(next), next, prepared, true);
       if ('startFailure' in result) startFailure = result.startFailure;
