@@ -85,7 +85,7 @@ export class Container {
         deadLetters.store.records;
       const announcer = new Announcer(kernel);
       const bundles = await BundleCatalog.open(home, (deployment) =>
-        announcer.bundleStartFailure(deployment, deployment.startFailure!),
+        announcer.bundleFailed(deployment, deployment.startFailure!),
       );
       return new Container(kernel, new Deployer(kernel, bundles, announcer), announcer, leaveHome);
     } catch (error) {

@@ -29,18 +29,18 @@ export class Keeper {
     return [...(this.kept.get(key)?.holders.keys() ?? [])];
   }
 
-  /** Lets `heir` hold what `holder` holds, as far as `inherits` allows. */
-  share(holder: object, heir: object, inherits: (key: string) => boolean): void {
-    for (const [key, kept] of this.heldBy(holder)) if (inherits(key)) this.addHolder(kept, heir, key);
+  /** Lets `successor` hold what `holder` holds, as far as `inherits` allows. */
+  share(holder: object, successor: object, inherits: (key: string) => boolean): void {
+    for (const [key, kept] of this.heldBy(holder)) if (inherits(key)) this.addHolder(kept, successor, key);
   }
 
-  /** The same under other keys, for an heir with another name. What `rekey` gives no key for is not lent. */
-  lend(holder: object, heir: object, rekey: (key: string) => string | undefined): void {
+  /** The same under other keys, for a successor with another name. What `rekey` gives no key for is not lent. */
+  lend(holder: object, successor: object, rekey: (key: string) => string | undefined): void {
     for (const [key, kept] of this.heldBy(holder)) {
-      const heirsKey = rekey(key);
-      if (heirsKey === undefined || this.kept.has(heirsKey)) continue;
-      this.kept.set(heirsKey, kept);
-      this.addHolder(kept, heir, heirsKey);
+      const newKey = rekey(key);
+      if (newKey === undefined || this.kept.has(newKey)) continue;
+      this.kept.set(newKey, kept);
+      this.addHolder(kept, successor, newKey);
     }
   }
 

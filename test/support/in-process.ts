@@ -12,9 +12,9 @@ export async function startContainer(home, options = {}) {
   return {
     container,
     stop: () => container.stop(),
-    /** Resolves when what is in `etc/` and `deploy/` now has taken effect, or has been refused. */
     /** What a bundle sees of the container. */
     admin: container.kernel.scope.resolve('keelson.container'),
+    /** Resolves when what is in `etc/` and `deploy/` now has taken effect, or has been refused. */
     refresh: () => container.deployer.refresh(),
     send: (destination, records) => router.send(Batch.from(records), toItinerary(destination), { sender: 'test' }),
     /** Deploys a route, and returns the list that its records are added to. */

@@ -51,10 +51,8 @@ export function check(home: Home): Promise<number> {
 /** False if a bundle could not start for lack of a service that a real run would have, so its routes are unknown. */
 function checkComponents(container: Container, wired: readonly Wired[], { errors, warnings }: Findings): boolean {
   const promised = new Set(wired.flatMap(({ wiring }) => wiring.services ?? []));
-  const located = (place: string, startFailure: StartFailure) =>
-    startFailure.reason.startsWith(place)
-      ? describeStartFailure(startFailure)
-      : `${place}: ${describeStartFailure(startFailure)}`;
+  const located = (place: string, failure: StartFailure) =>
+    (failure.reason.startsWith(place) ? '' : `${place}: `) + describeStartFailure(failure);
   let allRoutesKnown = true;
   for (const { location, startFailure, slots } of container.deployer.bundles.all()) {
     if (startFailure) errors.push(located(location, startFailure));

@@ -150,7 +150,7 @@ async function withInput<Result>(
   };
   const prepared = await new Slot(container.kernel, wanted, () => {}).prepare(wanted, []);
   try {
-    if ('startFailure' in prepared) throw new Error(describeStartFailure(prepared.startFailure));
+    if ('failure' in prepared) throw new Error(describeStartFailure(prepared.failure));
     for (const warning of prepared.binding.warnings)
       printTo(stderr, `warning: ${formatDiagnostic(warning)}`, 'warning');
     return await use(component.input, ctx);

@@ -6,9 +6,9 @@ import { Deferred, settlesGiven, settlesWithin, whenAborted } from '../../common
 import type { Route } from '../../routing/route.js';
 import { scopes, type Owner } from '../../routing/scope.js';
 import type { Command } from '../command.js';
-import type { BundleCode } from '../load/bundle-code.js';
-import type { Kernel } from '../kernel.js';
 import type { QueueClaim } from '../host/queues.js';
+import type { Kernel } from '../kernel.js';
+import type { BundleCode } from '../load/bundle-code.js';
 import type { Registration } from '../registry.js';
 import { Warnings } from './warnings.js';
 
@@ -223,4 +223,28 @@ export class Activation implements Owner {
   restsOn(instance: Instance): boolean {
     return this.instance === instance || [...this.uses.values()].some(({ owner }) => owner.restsOn(instance));
   }
+}
+
+/**
+ * Puts the `incoming` versions in the place of the `outgoing` ones, all in one turn of the event loop. If any name is
+ * taken it throws, and nothing has changed. The outgoing versions then have to be withdrawn and retired.
+ */
+export function switchOver(kernel: Kernel, incoming: readonly Activation[], outgoing: readonly Activation[]): void {
+  const { router, services, commands, queues } = kernel;
+  const leaves = (owner: Owner) => outgoing.includes(owner as Activation);
+  const routes = incoming.flatMap((activation) => activation.routes);
+  const provisions = incoming.flatMap((activation) => activation.provisions);
+  const offered = incoming.flatMap((activation) => activation.commands);
+  const claims = incoming.flatMap((activation) => activation.queues);
+
+  router.routes.checkInstall(routes, leaves);
+  services.checkInstall(provisions, leaves);
+  commands.checkInstall(offered, leaves);
+  queues.claims.checkInstall(claims, leaves);
+
+  services.install(provisions);
+  commands.install(offered);
+  for (const activation of incoming) activation.goLive();
+  queues.install(claims);
+  router.install(routes);
 }

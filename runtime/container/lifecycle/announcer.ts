@@ -7,6 +7,7 @@ import { describeStartFailure, type StartFailure } from './start-failure.js';
 import type { Slot } from './slot.js';
 
 type Action = LifecycleEvent['action'];
+type Subject = Pick<LifecycleEvent, 'topic' | 'name'>;
 
 /** Tells the log, and whoever follows the lifecycle, what changed. */
 export class Announcer {
@@ -25,9 +26,9 @@ export class Announcer {
     this.announce({ topic: 'bundle', action, name, message: `bundle ${name} ${action} (${location})` });
   }
 
-  bundleStartFailure(deployment: Deployment, startFailure: StartFailure): void {
+  bundleFailed(deployment: Deployment, failure: StartFailure): void {
     const running = [...deployment.slots.values()].some((slot) => slot.active);
-    this.startFailure('bundle', deployment.name, deployment.location, startFailure, running);
+    this.tellFailure({ topic: 'bundle', name: deployment.name }, deployment.location, failure, running);
   }
 
   /** After `binding` has gone live in the slot, or has left it. */
@@ -44,14 +45,13 @@ export class Announcer {
   }
 
   /** A wait is told only by `flush`, since most are over by the end of the pass. */
-  slotStartFailure(slot: Slot, startFailure: StartFailure): void {
-    if (startFailure.kind === 'waiting') this.waits.add(slot);
-    else this.tellStartFailure(slot, startFailure);
+  slotFailed(slot: Slot, failure: StartFailure): void {
+    if (failure.kind === 'waiting') this.waits.add(slot);
+    else this.tellOfSlot(slot, failure);
   }
 
   flush(): void {
-    for (const slot of this.waits)
-      if (slot.startFailure?.kind === 'waiting') this.tellStartFailure(slot, slot.startFailure);
+    for (const slot of this.waits) if (slot.startFailure?.kind === 'waiting') this.tellOfSlot(slot, slot.startFailure);
     this.waits.clear();
     const told = this.stranded;
     this.stranded = this.kernel.queues.stranded();
@@ -59,29 +59,18 @@ export class Announcer {
       if (!told.has(name)) this.kernel.logBook.logger('keelson').warn(`queue ${name}: ${reason}`);
   }
 
-  private tellStartFailure(slot: Slot, startFailure: StartFailure): void {
+  private tellOfSlot(slot: Slot, failure: StartFailure): void {
     const { listed, entry } = slot.wanted;
     const ofFile = entry && (listed || slot.active);
-    this.startFailure(
-      ofFile ? 'config' : 'bundle',
-      ofFile ? entry.id : slot.id,
-      slot.label,
-      startFailure,
-      slot.active !== undefined,
-    );
+    const subject = ofFile ? { topic: 'config' as const, name: entry.id } : { topic: 'bundle' as const, name: slot.id };
+    this.tellFailure(subject, slot.label, failure, slot.active !== undefined);
   }
 
-  private startFailure(
-    topic: LifecycleEvent['topic'],
-    name: string,
-    label: string,
-    startFailure: StartFailure,
-    running: boolean,
-  ): void {
-    const waiting = startFailure.kind === 'waiting';
+  private tellFailure(subject: Subject, label: string, failure: StartFailure, running: boolean): void {
+    const waiting = failure.kind === 'waiting';
     const verb = waiting ? 'is' : running ? 'change refused:' : 'failed:';
-    const message = `${label} ${verb} ${describeStartFailure(startFailure)}${running ? '\n    The previous version keeps running.' : ''}`;
-    this.announce({ topic, action: waiting ? 'waiting' : running ? 'refused' : 'failed', name, message });
+    const message = `${label} ${verb} ${describeStartFailure(failure)}${running ? '\n    The previous version keeps running.' : ''}`;
+    this.announce({ ...subject, action: waiting ? 'waiting' : running ? 'refused' : 'failed', message });
   }
 
   private announce(event: Omit<LifecycleEvent, 'sequence' | 'time'>): void {

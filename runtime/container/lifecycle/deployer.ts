@@ -212,11 +212,10 @@ export class Deployer {
   }
 
   private retryLater(): void {
-    const startFailures = this.bundles
-      .all()
-      .flatMap(({ startFailure, slots }) => [startFailure, ...[...slots.values()].map((slot) => slot.startFailure)]);
-    if (this.closing || this.retryTimer || !startFailures.some((startFailure) => startFailure?.kind === 'passing'))
-      return;
+    const mayPass = [...this.bundles.all(), ...this.bundles.slots()].some(
+      (one) => one.startFailure?.kind === 'passing',
+    );
+    if (this.closing || this.retryTimer || !mayPass) return;
     this.retryTimer = setTimeout(() => {
       this.retryTimer = undefined;
       this.transitions.epoch++;

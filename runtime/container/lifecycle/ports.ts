@@ -7,16 +7,16 @@ import type { Wanted } from './wanted.js';
 /** For each new input, the running one whose file is gone and had the same port: it has been renamed. */
 export function renamesAmong(slots: ReadonlyMap<string, Slot>, wanted: readonly Wanted[]): Map<Wanted, Slot> {
   const renames = new Map<Wanted, Slot>();
-  const newcomers = wanted.filter(({ key, component }) => !slots.get(key)?.active && isInput(component));
-  for (const [key, slot] of newcomers.length > 0 ? slots : []) {
+  const added = wanted.filter(({ key, component }) => !slots.get(key)?.active && isInput(component));
+  for (const [key, slot] of added.length > 0 ? slots : []) {
     const config = slot.active && !slot.crashed ? slot.binding?.config : undefined;
     if (config?.port === undefined || wanted.some((other) => other.key === key)) continue;
-    const heirs = newcomers.filter(
+    const candidates = added.filter(
       (next) =>
         !renames.has(next) && next.component === slot.wanted.component && slot.settingsOf(next)?.port === config.port,
     );
-    const heir = heirs.find((next) => isDeepStrictEqual(slot.settingsOf(next), config)) ?? heirs.at(0);
-    if (heir) renames.set(heir, slot);
+    const successor = candidates.find((next) => isDeepStrictEqual(slot.settingsOf(next), config)) ?? candidates.at(0);
+    if (successor) renames.set(successor, slot);
   }
   return renames;
 }

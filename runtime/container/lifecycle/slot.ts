@@ -24,7 +24,7 @@ export interface Prepared {
 
 /** A start that failed. The activation, if it got that far, has to be retired. */
 export interface Unprepared {
-  startFailure: StartFailure;
+  failure: StartFailure;
   activation?: Activation;
 }
 
@@ -127,7 +127,7 @@ export class Slot implements Instance {
       });
       return { slot: this, wanted, activation, binding };
     } catch (error) {
-      return { startFailure: startFailureOf(error), activation };
+      return { failure: startFailureOf(error), activation };
     }
   }
 

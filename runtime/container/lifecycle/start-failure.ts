@@ -1,4 +1,4 @@
-import { Conflict, messageOf, userFramesOf } from '../../common/errors.js';
+import { Conflict, codeOf, messageOf, userFramesOf } from '../../common/errors.js';
 import { isPassingFailure } from '../../common/passing-failure.js';
 import { MissingService } from './activation.js';
 
@@ -17,16 +17,12 @@ export interface StartFailure {
 
 export function startFailureOf(error: unknown): StartFailure {
   const kind = kindOf(error);
-  return {
-    kind,
-    reason: messageOf(error),
-    frames: kind === 'failed' ? userFramesOf(error) : [],
-    isAddressBusy: isAddressBusy(error),
-  };
+  const frames = kind === 'failed' ? userFramesOf(error) : [];
+  return { kind, reason: messageOf(error), frames, isAddressBusy: isAddressBusy(error) };
 }
 
-export function dependsOnOthers(startFailure: StartFailure | undefined): boolean {
-  return startFailure?.kind === 'waiting' || startFailure?.kind === 'conflict' || startFailure?.kind === 'passing';
+export function dependsOnOthers(failure: StartFailure | undefined): boolean {
+  return failure?.kind === 'waiting' || failure?.kind === 'conflict' || failure?.kind === 'passing';
 }
 
 export function describeStartFailure({ reason, frames }: StartFailure): string {
@@ -40,7 +36,5 @@ function kindOf(error: unknown): StartFailure['kind'] {
 }
 
 function isAddressBusy(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  const { code } = error as NodeJS.ErrnoException;
-  return code === 'EADDRINUSE' || code === 'EADDRNOTAVAIL' || isAddressBusy(error.cause);
+  return error instanceof Error && (/^EADDR(INUSE|NOTAVAIL)$/.test(codeOf(error) ?? '') || isAddressBusy(error.cause));
 }

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Conflict } from '../../common/errors.js';
 import { settlesWithin } from '../../common/promises.js';
+import type { ConfigFile } from '../../config/config-file.js';
 import { LISTENER_KEY } from '../keeper.js';
-import type { Activation } from './activation.js';
+import { switchOver, type Activation } from './activation.js';
 import type { Announcer } from './announcer.js';
 import type { BundleCode } from '../load/bundle-code.js';
 import type { Deployment } from '../load/bundle-catalog.js';
@@ -16,7 +17,6 @@ import { isOutput } from '../host/output.js';
 import { portCycleAmong, renamesAmong } from './ports.js';
 import { dependsOnOthers, startFailureOf, type StartFailure } from './start-failure.js';
 import { Slot, type Prepared, type Unprepared } from './slot.js';
-import { switchOver } from './switchover.js';
 import { wantedOf, type Wanted } from './wanted.js';
 
 /** The least time between a crash and the next start. */
@@ -68,7 +68,7 @@ export class Transitions {
       } else if (crashed && crashed.activation === slot.active) {
         this.suspend(deployment, slot);
         // A fault in a shipped component is not for the user to mend, so it is started again.
-        this.setBack(slot, { ...startFailureOf(crashed.error), kind: deployment.isShipped ? 'passing' : 'failed' });
+        this.noteFailure(slot, { ...startFailureOf(crashed.error), kind: deployment.isShipped ? 'passing' : 'failed' });
         slot.restingUntil = performance.now() + REST_MS;
         slot.tried = deployment.isShipped ? [] : this.triedWith(slot, slot.wanted);
       }
@@ -129,25 +129,23 @@ export class Transitions {
       (other) => other !== deployment && other.code?.definition.name === candidate.definition.name,
     );
     const prepared: Prepared[] = [];
-    let startFailure =
-      twin && startFailureOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
+    let failure = twin && startFailureOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
     for (const next of outgoing.length > 0 ? wanted : []) {
       const known = deployment.slots.get(next.key);
       // A new instance starts after the update, since it may have to take over from one that ends with it.
-      if (startFailure || (known ? !known.active : this.instances.lists(next))) continue;
+      if (failure || (known ? !known.active : this.instances.lists(next))) continue;
       const result = await this.prepare(deployment, known ?? this.newSlot(next), next, prepared, true);
-      if ('startFailure' in result) startFailure = result.startFailure;
+      if ('failure' in result) failure = result.failure;
       else prepared.push(result);
     }
     if (deployment.candidate !== candidate)
-      startFailure ??= startFailureOf(new Error('a newer version came while this one started'));
-    startFailure ??= this.goLive(deployment, prepared, outgoing);
-    if (startFailure) {
+      failure ??= startFailureOf(new Error('a newer version came while this one started'));
+    failure ??= this.goLive(deployment, prepared, outgoing);
+    if (failure) {
       for (const { activation } of prepared) this.retire(deployment, activation);
       if (deployment.candidate !== candidate) return;
-      if (startFailure.reason !== deployment.startFailure?.reason)
-        this.announcer.bundleStartFailure(deployment, startFailure);
-      deployment.startFailure = startFailure;
+      if (failure.reason !== deployment.startFailure?.reason) this.announcer.bundleFailed(deployment, failure);
+      deployment.startFailure = failure;
       deployment.tried = triedWith();
       return;
     }
@@ -195,7 +193,7 @@ export class Transitions {
     });
     this.announcer.settings(former, 'removed', former.binding, undefined);
     const result = await this.prepare(deployment, slot, wanted, [], false);
-    if ('startFailure' in result) this.removeSlot(deployment, slot);
+    if ('failure' in result) this.removeSlot(deployment, slot);
     else if (!this.goLive(deployment, [result], outgoing)) former.active = undefined;
     else {
       this.retire(deployment, result.activation);
@@ -234,7 +232,7 @@ export class Transitions {
     const original = predecessor ? undefined : instances.originalOf(wanted);
     if (original) {
       const reason = `waiting for etc/${original}.cfg to be removed, since this copy of it would deliver everything twice`;
-      return { startFailure: { kind: 'waiting', reason, frames: [] } };
+      return { failure: { kind: 'waiting', reason, frames: [] } };
     }
     if (predecessor) await this.awaitEnd(deployment, idOf(predecessor));
     slot.storageName = await instances.enrol(wanted, config, predecessor);
@@ -266,13 +264,11 @@ export class Transitions {
       if (!slot.active) await settlesWithin(this.retired(slot.id), this.kernel.deadlines.stop);
       const held = slot.active ? undefined : await this.enrol(deployment, slot, wanted);
       const result = held ?? (await this.prepare(deployment, slot, wanted, [], forced));
-      const startFailure =
-        'startFailure' in result
-          ? result.startFailure
-          : this.goLive(deployment, [result], slot.active ? [slot.active] : []);
-      if (startFailure && !('startFailure' in result)) this.retire(deployment, result.activation);
-      if (startFailure && stale) this.suspend(deployment, slot);
-      if (startFailure) this.setBack(slot, startFailure);
+      const outgoing = slot.active ? [slot.active] : [];
+      const failure = 'failure' in result ? result.failure : this.goLive(deployment, [result], outgoing);
+      if (failure && !('failure' in result)) this.retire(deployment, result.activation);
+      if (failure && stale) this.suspend(deployment, slot);
+      if (failure) this.noteFailure(slot, failure);
     }
     slot.tried = this.triedWith(slot, wanted);
   }
@@ -299,14 +295,11 @@ export class Transitions {
     siblings: readonly Prepared[],
     needed: boolean,
   ): Promise<Prepared | Unprepared> {
-    const attempt = async (file?: Parameters<Slot['prepare']>[2]) => {
-      const result = await slot.prepare(
-        wanted,
-        siblings.map(({ activation }) => activation),
-        file,
-      );
-      if ('startFailure' in result && result.activation) {
-        if (result.startFailure.kind === 'waiting' && !slot.active) this.inherit(slot, result.activation);
+    const beside = siblings.map(({ activation }) => activation);
+    const attempt = async (file?: ConfigFile) => {
+      const result = await slot.prepare(wanted, beside, file);
+      if ('failure' in result && result.activation) {
+        if (result.failure.kind === 'waiting' && !slot.active) this.inherit(slot, result.activation);
         this.retire(deployment, result.activation);
       }
       return result;
@@ -315,9 +308,9 @@ export class Transitions {
     const result = await attempt();
     const lastGood = slot.binding?.file;
     const fileIsNew = wanted.entry !== undefined && lastGood !== undefined && lastGood !== wanted.entry.content;
-    if (!('startFailure' in result) || !fileIsNew || !(needed || !slot.active)) return result;
+    if (!('failure' in result) || !fileIsNew || !(needed || !slot.active)) return result;
     const fallback = await attempt(lastGood);
-    return 'startFailure' in fallback ? result : { ...fallback, refusal: result.startFailure };
+    return 'failure' in fallback ? result : { ...fallback, refusal: result.failure };
   }
 
   private goLive(
@@ -325,12 +318,9 @@ export class Transitions {
     prepared: readonly Prepared[],
     outgoing: readonly Activation[],
   ): StartFailure | undefined {
+    const incoming = prepared.map(({ activation }) => activation);
     try {
-      switchOver(
-        this.kernel,
-        prepared.map(({ activation }) => activation),
-        outgoing,
-      );
+      switchOver(this.kernel, incoming, outgoing);
     } catch (error) {
       return startFailureOf(error);
     }
@@ -342,7 +332,7 @@ export class Transitions {
       if (previous?.code !== wanted.code && previous && before?.file === binding.file)
         this.announcer.warnings(slot, binding);
       else this.announcer.settings(slot, previous ? 'updated' : 'started', before, binding);
-      if (refusal) this.setBack(slot, refusal);
+      if (refusal) this.noteFailure(slot, refusal);
       this.noteLive(slot);
       slot.tried = this.triedWith(slot, wanted);
       this.finishLater(slot.id, this.kernel.keeper.release(slot));
@@ -384,10 +374,10 @@ export class Transitions {
     this.retiring.set(done, id);
   }
 
-  private setBack(slot: Slot, startFailure: StartFailure): void {
-    const repeated = startFailure.reason === slot.startFailure?.reason && dependsOnOthers(startFailure);
-    slot.startFailure = startFailure;
-    if (!repeated) this.announcer.slotStartFailure(slot, startFailure);
+  private noteFailure(slot: Slot, failure: StartFailure): void {
+    const repeated = failure.reason === slot.startFailure?.reason && dependsOnOthers(failure);
+    slot.startFailure = failure;
+    if (!repeated) this.announcer.slotFailed(slot, failure);
   }
 
   private triedWith(slot: Slot, { code, entry }: Wanted): unknown[] {

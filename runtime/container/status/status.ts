@@ -109,10 +109,8 @@ export function bundleStatus(kernel: Kernel, deployment: Deployment): BundleStat
   };
 }
 
-function stateOf(
-  { stopped, stopFault, startFailure, code }: Deployment,
-  components: readonly ComponentStatus[],
-): State {
+function stateOf(deployment: Deployment, components: readonly ComponentStatus[]): State {
+  const { stopped, stopFault, startFailure, code } = deployment;
   if (stopped) return stopFault ? 'Failure' : 'Resolved';
   const running = components.some(({ state }) => state === 'Active');
   if (startFailure && !running) return startFailure.kind === 'waiting' ? 'Waiting' : 'Failure';
@@ -122,10 +120,8 @@ function stateOf(
   return worst ?? (code ? 'Active' : 'Starting');
 }
 
-export function componentStatus(
-  kernel: Kernel,
-  { id, label, wanted, active, startFailure, binding }: Slot,
-): ComponentStatus {
+export function componentStatus(kernel: Kernel, slot: Slot): ComponentStatus {
+  const { id, label, wanted, active, startFailure, binding } = slot;
   const notActive = !startFailure ? 'Starting' : startFailure.kind === 'waiting' ? 'Waiting' : 'Failure';
   return {
     id,

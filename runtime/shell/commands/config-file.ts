@@ -114,18 +114,17 @@ export function saveChanges(
       throw refusal(messageOf(error));
     }
 
-    const failedBefore = startFailureOf(container, id) !== undefined;
+    const failedBefore = failureOf(container, id) !== undefined;
     const missingBefore = missingRoutes(container);
     await editConfigFile(path, changes);
     await container.deployer.refresh();
-    const startFailure = startFailureOf(container, id);
-    if (startFailure?.kind === 'waiting') warnings.push(`${id} is ${describeStartFailure(startFailure)}`);
-    else if (startFailure && failedBefore)
-      throw new Error(`${file.label} was saved, but ${describeStartFailure(startFailure)}`);
-    else if (startFailure) {
+    const failure = failureOf(container, id);
+    if (failure?.kind === 'waiting') warnings.push(`${id} is ${describeStartFailure(failure)}`);
+    else if (failure && failedBefore) throw new Error(`${file.label} was saved, but ${describeStartFailure(failure)}`);
+    else if (failure) {
       await restore(path, text);
       await container.deployer.refresh();
-      throw refusal(describeStartFailure(startFailure));
+      throw refusal(describeStartFailure(failure));
     }
     for (const route of missingRoutes(container).filter((other) => !missingBefore.includes(other))) {
       warnings.push(`Records will wait, since ${noSuchRoute(container, route).message}`);
@@ -138,7 +137,7 @@ function missingRoutes({ kernel }: Container): string[] {
   return kernel.router.routes.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
-function startFailureOf({ deployer }: Container, id: string): StartFailure | undefined {
+function failureOf({ deployer }: Container, id: string): StartFailure | undefined {
   return deployer.bundles.slots().find(({ wanted }) => wanted.entry?.id === id)?.startFailure;
 }
 

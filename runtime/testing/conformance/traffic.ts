@@ -1,7 +1,7 @@
 // The loads that the checks of inputs and outputs share.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Run } from './messages.js';
-import type { Rig } from './rig.js';
+import type { Harness } from './harness.js';
 
 const MIB = 2 ** 20;
 const FLOOD = { runs: 64, count: 64, bytes: 16 * 1024 };
@@ -30,47 +30,47 @@ export function confirmedRuns(offers: readonly Offer[]): Run[] {
 
 /** Sends without a break while each step is taken, and then expects every message once and in order. */
 export async function flowThrough(
-  rig: Rig,
+  harness: Harness,
   send: (run: Run) => Promise<unknown>,
   steps: readonly (() => Promise<unknown>)[],
 ): Promise<void> {
   const runs: Run[] = [];
   const state = { flowing: true };
   const sendNext = async () => {
-    runs.push(rig.tally.issue(10));
-    await rig.within(send(runs.at(-1)!), 'messages were not confirmed');
+    runs.push(harness.tally.issue(10));
+    await harness.within(send(runs.at(-1)!), 'messages were not confirmed');
   };
   const flow = async () => {
     while (state.flowing) {
-      if (rig.tally.missing(runs) < MAX_UNDER_WAY) await sendNext();
+      if (harness.tally.missing(runs) < MAX_UNDER_WAY) await sendNext();
       await delay(2);
     }
   };
   const takeSteps = async () => {
     for (const step of steps) {
-      await rig.arrival([...runs]);
+      await harness.arrival([...runs]);
       await step();
     }
   };
   await Promise.all([flow(), takeSteps()].map((work) => work.finally(() => (state.flowing = false))));
   // Whatever comes twice has come before this does.
   await sendNext();
-  await rig.arrival(runs);
-  rig.tally.expectOnce(runs);
-  rig.tally.expectInOrder(runs);
+  await harness.arrival(runs);
+  harness.tally.expectOnce(runs);
+  harness.tally.expectInOrder(runs);
 }
 
-export function floodOf(rig: Rig): Run[] {
-  return Array.from({ length: FLOOD.runs }, () => rig.tally.issue(FLOOD.count, FLOOD.bytes));
+export function floodOf(harness: Harness): Run[] {
+  return Array.from({ length: FLOOD.runs }, () => harness.tally.issue(FLOOD.count, FLOOD.bytes));
 }
 
 /** Calls `flood`, and watches the container until its memory and `progress` stand still. */
-export async function expectBoundedMemory(rig: Rig, flood: () => void, progress: () => number): Promise<void> {
-  const before = await rig.container.ask('retainedBytes');
+export async function expectBoundedMemory(harness: Harness, flood: () => void, progress: () => number): Promise<void> {
+  const before = await harness.container.ask('retainedBytes');
   flood();
   for (let [retained, done] = [-MIB, -1]; ;) {
-    await rig.watch();
-    const now = (await rig.container.ask('retainedBytes')) - before;
+    await harness.watch();
+    const now = (await harness.container.ask('retainedBytes')) - before;
     if (now > MAX_RETAINED_BYTES) throw new Error(`it holds ${Math.round(now / MIB)} MiB that it cannot pass on`);
     if (now - retained < MIB && progress() === done) return;
     [retained, done] = [now, progress()];

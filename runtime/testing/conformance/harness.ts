@@ -1,16 +1,18 @@
+import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../common/errors.js';
-import { settlesWithin } from '../../common/promises.js';
-import { ContainerProcess } from './container-process.js';
-import type { Run } from './messages.js';
+import { Deferred, settlesWithin } from '../../common/promises.js';
+import { Tally, type Run } from './messages.js';
+import type { Order, Orders, Report } from './probe.js';
 import type { Bench, Check, Settings, Subject } from './subject.js';
-import { Tally } from './tally.js';
 
 const PROBE = fileURLToPath(new URL('probe.js', import.meta.url));
 const DEFAULT_PATIENCE_MS = 30_000;
@@ -18,11 +20,13 @@ const DEFAULT_WATCH_MS = 250;
 /** A container's own deadlines end any stop well within this. */
 const STOP_MS = 60_000;
 const POLL_MS = 10;
+const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('keelson/package.json'));
+const MAX_LOG_CHARACTERS = 20_000;
 
 type Checks = Partial<Record<Check, () => Promise<void>>>;
 
 /** A scratch home in which the subject runs, through as many containers as the checks need. */
-export class Rig {
+export class Harness {
   readonly tally = new Tally();
   private latest: ContainerProcess | undefined;
   private settings: Settings = {};
@@ -35,28 +39,28 @@ export class Rig {
   ) {}
 
   /** Runs the checks that `prepare` returns, in order, and resolves with their names. */
-  static async run(subject: Subject, prepare: (rig: Rig) => Promise<Checks>): Promise<string[]> {
+  static async run(subject: Subject, prepare: (harness: Harness) => Promise<Checks>): Promise<string[]> {
     const over = new AbortController();
     const home = await realpath(await mkdtemp(join(tmpdir(), 'keelson-conformance-')));
-    const rig = new Rig(subject, { home, port: subject.port ?? (await freePort()), signal: over.signal });
+    const harness = new Harness(subject, { home, port: subject.port ?? (await freePort()), signal: over.signal });
     const passed: string[] = [];
     let doing = 'does not start';
     try {
-      await rig.furnish();
-      for (const [name, check] of Object.entries(await prepare(rig))) {
+      await harness.prepareHome();
+      for (const [name, check] of Object.entries(await prepare(harness))) {
         if (subject.only?.every((wanted) => wanted !== name)) continue;
         doing = `fails the ${name} check`;
         await check();
-        await rig.expectNoFaults();
+        await harness.expectNoFaults();
         passed.push(name);
       }
       return passed;
     } catch (error) {
-      const log = rig.latest?.log.trimEnd().split('\n').slice(-15) ?? [];
+      const log = harness.latest?.log.trimEnd().split('\n').slice(-15) ?? [];
       const lines = log.map((line) => `  ${line.slice(0, 300)}`);
       throw new Error([`${subject.cfg} ${doing}: ${messageOf(error)}`, ...lines].join('\n'), { cause: error });
     } finally {
-      await rig.latest?.end('SIGKILL');
+      await harness.latest?.end('SIGKILL');
       over.abort();
       await rm(home, { recursive: true, force: true, maxRetries: 3 });
     }
@@ -160,7 +164,7 @@ export class Rig {
     return join(this.bench.home, 'etc', `${this.subject.cfg}.cfg`);
   }
 
-  private async furnish(): Promise<void> {
+  private async prepareHome(): Promise<void> {
     const deploy = join(this.bench.home, 'deploy');
     await Promise.all([mkdir(deploy), mkdir(join(this.bench.home, 'etc'))]);
     await symlink(PROBE, join(deploy, 'conformance-probe.js'));
@@ -190,5 +194,65 @@ async function freePort(): Promise<number> {
     const [listening] = await Promise.allSettled([once(server, 'listening')]);
     await new Promise((closed) => server.close(closed));
     if (listening.status === 'fulfilled') return port;
+  }
+}
+
+/** `keelson run` on a home in which the probe is deployed. A process of its own can be killed, and weighed. */
+class ContainerProcess {
+  /** The end of what it has printed. */
+  log = '';
+  /** Changes that failed or were refused, and components that crashed. */
+  readonly faults: string[] = [];
+  /** Resolves with the exit code. */
+  readonly ended: Promise<unknown>;
+  private readonly child: ChildProcess;
+  private readonly ready = new Deferred();
+  private readonly answers: ((result: unknown) => void)[] = [];
+
+  constructor(home: string, onArrival: (numbers: number[]) => void) {
+    this.child = fork(join(PACKAGE_ROOT, 'bin/keelson.js'), ['run', '--home', home], {
+      execArgv: ['--expose-gc'],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+    });
+    this.ended = once(this.child, 'close').then(([code]: unknown[]) => code);
+    for (const stream of [this.child.stdout!, this.child.stderr!]) {
+      stream
+        .setEncoding('utf8')
+        .on('data', (text: string) => (this.log = (this.log + text).slice(-MAX_LOG_CHARACTERS)));
+    }
+    this.child.on('message', (report: Report) => {
+      if ('arrived' in report) onArrival(report.arrived);
+      else if ('fault' in report) this.faults.push(report.fault);
+      else if ('ready' in report) this.ready.resolve();
+      else this.answers[report.id](report.result);
+    });
+  }
+
+  get stdout(): Readable {
+    return this.child.stdout!;
+  }
+
+  started(): Promise<void> {
+    return this.unlessEnded(this.ready.promise);
+  }
+
+  /** Has the probe do something, and resolves with its result. */
+  ask<Name extends keyof Orders>(
+    name: Name,
+    ...args: Parameters<Orders[Name]>
+  ): Promise<Awaited<ReturnType<Orders[Name]>>> {
+    const answer = new Promise((resolve) => {
+      this.child.send({ id: this.answers.push(resolve) - 1, name, args } satisfies Order, () => {});
+    });
+    return this.unlessEnded(answer as Promise<Awaited<ReturnType<Orders[Name]>>>);
+  }
+
+  end(signal: 'SIGTERM' | 'SIGKILL'): Promise<unknown> {
+    this.child.kill(signal);
+    return this.ended;
+  }
+
+  private unlessEnded<Result>(pending: Promise<Result>): Promise<Result> {
+    return Promise.race([pending, this.ended.then(() => Promise.reject(new Error('the container has ended')))]);
   }
 }
