@@ -13,7 +13,7 @@ export type { CellFrame } from '../records/encode/row-template.js';
 export { EXACT_DIGITS, exactNumber, parseExactJson, plainNumber } from '../records/numbers.js';
 export { LEVELS, MAP_NAMES, parseField, type Field, type Level, type MapName } from '../records/field.js';
 export { decodeFields, lazyBatch, type CorruptRecord } from '../records/lazy-column.js';
-export { numberedOrigin, type Cutoff, type Origin } from '../records/origin.js';
+export { detoured, numberedOrigin, type Cutoff, type Origin } from '../records/origin.js';
 export { onlyIn, withFieldsOf, withRows } from '../records/overlay.js';
 export { RowGroups } from '../records/row-groups.js';
 export { MAX_DEPTH, getKey, setKey, toValue } from '../records/value.js';
