@@ -101,7 +101,7 @@ const ADVICE: readonly [code: RegExp, advice: string][] = [
   [/SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/, 'name the certificate that signed it in ssl.ca'],
   [/ALTNAME_INVALID/, 'connect by a name that the certificate holds, or set ssl.servername'],
   [/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG|HTTP_REQUEST/, 'the other side does not use TLS'],
-  [/ALERT_CERTIFICATE_REQUIRED/, 'the server wants a client certificate: set ssl.cert and ssl.key'],
+  [/ALERT_(CERTIFICATE_REQUIRED|BAD_CERTIFICATE$)/, 'the server wants a client certificate: set ssl.cert and ssl.key'],
 ];
 
 /** One line about a failed connection, with the remedy where it is a common TLS mistake. */

@@ -4,10 +4,13 @@
 //   jms-agent ◀─▶ ActiveMQ ─┬──────▶ server1 ─┼─▶ PostgreSQL
 //                           └──────▶ server2 ─┘
 //   solo (agent and server) ────────────────────▶ SQLite
+//
+// and, as a fleet of its own, two agents ─▶ Kafka ─▶ three servers in one group ─▶ PostgreSQL.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { LOGIN, startBroker } from '../interop/activemq-broker.ts';
+import { startKafka } from '../interop/kafka/cluster.ts';
 import { startPostgres } from '../interop/postgres-server.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
@@ -119,5 +122,33 @@ export async function startFleet() {
       sqlite.close();
       return [...rows, ...(await database.query('SELECT event FROM events'))].map(({ event }) => JSON.parse(event));
     },
+  };
+}
+
+export async function startKafkaFleet() {
+  const database = await startPostgres();
+  afterTest(() => database.remove());
+  const kafka = await startKafka();
+  afterTest(() => kafka.remove());
+  const [brokers, topic] = [kafka.address, await kafka.topic({ partitions: 6 })];
+
+  const servers = ['server1', 'server2', 'server3'].map((name) =>
+    container(name, {
+      [cfg('server')]: { 'event.logging.db.url': database.url },
+      'etc/kafka.input-fleet.cfg': { brokers, topics: topic, group: 'servers', to: 'eventlogcollector' },
+    }),
+  );
+  const routing = { 'agent.receiver.buffer.security': 'jms', 'agent.sender.destination.default': 'fleet' };
+  const output = (settings) => ({ 'etc/kafka.output-fleet.cfg': { brokers, topic, ...settings } });
+  const agents = [
+    await agent('keyed-agent', routing, output({ key: '{agent}-{category}', compression: 'lz4' })),
+    await agent('spreading-agent', routing, output({ buffer: 'disk' })),
+  ];
+  return {
+    agents,
+    containers: [...agents, ...servers],
+    members: [...agents, ...servers, { ...kafka, name: 'broker' }, { ...database, name: 'database' }],
+    stores: [{ url: database.url, server: servers[0] }],
+    storedEvents: async () => (await database.query('SELECT event FROM events')).map(({ event }) => JSON.parse(event)),
   };
 }

@@ -1,4 +1,4 @@
-// npm run test:faults -- [--kills N | --soak MINUTES] [--seed TEXT]
+// npm run test:faults -- [--kills N | --soak MINUTES] [--seed TEXT] [--only kafka]
 //
 // Kills agents, servers, the broker and the database at random under load, and then compares the stores with a ledger.
 // A soak adds reloads and longer outages, at a lower rate, and checks that memory and handles stay flat.
@@ -11,7 +11,7 @@ import { keelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 import { copiesUnderKills } from './copies.ts';
 import { dedupeUnderKills } from './dedupe.ts';
-import { startFleet } from './fleet.ts';
+import { startFleet, startKafkaFleet } from './fleet.ts';
 import { Ledger } from './ledger.ts';
 import { seededRandom } from './random.ts';
 import { renameAtRandom } from './renames.ts';
@@ -25,6 +25,7 @@ const { values: options } = parseArgs({
   options: {
     kills: { type: 'string', default: '200' },
     soak: { type: 'string' },
+    only: { type: 'string' },
     seed: { type: 'string', default: String(Date.now()) },
   },
 });
@@ -33,7 +34,7 @@ const { values: options } = parseArgs({
 async function killAtRandom(members, kills, random) {
   const restarts = new Map();
   let round = [];
-  for (let kill = 1; kill <= kills; kill++) {
+  for (let kill = 1; kill <= kills || restarts.size < members.length; kill++) {
     if (round.length === 0) round = [...members];
     const [member] = round.splice(random.below(round.length), 1);
     await restarts.get(member);
@@ -97,15 +98,7 @@ function fail(message, evidence = '') {
   );
 }
 
-async function run() {
-  console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
-  await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
-  if (!options.soak) {
-    const kills = Math.ceil(Number(options.kills) / 10);
-    for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
-    for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
-  }
-  const fleet = await startFleet();
+async function exercise(fleet, kills) {
   for (const member of fleet.containers) await member.ready();
 
   const ledger = new Ledger(seededRandom(`${options.seed} load`), options.soak ? 1500 : 100);
@@ -115,7 +108,7 @@ async function run() {
   const random = seededRandom(options.seed);
   const faults = options.soak
     ? soak(fleet, Number(options.soak), random).then((grown) => grown.forEach((course) => fail('not flat', course)))
-    : killAtRandom(fleet.members, Number(options.kills), random);
+    : killAtRandom(fleet.members, kills, random);
   await Promise.all([faults.then(() => (ledger.going = false)), ...clients]);
   await drain(fleet, ledger);
 
@@ -132,13 +125,30 @@ async function run() {
     if (member.crashes > 0) fail(`${member.name} ended by itself ${member.crashes} times`, member.output);
   }
   await verifyAudit(fleet, stored.filter(({ audit }) => audit).length);
+  if (process.exitCode)
+    for (const { name, output } of fleet.containers) console.error(`--- ${name}\n${output.slice(-3000)}`);
+  await cleanUp();
+}
+
+async function run() {
+  console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
+  if (!options.soak || options.only === 'kafka') {
+    console.log('through Kafka');
+    await exercise(await startKafkaFleet(), Math.ceil(Number(options.kills) / 2));
+  }
+  if (options.only === 'kafka') return;
+  await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
+  if (!options.soak) {
+    const kills = Math.ceil(Number(options.kills) / 10);
+    for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
+    for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
+  }
+  await exercise(await startFleet(), Number(options.kills));
   const renamed = await renameAtRandom(Math.ceil(Number(options.kills) / 3), seededRandom(`${options.seed} renames`));
   for (const [kind, cases] of Object.entries(renamed)) {
     if (cases.length > 0) fail(`${cases.length} ${kind} as files were renamed`, cases.slice(0, 3));
   }
-  if (process.exitCode)
-    for (const { name, output } of fleet.containers) console.error(`--- ${name}\n${output.slice(-3000)}`);
-  else
+  if (!process.exitCode)
     console.log(
       'Every acknowledged event is stored once and unchanged, none is invented, and the audit trail is clean.',
     );

@@ -9,7 +9,7 @@ import { Admin } from '@platformatic/kafka';
 import { freePort } from '../../support/network.ts';
 import { until } from '../../support/waiting.ts';
 
-const JARS = join(process.env.KEELSON_PEERS ?? '/var/tmp/keelson-peers', 'kafka');
+export const JARS = join(process.env.KEELSON_PEERS ?? '/var/tmp/keelson-peers', 'kafka');
 const SMALL_JVM = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 const MODULE = 'org.apache.kafka.common.security';
 

@@ -64,7 +64,7 @@ export function outages(kafka) {
   });
 
   it("loses, doubles and reorders nothing across a broker's kill -9", async () => {
-    await flowing(await kafka.topic(), async ({ output, input, flows }) => {
+    await flowing(await kafka.topic({ replicas: [[1]] }), async ({ output, input, flows }) => {
       await kafka.kill();
       for (const side of [output, input]) await shows(side, /ECONNREFUSED/);
       await kafka.start();
