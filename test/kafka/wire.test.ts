@@ -8,7 +8,7 @@ import { MAX_UNPACKED_BYTES, compressorFor, decompress } from '#bundles/kafka/co
 import { partitionOfKey } from '#bundles/kafka/partitioner.js';
 import { MessageReader, sizeOf, splitBatches, writeBatch } from '#bundles/kafka/record-batches.js';
 
-const check = (property) => fc.assert(property, { seed: 9092, numRuns: 100 });
+const check = (property: fc.IProperty<unknown>) => fc.assert(property, { seed: 9092, numRuns: 100 });
 const bytes = (minLength = 0) => fc.uint8Array({ minLength, maxLength: 200, size: 'max' }).map((it) => Buffer.from(it));
 const messages = fc.array(fc.record({ key: bytes(), value: bytes(1) }), { minLength: 1, maxLength: 80, size: 'max' });
 const STAMP = { producer: { id: 7n, epoch: 1 }, sequence: 3, timeMs: 1_700_000_000_000 };

@@ -81,7 +81,8 @@ function sending(name, compression) {
   const program = (start) => async (trial) => {
     const place = await emptyTopic();
     const result = await fill(place, start, trial, compression);
-    const kcat = spawn('kcat', ['-C', '-e', '-q', '-b', place.kafka.address, '-t', place.topic]);
+    const kcat = spawn('kcat', ['-C', '-e', '-q', '-m', '60', '-b', place.kafka.address, '-t', place.topic]);
+    kcat.stderr.pipe(process.stderr);
     const lines = [];
     for await (const line of createInterface({ input: kcat.stdout })) if (line) lines.push(line);
     checkEachOnce(lines, trial.records, (line) => checkJson(line));
