@@ -3,8 +3,6 @@ import { fieldPath, onlyFields, takeField } from 'keelson/event';
 import { withField } from './adding.js';
 import { defineStep } from './step.js';
 
-const names = () => z.array(z.string()).min(1, 'expected the name of a field').optional();
-
 export const edit = defineStep({
   kind: 'edit',
   description: 'A route that renames, sets and removes fields, in that order.',
@@ -12,8 +10,8 @@ export const edit = defineStep({
     .object({
       'rename.*': setting.family(setting.name(), 'rename.OLD = NEW moves a field.'),
       'set.*': setting.family(templateSetting(), 'set.NAME = TEMPLATE sets a field to a text.'),
-      remove: names().describe('The fields to remove.'),
-      only: names().describe('The fields to keep. All others are removed.'),
+      remove: setting.fields().min(1).optional().describe('The fields to remove.'),
+      only: setting.fields().min(1).optional().describe('The fields to keep. All others are removed.'),
     })
     .refine(
       (config) => config.remove ?? config.only ?? Object.keys({ ...config['rename.*'], ...config['set.*'] }).length > 0,

@@ -1,5 +1,5 @@
 // The settings `by` and `window`, and the keys that `by` gives to records.
-import { setting, z, type Batch } from 'keelson';
+import { setting, type Batch } from 'keelson';
 import { columnAt, fieldPath } from 'keelson/event';
 import { RowGroups } from 'keelson/records';
 
@@ -7,9 +7,7 @@ const MAX_FIELDS = 16;
 const LONGEST_WINDOW_MS = 366 * 24 * 3600_000;
 
 export function fieldsSetting() {
-  return z
-    .array(z.string().regex(/^[^\s;"{}]+$/, 'expected names of fields, separated by commas'))
-    .max(MAX_FIELDS, `expected at most ${MAX_FIELDS} fields`);
+  return setting.fields().max(MAX_FIELDS, `expected at most ${MAX_FIELDS} fields`);
 }
 
 export function windowSetting() {

@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
-import { Batch, isValueMap, messageOf, setting, toText, z, type Context, type Value, type ValueMap } from 'keelson';
+import { Batch, isValueMap, messageOf, setting, toText, z, type Context, type ValueMap } from 'keelson';
 import { columnAt, fieldPath, fold, onlyFields } from 'keelson/event';
 import { setKey, withFieldsOf, type Cell, type Column } from 'keelson/records';
 import { intoKey, placed } from './adding.js';
@@ -19,12 +19,14 @@ const schema = z
       .describe('A table in any format, or a MaxMind database whose name ends in .mmdb. It is watched.'),
     decoder: setting.name().optional().describe("The table's format. Default: the file's extension."),
     field: z.string().min(1).describe('The field of a record whose value is looked up.'),
-    key: z.string().min(1).optional().describe('The column that holds the values or networks. Default: the first.'),
-    columns: z
-      .array(z.string())
+    key: z
+      .string()
       .min(1)
       .optional()
-      .describe('The columns to add, such as country.iso_code. Default: all but the key.'),
+      .describe(
+        'The column that holds the values or networks. Default: the one that is named as field, or else the first.',
+      ),
+    columns: setting.fields().min(1).optional().describe('The columns to add, such as country.iso_code. Default: all but the key.'),
     into: intoKey,
   })
   .superRefine((config, context) => {
@@ -53,10 +55,9 @@ export const lookup = defineStep({
   },
 });
 
-/** The rows as fields to add, after a blank one for the values that have no row. */
-function fieldsOf(rows: readonly ValueMap[], { columns, into }: Settings): Batch {
-  const batch = Batch.from([{}, ...rows]);
-  return placed(columns ? onlyFields(batch, columns.map(fold)) : batch, into);
+/** The rows of a table as fields to add. Its first row is blank, and stands for the values that have none. */
+function fieldsOf(table: Batch, { columns, into }: Settings): Batch {
+  return placed(columns ? onlyFields(table, columns.map(fold)) : table, into);
 }
 
 /** For each cell the number of its row, counted from 1, or 0. Of a list, the first item that has a row counts. */
@@ -78,39 +79,48 @@ async function openTable(ctx: Context<Settings>): Promise<Source> {
   await ctx.file(labelOf(ctx), {
     key: config.key,
     ...(config.decoder !== undefined && { decoder: config.decoder, config }),
-    accept: (rows) => (source = indexed(rows, config)),
+    accept(rows) {
+      if (rows.length === 0) ctx.log.warn(`${labelOf(ctx)} has no rows, so nothing is found in it`);
+      source = rows.length === 0 ? ({ length }) => Batch.blank(length) : indexed(rows, config);
+    },
   });
   return (values) => source(values);
 }
 
 function indexed(rows: readonly ValueMap[], config: Settings): Source {
-  const key = fold(config.key ?? Object.keys(rows.at(0) ?? {}).at(0) ?? '');
+  const key = keyOf(Object.keys(rows[0]), config);
   const [exact, anyCase, networks] = [new Map<string, number>(), new Map<string, number>(), new Networks<number>()];
-  const others = rows.map((row, index) => {
-    const rest: ValueMap = {};
-    for (const [name, cell] of Object.entries(row)) {
-      if (cell === '' || cell === undefined) continue;
-      if (name.length !== key.length || fold(name) !== key) setKey(rest, name, cell);
-      else {
-        const text = toText(cell).trim();
-        exact.set(text, index + 1);
-        if (!networks.add(text, index + 1)) anyCase.set(fold(text), index + 1);
+  const index = (text: string, number: number) => {
+    if (networks.add(text, number)) return;
+    exact.set(text, number);
+    if (fold(text) !== text) anyCase.set(fold(text), number);
+  };
+  const table = Batch.from([
+    {},
+    ...rows.map((row, at) => {
+      const rest: ValueMap = {};
+      for (const [name, cell] of Object.entries(row)) {
+        if (cell === '' || cell === undefined) continue;
+        if (name.length === key.length && fold(name) === key) index(toText(cell).trim(), at + 1);
+        else setKey(rest, name, cell);
       }
-    }
-    return rest;
-  });
-  const lacking = config.columns?.find((name) => rows.length > 0 && !hasColumn(others, name));
-  if (lacking !== undefined) throw new Error(`no row has the column ${lacking}`);
-  const fields = fieldsOf(others, config);
+      return rest;
+    }),
+  ]);
+  for (const name of config.columns ?? [])
+    if (!columnAt(table, fieldPath(name, { shortForms: false }))?.countPresent())
+      throw new Error(`no row has the column ${name}`);
+  const fields = fieldsOf(table, config);
   const numberOf = (text: string) => {
     const address = networks.isEmpty ? undefined : addressOf(text);
-    return address === undefined ? (exact.get(text) ?? anyCase.get(fold(text))) : networks.get(address);
+    if (address !== undefined) return networks.get(address);
+    return exact.get(text) ?? exact.get(fold(text)) ?? anyCase.get(fold(text));
   };
   return (values) => fields.select(rowNumbers(values, numberOf));
 }
 
-function hasColumn(rows: readonly ValueMap[], name: string): boolean {
-  return (columnAt(Batch.from(rows), fieldPath(name, { shortForms: false }))?.countPresent() ?? 0) > 0;
+function keyOf(names: readonly string[], { key, field }: Settings): string {
+  return fold(key ?? names.find((name) => fold(name) === fold(field)) ?? names.at(0) ?? '');
 }
 
 /** A change to the file restarts the step, so the last good database stays in use if the new one is broken. */
@@ -135,14 +145,14 @@ async function openDatabase(ctx: Context<Settings>): Promise<Source> {
     return reader.get(text.includes(':') ? [24, 16, 8, 0].map((shift) => (address >>> shift) & 0xff).join('.') : text);
   };
   return (values) => {
-    const numbers = new Map<Value, number>();
+    const numbers = new Map<ValueMap, number>();
     const found = rowNumbers(values, (text) => {
       const entry = entryOf(text);
       if (!isValueMap(entry)) return 0;
       if (!numbers.has(entry)) numbers.set(entry, numbers.size + 1);
       return numbers.get(entry);
     });
-    return fieldsOf([...numbers.keys()] as ValueMap[], config).select(found);
+    return fieldsOf(Batch.from([{}, ...numbers.keys()]), config).select(found);
   };
 }
 

@@ -46,6 +46,7 @@ export type SettingKind =
   | 'port'
   | 'host'
   | 'name'
+  | 'field'
   | 'path'
   | 'bytes'
   | 'duration'
@@ -121,6 +122,9 @@ export const setting = {
 
   /** Route IDs, separated by commas. */
   routes: () => z.array(setting.name()),
+
+  /** Names of fields, separated by commas. One with blanks goes in quotes. */
+  fields: () => z.array(mark('field', z.string())),
 
   /** Texts, separated by commas. */
   list: () => z.array(z.string()),

@@ -50,6 +50,14 @@ describe('the lookup step', () => {
     ]);
   });
 
+  it('searches the column that is named as the field, and says so of a table without rows', async () => {
+    const files = { 'etc/owners.csv': 'owner,Host\nshop,WEB1\n' };
+    expect(await through('lookup', BY_HOST, [{ host: 'web1' }], files)).to.eql([{ host: 'web1', owner: 'shop' }]);
+    const step = await startStep('lookup', BY_HOST, { 'etc/owners.csv': 'host,owner\n' });
+    expect(await step.run([{ host: 'web1' }])).to.eql([{ host: 'web1' }]);
+    expect(step.log()).to.contain('etc/owners.csv has no rows');
+  });
+
   it('takes the longest network', async () => {
     const table =
       'network,zone\n10.1.0.0/16,lab\n10.0.0.0/8,office\n10.1.2.3,printer\n2001:db8::/32,six\n0.0.0.0/0,outside\nunix,local\n';

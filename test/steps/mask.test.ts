@@ -145,6 +145,12 @@ describe('the mask step', () => {
     expect(await through('mask', { with: '#' }, records)).to.have.length(starts.length);
   });
 
+  it('refuses a list of fields that would hide nothing, and takes a name with blanks in quotes', async () => {
+    for (const fields of ['user password', 'user; password', '[user, password]', 'pass*'])
+      expect(await refusal('mask', { fields })).to.contain('expected names of fields');
+    expect(await through('mask', "fields = a, 'Account ID'", [{ 'Account ID': 7 }])).to.eql([{ 'Account ID': '****' }]);
+  });
+
   it('places mistakes, and never shows its key', async () => {
     expect(await refusal('mask', 'pattern = ab(c')).to.match(/route\.mask-it\.cfg:1:13/);
     expect(await refusal('mask', 'detect = card, phone')).to.contain('email');
