@@ -26,7 +26,11 @@ const schema = z
       .describe(
         'The column that holds the values or networks. Default: the one that is named as field, or else the first.',
       ),
-    columns: setting.fields().min(1).optional().describe('The columns to add, such as country.iso_code. Default: all but the key.'),
+    columns: setting
+      .fields()
+      .min(1)
+      .optional()
+      .describe('The columns to add, such as country.iso_code. Default: all but the key.'),
     into: intoKey,
   })
   .superRefine((config, context) => {

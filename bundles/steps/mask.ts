@@ -21,7 +21,9 @@ const schema = z
       .describe('What to look for. Default: all of these, unless pattern or fields is set.'),
     pattern: setting.regex().optional().describe('Each match of it is replaced too.'),
     'pattern.timeout': patternTimeoutKey,
-    fields: setting.fields().min(1)
+    fields: setting
+      .fields()
+      .min(1)
       .optional()
       .describe('Where to look. Default: in all text. Without detect and pattern, their whole values are replaced.'),
     with: z

@@ -31,7 +31,9 @@ export function convert(type: ValueType, read: Reading, home: string): unknown {
     case 'choice':
       return toChoice(type.choices, text);
     case 'list':
-      return splitList(text).map((item) => type.item.kind === 'field' ? toField(item, read(true)) : convert(type.item, () => item, home));
+      return splitList(text).map((item) =>
+        type.item.kind === 'field' ? toField(item, read(true)) : convert(type.item, () => item, home),
+      );
     case 'path':
       return toPath(text, home);
     case 'host':
@@ -91,7 +93,9 @@ function splitList(text: string): string[] {
 /** `user password` would name a field that no record has, and a mask would then hide nothing. */
 function toField(name: string, list: string): string {
   if (!/[\s;*"“”[\]{}]/.test(name) || list.includes(`"${name}"`) || list.includes(`'${name}'`)) return name;
-  throw new ValueError('expected names of fields, separated by commas and without wildcards; one with blanks goes in quotes');
+  throw new ValueError(
+    'expected names of fields, separated by commas and without wildcards; one with blanks goes in quotes',
+  );
 }
 
 function toPath(text: string, home: string): string {

@@ -47,7 +47,7 @@ export async function follow(page, { path, first = [] }) {
     text
       .replace(/\b\d{4}\b/g, (number) => ports[number] ?? number)
       .replaceAll('logs.example.com', 'localhost')
-      .replaceAll('0.0.0.0', '127.0.0.1');
+      .replace(/\b0\.0\.0\.0\b/g, '127.0.0.1');
 
   const run = (command) =>
     new Promise<{ failed: boolean; output: string; cwd: string }>((resolve) => {
