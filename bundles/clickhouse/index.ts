@@ -1,6 +1,7 @@
-import { defineBundle, defineHttpOutput, z } from 'keelson';
+import { defineBundle, defineHttpOutput, setting, z } from 'keelson';
 
 const schema = z.object({
+  url: z.array(setting.url()).min(1, 'expected a URL').describe('The HTTP port. Settings in its query are passed on.'),
   table: z
     .string()
     .regex(/^[\p{L}\p{N}_-]+(\.[\p{L}\p{N}_-]+)?$/u, 'expected TABLE or DATABASE.TABLE, without quotes')

@@ -23,7 +23,8 @@ const ADVICE: readonly [codes: number[], advice: string][] = [
   [[252], 'the table has too many parts, and must merge them first'],
 ];
 
-export function insertConnector({ table }: Settings): Connector {
+export function insertConnector({ table, url }: Settings): Connector {
+  const isStrict = url.some((address) => address.includes('input_format_skip_unknown_fields'));
   const name = table.replace(/[^.]+/g, '`$&`');
   /** Servers before 22.2 take no token. */
   let takesTokens = true;
@@ -57,10 +58,10 @@ export function insertConnector({ table }: Settings): Connector {
       takesTokens = false;
       return again('token');
     }
-    if (code === INCORRECT_DATA && text.includes('Unknown field found') && !tried.includes('fields')) {
+    if (code === INCORRECT_DATA && text.includes('Unknown field found') && !tried.includes('fields') && !isStrict) {
       if (!(await fitsColumns(name, rows, peer)))
         return {
-          retry: `the table ${name} has no column for any field; name its columns after them, as in logMessage`,
+          refused: `the table ${name} has no column for any field of the record; name its columns after them`,
         };
       skipsFields = true;
       return again('fields');

@@ -30,7 +30,6 @@ export default defineBundle({
       // Loki keeps only one of two entries that are alike, and refuses those that come too far behind their stream.
       needsId: true,
       ordered: true,
-      defaults: { compression: 'gzip' },
       ownPath: /\/loki\/api\/v1\/push$/,
       open: async ({ config }) => (await import('./push.js')).pushConnector(config),
     }),

@@ -23,7 +23,6 @@ export default defineBundle({
       pid: 'splunk.output',
       description: "Sends each record as an event to Splunk's HTTP Event Collector.",
       schema,
-      defaults: { compression: 'gzip' },
       ownPath: /\/services\/collector(\/event)?(\/1\.0)?$/,
       login: { key: 'token', scheme: 'Splunk' },
       open: async ({ config }) => (await import('./collector.js')).collectorConnector(config),

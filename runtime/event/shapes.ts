@@ -2,10 +2,11 @@
 import { TIME_FIELDS } from './event.js';
 import { Batch } from '../records/batch.js';
 import { CellChanges, ColumnSet } from '../records/column-set.js';
-import { Column, type Cell } from '../records/column.js';
+import type { Column } from '../records/column.js';
 import { MAP_NAMES, parseField, type MapName } from '../records/field.js';
 import { onlyIn, overlay } from '../records/overlay.js';
 import { isValueMap } from '../records/value.js';
+import { splitWholeNumbers } from '../records/whole-numbers.js';
 
 export const SHAPES = ['talend', 'flat', 'ecs'] as const;
 
@@ -57,14 +58,12 @@ function ecs(records: Batch): Batch {
   let top = ColumnSet.EMPTY;
   for (const [from, name] of ECS_NAMES) {
     const field = parseField(from);
-    let column = rest.column(field);
+    const column = rest.column(field);
     if (!column) continue;
     // `process.pid` is a number there, and syslog's may be any word.
-    const left =
-      name === 'process.pid' ? column.map((cell) => (asPid(cell) === undefined ? cell : undefined)) : undefined;
-    if (left) column = column.map(asPid);
-    rest = rest.with(field, left?.countPresent() ? left : undefined);
-    top = top.with(name, column);
+    const [taken, left] = name === 'process.pid' ? splitWholeNumbers(column) : [column, undefined];
+    rest = rest.with(field, left);
+    top = top.with(name, taken);
   }
   rest = flat(rest);
   // The names that may clash must be columns, and not lie in the overflow.
@@ -85,11 +84,6 @@ function ecs(records: Batch): Batch {
   let shaped = new Batch(records.length, { ...rest.levels, top }, records.origin);
   for (const name of TIME_FIELDS.slice(1)) shaped = shaped.fill('@timestamp', () => records.column(name));
   return shaped.fill('@timestamp', () => new Date().toISOString());
-}
-
-function asPid(cell: Cell): Cell {
-  if (typeof cell === 'string') return /^\d{1,15}$/.test(cell) ? Number(cell) : undefined;
-  return Number.isSafeInteger(cell) ? cell : undefined;
 }
 
 /** Adds cells under `name`, or under `otherName` in the rows where that is taken. */

@@ -13,7 +13,7 @@ export interface Rows {
   readonly length: number;
   /** A UUID that stays the same when exactly these rows are sent again, and that no other rows get. */
   readonly token: string;
-  /** A new buffer with all of them, between two texts. */
+  /** A buffer of its own with all of them, between two texts. Like those of `list`, it is reused after the verdict. */
   joined(before?: string, after?: string): Buffer;
   list(): Buffer[];
 }

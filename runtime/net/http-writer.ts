@@ -9,6 +9,7 @@ import type { Writer } from '../container/host/output.js';
 import { bytesOut } from './byte-counts.js';
 import { untilStopped } from './peer.js';
 import type { Batch } from '../records/batch.js';
+import { ByteWriter } from '../records/byte-writer.js';
 import { writeJsonRows } from '../records/encode/json-rows.js';
 import { writeAtomically } from '../storage/files.js';
 import type { Connector, Peer, RowEncoder, Verdict, Verdicts } from './connector.js';
@@ -116,6 +117,8 @@ class HttpWriter implements Writer {
     const reply = await client.send(request);
     this.sent.add(bytes);
     const verdicts = await this.judge(client, reply, payload);
+    // A refusal may come while the body is still being sent.
+    if (reply.status < 300 && typeof request.body !== 'string') ByteWriter.giveBack(request.body);
     if (typeof verdicts === 'object' && 'split' in verdicts) {
       if (reply.status === 413 && payload.length > 1)
         this.limits.bytes = Math.min(this.limits.bytes, Math.max(bytes / 2, SMALLEST_REQUEST_BYTES));

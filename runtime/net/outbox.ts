@@ -69,13 +69,18 @@ export class Payload implements Rows {
     readonly runs: readonly Run[],
     /** Requests leave in the order of this number. */
     readonly turn: number,
+    /** Lends the bytes of a body, which come back once the peer has taken it. */
+    private readonly bodies: ByteWriter,
   ) {
     this.length = runs.reduce((rows, { from, to }) => rows + to - from, 0);
   }
 
   joined(before = '', after = ''): Buffer {
-    const parts = this.runs.map(({ of, from, to }) => of.bytes.subarray(of.bounds[from], of.bounds[to]));
-    return Buffer.concat([Buffer.from(before), ...parts, Buffer.from(after)]);
+    const { bodies } = this;
+    bodies.text(before);
+    for (const { of, from, to } of this.runs) bodies.append(of.bytes.subarray(of.bounds[from], of.bounds[to]));
+    bodies.text(after);
+    return bodies.lend();
   }
 
   list(): Buffer[] {
@@ -88,7 +93,7 @@ export class Payload implements Rows {
   filter(keeps: (index: number) => boolean): Payload {
     const runs: Run[] = [];
     this.forEach((of, row, index) => keeps(index) && addRow(runs, of, row));
-    return new Payload(runs, this.turn);
+    return new Payload(runs, this.turn, this.bodies);
   }
 
   deliver(): void {
@@ -118,6 +123,7 @@ export type Unfinished = WeakMap<Batch, Encoded[]>;
 export class Outbox {
   private readonly version = Symbol();
   private readonly writer = new ByteWriter();
+  private readonly bodies = new ByteWriter();
   /** All whose write is unresolved. */
   private readonly open = new Set<Encoded>();
   private waiting: Encoded[] = [];
@@ -140,7 +146,7 @@ export class Outbox {
     this.waiting.push(encoded);
     this.failed.push(...[...encoded.failed].sort((a, b) => a.turn - b.turn));
     encoded.failed.clear();
-    return done.promise.finally(() => this.open.delete(encoded));
+    return done.promise.then(() => ByteWriter.giveBack(encoded.bytes)).finally(() => this.open.delete(encoded));
   }
 
   /** The next request: one that has failed, or as many rows as the limits allow and at least one. */
@@ -158,11 +164,11 @@ export class Outbox {
         if (progress.settled[next.taken]) continue;
         // Not quite all the bytes, which leaves one for the bracket of a JSON array.
         const fits = rows-- > 0 && (bytes -= bounds[next.taken + 1] - bounds[next.taken]) > 0;
-        if (!fits && runs.length > 0) return new Payload(runs, this.turns++);
+        if (!fits && runs.length > 0) return new Payload(runs, this.turns++, this.bodies);
         addRow(runs, next, next.taken);
       }
     }
-    return runs.length > 0 ? new Payload(runs, this.turns++) : undefined;
+    return runs.length > 0 ? new Payload(runs, this.turns++, this.bodies) : undefined;
   }
 
   keepForRetry(payload: Payload): void {
@@ -187,6 +193,8 @@ export class Outbox {
     const bounds = new Uint32Array(batch.length + 1);
     this.writer.clear();
     this.encoder(batch, this.writer, bounds.subarray(1), (row, error) => progress.refuse(row, error));
-    return { version: this.version, batch, progress, bytes: this.writer.take(), bounds, taken: 0, failed: new Set() };
+    // A loan holds the writer's whole buffer, which is too much for a small batch that may wait long.
+    const bytes = this.writer.position > this.writer.limit / 4 ? this.writer.lend() : this.writer.take();
+    return { version: this.version, batch, progress, bytes, bounds, taken: 0, failed: new Set() };
   }
 }

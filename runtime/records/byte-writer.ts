@@ -137,7 +137,7 @@ export class ByteWriter {
 
   /** Writes a number as JavaScript prints it. */
   decimal(value: number): void {
-    if ((value | 0) !== value || value < 0) return this.text(String(value));
+    if ((value | 0) !== value || value < 0) return this.longDecimal(value);
     this.reserve(10);
     let length = 1;
     for (let limit = 10; value >= limit; limit *= 10) length++;
@@ -148,6 +148,14 @@ export class ByteWriter {
   time(micros: number): void {
     this.reserve(TIME_BYTES);
     this.position = putTime(this.view, this.position, micros);
+  }
+
+  private longDecimal(value: number): void {
+    if (value < 0 || !Number.isSafeInteger(value)) return this.text(String(value));
+    const low = value % 1e9;
+    this.decimal((value - low) / 1e9);
+    this.reserve(9);
+    this.digits(low, 9);
   }
 
   private digits(value: number, length: number): void {

@@ -79,6 +79,8 @@ export abstract class Column {
     if (first instanceof DictionaryColumn && varying.every((column) => first.sharesCodesWith(column))) {
       return first.mapRows(combined);
     }
+    if (varying.length === 1)
+      return first.map((cell) => combine(columns.map((it) => (it === first ? cell : it.get(0)))));
     return Column.of(Array.from({ length: first.length }, (_, row) => combined(row)));
   }
 

@@ -34,7 +34,7 @@ export function keelson(inPort, outPort, shape) {
   return startKeelson(keelsonFiles(inPort, outPort, shape));
 }
 
-const RSYSLOG_JSON_FIELDS = {
+export const RSYSLOG_JSON_FIELDS = {
   eventUUID: 'uuid',
   agentTimestamp: 'timegenerated',
   logTimestamp: 'timereported',

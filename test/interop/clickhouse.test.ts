@@ -63,15 +63,24 @@ describe('clickhouse.output to ClickHouse', () => {
     expect(reasons[1]).to.include('Cannot parse input').and.include('value of key n');
   });
 
-  it('holds the records through a wrong password, a missing table and one without their columns', async () => {
+  it('makes dead letters rather than empty rows, and of unknown fields if the URL asks for that', async () => {
+    await create('named', 'logMessage String');
+    const misnamed = await start({ table: 'named' });
+    await misnamed.deliver([{ message: 'a' }]);
+    expect((await misnamed.refused())[0][1]).to.include('has no column for any field');
+    const strict = await start({ table: 'named', url: `${server.url}/?input_format_skip_unknown_fields=0` });
+    await strict.deliver([{ logMessage: 'b', extra: 1 }, { logMessage: 'c' }]);
+    expect((await strict.refused())[0][1]).to.include('Unknown field found');
+    expect(await messagesIn('named')).to.eql(['c']);
+  });
+
+  it('holds the records through a wrong password and a missing table', async () => {
     const { deliver, complains, edit } = await start({ table: 'late', password: 'not-the-one' });
     const delivered = deliver(messages('a'));
     await complains('check username and password');
     await edit({ password: LOGIN.password });
     await complains('the table does not exist');
-    await create('late', 'message String');
-    await complains('has no column for any field');
-    await server.query('ALTER TABLE late ADD COLUMN logMessage String');
+    await create('late', 'logMessage String');
     await delivered;
     expect(await messagesIn('late')).to.eql(['a']);
   });

@@ -56,13 +56,14 @@ describe('elasticsearch.output to OpenSearch', function () {
     await deliver([
       { logMessage: 'good', status: 200 },
       { logMessage: 'mistyped', status: 'fine' },
+      { logMessage: 'nameless field', '': 1 },
       { logMessage: 'long ID', eventUUID: 'x'.repeat(513) },
       { logMessage: 'huge', text: 'x'.repeat(3e6) },
       { logMessage: 'also good' },
     ]);
     await expectEachOnce('strict', ['good', 'also good']);
     const reasons = Object.fromEntries(await refused());
-    expect(reasons).to.have.keys('mistyped', 'long ID', 'huge');
+    expect(reasons).to.have.keys('mistyped', 'nameless field', 'long ID', 'huge');
     expect(reasons.mistyped).to.include('mapper_parsing_exception: failed to parse field [status]');
     expect(reasons['long ID']).to.include('is too long');
     expect(reasons.huge).to.include('413');

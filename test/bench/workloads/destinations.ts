@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import { afterTest } from '../../support/cleanup.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { until } from '../../support/waiting.ts';
+import { RSYSLOG_JSON_FIELDS } from '../pipelines.ts';
 import { Unavailable, startClock, startKeelson, startRsyslog } from '../programs.ts';
 import { compare, syslogBytes } from '../syslog-lines.ts';
 import { checkEachOnce } from '../traffic.ts';
@@ -58,20 +59,11 @@ const keelson = (name, settings) => (inPort, outPort) =>
     [`etc/${name}.output-out.cfg`]: { url: `http://127.0.0.1:${outPort}`, compression: 'none', ...settings },
   });
 
-const RSYSLOG_FIELDS = {
-  logTimestamp: 'timereported',
-  severity: 'syslogseverity-text',
-  facility: 'syslogfacility-text',
-  host: 'hostname',
-  app: 'app-name',
-  pid: 'procid',
-  logMessage: 'msg',
-};
-
 function rsyslog(inPort, outPort) {
   if (!readdirSync('/usr/lib').some((folder) => existsSync(`/usr/lib/${folder}/rsyslog/omelasticsearch.so`)))
     throw new Unavailable('rsyslog-elasticsearch is not installed');
-  const properties = Object.entries(RSYSLOG_FIELDS).map(
+  const { eventUUID: _id, agentTimestamp: _time, ...fields } = RSYSLOG_JSON_FIELDS;
+  const properties = Object.entries(fields).map(
     ([key, name]) => `property(outname="${key}" name="${name}" dateFormat="rfc3339" format="jsonf")`,
   );
   return startRsyslog(`
