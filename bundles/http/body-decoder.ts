@@ -3,13 +3,17 @@ import { decodeTogether, joined } from 'keelson/codec';
 import { MAP_NAMES } from 'keelson/records';
 
 /** A request is decoded whole, and very small records take many times their size in memory. */
-const MAX_RECORDS = 100_000;
+export const MAX_RECORDS = 100_000;
 /** Of the fields that get no column, as the batch measures them. They cost ten times that on their way. */
 const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
 /** A large body is joined only into pieces of this size, which are freed one by one and leave no holes in memory. */
 const PIECE_BYTES = 192 * 1024;
 const MAX_LONE_BYTES = 8 * 1024;
 const [LF, CR, OPEN_MAP, CLOSE_MAP] = [0x0a, 0x0d, 0x7b, 0x7d];
+
+export function tooManyRecords(): HttpError {
+  return new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
+}
 
 /** The body, if it looks like one small record. */
 export function loneRecordIn(chunks: readonly Buffer[]): Buffer | undefined {
@@ -33,9 +37,7 @@ export class BodyDecoder {
     let overflowBytes = 0;
     const take = (decoded: Iterable<Batch>) => {
       for (const batch of decoded) {
-        if (decoder.position.records > MAX_RECORDS) {
-          throw new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
-        }
+        if (decoder.position.records > MAX_RECORDS) throw tooManyRecords();
         for (const level of ['top', ...MAP_NAMES] as const) overflowBytes += batch.overflow(level)?.byteSize ?? 0;
         if (overflowBytes > MAX_OVERFLOW_BYTES)
           throw new HttpError(413, 'the body has too many fields with names of their own; send it in several requests');

@@ -7,7 +7,7 @@ import { inputSchema, outputSchema, senderSchema, serviceSchema } from './settin
 
 const input = defineInput({
   pid: 'http.input',
-  description: 'Takes JSON over HTTP: an object, an array or JSON lines.',
+  description: "Takes JSON over HTTP: an object, an array or JSON lines. It also takes Splunk's clients.",
   schema: inputSchema,
   open: async (ctx) => (await import('./input.js')).openInput(ctx),
   check: (ctx) => serverTls(ctx, ctx.config),
@@ -54,6 +54,7 @@ function createEndpoints(): HttpEndpoints {
       ctx.onStop(() => added.splice(added.indexOf(entry), 1));
     },
     find: (path) => added.findLast((entry) => entry.path === path)?.endpoint,
+    openHttp2: async (ctx, endpoint) => (await import('./input.js')).openHttp2Input(ctx, endpoint),
   };
 }
 

@@ -1,6 +1,6 @@
 import { bytesIn } from 'keelson';
 import { gatherSmall } from 'keelson/codec';
-import { HttpServer } from 'keelson/net';
+import { HttpServer, type HttpProtocol } from 'keelson/net';
 import { Deferred } from 'keelson/tasks';
 import type { AcknowledgedIntake, Batch, HttpExchange, HttpSettings, Inbox, InputContext } from 'keelson';
 import { loneRecordIn, type BodyDecoder } from './body-decoder.js';
@@ -32,10 +32,11 @@ export async function receive(
   ctx: InputContext<HttpSettings & { 'body.max'?: number | undefined }>,
   decoder: BodyDecoder,
   handle: (exchange: HttpExchange, reception: Reception) => Promise<void>,
+  protocol: HttpProtocol = 'http',
 ): Promise<AsyncIterable<AcknowledgedIntake>> {
   const { port, 'body.max': limit = BODY_BYTES } = ctx.config;
-  const { listener, arrivals } = await ctx.listen(`http ${port}`, (inbox: Inbox<Decoded | Lone>) =>
-    listen(port, inbox),
+  const { listener, arrivals } = await ctx.listen(`${protocol} ${port}`, (inbox: Inbox<Decoded | Lone>) =>
+    listen(port, protocol, inbox),
   );
   const received = bytesIn(ctx);
 
@@ -61,8 +62,8 @@ export async function receive(
   return intakesOf(arrivals, decoder);
 }
 
-async function listen(port: number, inbox: Inbox<Decoded | Lone>) {
-  const server = await HttpServer.create(port);
+async function listen(port: number, protocol: HttpProtocol, inbox: Inbox<Decoded | Lone>) {
+  const server = await HttpServer.create(port, protocol);
   // A full inbox needs no answer here: the server bounds the requests that wait.
   const push = (submissions: readonly (Decoded | Lone)[]) => {
     server.checkOpen();

@@ -1,4 +1,4 @@
-import type { Batch, Context, HttpError, HttpExchange } from 'keelson';
+import type { Batch, Context, HttpError, HttpExchange, HttpSettings, InputContext, Intake } from 'keelson';
 
 export interface EndpointCall {
   exchange: HttpExchange;
@@ -21,12 +21,20 @@ export interface Endpoint {
    */
   patienceMs?: number;
   /** For a protocol with its own form of error: answers any refusal at this path, also of the login or the body. */
-  refuse?(this: void, exchange: HttpExchange, error: HttpError): Promise<void>;
+  refuse?(this: void, exchange: HttpExchange, error: HttpError): void | Promise<void>;
 }
+
+/** The keys of an input that serves endpoints. */
+export type EndpointSettings = HttpSettings & {
+  'body.max'?: number | undefined;
+  'user.*': Record<string, { password: string }>;
+};
 
 /** The service `http.endpoints`: further paths, such as `/v1/logs`, on every HTTP input. */
 export interface HttpEndpoints {
   /** Call it during `start`. The path is served until that version stops. */
   add(ctx: Context, path: string, endpoint: Endpoint): void;
   find(path: string): Endpoint | undefined;
+  /** The `open` of an input that gives every request on a port of its own, over HTTP/2, to one endpoint. */
+  openHttp2(ctx: InputContext<EndpointSettings>, endpoint: Endpoint): Promise<AsyncIterable<Intake>>;
 }

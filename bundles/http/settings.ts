@@ -21,7 +21,7 @@ export const inputSchema = z.object({
     .describe("Moves pino's and Beats' usual fields, such as msg and @timestamp, to their places in the event."),
   'user.*': z
     .record(z.string(), z.object({ password }))
-    .describe('Logins. If there is one, every request needs BASIC authentication.'),
+    .describe('Logins. If there is one, every request needs BASIC authentication, or its password as a Splunk token.'),
 });
 
 const login = z.object({

@@ -1,7 +1,7 @@
 import { HttpError, messageOf, toJson, useDecoder } from 'keelson';
 import { decodeAll } from 'keelson/codec';
 import type { Context, Decoder, HttpExchange, ValueMap } from 'keelson';
-import type { Endpoint } from '../http/service.js';
+import type { Endpoint, EndpointCall } from '../http/service.js';
 import {
   CONTENT_TYPES,
   MAX_MESSAGES,
@@ -24,13 +24,22 @@ export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
   return async ({ exchange, body, submit }) => {
     const encoding = encodingOf(exchange.request.headers['content-type']);
     if (!encoding) throw new HttpError(415, `the content type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const { batches, faults } = read(body, encoding, decoder);
-    await submit(batches);
-    ctx.dropped('invalid', faults.length);
-    const rejectedLogRecords = encoding === 'json' ? String(faults.length) : faults.length;
-    const partialSuccess = faults.length > 0 ? { rejectedLogRecords, errorMessage: faults[0] } : undefined;
-    answer(exchange, encoding, 200, { partialSuccess });
+    answer(exchange, encoding, 200, await takeLogs(ctx, body, submit, encoding === 'json' ? decoder : undefined));
   };
+}
+
+/** Submits the records of one request, and returns the response. The body is protobuf, unless there is a decoder of JSON. */
+export async function takeLogs(
+  ctx: Context,
+  body: Buffer,
+  submit: EndpointCall['submit'],
+  json?: Decoder,
+): Promise<ValueMap> {
+  const { batches, faults } = read(body, json);
+  await submit(batches);
+  ctx.dropped('invalid', faults.length);
+  const rejectedLogRecords = json ? String(faults.length) : faults.length;
+  return { partialSuccess: faults.length > 0 ? { rejectedLogRecords, errorMessage: faults[0] } : undefined };
 }
 
 export function refuse(exchange: HttpExchange, error: HttpError): void {
@@ -40,15 +49,14 @@ export function refuse(exchange: HttpExchange, error: HttpError): void {
   answer(exchange, encodingOf(exchange.request.headers['content-type']) ?? 'json', status, { message }, extras.headers);
 }
 
-function read(body: Buffer, encoding: Encoding, decoder: Decoder): Reading {
+function read(body: Buffer, json: Decoder | undefined): Reading {
   try {
     const strays = new StrayBytes();
-    const request =
-      encoding === 'json' ? parseRequest(strays.spellOut(body, 'json'), decoder) : decodeRequest(body, strays);
+    const request = json ? parseRequest(strays.spellOut(body, 'json'), json) : decodeRequest(body, strays);
     return eventsOf(request, strays.wereFound);
   } catch (error) {
     if (error instanceof TooLarge) throw new HttpError(413, error.message);
-    throw new HttpError(400, `the body is not OTLP logs in ${encoding}: ${messageOf(error)}`);
+    throw new HttpError(400, `the body is not OTLP logs in ${json ? 'json' : 'protobuf'}: ${messageOf(error)}`);
   }
 }
 

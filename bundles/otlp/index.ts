@@ -1,16 +1,10 @@
-import { defineBundle, defineHttpOutput, setting, z } from 'keelson';
+import { defineBundle, defineHttpOutput, defineInput, serverTls } from 'keelson';
 import type { Endpoint, HttpEndpoints } from '../http/service.js';
-
-const outputSchema = z.object({
-  url: setting.url().default('http://127.0.0.1:4318').describe('The receiver. Without a path, /v1/logs is added.'),
-  encoding: z.enum(['protobuf', 'json']).default('protobuf').describe('How requests are written.'),
-});
-
-export type OtlpOutputSettings = z.output<typeof outputSchema>;
+import { BODY_BYTES, PATIENCE_MS, inputSchema, outputSchema } from './settings.js';
 
 export default defineBundle({
   name: 'otlp',
-  description: 'OpenTelemetry logs over HTTP, in and out.',
+  description: 'OpenTelemetry logs, in and out.',
   start(ctx) {
     // Named now, since the endpoint is loaded only at its first request.
     ctx.format('json');
@@ -19,14 +13,22 @@ export default defineBundle({
       endpoint ??= import('./endpoint.js').then(({ logsEndpoint }) => logsEndpoint(ctx));
       return (await endpoint)(call);
     };
-    // The limit that the specification recommends. A sender drops a request that gets a 413.
-    logs.maxBytes = 64 * 2 ** 20;
-    // Exporters give up after 10 seconds, retries included.
-    logs.patienceMs = 3000;
+    logs.maxBytes = BODY_BYTES;
+    logs.patienceMs = PATIENCE_MS;
     logs.refuse = async (exchange, error) => (await import('./endpoint.js')).refuse(exchange, error);
     ctx.use<HttpEndpoints>('http.endpoints').add(ctx, '/v1/logs', logs);
   },
   components: [
+    defineInput({
+      pid: 'otlp.input',
+      description: 'Receives OpenTelemetry logs over gRPC.',
+      schema: inputSchema,
+      async open(ctx) {
+        const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
+        return endpoints.openHttp2(ctx, (await import('./grpc.js')).grpcEndpoint(ctx));
+      },
+      check: (ctx) => serverTls(ctx, ctx.config),
+    }),
     defineHttpOutput({
       pid: 'otlp.output',
       description: 'Sends records as OpenTelemetry logs over HTTP.',

@@ -1,6 +1,6 @@
 import type { Connector, Context } from 'keelson';
 import type { HttpReply } from 'keelson/net';
-import type { OtlpOutputSettings } from './index.js';
+import type { OtlpOutputSettings } from './settings.js';
 import { CONTENT_TYPES, encodingOf, type LogsResponse, type Status } from './messages.js';
 import { protobufType } from './protobuf.js';
 import { encodeRows, requestOf } from './requests.js';

@@ -14,10 +14,10 @@ export type { Condition, ParsedCondition } from '../event/conditions/condition.j
 export { PatternTooSlow, matchingRecords, matchingRows, type MatchOptions } from '../event/conditions/matching.js';
 export { readMoment, timeOf } from '../event/conditions/moments.js';
 export { ConditionError, parseCondition } from '../event/conditions/parser.js';
-export { shapeEvents, setAside } from '../event/event-shape.js';
+export { addAside, shapeEvents, setAside } from '../event/event-shape.js';
 export { EVENT_FIELDS, TIME_FIELDS } from '../event/event.js';
 export { changeField, onlyFields, takeField, type FieldChange } from '../event/field-changes.js';
-export { mapFieldNames } from '../event/field-names.js';
+export { mapFieldNames, moveField } from '../event/field-names.js';
 export { columnAt, fieldPath, valuesAt, type FieldPath } from '../event/field-path.js';
 export { fold, foldBeyondAscii } from '../event/fold.js';
 export { rewriteBatch, rewriteColumn, type Rewriter } from '../event/replace-text.js';

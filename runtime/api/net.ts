@@ -2,7 +2,7 @@
 export { LISTENER_KEY } from '../container/keeper.js';
 export { bindError, formatAddress, isLoopback } from '../net/addresses.js';
 export type { HttpClient, HttpReply, HttpRequest, HttpTarget } from '../net/http-client.js';
-export { HttpServer } from '../net/http-server.js';
+export { HttpServer, type HttpProtocol } from '../net/http-server.js';
 export type { Posting } from '../net/http-writer.js';
 export { fingerprint, untilStopped } from '../net/peer.js';
 export { LISTEN_BACKLOG } from '../net/server-port.js';

@@ -61,7 +61,8 @@ function asideName(name: string, tries: number): string {
   return tries < COLUMN_TRIES ? '_'.repeat(tries) + name : `_${name}_${tries}`;
 }
 
-function addAside(info: ValueMap, name: string, cell: Cell): void {
+/** `setAside` for one record's `customInfo`. */
+export function addAside(info: ValueMap, name: string, cell: Cell): void {
   let tries = 0;
   while (getKey(info, asideName(name, tries)) !== undefined) tries++;
   setKey(info, asideName(name, tries), cell);

@@ -64,8 +64,7 @@ export function mapFieldNames(records: Batch): Batch {
   let batch = mapTalendNames(records);
   for (const [to, names, convert] of MOVES) {
     for (const name of names) {
-      const source = batch.column(name);
-      if (source) batch = move(batch, name, convert(source), to);
+      batch = moveField(batch, name, to, convert);
       const [outer, inner] = name.split('.');
       const objects = inner === undefined ? undefined : batch.column(outer);
       if (!objects || objects.type) continue;
@@ -100,8 +99,17 @@ function moveEntries(batch: Batch, from: string, to: MapName): Batch {
   });
 }
 
+/**
+ * Moves a field in the rows where its new place is free. `convert` gives the new form of each cell, and those that it
+ * leaves absent stay where they are.
+ */
+export function moveField(batch: Batch, from: Field, to: Field, convert: (source: Column) => Column = asItIs): Batch {
+  const source = batch.column(from);
+  return source ? move(batch, from, convert(source), to) : batch;
+}
+
 /** `remainder` gives what is left of a cell of the field `from` once its value has moved. */
-function move(batch: Batch, from: string, values: Column, to: Field, remainder?: (cell: Cell) => Cell): Batch {
+function move(batch: Batch, from: Field, values: Column, to: Field, remainder?: (cell: Cell) => Cell): Batch {
   const [source, present] = [batch.column(from)!, batch.column(to)];
   const leave = (left: Column | undefined) => batch.with(from, left && left.countPresent() > 0 ? left : undefined);
   if (!present && values.countPresent() === batch.length)

@@ -45,6 +45,11 @@ export class HttpExchange {
     return joined((await this.chunks(limit, patienceMs)).splice(0));
   }
 
+  /** The client's address. */
+  get sender(): string {
+    return this.request.socket.remoteAddress ?? 'a client that has gone';
+  }
+
   get query(): URLSearchParams {
     return new URLSearchParams(this.request.url!.slice(this.path.length));
   }

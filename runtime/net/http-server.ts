@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Http2ServerRequest, Http2Session } from 'node:http2';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import type { TLSSocket } from 'node:tls';
 import { z } from 'zod';
-import { messageOf } from '../common/errors.js';
+import { codeOf, messageOf } from '../common/errors.js';
 import { Deferred, settlesWithin } from '../common/promises.js';
 import { setting } from '../config/settings.js';
 import { LISTENER_KEY } from '../container/keeper.js';
@@ -21,6 +22,9 @@ const TIMEOUTS = {
   keepAliveTimeout: 75_000,
   connectionsCheckingInterval: 5000,
 };
+/** A stream's window is what a request that waits for room holds unread. */
+const HTTP2_SETTINGS = { maxConcurrentStreams: 100, initialWindowSize: 2 ** 17 };
+const HTTP2_WINDOW_BYTES = 4 * 2 ** 20;
 /** Each request that waits for room holds a little unread data, so their number is bounded too. */
 const MAX_REQUESTS = 2048;
 const CLOSING_MS = 500;
@@ -43,6 +47,9 @@ export type HttpSettings = z.output<z.ZodObject<typeof httpKeys>> & { port: numb
 /** Answers a request, or throws an `HttpError`. Any other throw is logged and gives a 500. */
 export type HttpHandler = (exchange: HttpExchange) => unknown;
 
+/** `http` is HTTP/1.1, and `h2` is HTTP/2 alone, as gRPC needs it. */
+export type HttpProtocol = 'http' | 'h2';
+
 type HttpContext = PortContext & TlsContext;
 
 type Connection = Partial<Pick<TLSSocket, 'localAddress' | 'encrypted' | 'authorized'>>;
@@ -51,6 +58,7 @@ interface Version {
   handler: HttpHandler;
   names: ReadonlySet<string>;
   log: HttpContext['log'];
+  warn: HttpContext['warn'];
   /** False for a connection that was opened under laxer settings than these. */
   admits(this: void, socket: Connection): boolean;
 }
@@ -63,23 +71,36 @@ export class HttpServer {
   private readonly bodies = new BodyReader();
   /** For each connection, the latest request that has asked for its body and is not answered yet. */
   private readonly lastBodies = new WeakMap<object, { request: IncomingMessage; body: Promise<unknown> }>();
+  private readonly sessions = new Set<Http2Session>();
   private live: Version | undefined;
   private requests = 0;
   private finished = false;
   private idle: Deferred | undefined;
 
-  static async create(port: number): Promise<HttpServer> {
-    const { createServer } = await import('node:http');
-    return new HttpServer(createServer(TIMEOUTS), port);
+  static async create(port: number, protocol: HttpProtocol = 'http'): Promise<HttpServer> {
+    if (protocol === 'http') return new HttpServer((await import('node:http')).createServer(TIMEOUTS), port, protocol);
+    const http2 = (await import('node:http2')).createServer({ settings: HTTP2_SETTINGS });
+    // Node gives the requests of HTTP/2 the interface of HTTP/1.1.
+    const server = new HttpServer(http2 as unknown as Server, port, protocol);
+    http2.on('session', (session) => {
+      server.sessions.add(session.once('close', () => server.sessions.delete(session)));
+      session.once('connect', () => session.destroyed || session.setLocalWindowSize(HTTP2_WINDOW_BYTES));
+    });
+    http2.on('sessionError', (error) => {
+      if (codeOf(error) === 'ERR_HTTP2_ERROR')
+        server.live?.warn('a client did not speak HTTP/2; does it use gRPC, and is ssl right?');
+    });
+    return server;
   }
 
   private constructor(
     private readonly http: Server,
     port: number,
+    private readonly protocol: HttpProtocol,
   ) {
     this.port = new ServerPort(port, (socket) => http.emit('connection', socket), {
       noDelay: true,
-      allowHalfOpen: true,
+      allowHalfOpen: protocol === 'http',
     });
     http.on('request', (request, response) => void this.serve(request, response, false));
     http.on('checkContinue', (request, response) => void this.serve(request, response, true));
@@ -91,12 +112,17 @@ export class HttpServer {
   async prepare(ctx: HttpContext, settings: HttpSettings, handler: HttpHandler): Promise<void> {
     const { host } = settings;
     const tls = await serverTls(ctx, settings);
+    if (tls && this.protocol === 'h2') tls.ALPNProtocols = ['h2'];
     const names = new Set([host, hostname(), ...(settings['allowed.hosts'] ?? [])].map((name) => name.toLowerCase()));
     const localOnly = isLoopback(host);
     const admits = ({ localAddress = host, encrypted, authorized }: Connection) =>
       (!tls || Boolean(tls.requestCert ? authorized : encrypted)) &&
       (!localOnly || localAddress === host || isLoopback(localAddress));
-    await this.port.prepare(ctx, { host, tls }, () => (this.live = { handler, names, log: ctx.log, admits }));
+    await this.port.prepare(
+      ctx,
+      { host, tls },
+      () => (this.live = { handler, names, log: ctx.log, warn: ctx.warn, admits }),
+    );
     this.url = `${tls ? 'https' : 'http'}://${formatAddress(host, this.port.port)}`;
   }
 
@@ -109,6 +135,7 @@ export class HttpServer {
   finish(): void {
     this.finished = true;
     this.port.stopAccepting();
+    for (const session of this.sessions) session.close();
   }
 
   async close(): Promise<void> {
@@ -138,9 +165,13 @@ export class HttpServer {
     } catch (error) {
       if (!(error instanceof HttpError)) log.warn(`${request.method} ${exchange.path} failed: ${messageOf(error)}`);
       const refusal = error instanceof HttpError ? error : new HttpError(500, 'the request failed; the log says why');
-      const { headers, details } = refusal.extras;
+      let { headers } = refusal.extras;
+      if (this.protocol === 'h2' && headers?.connection) {
+        (request as unknown as Http2ServerRequest).stream.session?.close();
+        headers = undefined;
+      }
       if (response.headersSent) response.destroy();
-      else exchange.json(refusal.status, { error: refusal.message, ...details }, headers);
+      else exchange.json(refusal.status, { error: refusal.message, ...refusal.extras.details }, headers);
     } finally {
       this.bodies.release(request);
       if (this.lastBodies.get(socket)?.request === request) this.lastBodies.delete(socket);

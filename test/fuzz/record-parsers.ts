@@ -8,8 +8,13 @@ import { mapFieldNames, shapeEvents } from 'keelson/event';
 import { LineSplitter } from 'keelson/files';
 import { decodeBatch, decodeFields, encodeBatch, writeJsonRows } from 'keelson/records';
 import { DateParser, parseTime } from 'keelson/time';
+import { Events } from '#bundles/forward/events.js';
+import { checkFirstByte, readMessage } from '#bundles/forward/messages.js';
+import { MessageSplitter } from '#bundles/forward/msgpack.js';
 import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { Engine } from '#bundles/gla/engine/engine.js';
+import { eventsOf as journalEvents } from '#bundles/journal/events.js';
+import { ExportReader } from '#bundles/journal/export-format.js';
 import { decodeRequest, protobufType } from '#bundles/otlp/protobuf.js';
 import { eventsOf } from '#bundles/otlp/to-events.js';
 import { preprocess } from '#bundles/server/preprocessing.js';
@@ -22,6 +27,8 @@ import { formerNames, possibleStems } from '#runtime/follow/archives.js';
 import { SegmentBytes, encodeFrame, newSegment } from '#runtime/storage/journal-format.js';
 import { newSigner, sealedEvents } from '../audit/support.ts';
 import { cut, formatNamed, write } from '../formats/support.ts';
+import { eventTime, pack } from '../forward/support.ts';
+import { exported } from '../journal/support.ts';
 import { makeHome } from '../support/home.ts';
 import { decodeMessages, decodeStream } from '../syslog/codec.ts';
 import { frame } from '../syslog/peers.ts';
@@ -140,6 +147,41 @@ export const RECORD_PARSERS = {
     parse(bytes) {
       const reader = new RelpReader('-', new HoldingRoom(), () => {});
       for (const chunk of cut(bytes, [7, 4000])) reader.feed(chunk, { holdBytes: 100, add() {} }, new ByteWriter());
+    },
+  }),
+  async 'Forward messages'() {
+    const decoder = await formatNamed('json').decoder({});
+    const entry = [eventTime(1, 2), { log: 'é"', list: [1.5, -200, 2n ** 60n, null], map: { bin: Buffer.of(0xe9) } }];
+    return {
+      samples: [
+        pack(['a', ...entry, { chunk: 'c' }], null, ['b', [entry, [[1, { a: 1 }], {}]]]),
+        pack(['c', pack(entry, entry), {}]),
+      ],
+      parse(bytes) {
+        const [splitter, events] = [
+          new MessageSplitter(new HoldingRoom()),
+          new Events(decoder, { 'map.fields': true }),
+        ];
+        for (const chunk of cut(bytes, [7, 4000])) {
+          for (const cursor of splitter.feed(chunk, checkFirstByte)) {
+            const message = readMessage(cursor);
+            if (!message) continue;
+            message.events.at = message.start;
+            for (let left = message.count; left > 0; left--) events.add(message, '-');
+          }
+          events.take().forEach(use);
+        }
+      },
+    };
+  },
+  "the journal's export format": () => ({
+    samples: [
+      exported([{ __CURSOR: 's=1', __REALTIME_TIMESTAMP: 5, PRIORITY: 3, MESSAGE: Buffer.from('a\nb'), A: 'é' }]),
+    ],
+    parse(bytes) {
+      const reader = new ExportReader(100);
+      for (const entries of cut(bytes, [7, 4000]).map((chunk) => reader.feed(chunk)))
+        if (entries) use(journalEvents(entries).batch);
     },
   }),
   CSV: () => format('csv', CSV),

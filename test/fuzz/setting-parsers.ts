@@ -14,7 +14,7 @@ import { parseUltra } from '#bundles/formats/ultra/parser.js';
 import { UltraScanner } from '#bundles/formats/ultra/scanner.js';
 import { criteriaOf, readCursor } from '#bundles/server/search/query.js';
 import { parseUrl } from '#bundles/server/store/target.js';
-import { fileNamer } from '#bundles/workflow/forwarding/file-name.js';
+import { FileName } from '#bundles/workflow/forwarding/file-name.js';
 import { hostKeysOf } from '#bundles/workflow/places/host-keys.js';
 import { bindConfig } from '#runtime/config/bind.js';
 import { parseConfigFile } from '#runtime/config/config-file.js';
@@ -106,7 +106,7 @@ export const SETTING_PARSERS = {
   'Ultra definitions': () => ofText([ULTRA], readWithUltra),
   'templates of file names': () =>
     ofText(['a/{date:yyyyMMdd}-{seq:4}-{stem}.{source}'], (text) =>
-      fileNamer(text, 'UTC')({ opened: 0, seq: 1, source: text }),
+      new FileName(text, 'UTC').pathOf({ opened: 0, seq: 1, source: text }),
     ),
   'database URLs': () =>
     ofText(['jdbc:postgresql://u:p%40@[::1]:5432/db?sslmode=require&currentSchema=s', 'sqlite:data/e.db'], (url) =>

@@ -9,6 +9,10 @@ const SHIPPED = [
   'http.input-main.cfg',
   'console.cfg',
   ...['metrics', 'http.output-webhook', 'otlp.output-collector'].map((name) => `examples/${name}.cfg`),
+  ...['http.input-splunk', 'otlp.input-grpc', 'forward.input-fluent', 'journal.input-system'].map(
+    (name) => `examples/${name}.cfg`,
+  ),
+  ...['syslog.input-relp', 'syslog.output-relp'].map((name) => `examples/${name}.cfg`),
   ...['service', 'sender.rest', 'sender.jms', 'collector.jms'].map(
     (name) => `examples/org.talend.eventlogging.${name}.cfg`,
   ),
