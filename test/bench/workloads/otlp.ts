@@ -1,6 +1,8 @@
 import { protobufType } from '#bundles/otlp/protobuf.js';
 import { call, fakeServer } from '../../http/support.ts';
+import { grpcClient } from '../../otlp/grpc-client.ts';
 import { attributes, text } from '../../otlp/support.ts';
+import { afterTest } from '../../support/cleanup.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { until } from '../../support/waiting.ts';
 import { keelsonFiles } from '../pipelines.ts';
@@ -11,12 +13,21 @@ import { checkEachOnce, receiver } from '../traffic.ts';
 /** What an SDK sends at once by default. */
 const RECORDS_EACH = 512;
 const REQUEST = protobufType('LogsRequest');
+const overHttp = (type) => (port) => (body) =>
+  call(`http://127.0.0.1:${port}/v1/logs`, { body, headers: { 'content-type': type } });
+
+function overGrpc(port) {
+  const { send, close } = grpcClient(port);
+  afterTest(close);
+  return send;
+}
+
 const ENCODINGS = {
   protobuf: {
-    type: 'application/x-protobuf',
+    connect: overHttp('application/x-protobuf'),
     encode: (request) => REQUEST.encode(REQUEST.fromObject(request)).finish(),
   },
-  json: { type: 'application/json', encode: (request) => Buffer.from(JSON.stringify(request)) },
+  json: { connect: overHttp('application/json'), encode: (request) => Buffer.from(JSON.stringify(request)) },
 };
 
 function requestsOf(records, encode) {
@@ -38,15 +49,15 @@ function requestsOf(records, encode) {
 }
 
 /** OTLP over four connections, the agent, JSON lines out over TCP. */
-function receiving(name, { type, encode }) {
+function receiving(name, { pid = 'http.input', connect, encode }) {
   const keelson = async ({ records, prepared }) => {
     const [port, out] = [await freePort(), await receiver(records)];
     const { 'etc/syslog.input-in.cfg': _, ...files } = keelsonFiles(0, out.port, { json: true });
-    const stopClock = startClock((await startKeelson({ ...files, 'etc/http.input-in.cfg': { port } })).pid);
+    const stopClock = startClock((await startKeelson({ ...files, [`etc/${pid}-in.cfg`]: { port } })).pid);
     const bodies = prepared.values();
     const client = async () => {
-      for (const body of bodies)
-        await call(`http://127.0.0.1:${port}/v1/logs`, { body, headers: { 'content-type': type } });
+      const send = connect(port);
+      for (const body of bodies) await send(body);
     };
     await Promise.all([...Array.from({ length: 4 }, client), out.done]);
     const result = stopClock();
@@ -88,6 +99,7 @@ function sending(name, pid, messagesIn) {
 
 export default [
   receiving('otlp-in', ENCODINGS.protobuf),
+  receiving('otlp-in-grpc', { ...ENCODINGS.protobuf, pid: 'otlp.input', connect: overGrpc }),
   receiving('otlp-in-json', ENCODINGS.json),
   sending('otlp-out', 'otlp.output', (body) =>
     REQUEST.decode(body).resourceLogs.flatMap(({ scopeLogs }) =>
