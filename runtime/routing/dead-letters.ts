@@ -7,7 +7,7 @@ import { decodeFields, type CorruptRecord } from '../records/lazy-column.js';
 import { numberedOrigin } from '../records/origin.js';
 import { RecordStore } from '../storage/record-store.js';
 import type { StorageLog } from '../storage/storage-log.js';
-import { isCancelled } from './cancel.js';
+import { isCancelled } from './collected-file.js';
 import { ARRIVED, type Itinerary, type Position } from './itinerary.js';
 import type { Failure, Plan } from './route.js';
 

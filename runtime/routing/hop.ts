@@ -1,7 +1,7 @@
 import { Retry } from '../common/passing-failure.js';
 import { Deferred } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
-import { isCancelled } from './cancel.js';
+import { isCancelled } from './collected-file.js';
 import type { Changes } from './changes.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Resends, Route } from './route.js';

@@ -4,7 +4,7 @@ import { BatchEditor } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import type { RecordView } from '../records/record-view.js';
 import type { ValueMap } from '../records/value.js';
-import { isCancelled, noteCancel } from './cancel.js';
+import { isCancelled, noteCancel } from './collected-file.js';
 import type { Failure, Outcome, Progress } from './route.js';
 import { Turn, scopes, type Call, type Scope } from './scope.js';
 import { coarseClock, isolated, unwatch, watch } from './watchdog/watchdog.js';

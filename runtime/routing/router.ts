@@ -2,7 +2,7 @@ import { Retry } from '../common/passing-failure.js';
 import { all } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import { hasLazyFields } from '../records/lazy-column.js';
-import { withoutCancelled } from './cancel.js';
+import { withoutCancelled } from './collected-file.js';
 import { Corrections } from './corrections.js';
 import type { DeadLetters } from './dead-letters.js';
 import { Hop, LeftWithSource, inParts, type Attempt, type Sending } from './hop.js';

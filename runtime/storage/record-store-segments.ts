@@ -127,18 +127,18 @@ export class RecordStoreSegments<Note> {
     await this.index.save({ end: this.journal.end, tallies: Object.fromEntries(tallies) });
   }
 
-  private async removeFrom(segment: Segment, doomed: ReadonlySet<number>): Promise<void> {
+  private async removeFrom(segment: Segment, toRemove: ReadonlySet<number>): Promise<void> {
     if (!this.journal.isSealed(segment)) return;
     const frames = await this.read(segment);
     const kept: Frame[] = [];
     let isChanged = false;
     for (const frame of frames) {
-      if (frame.rows === 0 || !decodeLabel(frame).ids.some((id) => doomed.has(id))) {
+      if (frame.rows === 0 || !decodeLabel(frame).ids.some((id) => toRemove.has(id))) {
         kept.push(frame);
         continue;
       }
       isChanged = true;
-      const rest = await this.select(frame, segment, (id) => !doomed.has(id));
+      const rest = await this.select(frame, segment, (id) => !toRemove.has(id));
       if (rest)
         kept.push({ ...frame, note: encodeLabel({ ids: rest.ids, note: rest.note }), body: encodeBatch(rest.batch) });
     }

@@ -37,7 +37,7 @@ export class RecordStore<Note> {
   private unsyncedBytes = 0;
   /** The highest ID that is synced. */
   private lastId = 0;
-  private doomed = new Set<number>();
+  private toRemove = new Set<number>();
   private lastRemoval: Removal = { ids: new Set() };
   /** Reads and removals take turns, or a read could meet a file that is being replaced. */
   private readonly inTurn = oneAtATime();
@@ -195,16 +195,16 @@ export class RecordStore<Note> {
   }
 
   private async sweep(ids: readonly number[]): Promise<void> {
-    for (const id of ids) this.doomed.add(id);
+    for (const id of ids) this.toRemove.add(id);
     if (ids.length > 0) await this.removeDoomed();
   }
 
   private readonly removeDoomed = gathering(() => {
-    const doomed = this.doomed;
-    this.doomed = new Set();
+    const ids = this.toRemove;
+    this.toRemove = new Set();
     return this.inTurn(async () => {
-      this.lastRemoval = this.lastRemoval.next = { ids: doomed };
-      await this.segments.remove(doomed).finally(() => this.admit());
+      this.lastRemoval = this.lastRemoval.next = { ids };
+      await this.segments.remove(ids).finally(() => this.admit());
     });
   });
 

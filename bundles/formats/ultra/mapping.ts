@@ -37,10 +37,10 @@ export class Mapper {
   }
 
   /** With those that it inherits. */
-  internalFields(name: Token, heirs: readonly string[] = []): InternalField[] {
+  internalFields(name: Token, subtypes: readonly string[] = []): InternalField[] {
     const generator = this.definitions.internal.has(name.text) ? undefined : this.generatorOf(name);
-    if (heirs.includes(name.text) || heirs.length > 64) throw faultAt(name, `${name.text} is based on itself`);
-    const inherited = (base: Token | undefined) => (base ? this.internalFields(base, [...heirs, name.text]) : []);
+    if (subtypes.includes(name.text) || subtypes.length > 64) throw faultAt(name, `${name.text} is based on itself`);
+    const inherited = (base: Token | undefined) => (base ? this.internalFields(base, [...subtypes, name.text]) : []);
     if (!generator) {
       const { base, fields } = this.find('internal', name);
       return [...inherited(base), ...fields];

@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { DependencyContainer } from 'tsyringe';
 import { Conflict, messageOf } from '../../common/errors.js';
 import { Deferred, settlesGiven, settlesWithin, whenAborted } from '../../common/promises.js';
+import { atMostEvery } from '../../common/throttle.js';
 import type { Route } from '../../routing/route.js';
 import { scopes, type Owner } from '../../routing/scope.js';
 import type { Command } from '../command.js';
@@ -10,7 +11,9 @@ import type { QueueClaim } from '../host/queues.js';
 import type { Kernel } from '../kernel.js';
 import type { BundleCode } from '../load/bundle-code.js';
 import type { Registration } from '../registry.js';
-import { Warnings } from './warnings.js';
+
+const LOG_INTERVAL_MS = 10_000;
+const SHOWN_MS = 600_000;
 
 /** The place that successive versions of one component instance take turns in. */
 export interface Instance extends Owner {
@@ -247,4 +250,27 @@ export function switchOver(kernel: Kernel, incoming: readonly Activation[], outg
   for (const activation of incoming) activation.goLive();
   queues.install(claims);
   router.install(routes);
+}
+
+/** What `ctx.warn` was told. It logs at most one in ten seconds, because a sender can cause any number of them. */
+class Warnings {
+  private readonly mayLog = atMostEvery(LOG_INTERVAL_MS);
+  private skipped = 0;
+  private latest: { message: string; at: number } | undefined;
+
+  /** The latest, unless it is ten minutes old. */
+  get recent(): string | undefined {
+    const { message, at = -Infinity } = this.latest ?? {};
+    return Date.now() - at < SHOWN_MS ? `${message} (at ${new Date(at).toISOString()})` : undefined;
+  }
+
+  add(message: string, log: { warn(message: string): void }): void {
+    this.latest = { message, at: Date.now() };
+    if (!this.mayLog()) {
+      this.skipped++;
+      return;
+    }
+    log.warn(this.skipped > 0 ? `${message} (and ${this.skipped} more warnings since the last)` : message);
+    this.skipped = 0;
+  }
 }

@@ -16,7 +16,7 @@ import type { Slot } from './slot.js';
 import type { Wanted } from './wanted.js';
 
 /** What is remembered of a `PID-NAME.cfg`, also after it is gone. */
-export interface Instance {
+export interface KnownInstance {
   pid: string;
   name: string;
   /** Outputs of all kinds share one set of names, since these are route IDs. */
@@ -36,17 +36,17 @@ type Config = Record<string, unknown>;
 const VERSION = 1;
 const MAX_FORMER_NAMES = 100;
 
-export function idOf({ pid, name }: Pick<Instance, 'pid' | 'name'>): string {
+export function idOf({ pid, name }: Pick<KnownInstance, 'pid' | 'name'>): string {
   return `${pid}-${name}`;
 }
 
 /** The list in `data/instances.json`, oldest first. */
 export class Instances {
-  private all: Instance[] = [];
-  private file: Checkpoint<Instance[]> | undefined;
+  private all: KnownInstance[] = [];
+  private file: Checkpoint<KnownInstance[]> | undefined;
   private savedText = '[]';
   /** Those that this run has begun with nothing stored. */
-  private readonly begunBlank = new WeakSet<Instance>();
+  private readonly begunBlank = new WeakSet<KnownInstance>();
 
   constructor(
     private readonly kernel: Kernel,
@@ -54,7 +54,7 @@ export class Instances {
   ) {}
 
   async load(): Promise<void> {
-    this.file = await Checkpoint.open<Instance[]>(join(this.kernel.home.data, 'instances.json'), VERSION);
+    this.file = await Checkpoint.open<KnownInstance[]>(join(this.kernel.home.data, 'instances.json'), VERSION);
     this.all = this.file.value ?? [];
     this.savedText = JSON.stringify(this.all);
   }
@@ -92,7 +92,7 @@ export class Instances {
   }
 
   /** An output also gets what an output of another kind has left under its name. */
-  of({ component, name }: Wanted): Instance | undefined {
+  of({ component, name }: Wanted): KnownInstance | undefined {
     return this.all.find((one) => one.name === name && sharesNames(one, component.pid, isOutput(component)));
   }
 
@@ -104,7 +104,7 @@ export class Instances {
   }
 
   /** The removed instance of its kind with the same source or destination, unless the two were known to be different. */
-  predecessorOf(wanted: Wanted, config: Config): Instance | undefined {
+  predecessorOf(wanted: Wanted, config: Config): KnownInstance | undefined {
     if (!this.mayHavePredecessor(wanted)) return undefined;
     const { pid } = wanted.component;
     const [own, present] = [this.of(wanted), this.configs.instances(pid)];
@@ -113,8 +113,8 @@ export class Instances {
     const removed = older.filter((one) => one.pid === pid && one.endpoint === endpoint && !present.has(one.name));
     if (removed.length === 0) return undefined;
     // Several may read one source, and then each goes to the file that has its very settings.
-    const newcomers = [...present].filter(([name]) => !this.all.some((one) => one.pid === pid && one.name === name));
-    const spokenFor = newcomers.map(([, entry]) => settingsDigest(entry));
+    const unlisted = [...present].filter(([name]) => !this.all.some((one) => one.pid === pid && one.name === name));
+    const spokenFor = unlisted.map(([, entry]) => settingsDigest(entry));
     return (
       removed.findLast((one) => one.settings === settings) ??
       removed.findLast((one) => !spokenFor.includes(one.settings))
@@ -138,7 +138,7 @@ export class Instances {
   }
 
   /** Lists an instance that is about to start, and gives it what its predecessor has left. Returns its storage name. */
-  async enrol(wanted: Wanted, config: Config, predecessor: Instance | undefined): Promise<string> {
+  async register(wanted: Wanted, config: Config, predecessor: KnownInstance | undefined): Promise<string> {
     if (!this.lists(wanted)) return wanted.name;
     const digests = this.digestsOf(wanted, config);
     const own = this.of(wanted) ?? this.add(wanted, digests);
@@ -152,7 +152,7 @@ export class Instances {
   }
 
   /** Takes over from a predecessor. Unless it takes the whole, `own` keeps what it has stored and adopts the backlog. */
-  succeed(own: Instance, predecessor: Instance, isWhole: boolean): void {
+  succeed(own: KnownInstance, predecessor: KnownInstance, isWhole: boolean): void {
     const { name, storageName, formerNames, adopted } = predecessor;
     if (isWhole) own.storageName = storageName;
     this.begunBlank.delete(own);
@@ -189,7 +189,7 @@ export class Instances {
     for (const queue of own.adopted) queues.adopt(queue, active!.queues[0].item.options.to);
   }
 
-  hasState({ pid, storageName, isOutput: hasQueue }: Pick<Instance, 'pid' | 'storageName' | 'isOutput'>): boolean {
+  hasState({ pid, storageName, isOutput: hasQueue }: Pick<KnownInstance, 'pid' | 'storageName' | 'isOutput'>): boolean {
     const folder = dataFolderOf(this.kernel.home, idOf({ pid, name: storageName }));
     return (
       (existsSync(folder) && readdirSync(folder).length > 0) || (hasQueue && this.kernel.queues.isUsed(storageName))
@@ -204,7 +204,7 @@ export class Instances {
   }
 
   /** Whether an output has never had a record, though it may have written files of its own as it started. */
-  isUnused(output: Instance): boolean {
+  isUnused(output: KnownInstance): boolean {
     const { meters, queues } = this.kernel;
     const hasDelivered = (meter: Meter) =>
       meter.name === 'keelson_output_records_total' &&
@@ -232,7 +232,7 @@ export class Instances {
     }
   }
 
-  private add({ component, name }: Wanted, digests: Pick<Instance, 'endpoint' | 'settings'>): Instance {
+  private add({ component, name }: Wanted, digests: Pick<KnownInstance, 'endpoint' | 'settings'>): KnownInstance {
     const kind = { pid: component.pid, isOutput: isOutput(component) };
     let storageName = name;
     for (let count = 2; this.isTaken(storageName, kind.pid, kind.isOutput); count++) storageName = `${name}~${count}`;
@@ -250,7 +250,7 @@ export class Instances {
   }
 
   /** Digests, because a URL or a file may hold a secret. */
-  private digestsOf({ component, entry }: Wanted, config: Config): Pick<Instance, 'endpoint' | 'settings'> {
+  private digestsOf({ component, entry }: Wanted, config: Config): Pick<KnownInstance, 'endpoint' | 'settings'> {
     const settings = settingsDigest(entry);
     const stated = component.endpoint?.(config, this.kernel.home.root);
     if (stated !== undefined) return { endpoint: digest([stated].flat().toSorted()), settings };
@@ -258,8 +258,11 @@ export class Instances {
     return { endpoint: settings === digest([]) ? digest([entry?.id]) : settings, settings };
   }
 
-  private tellTakeOver(heir: Pick<Instance, 'pid' | 'name'>, predecessor: Pick<Instance, 'pid' | 'name'>): void {
-    this.log.info(`${idOf(heir)} takes over from ${idOf(predecessor)}, whose cfg file is gone`);
+  private tellTakeOver(
+    successor: Pick<KnownInstance, 'pid' | 'name'>,
+    predecessor: Pick<KnownInstance, 'pid' | 'name'>,
+  ): void {
+    this.log.info(`${idOf(successor)} takes over from ${idOf(predecessor)}, whose cfg file is gone`);
   }
 
   private get log() {
@@ -267,7 +270,7 @@ export class Instances {
   }
 }
 
-function sharesNames(instance: Instance, pid: string, ofOutput: boolean): boolean {
+function sharesNames(instance: KnownInstance, pid: string, ofOutput: boolean): boolean {
   return ofOutput ? instance.isOutput : instance.pid === pid;
 }
 

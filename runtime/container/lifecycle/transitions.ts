@@ -47,7 +47,7 @@ export class Transitions {
     for (const wanted of all.filter((one) => isOutput(one.component) && this.instances.mayHavePredecessor(one))) {
       const config = this.newSlot(wanted).settingsOf(wanted);
       const predecessor = config && this.instances.predecessorOf(wanted, config);
-      if (predecessor) await this.instances.enrol(wanted, config, predecessor);
+      if (predecessor) await this.instances.register(wanted, config, predecessor);
     }
   }
 
@@ -183,7 +183,7 @@ export class Transitions {
     if (waiting) this.removeSlot(deployment, waiting);
     const slot = Object.assign(this.newSlot(wanted), { sourcesEnded: former.sourcesEnded });
     const config = slot.settingsOf(wanted);
-    if (config) slot.storageName = await this.instances.enrol(wanted, config, this.instances.of(former.wanted));
+    if (config) slot.storageName = await this.instances.register(wanted, config, this.instances.of(former.wanted));
     const hasItsSource = wanted.component.endpoint !== undefined && slot.storageName === former.storageName;
     keeper.lend(former.active ?? former, slot, (key) => {
       const name = key.slice(`${former.label}: `.length);
@@ -224,7 +224,7 @@ export class Transitions {
   }
 
   /** Finds out whose stored state a component that does not run will start with, or that it must not start. */
-  private async enrol(deployment: Deployment, slot: Slot, wanted: Wanted): Promise<Unprepared | undefined> {
+  private async register(deployment: Deployment, slot: Slot, wanted: Wanted): Promise<Unprepared | undefined> {
     const { instances } = this;
     const config = instances.lists(wanted) ? slot.settingsOf(wanted) : undefined;
     if (!config) return undefined;
@@ -235,7 +235,7 @@ export class Transitions {
       return { failure: { kind: 'waiting', reason, frames: [] } };
     }
     if (predecessor) await this.awaitEnd(deployment, idOf(predecessor));
-    slot.storageName = await instances.enrol(wanted, config, predecessor);
+    slot.storageName = await instances.register(wanted, config, predecessor);
     return undefined;
   }
 
@@ -262,7 +262,7 @@ export class Transitions {
     slot.wanted = wanted;
     if (forced || !this.keepsSettings(slot, wanted)) {
       if (!slot.active) await settlesWithin(this.retired(slot.id), this.kernel.deadlines.stop);
-      const held = slot.active ? undefined : await this.enrol(deployment, slot, wanted);
+      const held = slot.active ? undefined : await this.register(deployment, slot, wanted);
       const result = held ?? (await this.prepare(deployment, slot, wanted, [], forced));
       const outgoing = slot.active ? [slot.active] : [];
       const failure = 'failure' in result ? result.failure : this.goLive(deployment, [result], outgoing);
