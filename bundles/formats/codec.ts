@@ -17,17 +17,17 @@ type Part = keyof Codec;
 export function loadedOnUse<Schema extends z.ZodObject>(
   schema: Schema,
   parts: readonly Part[],
-  load: (settings: z.output<Schema>) => Promise<Codec>,
+  load: (settings: z.output<Schema>) => Promise<Partial<Codec>>,
 ): Pick<Format<Schema>, 'schema' | Part> {
-  const codecs = new WeakMap<object, Codec>();
-  async function codecFor(settings: z.output<Schema>): Promise<Codec> {
+  const codecs = new WeakMap<object, Partial<Codec>>();
+  async function codecFor(settings: z.output<Schema>): Promise<Partial<Codec>> {
     // Parsing again gives the defaults to code that passes only some of the settings.
     const codec = codecs.get(settings) ?? (await load(schema.parse(settings, { jitless: true })));
     codecs.set(settings, codec);
     return codec;
   }
   const all: Pick<Format<Schema>, Part> = {
-    decoder: async (settings, options) => (await codecFor(settings)).decoder(options),
+    decoder: async (settings, options) => (await codecFor(settings)).decoder!(options),
     columnDecoder: async (settings) => (await codecFor(settings)).columnDecoder!(),
     encoder: async (settings, framing) => (await codecFor(settings)).encoder!(framing),
   };

@@ -10,7 +10,7 @@ import {
   type Spelling,
   type TypeName,
 } from './field-types.js';
-import type { TextSettings } from './settings.js';
+import type { DateSettings, TextSettings } from './settings.js';
 import { timeReader, type TimeReader } from './times.js';
 
 export interface DeclaredField {
@@ -31,7 +31,7 @@ export async function loadDeclaredType(
   prefix: string,
   typeName: string | undefined,
   listed: readonly string[] | undefined,
-  settings: TextSettings,
+  settings: DateSettings & Pick<TextSettings, 'ultra.file'>,
 ): Promise<DeclaredType> {
   const name = typeName?.toLowerCase() === `dynamic${prefix}` ? undefined : typeName;
   let fields = listed?.map((entry) => parseDeclaration(entry, `${prefix}.fields`));

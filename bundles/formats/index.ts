@@ -1,6 +1,6 @@
 import { defineBundle, defineFormat } from 'keelson';
 import { loadedOnUse } from './codec.js';
-import { cefSchema, csvSchema, jsonSchema, kvSchema, leefSchema, taggedSchema, ultraSchema } from './settings.js';
+import { cefSchema, csvSchema, jsonSchema, kvSchema, leefSchema, parquetSchema, taggedSchema, ultraSchema } from './settings.js';
 
 const named = (...paths: (string | undefined)[]) => paths.filter((path) => path !== undefined);
 
@@ -51,6 +51,14 @@ const ultra = defineFormat({
   files: (settings) => [settings['ultra.file']],
 });
 
+const parquet = defineFormat({
+  name: 'parquet',
+  ...loadedOnUse(parquetSchema, ['encoder'], async (settings) =>
+    (await import('./parquet/parquet.js')).loadParquet(settings),
+  ),
+  finish: async (file, signal) => (await import('./parquet/parquet.js')).finishParquet(file, signal),
+});
+
 const raw = defineFormat({
   name: 'raw',
   encoder: async (_, framing) => (await import('./raw.js')).rawEncoder(framing),
@@ -58,6 +66,6 @@ const raw = defineFormat({
 
 export default defineBundle({
   name: 'formats',
-  description: 'Reads and writes JSON, CSV, tagged and Ultra records, and reads pairs, CEF and LEEF',
-  formats: [json, csv, kv, cef, leef, tagged, ultra, raw],
+  description: 'Reads and writes JSON, CSV, tagged and Ultra records, reads pairs, CEF and LEEF, and writes Parquet',
+  formats: [json, csv, kv, cef, leef, tagged, ultra, parquet, raw],
 });

@@ -133,6 +133,15 @@ export const taggedSchema = z.object({
   'tagged.compress': z.boolean().default(false).describe('Writes compressed blocks. Reading takes either.'),
 });
 
+export const parquetSchema = z.object({
+  'record.max': recordMax,
+  ...dateKeys,
+  'parquet.fields': setting
+    .list()
+    .optional()
+    .describe('Columns that every file has, with their types, such as: id:long, amount:double. Others follow the values.'),
+});
+
 export const ultraSchema = z.object({
   'record.max': recordMax,
   ...dateKeys,
@@ -151,6 +160,7 @@ export type KvSettings = z.output<typeof kvSchema>;
 export type CefSettings = z.output<typeof cefSchema>;
 export type LeefSettings = z.output<typeof leefSchema>;
 export type TaggedSettings = z.output<typeof taggedSchema>;
+export type ParquetSettings = z.output<typeof parquetSchema>;
 export type UltraSettings = z.output<typeof ultraSchema>;
 export type TextSettings = Pick<JsonSettings, keyof typeof textKeys>;
 export type DateSettings = Pick<JsonSettings, keyof typeof dateKeys>;

@@ -10,5 +10,5 @@ export function digestOf(text: string | Uint8Array): string {
 export function formatDigest(ctx: Context<Record<string, unknown>>, name: string): string {
   const format = ctx.format(name);
   const values = Object.keys(format.schema?.shape ?? {}).map((key) => ctx.config[key]);
-  return digestOf(JSON.stringify([format.name, ctx.config.compression, values]));
+  return digestOf(JSON.stringify([format.name, ctx.config.compression ?? 'none', values]));
 }

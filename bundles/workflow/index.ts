@@ -10,7 +10,7 @@ const WINDOW_BYTES = 12 * 2 ** 20;
 
 const collection = defineInput({
   pid: 'workflow.collection',
-  description: 'Collects whole files from a disk, an SFTP server or an FTP server, and decodes them',
+  description: 'Collects whole files from a disk, an SFTP or FTP server or an S3 bucket, and decodes them',
   schema: collectionSchema,
   formatKeys: ['decoder'],
   endpoint: placeName,
@@ -25,7 +25,7 @@ const collection = defineInput({
 
 const forwarding = defineOutput({
   pid: 'workflow.forwarding',
-  description: 'Writes records to files, and puts each in place on a disk, an SFTP server or an FTP server',
+  description: 'Writes records to files, and puts each in place on a disk, an SFTP or FTP server or an S3 bucket',
   schema: forwardingSchema,
   formatKeys: ['encoder'],
   endpoint: placeName,

@@ -5,9 +5,10 @@ import { posix } from 'node:path';
 import { Conflict, type Context } from 'keelson';
 import type { Admin, WiredComponent } from 'keelson/admin';
 import type { CollectionSettings } from './collection/settings.js';
+import { extensionOf, packingOf } from './forwarding/packing.js';
 import { forwardedName, type ForwardingSettings } from './forwarding/settings.js';
 import { Layout } from './collection/layout.js';
-import { resolveFolder, type PlaceSettings } from './places/settings.js';
+import { bucketName, resolveFolder, type PlaceSettings } from './places/settings.js';
 
 const COLLECTION = 'workflow.collection';
 const FORWARDING = 'workflow.forwarding';
@@ -91,10 +92,8 @@ export class Overlaps {
     const ways = [{ agent: origin, source, through: [] as Forwarding[] }];
     for (const { agent, source: collected, through } of ways) {
       for (const output of agent.feeds) {
-        const { encoder, compression } = output.config;
-        const { extension = encoder.toLowerCase() } = this.ctx.format(encoder);
-        const facts = { opened: Date.now(), seq: 1, source: collected, extension, gzip: compression === 'gzip' };
-        const forwarded = forwardedName(output.name, output.config)(facts);
+        const facts = { opened: Date.now(), seq: 1, source: collected };
+        const forwarded = forwardedName(output.name, output.config)(facts, extensionOf(packingOf(this.ctx, output.config)));
         for (const next of this.collecting.filter((one) => !passed.has(one))) {
           const name = nameIn(next, output, forwarded);
           if (name === undefined) continue;
@@ -112,7 +111,8 @@ function agentOf<Settings extends PlaceSettings>(name: string, config: Settings,
   const { agent, user, host, port } = config;
   const folder = resolveFolder(config, home, config.directory);
   if (agent === 'disk') return { name, config, server: '', directory: withoutLinks(folder) };
-  const server = [agent, user, host?.toLowerCase(), port ?? (agent === 'sftp' ? 22 : 21)].join(' ');
+  const login = [agent, user, host?.toLowerCase(), port ?? (agent === 'sftp' ? 22 : 21)].join(' ');
+  const server = agent === 's3' ? bucketName(config) : login;
   return { name, config, server, directory: posix.resolve('/~', folder) };
 }
 

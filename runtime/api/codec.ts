@@ -6,6 +6,8 @@ export {
   withoutHeaderBytes,
   withHeaderBytes,
   decodeAll,
+  type Compression,
+  type Finishing,
   type Framing,
   type RejectRow,
   type StreamPosition,
@@ -24,4 +26,5 @@ export { SlowMatches } from '../codec/patterns/slow-matches.js';
 export { useRecordEncoder } from '../codec/record-encoder.js';
 export { Scan } from '../codec/scanner.js';
 export type { StreamSettings } from '../codec/stream-decoder.js';
+export { ZstdError, zstdCompressor, zstdDecompressed } from '../codec/zstd.js';
 export { captureNamed, capturesOf, type Capture } from '../config/patterns.js';

@@ -36,6 +36,7 @@ const SIGNATURES: [start: Buffer, what: string, charset?: string][] = [
   [Buffer.from('fffe', 'hex'), 'UTF-16', 'utf-16le'],
   [Buffer.from('feff', 'hex'), 'UTF-16', 'utf-16be'],
   [Buffer.from('1f8b08', 'hex'), 'compressed with gzip'],
+  [Buffer.from('28b52ffd', 'hex'), 'compressed with zstd'],
   [Buffer.from('894c5a4f', 'hex'), 'compressed with LZO'],
   [Buffer.from('504b0304', 'hex'), 'a zip archive, or a workbook that must be saved as CSV'],
   [Buffer.from('d0cf11e0', 'hex'), 'a workbook that must be saved as CSV'],

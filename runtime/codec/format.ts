@@ -22,6 +22,22 @@ export interface Format<Schema extends z.ZodObject = z.ZodObject> {
   decoder?(settings: z.output<Schema>, options?: DecodeOptions): Decoder | Promise<Decoder>;
   /** A quick way to read one record from each cell of a column. See `useColumnDecoder`. */
   columnDecoder?(settings: z.output<Schema>): ColumnDecoder | Promise<ColumnDecoder>;
+  /** For a format that cannot be appended to. Its encoder writes a draft, of which this makes the file once it is closed. */
+  finish?(file: Finishing, signal: AbortSignal): Promise<void>;
+}
+
+/** How a file is compressed. */
+export type Compression = 'none' | 'gzip' | 'zstd';
+
+/** What `Format.finish` is to do. */
+export interface Finishing {
+  /** The paths of the draft and of the file. */
+  from: string;
+  to: string;
+  /** The last `state` of the encoder, whose settings may have changed since. */
+  state: Value | undefined;
+  /** To be applied inside the file. */
+  compression: Compression;
 }
 
 /** A format as the service `format.NAME`. A worker finds it among the `formats` of the bundle that `module` exports. */

@@ -7,6 +7,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { crc32, createGunzip } from 'node:zlib';
 import { codeOf, messageOf, type Context } from 'keelson';
+import { ZstdError, zstdDecompressed } from 'keelson/codec';
 import { makeFolder } from 'keelson/files';
 import { digestOf } from '../format-settings.js';
 import type { Visit } from '../places/place.js';
@@ -121,7 +122,7 @@ export async function fetched(visit: Visit, name: string, scratchFolder: string)
 export async function decompressed(packed: Content, ctx: Context<CollectionSettings>, signal: AbortSignal) {
   const { compression, 'decompressed.max': most, 'lzo.command': command } = ctx.config;
   if (compression === 'none') return packed;
-  const chunks = compression === 'gzip' ? gunzipped(packed) : filtered(packed, command, ctx.home, signal);
+  const chunks = compression === 'lzo' ? filtered(packed, command, ctx.home, signal) : UNPACKERS[compression](packed);
   async function* limited() {
     let size = 0;
     for await (const chunk of chunks) {
@@ -132,6 +133,16 @@ export async function decompressed(packed: Content, ctx: Context<CollectionSetti
   const write = async (path: string) =>
     pipeline(limited, (await open(path, 'wx')).createWriteStream({ highWaterMark: CHUNK_BYTES }), { signal });
   return Content.scratch(ctx.dataFolder, write).finally(() => packed.close());
+}
+
+const UNPACKERS = { gzip: gunzipped, zstd: fromZstd };
+
+async function* fromZstd(packed: Content): AsyncGenerator<Buffer> {
+  try {
+    yield* zstdDecompressed(packed.chunks());
+  } catch (error) {
+    throw error instanceof ZstdError ? new BadFile(error.message) : error;
+  }
 }
 
 async function* gunzipped(packed: Content): AsyncGenerator<Buffer> {

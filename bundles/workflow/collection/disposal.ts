@@ -100,7 +100,8 @@ export class Disposal {
       const path = posix.join(posix.dirname(from), `.removed-${current.unique}`);
       const files = await visit.files();
       if (isThere) ledger.noteMoved(name, undefined);
-      if (isThere && (ctx.config['settle.after'] === 0 || (await isOurs(visit, from)))) return files.remove(from);
+      const cannotGrow = visit.place.isBucket || ctx.config['settle.after'] === 0;
+      if (isThere && (cannotGrow || (await isOurs(visit, from)))) return files.remove(from);
       // Some servers let us remove a file, but not rename it.
       if (isThere) await files.rename(from, path).catch(() => files.remove(from));
       // If it was not there, a crash may have come just after the rename.
@@ -115,6 +116,7 @@ export class Disposal {
   }
 
   private async watch(visit: Visit, entry: WatchedFile): Promise<void> {
+    if (visit.place.isBucket) return;
     const { state } = this.ledger;
     state.watched = [...state.watched.filter(({ path }) => path !== entry.path), entry];
     if (state.watched.length <= MAX_WATCHED) return;

@@ -31,7 +31,7 @@ export const collectionSchema = z
     'rename.suffix': namePart().optional().describe('What it puts after the name. Default: .done, without a prefix.'),
 
     decoder: setting.name().describe('The format of the files: csv, json, tagged, ultra, or one from a bundle.'),
-    compression: z.enum(['none', 'gzip', 'lzo']).default('none').describe('How the files are compressed.'),
+    compression: z.enum(['none', 'gzip', 'zstd', 'lzo']).default('none').describe('How the files are compressed.'),
     'lzo.command': setting
       .alias(z.string().regex(/\S/, 'expected a command').default('lzop -d -c -q'), 'command.line')
       .describe('Decompresses its standard input. It runs without a shell; quotes keep words together.'),

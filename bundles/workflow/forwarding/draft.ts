@@ -21,6 +21,9 @@ export interface DraftFacts {
   format: string;
   extension: string;
   gzip: boolean;
+  zstd?: boolean;
+  /** The format whose `finish` makes the file of this draft. */
+  finisher?: string;
   length: number;
   records: number;
   encoderState?: Value;

@@ -25,7 +25,7 @@ const ABOUT_THE_FILE = String.raw`date(?::[^{}\ufffd]*)?|seq(?::\d{1,2})?|source
 const IN_TEMPLATE = new RegExp(String.raw`\{(${ABOUT_THE_FILE})\}`, 'gi');
 /** In an outline U+FFFD stands for their braces, since no record can put that into a file's name. */
 const IN_OUTLINE = new RegExp(String.raw`\ufffd(${ABOUT_THE_FILE})\ufffd`, 'gi');
-const PACKED = /\.(gz|lzo)$/i;
+const PACKED = /\.(gz|zst|lzo)$/i;
 const ONE_STEP = new Template('{text}', 'file');
 
 /** The `filename` of a forwarding agent. */
@@ -101,7 +101,11 @@ function shortened(path: string): string {
   return steps.map((step) => (step.length > limit ? cut(step) : step.toString())).join('/');
 }
 
-/** `calls.csv.gz` with the tag 7 is `calls-7.csv.gz`. */
-export function tagged(path: string, tag: string): string {
-  return path.replace(/(\.[^./]+)?(\.gz|\.lzo)?$/i, (extension) => `-${tag}${extension}`);
+/** The names to try until one is free. With the tag 7: `calls.csv.gz`, `calls-7.csv.gz`, `calls-7-2.csv.gz`. */
+export function* taggedNames(path: string, tag: number): Generator<string, never> {
+  yield path;
+  for (let attempt = 1; ; attempt++) {
+    const suffix = attempt === 1 ? `-${tag}` : `-${tag}-${attempt}`;
+    yield path.replace(/(\.[^./]+)?(\.gz|\.zst|\.lzo)?$/i, (extension) => suffix + extension);
+  }
 }

@@ -4,9 +4,12 @@ import type { Counter } from 'keelson/admin';
 import type { Closing } from './closing.js';
 import { Draft, type DraftFacts } from './draft.js';
 import type { FileName } from './file-name.js';
+import type { Packing } from './packing.js';
 import { DRAFT_PREFIX, type Rejections, type Spool } from './spool.js';
 
-export interface Encoding extends Pick<DraftFacts, 'format' | 'extension' | 'gzip'> {
+export interface Encoding {
+  format: string;
+  packing: Packing;
   newEncoder(state?: Value): Promise<Encoder>;
 }
 
@@ -58,7 +61,7 @@ export class Filler {
 
   private async draftFor(batch: Batch, source: CollectedFile | undefined, outline: string): Promise<Draft> {
     const { spool, closing } = this;
-    const { format, extension, gzip } = this.encoding;
+    const { format, packing } = this.encoding;
     const key = closing.keyOf({ source, outline });
     const open = spool.open.get(key);
     if (open && !closing.isFull(open.facts) && !closing.isBefore(open.facts, source)) {
@@ -68,7 +71,7 @@ export class Filler {
     if (open) spool.closeDraft(open);
     const id = DRAFT_PREFIX + randomUUID();
     const contents = { length: 0, records: 0, trailer: '' };
-    const facts = { id, seq: 0, opened: Date.now(), source, key, outline, format, extension, gzip, ...contents };
+    const facts = { id, seq: 0, opened: Date.now(), source, key, outline, format, ...packing, ...contents };
     return new Draft(spool.folder, facts);
   }
 

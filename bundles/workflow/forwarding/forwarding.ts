@@ -10,6 +10,7 @@ import { digestOf, formatDigest } from '../format-settings.js';
 import { fileNameOf, type ForwardingSettings } from './settings.js';
 import { Overlaps } from '../overlaps.js';
 import { Place } from '../places/place.js';
+import { packingOf } from './packing.js';
 import { Publisher } from './publisher.js';
 import { agentsOf, enlist, type AgentStatus, type ForwardingAgent } from '../running.js';
 import { Spool, type Taken } from './spool.js';
@@ -30,19 +31,17 @@ export async function checkForwarding(ctx: Context<ForwardingSettings>): Promise
 }
 
 export async function openForwarding(ctx: Context<ForwardingSettings>, buffered: () => number): Promise<Writer> {
-  const { encoder, compression, filename = '' } = ctx.config;
+  const { encoder, filename = '' } = ctx.config;
   const create = await useEncoder(ctx, encoder);
   const fileName = fileNameOf(ctx.config);
   const format = formatDigest(ctx, encoder) + (fileName.dependsOnRecords ? digestOf(filename) : '');
-  const { name, extension = name } = ctx.format(encoder);
   const place = await Place.of(ctx);
   new Overlaps(ctx).refuse();
   const spool = await ctx.keep('spool', () => Spool.open(ctx.dataFolder));
   const closing = new Closing(ctx, format, fileName.dependsOnRecords, buffered);
   const encoding: Encoding = {
     format,
-    extension,
-    gzip: compression === 'gzip',
+    packing: packingOf(ctx, ctx.config),
     newEncoder: (state) => create({ terminator: '\n', file: true, state }),
   };
   const filler = new Filler(spool, closing, encoding, fileName, bytesOut(ctx));

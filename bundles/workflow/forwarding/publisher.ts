@@ -1,16 +1,15 @@
-import { createReadStream, createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { createGzip } from 'node:zlib';
 import { codeOf, counted, type Context } from 'keelson';
 import { syncFile } from 'keelson/files';
 import { disk } from '../places/disk.js';
 import { forwardedName, type ForwardingSettings } from './settings.js';
 import type { Place, Visit } from '../places/place.js';
-import type { ClosedFile, Spool } from './spool.js';
+import { extensionOf, needsPacking, pack } from './packing.js';
+import { PACKED_SUFFIX, type ClosedFile, type Spool } from './spool.js';
 
-const CHUNK_BYTES = 2 ** 20;
+/** Each file takes several requests, so a bucket would not keep up with many open files if it got one at a time. */
+const UPLOADS_AT_ONCE = 8;
 
 /**
  * Puts closed files in place, each by one rename. After a crash, a file whose old name is gone has been renamed, and
@@ -25,34 +24,48 @@ export class Publisher {
     readonly place: Place,
   ) {
     const name = forwardedName(ctx.name, ctx.config);
-    this.nameOf = (file) => name({ ...file, source: file.source?.fileName ?? ctx.name });
+    this.nameOf = (file) => name({ ...file, source: file.source?.fileName ?? ctx.name }, extensionOf(file));
   }
 
   publishAll(visit: Visit, signal: AbortSignal): Promise<void> {
     const { spool } = this;
     return spool.publishing(async () => {
       while (spool.closed.length > 0 && !signal.aborted) {
-        const files = [...spool.closed];
+        const lines = this.inLines(spool.closed);
         // The commit that closed them may not be stored yet, and a crash must not find them open.
         await spool.save();
-        for (const file of files) {
-          if (signal.aborted) break;
-          await this.publish(visit, file, await this.packed(file, signal));
-          spool.closed.shift();
-        }
+        await visit.files();
+        const results = await Promise.allSettled(lines.map((files) => this.publishInOrder(visit, files, signal)));
+        for (const result of results) if (result.status === 'rejected') throw result.reason;
         if (spool.closed.length === 0) await spool.save();
       }
     });
   }
 
+  /** Files that follow each other under one key keep their order. */
+  private inLines(files: readonly ClosedFile[]): ClosedFile[][] {
+    const lines = Array.from({ length: this.place.isBucket ? UPLOADS_AT_ONCE : 1 }, (): ClosedFile[] => []);
+    const keys = [...new Set(files.map(({ key }) => key))];
+    for (const file of files) lines[keys.indexOf(file.key) % lines.length].push(file);
+    return lines;
+  }
+
+  private async publishInOrder(visit: Visit, files: ClosedFile[], signal: AbortSignal): Promise<void> {
+    const { closed } = this.spool;
+    for (const file of files) {
+      if (signal.aborted) return;
+      await this.publish(visit, file, await this.packed(file, signal));
+      closed.splice(closed.indexOf(file), 1);
+    }
+  }
+
   /** The local file to put in place. */
   private async packed(file: ClosedFile, signal: AbortSignal): Promise<string> {
     const plain = join(this.spool.folder, file.id);
-    if (!file.gzip) return plain;
-    const packed = `${plain}.gz`;
+    if (!needsPacking(file)) return plain;
+    const packed = plain + PACKED_SUFFIX;
     if (!file.isPacked) {
-      const source = createReadStream(plain, { highWaterMark: CHUNK_BYTES });
-      await pipeline(source, createGzip({ chunkSize: CHUNK_BYTES }), createWriteStream(packed), { signal });
+      await pack(this.ctx, file, { from: plain, to: packed, signal });
       await syncFile(packed);
       file.isPacked = true;
     }
@@ -71,11 +84,25 @@ export class Publisher {
         return undefined;
       });
     }
+    path ??= await this.deliver(visit, file, local, target);
     path ??= await this.upload(visit, file, local, target);
     await rm(local, { force: true });
     this.ctx.counter('workflow_forwarded_files_total', 'Files that were put in place.').add(1);
     const records = counted(file.records, 'record');
     this.ctx.log.info(`forwarded ${this.place.describe(path)}: ${records}`);
+  }
+
+  /** Nothing, unless the place has a way of its own to take a file once. */
+  private async deliver(visit: Visit, file: ClosedFile, local: string, wanted: string): Promise<string | undefined> {
+    return (await visit.files()).deliver?.({
+      id: file.id,
+      local,
+      wanted,
+      tag: file.seq,
+      upload: file.upload,
+      note: (upload) => ((file.upload = upload), this.spool.save()),
+      warn: (message) => this.ctx.log.warn(message),
+    });
   }
 
   /** To a server or another disk, by way of a hidden name. */

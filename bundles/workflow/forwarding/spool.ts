@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Batch, Value } from 'keelson';
 import { Checkpoint, Marks, makeFolder, unlessMissing } from 'keelson/files';
 import { gathering, oneAtATime } from 'keelson/tasks';
+import type { Upload } from '../places/s3/delivery.js';
 import { Draft, type DraftFacts } from './draft.js';
 
 /** A file that is complete, on its way to the directory. */
@@ -10,6 +11,8 @@ export interface ClosedFile extends DraftFacts {
   isPacked?: boolean;
   /** Where a whole copy lies under a hidden name. If that is gone, it has been renamed into place. */
   stagedAt?: string;
+  /** How far its way into a bucket has come. */
+  upload?: Upload | undefined;
 }
 
 interface State {
@@ -35,6 +38,8 @@ const MAX_RECENT_MARKS = 64;
 /** Each takes a descriptor. */
 const SYNCS_AT_ONCE = 16;
 export const DRAFT_PREFIX = 'file-';
+/** Of a packed draft, whatever packed it. */
+export const PACKED_SUFFIX = '.gz';
 
 /**
  * The temporary files of a forwarding agent. One commit stores their lengths together with the marks of the records in
@@ -159,7 +164,7 @@ export class Spool {
     }
     const known = new Set([...open, ...closed].map(({ id }) => id));
     const strays = (await readdir(this.folder)).filter(
-      (name) => name.startsWith(DRAFT_PREFIX) && !known.has(name.replace(/\.gz$/, '')),
+      (name) => name.startsWith(DRAFT_PREFIX) && !known.has(name.replace(PACKED_SUFFIX, '')),
     );
     // Without a state nothing says that these were never acknowledged, so they must not be deleted.
     if (hasState) for (const name of strays) await rm(join(this.folder, name));

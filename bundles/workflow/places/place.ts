@@ -3,7 +3,8 @@ import { clientTls, type Context } from 'keelson';
 import { Writers } from 'keelson/files';
 import { explainConnectionError, formatAddress } from 'keelson/net';
 import { disk } from './disk.js';
-import { tagged } from '../forwarding/file-name.js';
+import { taggedNames } from '../forwarding/file-name.js';
+import type { Upload } from './s3/delivery.js';
 import { resolveFolder, type PlaceSettings } from './settings.js';
 
 /** What tells one version of a file from the next. */
@@ -24,7 +25,21 @@ export interface Entry {
   stamp?: Stamp;
 }
 
-/** The local disk, or a session with a server. It does one thing at a time. */
+/** A closed file on its way into a bucket. */
+export interface Parcel {
+  id: string;
+  local: string;
+  /** If this path is taken, it gains `tag`. */
+  wanted: string;
+  tag: number;
+  /** What an earlier try has noted. */
+  upload: Upload | undefined;
+  /** Resolves once it is safe. */
+  note(upload: Upload | undefined): Promise<void>;
+  warn(message: string): void;
+}
+
+/** The local disk, or a session with a server. All but a bucket do one thing at a time. */
 export interface FileSystem {
   readonly isClosed: boolean;
   /** Files and folders, but no links. */
@@ -34,6 +49,10 @@ export interface FileSystem {
   download(path: string, localPath: string): Promise<void>;
   upload(localPath: string, path: string): Promise<void>;
   rename(from: string, to: string): Promise<void>;
+  /** Where a rename takes two steps: whether `to` is what the first has made of `from`. */
+  isHalfRenamed?(from: string, to: string): Promise<boolean>;
+  /** Where a rename takes two steps: puts a file in place once, and returns its path. */
+  deliver?(parcel: Parcel): Promise<string>;
   remove(path: string): Promise<void>;
   /** With its parents. It may exist. */
   makeFolder(path: string): Promise<void>;
@@ -58,6 +77,8 @@ export function isSame(a: Stamp | undefined, b: Stamp): boolean {
 export class Place {
   readonly directory: string;
   readonly isLocal: boolean;
+  /** Its files appear whole, and never grow. */
+  readonly isBucket: boolean;
   /** What stands before a path in messages. */
   private readonly server: string;
 
@@ -66,9 +87,10 @@ export class Place {
     settings: PlaceSettings,
     private readonly connect: Connect,
   ) {
-    const { agent, directory, host = '', port } = settings;
+    const { agent, directory, bucket, host = '', port } = settings;
     this.isLocal = agent === 'disk';
-    this.server = this.isLocal ? '' : `${agent}://${port === undefined ? host : formatAddress(host, port)}/`;
+    this.isBucket = agent === 's3';
+    this.server = this.isLocal ? '' : `${agent}://${bucket ?? (port === undefined ? host : formatAddress(host, port))}/`;
     this.directory = resolveFolder(settings, home, directory);
   }
 
@@ -82,7 +104,7 @@ export class Place {
   }
 
   describe(path = this.directory): string {
-    return this.isLocal ? path : this.server + path.replace(/^\//, '');
+    return this.isLocal ? path : this.server + path.replace(/^\/|^\.$/, '');
   }
 
   visit(signal: AbortSignal): Visit {
@@ -128,13 +150,13 @@ export class Visit {
   async move(from: string, wanted: string, tag: number): Promise<string> {
     const files = await this.files();
     await files.makeFolder(posix.dirname(wanted));
-    for (let attempt = 0; ; attempt++) {
-      const path = attempt === 0 ? wanted : tagged(wanted, attempt === 1 ? `${tag}` : `${tag}-${attempt}`);
+    for (const names = taggedNames(wanted, tag); ; ) {
+      const path = names.next().value;
       const claim = this.place.describe(path);
       if (claimed.has(claim)) continue;
       claimed.add(claim);
       try {
-        if (await files.stat(path)) continue;
+        if ((await files.stat(path)) && !(await files.isHalfRenamed?.(from, path))) continue;
         await files.rename(from, path);
         return path;
       } finally {
@@ -151,6 +173,7 @@ export class Visit {
 async function connectorOf(ctx: Context<PlaceSettings>): Promise<Connect> {
   const { config } = ctx;
   if (config.agent === 'disk') return async () => disk;
+  if (config.agent === 's3') return (await import('./s3/bucket.js')).s3Connector(ctx);
   if (config.agent === 'sftp') return (await import('./sftp.js')).sftpConnector(ctx);
   const tls = await clientTls(ctx, config['ssl.implicit'] ? { ...config, ssl: true } : config);
   return (await import('./ftp.js')).ftpConnector(config, tls);

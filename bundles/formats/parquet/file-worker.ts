@@ -1,0 +1,110 @@
+// Makes a Parquet file of a draft. It reads the draft twice: for the schema, and then for the values.
+import { open, type FileHandle } from 'node:fs/promises';
+import { readSync, writeFileSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
+import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
+import type { Batch } from 'keelson';
+import { zstdCompressor, type Compression, type Finishing } from 'keelson/codec';
+import type { Work } from 'keelson/tasks';
+import { loadTagged } from '../tagged.js';
+import { Chunk, type Footer, type Sink } from './chunk.js';
+import type { Declarations } from './parquet.js';
+import { Table } from './table.js';
+import { ELEMENTS } from './values.js';
+
+const MAGIC = Buffer.from('PAR1');
+const READ_BYTES = 2 ** 22;
+/** A row group is held in memory until it has either of these. */
+const GROUP_ROWS = 2 ** 17;
+const GROUP_BYTES = 2 ** 25;
+
+export default function start(): Work<Finishing, void> {
+  return async ({ from, to, state, compression }) => {
+    const declarations = state as Declarations;
+    if (declarations.version !== 1) throw new Error(`${from} was begun by a later release`);
+    // A thread that is ended closes its handles.
+    const draft = await open(from);
+    try {
+      const file = await open(to, 'w');
+      await sinkFor(file, compression)
+        .then((sink) => convert(draft, new Table(declarations), sink))
+        .finally(() => file.close());
+    } finally {
+      await draft.close();
+    }
+  };
+}
+
+function convert(draft: FileHandle, table: Table, sink: Sink): void {
+  let rows = 0;
+  for (const batch of batchesIn(draft)) {
+    table.survey(batch);
+    rows += batch.length;
+  }
+  const chunks = new Map([...table.types()].map(([name, type]) => [name, new Chunk(name, type, Math.min(rows, GROUP_ROWS))]));
+  const groups: Footer['row_groups'] = [];
+  const held = { rows: 0, bytes: 0 };
+  const flush = () => {
+    groups.push(writeGroup([...chunks.values()], held.rows, sink));
+    held.rows = held.bytes = 0;
+  };
+  sink.write(MAGIC);
+  for (const batch of batchesIn(draft)) {
+    if (held.rows + batch.length > GROUP_ROWS || held.bytes >= GROUP_BYTES) flush();
+    for (const [name, column] of table.columnsOf(batch)) held.bytes += chunks.get(name)!.add(column, held.rows);
+    held.rows += batch.length;
+  }
+  flush();
+  writeFooter([...chunks.values()], groups, rows, sink);
+}
+
+function* batchesIn({ fd }: FileHandle): Generator<Batch> {
+  const decoder = loadTagged({ 'record.max': Infinity, 'tagged.compress': false }).decoder(undefined);
+  for (let offset = 0, length = 1; length > 0; offset += length) {
+    const chunk = Buffer.allocUnsafeSlow(READ_BYTES);
+    length = readSync(fd, chunk, 0, READ_BYTES, offset);
+    yield* length > 0 ? decoder.decode(chunk.subarray(0, length)) : decoder.end();
+  }
+}
+
+function writeGroup(chunks: Chunk[], rows: number, sink: Sink): Footer['row_groups'][number] {
+  const start = sink.offset;
+  const facts = chunks.map((chunk) => chunk.flush(sink, rows));
+  return {
+    columns: facts.map((each) => ({ file_offset: 0n, meta_data: each })),
+    num_rows: BigInt(rows),
+    total_byte_size: facts.reduce((sum, each) => sum + each.total_uncompressed_size, 0n),
+    file_offset: BigInt(start),
+    total_compressed_size: BigInt(sink.offset - start),
+  };
+}
+
+function writeFooter(chunks: Chunk[], groups: Footer['row_groups'], rows: number, sink: Sink): void {
+  const fields = chunks.map(({ name, type }) => ({ name, repetition_type: 'OPTIONAL' as const, ...ELEMENTS[type] }));
+  const footer = new ByteWriter();
+  writeMetadata(footer, {
+    version: 1,
+    created_by: 'keelson',
+    schema: [{ name: 'record', num_children: fields.length }, ...fields],
+    num_rows: BigInt(rows),
+    row_groups: groups,
+    metadata_length: 0,
+  });
+  sink.write(footer.getBytes());
+  sink.write(MAGIC);
+}
+
+async function sinkFor({ fd }: FileHandle, compression: Compression): Promise<Sink> {
+  const zstd = compression === 'zstd' ? await zstdCompressor() : undefined;
+  const sink = {
+    codec: ({ none: 'UNCOMPRESSED', gzip: 'GZIP', zstd: 'ZSTD' } as const)[compression],
+    offset: 0,
+    compress: zstd ?? (compression === 'gzip' ? gzipSync : (bytes: Uint8Array) => bytes),
+    write(bytes: Uint8Array) {
+      writeFileSync(fd, bytes);
+      sink.offset += bytes.length;
+    },
+  };
+  return sink;
+}
