@@ -1,6 +1,15 @@
 import { defineBundle, defineFormat } from 'keelson';
 import { loadedOnUse } from './codec.js';
-import { cefSchema, csvSchema, jsonSchema, kvSchema, leefSchema, parquetSchema, taggedSchema, ultraSchema } from './settings.js';
+import {
+  cefSchema,
+  csvSchema,
+  jsonSchema,
+  kvSchema,
+  leefSchema,
+  parquetSchema,
+  taggedSchema,
+  ultraSchema,
+} from './settings.js';
 
 const named = (...paths: (string | undefined)[]) => paths.filter((path) => path !== undefined);
 

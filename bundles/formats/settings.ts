@@ -139,7 +139,9 @@ export const parquetSchema = z.object({
   'parquet.fields': setting
     .list()
     .optional()
-    .describe('Columns that every file has, with their types, such as: id:long, amount:double. Others follow the values.'),
+    .describe(
+      'Columns that every file has, with their types, such as: id:long, amount:double. Others follow the values.',
+    ),
 });
 
 export const ultraSchema = z.object({

@@ -93,7 +93,10 @@ export class Overlaps {
     for (const { agent, source: collected, through } of ways) {
       for (const output of agent.feeds) {
         const facts = { opened: Date.now(), seq: 1, source: collected };
-        const forwarded = forwardedName(output.name, output.config)(facts, extensionOf(packingOf(this.ctx, output.config)));
+        const forwarded = forwardedName(output.name, output.config)(
+          facts,
+          extensionOf(packingOf(this.ctx, output.config)),
+        );
         for (const next of this.collecting.filter((one) => !passed.has(one))) {
           const name = nameIn(next, output, forwarded);
           if (name === undefined) continue;

@@ -69,7 +69,19 @@ export async function startCeph() {
     rmSync(root, { recursive: true, force: true });
   };
   const addUser = (name, secret) =>
-    run('radosgw-admin', 'user', 'create', '--uid', name, '--display-name', name, '--access-key', name, '--secret-key', secret);
+    run(
+      'radosgw-admin',
+      'user',
+      'create',
+      '--uid',
+      name,
+      '--display-name',
+      name,
+      '--access-key',
+      name,
+      '--secret-key',
+      secret,
+    );
   try {
     for (const folder of ['osd', 'rgw']) mkdirSync(join(root, folder));
     writeFileSync(env.CEPH_CONF, configuration(root, id, monitor, port));
@@ -94,11 +106,22 @@ async function newBucket(port) {
   const name = `b-${randomUUID()}`;
   const escaped = (key) => key.split('/').map(encodeURIComponent).join('/');
   async function call(method, path, body?, more = {}) {
-    const unsigned = { service: 's3', host: `127.0.0.1:${port}`, method, path: `/${name}/${path}`, body, headers: more };
+    const unsigned = {
+      service: 's3',
+      host: `127.0.0.1:${port}`,
+      method,
+      path: `/${name}/${path}`,
+      body,
+      headers: more,
+    };
     const { headers } = aws4.sign(unsigned, KEYS);
-    const response = await fetch(`http://127.0.0.1:${port}/${name}/${path}`, { method, headers: headers as HeadersInit, body });
+    const response = await fetch(`http://127.0.0.1:${port}/${name}/${path}`, {
+      method,
+      headers: headers as HeadersInit,
+      body,
+    });
     const bytes = Buffer.from(await response.arrayBuffer());
-    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${bytes}`);
+    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${String(bytes)}`);
     return bytes;
   }
   const all = (xml, tag) => [...String(xml).matchAll(new RegExp(`<${tag}>(.*?)</`, 'g'))].map(([, text]) => text);

@@ -25,10 +25,19 @@ describe('Parquet, as DuckDB reads it', () => {
   for (const compression of ['none', 'gzip', 'zstd']) {
     it(`has a type for each kind of value, with the compression ${compression}`, async () => {
       const first = { text: 'å😀', long: -(2n ** 63n), double: 1, yes: true, time: '1969-12-31T23:59:59.999999Z' };
-      const others = { bytes: Buffer.of(0, 255), list: [1, 'a'], mixed: 1, exact: new Decimal('0.10000000000000000001') };
+      const others = {
+        bytes: Buffer.of(0, 255),
+        list: [1, 'a'],
+        mixed: 1,
+        exact: new Decimal('0.10000000000000000001'),
+      };
       const second = { text: '', long: -5, double: 0.5, yes: false, list: 'b', mixed: 'x', none: null };
       const local = { local: '2031-03-04T10:00:00+01:00', nanos: '2031-03-04T10:00:00.123456789Z' };
-      const file = await parquetOf([[{ ...first, ...others }], [{ ...second, ...local, logSource: { 'host.name': 'a' } }, {}]], {}, compression);
+      const file = await parquetOf(
+        [[{ ...first, ...others }], [{ ...second, ...local, logSource: { 'host.name': 'a' } }, {}]],
+        {},
+        compression,
+      );
       expect(await typesIn(file)).to.deep.equal({
         ...Object.fromEntries(['text', 'mixed', 'exact', 'none', 'local', 'nanos'].map((name) => [name, 'VARCHAR'])),
         long: 'BIGINT',
@@ -40,9 +49,20 @@ describe('Parquet, as DuckDB reads it', () => {
         logSource: 'JSON',
       });
       const rows = await query(`select * replace (epoch_us(time) as time, hex(bytes) as bytes) from ${file}`);
-      expect(rows.map((row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)))).to.deep.equal([
+      expect(
+        rows.map((row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null))),
+      ).to.deep.equal([
         { ...first, time: -1n, bytes: '00FF', list: '[1,"a"]', mixed: '1', exact: '0.10000000000000000001' },
-        { text: '', long: -5n, double: 0.5, yes: false, list: '"b"', mixed: 'x', ...local, logSource: '{"host.name":"a"}' },
+        {
+          text: '',
+          long: -5n,
+          double: 0.5,
+          yes: false,
+          list: '"b"',
+          mixed: 'x',
+          ...local,
+          logSource: '{"host.name":"a"}',
+        },
         {},
       ]);
     });
@@ -60,14 +80,25 @@ describe('Parquet, as DuckDB reads it', () => {
       },
       { requiredKeys: [] },
     );
-    const comparable = ({ text = null, few = null, long, double, yes = null }: Record<string, string>, list) =>
-      ({ text, few, yes, list, long: String(long ?? null), double: Number(double ?? NaN) });
+    const comparable = ({ text = null, few = null, long, double, yes = null }: Record<string, string>, list) => ({
+      text,
+      few,
+      yes,
+      list,
+      long: String(long ?? null),
+      double: Number(double ?? NaN),
+    });
     const survives = async (batches) => {
       const rows = await query(`from ${await parquetOf(batches)}`);
-      const sent = batches.flat().map((one) => comparable(one, one.list ? toJson(Batch.from([one]).record(0).list) : null));
+      const sent = batches
+        .flat()
+        .map((one) => comparable(one, one.list ? toJson(Batch.from([one]).record(0).list) : null));
       expect(rows.map((row) => comparable(row, row.list ?? null))).to.deep.equal(sent);
     };
-    const batches = fc.array(fc.array(record, { minLength: 1, maxLength: 90, size: 'max' }), { minLength: 1, maxLength: 5 });
+    const batches = fc.array(fc.array(record, { minLength: 1, maxLength: 90, size: 'max' }), {
+      minLength: 1,
+      maxLength: 5,
+    });
     await fc.assert(fc.asyncProperty(batches, survives), { seed: 18, numRuns: 40 });
   });
 
@@ -83,12 +114,15 @@ describe('Parquet, as DuckDB reads it', () => {
     const isRight = `host = repeat('web', 30) || id // 1000 and epoch_ms("at") = 1000000000000 + id
       and message is not distinct from if(id % 7 = 0, null, 'line ' || id || ' of a log that has many')
       and late is not distinct from if(id > 290000, id % 2 = 0, null)`;
-    const count = async (condition) => (await query(`select count(distinct id)::int n from ${file} where ${condition}`))[0].n;
+    const count = async (condition) =>
+      (await query(`select count(distinct id)::int n from ${file} where ${condition}`))[0].n;
     expect(await count(isRight)).to.equal(300_000);
     expect(await count(`host = '${'web'.repeat(30)}299'`)).to.equal(1000);
     expect(await count(`id >= 299999 or id <= 0`)).to.equal(2);
     expect(await count(`"at" < to_timestamp(1000000001)`)).to.equal(1000);
-    const chunks = await query(`select encodings, stats_max_value from parquet_metadata(${file}) where path_in_schema = 'host'`);
+    const chunks = await query(
+      `select encodings, stats_max_value from parquet_metadata(${file}) where path_in_schema = 'host'`,
+    );
     expect(chunks).to.have.length(3);
     expect(chunks[0].encodings).to.include('RLE_DICTIONARY');
   });
@@ -97,13 +131,17 @@ describe('Parquet, as DuckDB reads it', () => {
     const file = await parquetOf([[...range(1, 1002).map((id) => ({ [`f${id}`]: id })), { '': 1, _other: 2 }]]);
     expect(Object.keys(await typesIn(file))).to.have.length(1001);
     const others = await query(`select _other from ${file} where _other is not null`);
-    expect(others.map((row) => row._other)).to.have.length(3).and.include('{"":1,"_other":2}');
+    expect(others.map((row) => row._other))
+      .to.have.length(3)
+      .and.include('{"":1,"_other":2}');
     expect(await query(`from ${await parquetOf([[{}]])}`)).to.deep.equal([{ _other: null }]);
   });
 
   it('is forwarded with declared columns, across a restart and a change of encoder', async () => {
     const fields = 'id:long, amount:double, note';
-    const scene = await workflow({ forwarding: { encoder: 'parquet', 'parquet.fields': fields, 'close.udrs': 9, buffer: 'none' } });
+    const scene = await workflow({
+      forwarding: { encoder: 'parquet', 'parquet.fields': fields, 'close.udrs': 9, buffer: 'none' },
+    });
     await scene.running.send('out', [{ id: '1', amount: 2 }, { id: 'one' }]);
     await scene.restart();
     await scene.running.send('out', [{ id: 2, more: 'x' }]);
@@ -115,14 +153,20 @@ describe('Parquet, as DuckDB reads it', () => {
       { id: 1n, amount: 2, note: null, more: null },
       { id: 2n, amount: null, note: null, more: 'x' },
     ]);
-    expect(await query(`select distinct compression from parquet_metadata(${file})`)).to.deep.equal([{ compression: 'ZSTD' }]);
+    expect(await query(`select distinct compression from parquet_metadata(${file})`)).to.deep.equal([
+      { compression: 'ZSTD' },
+    ]);
     expect((await scene.running.deadLetters()).map(({ record }) => record)).to.deep.equal([{ id: 'one' }]);
   });
 });
 
 describe('zstd, beside its own program', () => {
   const zstd = (input, ...flags) => execFileSync('zstd', ['-c', ...flags], { input, maxBuffer: 2 ** 28 });
-  const text = Buffer.from(range(1, 60_000).map((id) => `${Math.imul(id, 2_654_435_761)} ${'x'.repeat(id % 90)}\n`).join(''));
+  const text = Buffer.from(
+    range(1, 60_000)
+      .map((id) => `${Math.imul(id, 2_654_435_761)} ${'x'.repeat(id % 90)}\n`)
+      .join(''),
+  );
   const unpacked = async (bytes) => {
     const pieces = [];
     for await (const piece of zstdDecompressed([bytes])) pieces.push(piece);
@@ -136,7 +180,14 @@ describe('zstd, beside its own program', () => {
 
   it('reads what that writes', async () => {
     for (const input of [text, Buffer.alloc(0), Buffer.alloc(300_000), Buffer.from('a'), zstd(text)]) {
-      for (const flags of [[], ['--fast=5'], ['-12'], ['--no-check'], [`--stream-size=${input.length}`], ['--long=25']]) {
+      for (const flags of [
+        [],
+        ['--fast=5'],
+        ['-12'],
+        ['--no-check'],
+        [`--stream-size=${input.length}`],
+        ['--long=25'],
+      ]) {
         expect((await unpacked(zstd(input, ...flags))).equals(input), flags.join()).to.equal(true);
       }
     }

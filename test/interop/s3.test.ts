@@ -37,7 +37,8 @@ describe('S3, at the gateway of Ceph', () => {
 
   const forwarding = (settings = {}, files = {}) =>
     workflow({ forwarding: { ...bucket.settings, 'close.udrs': 1, filename: '{seq:1}', ...settings }, files });
-  const collection = (settings = {}) => workflow({ collection: { ...bucket.settings, 'repeat.seconds': 0.1, ...settings } });
+  const collection = (settings = {}) =>
+    workflow({ collection: { ...bucket.settings, 'repeat.seconds': 0.1, ...settings } });
 
   describe('forwarding', () => {
     it('writes keys with any characters, compressed, and never overwrites', async () => {
@@ -65,7 +66,11 @@ describe('S3, at the gateway of Ceph', () => {
       const ids = range(1, 18).map(() => randomBytes(2 ** 19).toString('hex'));
       await scene.send(...ids);
       const [key] = await bucket.holds(1);
-      expect(jsonLines(String(await bucket.get(key))).map(({ id }) => id).join() === ids.join()).to.equal(true);
+      expect(
+        jsonLines(String(await bucket.get(key)))
+          .map(({ id }) => id)
+          .join() === ids.join(),
+      ).to.equal(true);
       expect(sent).to.deep.equal(['1', '2', '2', '3']);
     });
 
@@ -93,7 +98,9 @@ describe('S3, at the gateway of Ceph', () => {
 
     it('loses nothing when two machines write the same names at once', async () => {
       const files = Object.fromEntries(range(1, 10).map((id) => [`in/${id}.csv`, csv(id)]));
-      const homes = [1, 2].map(() => makeHome({ [COLLECTION]: QUICK, [FORWARDING]: { ...bucket.settings, filename: '{seq}' } }));
+      const homes = [1, 2].map(() =>
+        makeHome({ [COLLECTION]: QUICK, [FORWARDING]: { ...bucket.settings, filename: '{seq}' } }),
+      );
       await Promise.all(homes.map((home) => runKeelson(home)));
       for (const [name, text] of Object.entries(files)) for (const home of homes) home.write(name, text);
       const ids = (await Promise.all((await bucket.holds(20)).map(bucket.get))).flatMap(idsIn);
@@ -108,7 +115,6 @@ describe('S3, at the gateway of Ceph', () => {
       ['completion', 'after', 'although its reader has taken it'],
     ]) {
       it(`writes a file once when killed ${moment} its ${step} ${taken ?? ''}`, async () => {
-        let victim;
         let isKilled = false;
         const endpoint = await proxyTo(ceph.port, async (request, pass) => {
           if (isKilled || stepOf(request) !== step) return pass();
@@ -116,8 +122,11 @@ describe('S3, at the gateway of Ceph', () => {
           await victim.kill();
           isKilled = true;
         });
-        const home = makeHome({ [COLLECTION]: QUICK, [FORWARDING]: { ...bucket.settings, endpoint, filename: '{stem}' } });
-        victim = await runKeelson(home);
+        const home = makeHome({
+          [COLLECTION]: QUICK,
+          [FORWARDING]: { ...bucket.settings, endpoint, filename: '{stem}' },
+        });
+        const victim = await runKeelson(home);
         home.write('in/a.csv', csv(1, 2));
         await until(() => isKilled);
         if (taken) await bucket.remove('a');
@@ -131,7 +140,8 @@ describe('S3, at the gateway of Ceph', () => {
 
     it('brings each line of a log into Parquet once, under kill -9', async () => {
       const records = 30_000;
-      const line = (id) => JSON.stringify({ id, ns: `ns${id % 3}`, logTimestamp: `2031-03-0${1 + (id % 2)}T10:00:00Z` });
+      const line = (id) =>
+        JSON.stringify({ id, ns: `ns${id % 3}`, logTimestamp: `2031-03-0${1 + (id % 2)}T10:00:00Z` });
       const home = makeHome({
         'in/app.log': lines(range(1, records).map(line)),
         'etc/file.tail-app.cfg': { path: 'in/*.log', from: 'beginning', decoder: 'json', to: 'out' },
@@ -171,7 +181,12 @@ describe('S3, at the gateway of Ceph', () => {
         [{ endpoint: await proxyTo(ceph.port, () => ({ status: 404, body: '<html>' })) }, 'check endpoint'],
         [{ endpoint: await proxyTo(ceph.port, () => undefined) }, 'cannot reach http://127.0.0.1:'],
         [
-          { endpoint: await proxyTo(ceph.port, () => ({ status: 301, headers: { 'x-amz-bucket-region': 'eu-north-1' } })) },
+          {
+            endpoint: await proxyTo(ceph.port, () => ({
+              status: 301,
+              headers: { 'x-amz-bucket-region': 'eu-north-1' },
+            })),
+          },
           'set region = eu-north-1',
         ],
       ]) {
@@ -224,7 +239,12 @@ describe('S3, at the gateway of Ceph', () => {
       const scene = await collection({ subfolders: true, directory: '/in/' });
       await scene.batches(names.length);
       expect(scene.ids()).to.deep.equal(range(0, 55));
-      expect(await bucket.keys()).to.have.members([...names.map((name) => `in/done/${name}`), 'in/', 'in/.hidden', 'inner/a.csv']);
+      expect(await bucket.keys()).to.have.members([
+        ...names.map((name) => `in/done/${name}`),
+        'in/',
+        'in/.hidden',
+        'inner/a.csv',
+      ]);
     });
 
     it('unpacks zstd, cancels a damaged object, and collects one again on request', async () => {
@@ -239,7 +259,11 @@ describe('S3, at the gateway of Ceph', () => {
       expect(scene.ids()).to.deep.equal([1, 2, 1, 2]);
     });
 
-    for (const [after, keys] of Object.entries({ remove: [], ignore: ['in/a', 'in/b'], rename: ['in/a.done', 'in/b.done'] })) {
+    for (const [after, keys] of Object.entries({
+      remove: [],
+      ignore: ['in/a', 'in/b'],
+      rename: ['in/a.done', 'in/b.done'],
+    })) {
       it(`collects once with after = ${after}, also across a restart`, async () => {
         await bucket.put('in/a', csv(1));
         const scene = await collection({ after });

@@ -165,6 +165,22 @@ describe('workflow.forwarding', () => {
     expect(await read('tagged', gunzipSync(scene.bytes('out/calls-1.tag.gz')))).to.deep.equal([{ id: 2n ** 60n }]);
   });
 
+  it('writes zstd that a collection agent reads, and Parquet that is compressed inside', async () => {
+    const scene = await workflow({ forwarding: { compression: 'zstd', 'close.udrs': 2, buffer: 'none' } });
+    await scene.send(1, 2);
+    await scene.configure({ forwarding: { encoder: 'parquet' } });
+    await scene.send(3, 4);
+    await scene.forwarded(2);
+    const [packed, parquet] = scene.files('out');
+    expect([packed, parquet].join()).to.match(/-000001\.json\.zst,.*-000002\.parquet$/);
+    expect(scene.text(`out/${parquet}`)).to.match(/^PAR1.*PAR1$/s);
+    const files = { 'in/a.zst': scene.bytes(`out/${packed}`), 'in/b.zst': 'plain' };
+    const reader = await workflow({ collection: { decoder: 'json', compression: 'zstd' }, files });
+    await reader.batches(2);
+    expect(reader.ids()).to.deep.equal([1, 2]);
+    expect(reader.text('in/failed/b.zst.reason.txt')).to.include('it is not compressed with zstd');
+  });
+
   it('keeps closed files while the directory cannot be written, and then slows its senders', async () => {
     const scene = await workflow({
       forwarding: { 'close.udrs': 1, buffer: 'none', 'buffer.max': 5 },

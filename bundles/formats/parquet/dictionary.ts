@@ -50,6 +50,7 @@ function hashOf(view: DataView, start: number, end: number): number {
 
 function isRepeat(view: DataView, earlier: number, start: number, end: number): boolean {
   const shift = earlier - start;
-  for (let at = start; at < end - 4; at += 4) if (view.getInt32(at, true) !== view.getInt32(at + shift, true)) return false;
+  for (let at = start; at < end - 4; at += 4)
+    if (view.getInt32(at, true) !== view.getInt32(at + shift, true)) return false;
   return view.getInt32(end - 4, true) === view.getInt32(end - 4 + shift, true);
 }

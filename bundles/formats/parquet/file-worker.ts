@@ -42,7 +42,9 @@ function convert(draft: FileHandle, table: Table, sink: Sink): void {
     table.survey(batch);
     rows += batch.length;
   }
-  const chunks = new Map([...table.types()].map(([name, type]) => [name, new Chunk(name, type, Math.min(rows, GROUP_ROWS))]));
+  const chunks = new Map(
+    [...table.types()].map(([name, type]) => [name, new Chunk(name, type, Math.min(rows, GROUP_ROWS))]),
+  );
   const groups: Footer['row_groups'] = [];
   const held = { rows: 0, bytes: 0 };
   const flush = () => {

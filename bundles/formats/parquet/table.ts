@@ -101,7 +101,8 @@ export class Table {
   private topLevel(batch: Batch): Map<string, Column> {
     const columns = new Map<string, Column>();
     const sparse = new Map<string, Cell[]>();
-    const cellsOf = (name: string) => sparse.get(name) ?? sparse.set(name, Array.from({ length: batch.length })).get(name)!;
+    const cellsOf = (name: string) =>
+      sparse.get(name) ?? sparse.set(name, Array.from({ length: batch.length })).get(name)!;
     const put = (row: number, name: string, cell: Cell) => {
       if (cell === undefined) return;
       if (this.admits(name)) cellsOf(name)[row] = cell;
@@ -138,7 +139,8 @@ function kindOf(value: Value): Seen {
   if (typeof value === 'number') return Number.isSafeInteger(value) ? Seen.Integer : Seen.Fraction;
   if (typeof value === 'boolean') return Seen.Boolean;
   if (typeof value === 'string') {
-    const isTime = value.length <= LONGEST_TIME && value.endsWith('Z') && !Number.isNaN(Column.constant(1, value).time(0));
+    const isTime =
+      value.length <= LONGEST_TIME && value.endsWith('Z') && !Number.isNaN(Column.constant(1, value).time(0));
     return isTime ? Seen.Time : Seen.Text;
   }
   if (typeof value === 'bigint') {

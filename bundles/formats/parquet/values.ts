@@ -73,7 +73,9 @@ export class Values {
     const { plain, present } = this;
     const render = this.type === 'json' ? toJson : toText;
     const isText = column.type !== undefined && this.type !== 'json';
-    const texts = isText ? column : column.map((cell) => (cell === undefined || cell === null ? undefined : render(cell)));
+    const texts = isText
+      ? column
+      : column.map((cell) => (cell === undefined || cell === null ? undefined : render(cell)));
     let start = plain.position;
     const ends = writeTexts(texts, plain);
     for (let row = 0; row < ends.length; start = ends[row++]) {

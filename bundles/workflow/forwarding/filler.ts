@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ByteWriter, collectedFile, type Batch, type CollectedFile, type Encoder, type Value } from 'keelson';
 import type { Counter } from 'keelson/admin';
 import type { Closing } from './closing.js';
-import { Draft, type DraftFacts } from './draft.js';
+import { Draft } from './draft.js';
 import type { FileName } from './file-name.js';
 import type { Packing } from './packing.js';
 import { DRAFT_PREFIX, type Rejections, type Spool } from './spool.js';

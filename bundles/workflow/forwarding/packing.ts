@@ -38,7 +38,8 @@ export async function pack(
   { from, to, signal }: { from: string; to: string; signal: AbortSignal },
 ): Promise<void> {
   const compression = compressionOf(file);
-  if (file.finisher) return ctx.format(file.finisher).finish!({ from, to, compression, state: file.encoderState }, signal);
+  if (file.finisher)
+    return ctx.format(file.finisher).finish!({ from, to, compression, state: file.encoderState }, signal);
   const source = createReadStream(from, { highWaterMark: CHUNK_BYTES });
   if (compression === 'zstd') return pipeline(source, zstdFrames, createWriteStream(to), { signal });
   return pipeline(source, createGzip({ chunkSize: CHUNK_BYTES }), createWriteStream(to), { signal });

@@ -6,8 +6,14 @@ import { checkPlace, placeKeys } from '../places/settings.js';
 export const forwardingSchema = z
   .object({
     ...placeKeys,
-    encoder: setting.name().default('json').describe('json, csv, parquet, tagged, ultra, raw, or a format from a bundle.'),
-    compression: z.enum(['none', 'gzip', 'zstd']).optional().describe('Compresses each file once it is closed. Default: none, and zstd inside Parquet.'),
+    encoder: setting
+      .name()
+      .default('json')
+      .describe('json, csv, parquet, tagged, ultra, raw, or a format from a bundle.'),
+    compression: z
+      .enum(['none', 'gzip', 'zstd'])
+      .optional()
+      .describe('Compresses each file once it is closed. Default: none, and zstd inside Parquet.'),
     filename: z
       .string()
       .optional()
@@ -55,7 +61,5 @@ export function fileNameOf({ filename, 'time.zone': zone }: ForwardingSettings):
 export function forwardedName(agent: string, settings: ForwardingSettings) {
   const name = fileNameOf(settings);
   return (file: NameFacts, extension: string): string =>
-    settings.filename === undefined
-      ? `${name.pathOf({ ...file, source: agent })}.${extension}`
-      : name.pathOf(file);
+    settings.filename === undefined ? `${name.pathOf({ ...file, source: agent })}.${extension}` : name.pathOf(file);
 }

@@ -90,7 +90,9 @@ export class Place {
     const { agent, directory, bucket, host = '', port } = settings;
     this.isLocal = agent === 'disk';
     this.isBucket = agent === 's3';
-    this.server = this.isLocal ? '' : `${agent}://${bucket ?? (port === undefined ? host : formatAddress(host, port))}/`;
+    this.server = this.isLocal
+      ? ''
+      : `${agent}://${bucket ?? (port === undefined ? host : formatAddress(host, port))}/`;
     this.directory = resolveFolder(settings, home, directory);
   }
 
@@ -150,7 +152,7 @@ export class Visit {
   async move(from: string, wanted: string, tag: number): Promise<string> {
     const files = await this.files();
     await files.makeFolder(posix.dirname(wanted));
-    for (const names = taggedNames(wanted, tag); ; ) {
+    for (const names = taggedNames(wanted, tag); ;) {
       const path = names.next().value;
       const claim = this.place.describe(path);
       if (claimed.has(claim)) continue;

@@ -12,7 +12,10 @@ const bucketKeys = {
     .describe('S3: the bucket.'),
   endpoint: setting
     .url()
-    .refine((url) => /^https?:\/\/[^@?#]+$/i.test(url) && URL.canParse(url), 'expected https://host:port, without a login')
+    .refine(
+      (url) => /^https?:\/\/[^@?#]+$/i.test(url) && URL.canParse(url),
+      'expected https://host:port, without a login',
+    )
     .optional()
     .describe("S3: the URL of the service. Default: AWS_ENDPOINT_URL, the profile's, or Amazon's for the region."),
   region: z
@@ -38,12 +41,25 @@ const bucketKeys = {
   profile: z.string().optional().describe("S3: the profile in AWS's shared files. Default: AWS_PROFILE, or default."),
 };
 const BUCKET_KEYS = Object.keys(bucketKeys) as (keyof typeof bucketKeys)[];
-const LOGIN_KEYS = ['host', 'port', 'user', 'password', 'key.file', 'key.passphrase', 'host.key', 'known.hosts'] as const;
+const LOGIN_KEYS = [
+  'host',
+  'port',
+  'user',
+  'password',
+  'key.file',
+  'key.passphrase',
+  'host.key',
+  'known.hosts',
+] as const;
 
 /** Where the files are, for collection and forwarding alike. */
 export const placeKeys = {
   agent: z.enum(['disk', 'sftp', 'ftp', 's3']).default('disk').describe('Where the directory is.'),
-  directory: folderSetting().default('').describe('Required, except in a bucket. A relative one starts at the home folder, or at the login folder of a server.'),
+  directory: folderSetting()
+    .default('')
+    .describe(
+      'Required, except in a bucket. A relative one starts at the home folder, or at the login folder of a server.',
+    ),
   host: setting.host().unwrap().optional().describe('The SFTP or FTP server.'),
   port: setting.port().optional().describe('Default: 22 for SFTP, 21 for FTP, 990 with ssl.implicit.'),
   user: setting.alias(z.string().optional(), 'username').describe('The login name. Default for FTP: anonymous.'),

@@ -1,4 +1,5 @@
 // csv: a file of eight columns to a JSON lines file, start-up included. The other formats carry the same records.
+// parquet: the same file to Parquet with zstd.
 // huge-file and workflow-kills report the memory for a 5 GB file, and exactly once over 1,000 files.
 import assert from 'node:assert/strict';
 import { closeSync, createReadStream, existsSync, openSync, statSync, writeSync } from 'node:fs';
@@ -6,6 +7,7 @@ import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { gzipSync } from 'node:zlib';
 import { write } from '../../formats/support.ts';
+import { query } from '../../interop/duckdb.ts';
 import { afterTest } from '../../support/cleanup.ts';
 import { makeHome } from '../../support/home.ts';
 import { runKeelson } from '../../support/keelson.ts';
@@ -73,7 +75,7 @@ async function check(path, records) {
 }
 
 /** The clock runs from the start of the process until the forwarded file is in place. */
-async function forward(home, collection) {
+async function forward(home, collection, { filename = 'calls.json', encoder = 'json' } = {}) {
   home.write('etc/workflow.collection-calls.cfg', {
     directory: 'in',
     run: 'once',
@@ -81,11 +83,11 @@ async function forward(home, collection) {
     to: 'out',
     ...collection,
   });
-  home.write('etc/workflow.forwarding-out.cfg', { directory: 'out', filename: 'calls.json' });
+  home.write('etc/workflow.forwarding-out.cfg', { directory: 'out', filename, encoder });
   const began = performance.now();
   const running = await runKeelson(home, { nodeOptions: settings.profile ? ['--cpu-prof'] : [] });
   if (settings.profile) afterTest(running.stop);
-  await until(() => existsSync(home.path('out/calls.json')), 'the forwarded file', 900_000, 5);
+  await until(() => existsSync(home.path(`out/${filename}`)), 'the forwarded file', 900_000, 5);
   return { seconds: (performance.now() - began) / 1000, ...usageOf(running.pid) };
 }
 
@@ -122,6 +124,24 @@ function workload(name, prepare, collection, millerFlags?) {
   };
 }
 
+/** Reads the file back with DuckDB, which .ci/peers/duckdb installs. */
+async function checkParquet(path, records) {
+  const columns = COLUMNS.map((name) => (name === 'started' ? 'epoch_ms(started) as started' : name));
+  const digest = (rows) => `select count(*) as count, bit_xor(hash(${COLUMNS.join()})) as digest from (${rows})`;
+  const original = `(from read_csv('${path}/in/done/calls', all_varchar = true) select * replace (started::timestamptz as started))`;
+  const [written] = await query(digest(`select ${columns.join()} from '${path}/out/calls.parquet'`));
+  assert.deepEqual([written], await query(digest(`select ${columns.join()} from ${original}`)));
+  assert.equal(Number(written.count), records);
+}
+
+async function toParquet({ records, prepared }) {
+  const home = makeHome({ 'in/calls': prepared });
+  const result = await forward(home, { decoder: 'csv' }, { filename: 'calls.parquet', encoder: 'parquet' });
+  await until(() => existsSync(home.path('in/done/calls')), 'the collected file');
+  await checkParquet(home.root, records);
+  return result;
+}
+
 async function hugeFile() {
   const home = makeHome({ 'in/calls': csvFile(0) });
   const [rows, file] = [csvRows(100_000), openSync(home.path('in/calls'), 'a')];
@@ -146,6 +166,7 @@ export default [
     decoder: 'ultra',
     'ultra.file': 'calls.ufdl',
   }),
+  { name: 'parquet', records: 3_000_000, prepare: csvFile, programs: { keelson: toParquet } },
   { name: 'huge-file', optional: true, report: hugeFile },
   { name: 'workflow-kills', optional: true, report: () => survivesKills({ files: 1000, kills: 40, seed: Date.now() }) },
 ];

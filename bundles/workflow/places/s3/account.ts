@@ -103,7 +103,11 @@ export function parseProfile(text: string, name: string): Profile {
     const line = whole.replace(/(^|\s)[#;].*/s, '').trim();
     const [indent, equals] = [whole.length - whole.trimStart().length, line.indexOf('=')];
     if (line.startsWith('[') && line.endsWith(']')) {
-      isWanted = line.slice(1, -1).trim().replace(/^profile\s+/, '') === name;
+      isWanted =
+        line
+          .slice(1, -1)
+          .trim()
+          .replace(/^profile\s+/, '') === name;
       outerIndent = Infinity;
     } else if (isWanted && equals > 0 && indent <= outerIndent) {
       const value = line.slice(equals + 1).trim();

@@ -15,7 +15,8 @@ import { childrenOf, textOf, type Element } from './xml.js';
 
 /** A larger object is copied in parts, since one request may be silent for long, and cannot take over 5 GiB. */
 const MAX_WHOLE_COPY_BYTES = 2 ** 28;
-const COPIED_HEADERS = /^(x-amz-meta-.+|content-(type|encoding|language|disposition)|cache-control|x-amz-storage-class)$/;
+const COPIED_HEADERS =
+  /^(x-amz-meta-.+|content-(type|encoding|language|disposition)|cache-control|x-amz-storage-class)$/;
 
 type Headers = Partial<Record<string, string>>;
 

@@ -9,7 +9,14 @@ import { readXml, textOf, type Element } from './xml.js';
 
 export interface S3Request {
   /** Amazon's name for the permission that it needs. */
-  needs: 'PutObject' | 'GetObject' | 'DeleteObject' | 'ListBucket' | 'ListBucketMultipartUploads' | 'ListMultipartUploadParts' | 'AbortMultipartUpload';
+  needs:
+    | 'PutObject'
+    | 'GetObject'
+    | 'DeleteObject'
+    | 'ListBucket'
+    | 'ListBucketMultipartUploads'
+    | 'ListMultipartUploadParts'
+    | 'AbortMultipartUpload';
   method: 'GET' | 'HEAD' | 'PUT' | 'POST' | 'DELETE';
   key?: string;
   query?: Record<string, string>;
@@ -49,7 +56,10 @@ const ADVICE = new Map(
 
 /** Percent-encodes all that a signature does. */
 const encoded = (text: string) =>
-  encodeURIComponent(text.toWellFormed()).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+  encodeURIComponent(text.toWellFormed()).replace(
+    /[!'()*]/g,
+    (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
 
 export const encodedKey = (key: string) => key.split('/').map(encoded).join('/');
 
@@ -62,7 +72,11 @@ export class S3Client {
     tls: ConnectionOptions | undefined,
     timeout: number,
   ) {
-    this.pool = new Pool(location.origin, { connect: { ...tls, timeout }, headersTimeout: timeout, bodyTimeout: timeout });
+    this.pool = new Pool(location.origin, {
+      connect: { ...tls, timeout },
+      headersTimeout: timeout,
+      bodyTimeout: timeout,
+    });
   }
 
   get isClosed(): boolean {
@@ -85,10 +99,19 @@ export class S3Client {
       // A bucket with Object Lock takes no data without it.
       ...(method === 'PUT' && body.length > 0 && { 'content-md5': createHash('md5').update(body).digest('base64') }),
     };
-    const signed = aws4.sign({ service: 's3', region, method, host: new URL(origin).host, path, headers }, await this.keys());
+    const signed = aws4.sign(
+      { service: 's3', region, method, host: new URL(origin).host, path, headers },
+      await this.keys(),
+    );
     // Without `reset`, each HEAD would end its connection.
     const response = await this.reaching(
-      this.pool.request({ method, path, headers: signed.headers as Record<string, string>, body: request.body, reset: false }),
+      this.pool.request({
+        method,
+        path,
+        headers: signed.headers as Record<string, string>,
+        body: request.body,
+        reset: false,
+      }),
     );
     if (response.statusCode < 300) return response;
     throw this.failure(request, response, await this.answerOf(response));

@@ -52,7 +52,7 @@ export class Delivery {
     const earlier = upload?.bucket === this.bucket ? upload : undefined;
     if (earlier && (await this.settle(earlier))) return earlier.key;
     const strays = earlier ? earlier.strays + (earlier.id === undefined ? 1 : 0) : 0;
-    for (const names = taggedNames(wanted, tag); ; ) {
+    for (const names = taggedNames(wanted, tag); ;) {
       const key = names.next().value;
       if (await this.attempt(key, key === earlier?.key ? strays : 0)) return key;
     }

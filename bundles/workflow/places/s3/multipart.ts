@@ -58,7 +58,14 @@ export class Multipart {
     const list = parts.map((tag, at) => `<Part><PartNumber>${at + 1}</PartNumber><ETag>${escaped(tag)}</ETag></Part>`);
     const body = Buffer.from(`<CompleteMultipartUpload>${list.join('')}</CompleteMultipartUpload>`);
     const headers = { 'if-none-match': '*', 'content-type': 'application/xml' };
-    const request = { needs: 'PutObject', method: 'POST', key: this.key, query: { uploadId: this.id }, headers, body } as const;
+    const request = {
+      needs: 'PutObject',
+      method: 'POST',
+      key: this.key,
+      query: { uploadId: this.id },
+      headers,
+      body,
+    } as const;
     return succeeds(this.client.send(request, 'CompleteMultipartUploadResult'), CANNOT_COMPLETE);
   }
 
@@ -70,7 +77,12 @@ export class Multipart {
 
   /** Where the keys may not do this, a lifecycle rule has to. */
   async abort(): Promise<void> {
-    const request = { needs: 'AbortMultipartUpload', method: 'DELETE', key: this.key, query: { uploadId: this.id } } as const;
+    const request = {
+      needs: 'AbortMultipartUpload',
+      method: 'DELETE',
+      key: this.key,
+      query: { uploadId: this.id },
+    } as const;
     await succeeds(this.client.send(request), [...GONE, 'AccessDenied']);
   }
 
