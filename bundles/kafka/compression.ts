@@ -2,6 +2,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Decompress } from 'fzstd';
 import { codeOf, messageOf } from 'keelson';
+import { zstdCompressor } from 'keelson/codec';
 import { lz4, snappy } from './client.js';
 
 export const MAX_UNPACKED_BYTES = 64 * 2 ** 20;
@@ -21,11 +22,8 @@ export async function compressorFor(name: (typeof CODECS)[number]): Promise<Comp
   if (name === 'none') return undefined;
   if (name === 'gzip') return { id, compress: (bytes) => gzipSync(bytes, { level: 1 }) };
   if (name !== 'zstd') return { id, compress: { lz4, snappy }[name].compressSync };
-  const zstd = await (loadingZstd ??= import('@bokuweb/zstd-wasm').then(async (it) => (await it.init(), it)));
-  return { id, compress: (bytes) => Buffer.from(zstd.compress(bytes, 1)) };
+  return { id, compress: await zstdCompressor() };
 }
-
-let loadingZstd: Promise<typeof import('@bokuweb/zstd-wasm')> | undefined;
 
 const DECOMPRESSORS: Record<(typeof CODECS)[number], (bytes: Buffer) => Buffer> = {
   none: (bytes) => bytes,
