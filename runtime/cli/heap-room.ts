@@ -9,15 +9,16 @@ const LEAST_PERCENT = 30;
 
 /**
  * V8 counts buffers against a limit that it sets as a multiple of the heap. It would mark a small heap every few
- * batches, and let a large one double. This keeps the room the same for both.
+ * batches, and let a large one double. This keeps the room the same for both. What states hold is taken off it,
+ * so that a large one costs time before it costs memory.
  *
  * It counts workers from now on, but sets nothing until `started`: once a flag has changed, V8 refuses the stored
  * bytecode of whatever is loaded next.
  */
-export function keepHeapRoomSteady(started: Promise<void>): void {
+export function keepHeapRoomSteady(started: Promise<void>, stateBytes = () => 0): void {
   let workers = 0;
   const setRoom = () => {
-    const room = workers > 0 ? ROOM_WITH_WORKERS_BYTES : ROOM_BYTES;
+    const room = (workers > 0 ? ROOM_WITH_WORKERS_BYTES : ROOM_BYTES) - stateBytes();
     const percent = Math.round((100 * room) / getHeapStatistics().used_heap_size);
     setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, LEAST_PERCENT), 400)}`);
   };

@@ -49,7 +49,7 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   process.on('uncaughtException', container.onStrayError).on('unhandledRejection', container.onStrayError);
 
   const started = new Deferred();
-  keepHeapRoomSteady(started.promise);
+  keepHeapRoomSteady(started.promise, () => container.kernel.states.bytes);
   const host: ShellHost = { container, started: started.promise, shutDown };
   await serveShell(host).catch((error: unknown) => log.error(`no client can connect: ${messageOf(error)}`));
   try {

@@ -4,7 +4,8 @@ import { ConstantColumn, DictionaryColumn, SpanColumn, type Cell, type Column } 
 import { toText } from './value.js';
 
 const WORDS = 4;
-/** Leaves 112 bits, in which every byte is ASCII. */
+/** A key has 84 bits: among a million, a new one is taken for another once in 10 ** 19 times. */
+const KEY_WORDS = 3;
 const ASCII = 0x7f7f7f7f;
 
 const text = new ByteWriter();
@@ -15,7 +16,7 @@ export class RowGroups {
   readonly groupOf: Int32Array;
   readonly firstRows: number[] = [];
   private readonly digests: Int32Array;
-  private readonly key = new Uint8Array(4 * WORDS);
+  private readonly key = new Uint8Array(4 * KEY_WORDS);
   private readonly keyView = viewOf(this.key);
 
   /** Another `salt` gives other keys for the same cells. */
@@ -49,10 +50,10 @@ export class RowGroups {
     return (digests[at] | digests[at + 1] | digests[at + 2] | digests[at + 3]) === 0;
   }
 
-  /** 16 bytes of ASCII that stand for the group's cells, in every batch and run. The next call overwrites them. */
+  /** 12 bytes of ASCII that stand for the group's cells, in every batch and run. The next call overwrites them. */
   keyOf(group: number): Uint8Array {
     const at = WORDS * this.firstRows[group];
-    for (let word = 0; word < WORDS; word++) this.keyView.setInt32(4 * word, this.digests[at + word] & ASCII, true);
+    for (let word = 0; word < KEY_WORDS; word++) this.keyView.setInt32(4 * word, this.digests[at + word] & ASCII, true);
     return this.key;
   }
 

@@ -19,8 +19,6 @@ enum Tag {
   Decimal = 11,
 }
 
-export const BYTES_TAG: number = Tag.Bytes;
-
 export function writeCell(out: ByteWriter, cell: Cell): void {
   if (typeof cell === 'string') {
     if (cell.isWellFormed()) writeText(out, Tag.Text, cell);

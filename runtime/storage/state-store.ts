@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Deferred } from '../common/promises.js';
 import { ByteWriter } from '../records/byte-writer.js';
-import { BYTES_TAG, ByteReader, readCell, writeCell } from '../records/value-codec.js';
+import { ByteReader, readCell, writeCell } from '../records/value-codec.js';
 import type { Value } from '../records/value.js';
 import { StateLog } from './state-log.js';
 import {
@@ -20,8 +20,8 @@ import type { StorageLog } from './storage-log.js';
 /** Text, or its UTF-8 bytes. */
 export type StateKey = string | Uint8Array;
 
-/** A tag and a length. */
-const BYTES_HEADER = 5;
+/** In the place of a value's tag: the rest of the entry is bytes. */
+const PLAIN_BYTES = 0xff;
 const MAX_KEY_BYTES = 4096;
 const MAX_VALUE_BYTES = 2 ** 16 - 1;
 
@@ -140,14 +140,15 @@ export class StateStore {
 
   valueOf(entry: number): Value {
     const { bytes, view } = this.table;
-    return readCell(new ByteReader(bytes.subarray(this.valueStart(entry), entry + entryLength(view, entry))))!;
+    const value = bytes.subarray(this.valueStart(entry), entry + entryLength(view, entry));
+    return value[0] === PLAIN_BYTES ? Buffer.from(value.subarray(1)) : readCell(new ByteReader(value))!;
   }
 
   /** Adds an entry's value to `out` if it is bytes, and tells whether it is. */
   readBytes(entry: number, out: ByteWriter): boolean {
     const { view } = this.table;
-    if (view.getUint8(this.valueStart(entry)) !== BYTES_TAG) return false;
-    const start = this.valueStart(entry) + BYTES_HEADER;
+    if (view.getUint8(this.valueStart(entry)) !== PLAIN_BYTES) return false;
+    const start = this.valueStart(entry) + 1;
     const length = entry + entryLength(view, entry) - start;
     out.reserve(length);
     copy(view, start, out.view, out.position, length);
@@ -166,7 +167,10 @@ export class StateStore {
     stage(key);
     const start = staged.position;
     if (value instanceof ByteRange) stageRange(value);
-    else if (value !== undefined) writeCell(staged, value);
+    else if (value instanceof Uint8Array) {
+      staged.byte(PLAIN_BYTES);
+      staged.append(value);
+    } else if (value !== undefined) writeCell(staged, value);
     const length = staged.position - start;
     if (length > MAX_VALUE_BYTES) throw new RangeError(`a state's value takes ${length} bytes; the limit is 64 KB`);
     staged.view.setFloat64(EXPIRY, expiresAt, true);
@@ -193,8 +197,7 @@ function stage(key: StateKey): void {
 }
 
 function stageRange({ from, start, end }: ByteRange): void {
-  staged.byte(BYTES_TAG);
-  staged.uint32(end - start);
+  staged.byte(PLAIN_BYTES);
   staged.reserve(end - start);
   copy(from.view, start, staged.view, staged.position, end - start);
   staged.position += end - start;

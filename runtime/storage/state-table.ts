@@ -28,8 +28,8 @@ const MOST_SLACK = 12 * MB;
 const MOST_OVERWRITTEN = MB;
 const LARGEST_ENTRY = 128 * 1024;
 const LEAST_SLOTS = 256;
-/** Enough for a million keys. */
-const MOST_SLOTS = 2 ** 21;
+/** The part of a slot that holds an offset. The rest is a tag from the key's hash, which spares most comparisons. */
+const OFFSET_BITS = 2 ** 28 - 1;
 
 /** Unknown to senders, so that they cannot choose keys that share a slot. */
 const SEED = randomInt(2 ** 31);
@@ -64,12 +64,12 @@ export class StateTable {
   /** A key that had not expired has made room for another. */
   onEviction = () => {};
   private readonly drafts = new Map<number, Draft>();
-  /** For each slot the hash of a key, and its newest entry. */
-  private index = new Int32Array(2 * LEAST_SLOTS);
+  /** Each slot that is used leads to the newest entry of a key. */
+  private index = new Int32Array(LEAST_SLOTS);
   private usedSlots = 0;
   /** What the last `find` ended at. */
   private slot = 0;
-  private hash = 0;
+  private tag = 0;
   private end = PREFIX;
   /** Where `end` has to stop for more room. */
   private limit = 0;
@@ -83,14 +83,16 @@ export class StateTable {
   find(source: DataView, at: number): number {
     const { index, view } = this;
     const length = source.getUint16(at + KEY_LENGTH, true);
-    const hash = (this.hash = hashOf(source, at + KEY, length));
+    const hash = hashOf(source, at + KEY, length);
     const mask = index.length - 1;
-    for (let slot = (hash << 1) & mask; ; slot = (slot + 2) & mask) {
-      const entry = index[slot + 1];
-      if (entry !== NONE && (index[slot] !== hash || !hasKey(view, entry, source, at, length))) continue;
+    const tag = (this.tag = hash & ~OFFSET_BITS);
+    for (let slot = hash & mask; ; slot = (slot + 1) & mask) {
+      const entry = index[slot] & OFFSET_BITS;
+      if (entry !== NONE && (index[slot] !== (tag | entry) || !hasKey(view, entry, source, at, length))) continue;
       this.slot = slot;
-      const newest = this.firstLive(entry);
-      if (newest !== NONE) index[slot + 1] = newest;
+      let newest = entry;
+      while (newest !== NONE && !this.isLive(newest)) newest = this.hiddenBy(newest);
+      if (newest !== NONE) index[slot] = tag | newest;
       return newest;
     }
   }
@@ -111,8 +113,7 @@ export class StateTable {
 
   /** Copies an entry in. Without a draft it is stored already. Any offset from before may be void afterwards. */
   put(source: DataView, at: number, draft?: Draft, row = 0): void {
-    if (this.end >= this.limit) this.makeRoom();
-    if (this.usedSlots > this.index.length * 0.375) this.reindex();
+    if (this.end >= this.limit || this.isIndexFull) this.makeRoom();
     const entry = this.end;
     const length = entryLength(source, at);
     copy(source, at, this.view, entry, length);
@@ -212,12 +213,6 @@ export class StateTable {
     return this.writerOf(entry) !== DEAD;
   }
 
-  /** The entry, or else the first that it hides and that is not dead. */
-  private firstLive(entry: number): number {
-    while (entry !== NONE && !this.isLive(entry)) entry = this.hiddenBy(entry);
-    return entry;
-  }
-
   private isNewest(entry: number): boolean {
     return this.find(this.view, entry) === entry;
   }
@@ -234,9 +229,8 @@ export class StateTable {
   /** Puts an entry in the slot of the last `find`, which gave `hidden`. */
   private link(entry: number, hidden: number): void {
     const { index, slot } = this;
-    if (index[slot + 1] === NONE) this.usedSlots++;
-    index[slot] = this.hash;
-    index[slot + 1] = entry;
+    if (index[slot] === NONE) this.usedSlots++;
+    index[slot] = this.tag | entry;
     this.view.setInt32(entry + HIDDEN, hidden, true);
     this.size += Number(this.hasValue(entry)) - Number(this.hasValue(hidden));
     this.liveBytes += this.after(entry) - entry;
@@ -285,43 +279,32 @@ export class StateTable {
     if (draft.entries.length === 0) this.drafts.delete(draft.id);
   }
 
+  private get isIndexFull(): boolean {
+    return this.usedSlots > this.index.length * 0.75;
+  }
+
   private makeRoom(): void {
     this.trim(Date.now());
     const slack = Math.min(Math.max(this.liveBytes, LEAST_SLACK), MOST_SLACK);
-    if (this.end - this.liveBytes > slack / 2) this.compact();
+    if (this.end - this.liveBytes > slack / 2 || this.isIndexFull) this.compact();
     this.limit = this.end + slack;
     this.reserve(this.limit + LARGEST_ENTRY);
-  }
-
-  /** Moves the keys to an index that is at most half full, and leaves out those that are gone. */
-  private reindex(): void {
-    const before = this.index;
-    // The entries need a look only if there may be many such keys.
-    const isWorthLooking = this.size < this.usedSlots / 2 || this.usedSlots > MOST_SLOTS / 2;
-    for (let slot = 0; isWorthLooking && slot < before.length; slot += 2) {
-      if (before[slot + 1] !== NONE && (before[slot + 1] = this.firstLive(before[slot + 1])) === NONE) this.usedSlots--;
-    }
-    const slots = 2 ** Math.ceil(Math.log2(Math.max(2 * this.usedSlots, LEAST_SLOTS)));
-    const index = (this.index = new Int32Array(2 * slots));
-    const mask = index.length - 1;
-    for (let from = 0; from < before.length; from += 2) {
-      if (before[from + 1] === NONE) continue;
-      let slot = (before[from] << 1) & mask;
-      while (index[slot + 1] !== NONE) slot = (slot + 2) & mask;
-      index[slot] = before[from];
-      index[slot + 1] = before[from + 1];
-    }
   }
 
   /** Slides the entries that are still needed together, and indexes them anew. */
   private compact(): void {
     const { view, end, copied, copyEnd } = this;
     const now = Date.now();
+    // A key that a draft deletes needs its slot too.
+    let keys = this.size;
     for (const draft of this.drafts.values()) {
       this.prune(draft);
+      keys += draft.entries.filter((entry) => !this.hasValue(entry)).length;
       draft.entries = [];
     }
-    this.index.fill(NONE);
+    // Growing fourfold saves rebuilds, and the largest index is still small beside its entries.
+    const slots = 2 * 4 ** Math.ceil(Math.log2(Math.max(keys, LEAST_SLOTS)) / 2);
+    this.index = slots === this.index.length ? this.index.fill(NONE) : new Int32Array(slots);
     this.usedSlots = this.size = this.liveBytes = 0;
     this.end = this.front = this.copied = this.copyEnd = PREFIX;
     for (let from = PREFIX, next; from < end; from = next) {
@@ -335,7 +318,6 @@ export class StateTable {
       if (from < copied) this.copied = this.end;
       if (from < copyEnd) this.copyEnd = this.end;
     }
-    if (this.usedSlots < this.index.length / 32 && this.index.length > 2 * LEAST_SLOTS) this.reindex();
   }
 
   /** A large table gets all the room that it can ever need, and is spared a copy. Pages cost nothing until they are used. */

@@ -35,7 +35,7 @@ describe('groups of rows', () => {
 
   it('keep the keys that are stored', () => {
     expect(keysOf(groupsOf(Column.of(['web1']), Column.of(['Zoë logged in'])))).to.eql([
-      '7a5d216c5f135d4561201052141d2f7a',
+      '7a5d216c5f135d4561201052',
     ]);
   });
 });

@@ -29,6 +29,10 @@ interface Held {
 export class States {
   private readonly open = new Map<string, Held>();
 
+  get bytes(): number {
+    return [...this.open.values()].reduce((sum, { store }) => sum + store.table.liveBytes, 0);
+  }
+
   hold(folder: string, create: () => StateStore): StateStore {
     const held = this.open.get(folder) ?? { store: create(), holders: 0 };
     this.open.set(folder, held);
