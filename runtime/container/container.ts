@@ -160,8 +160,8 @@ export class Container {
     await this.deployer.stopAll();
     await this.until(() => router.routes.isIdle, deadlines.stop);
     await queues.close();
-    await this.kernel.states.close();
     await Promise.all([deadLetters.store.close(), parked.store.close()]);
+    await this.kernel.states.close();
     await buildFoldersDiscarded();
     await this.leaveHome();
     this.state = 'stopped';

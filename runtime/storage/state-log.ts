@@ -44,9 +44,10 @@ export class StateLog {
 
   /** Resolves when these entries of the table are synced, or a stop has given up on them. */
   append(entries: readonly number[]): Promise<void> {
+    if (this.#isClosing) return Promise.resolve();
     const synced = this.#write(entries).catch(() => {});
     const diskBytes = this.#segments.reduce((sum, { size }) => sum + Math.max(size, LEAST_SEGMENT_BYTES), 0);
-    if (diskBytes > 2 * this.#table.liveBytes + LEAST_WASTE_BYTES && !this.#isClosing) {
+    if (diskBytes > 2 * this.#table.liveBytes + LEAST_WASTE_BYTES) {
       this.rewriting ??= this.#rewrite()
         .catch((error: unknown) => this.#log.warn(`${this.#folder} keeps its old segments: ${messageOf(error)}`))
         .finally(() => (this.rewriting = undefined));

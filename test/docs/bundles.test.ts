@@ -47,6 +47,20 @@ describe('the bundles of the manual', () => {
     );
   });
 
+  it('remember across a stop', async () => {
+    const home = makeHome({ 'deploy/logins.ts': examples['deploy/logins.ts'] });
+    const lastSeen = async (...clients) => {
+      const { send, collect, stop } = await startContainer(home);
+      const out = collect('out');
+      const logins = clients.map((client) => ({ user: 'ann', client, logTimestamp: '2027-01-31T14:00:00.000Z' }));
+      await send({ via: ['new-address'], to: ['out'] }, logins);
+      await stop();
+      return out.map(({ customInfo }) => customInfo.lastSeen);
+    };
+    expect(await lastSeen('192.0.2.7')).to.eql(['never']);
+    expect(await lastSeen('192.0.2.7', '192.0.2.8')).to.eql(['2027-01-31T14:00:00.000Z', 'never']);
+  });
+
   it('type-check in a home made by init, where the unit test passes', async () => {
     const home = makeHome(examples);
     await keelson(home, 'init');

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, readdirSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, readdirSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { text as textOf } from 'node:stream/consumers';
@@ -92,6 +92,32 @@ describe('the recipes', () => {
     expect(cef).to.include.keys('@timestamp', 'event.id').and.not.include.keys('customInfo');
   });
 
+  it('post one alert for five failed logins, also across a kill', async () => {
+    const [port, alerts] = [await freePort(), []];
+    const chat = createServer((request, response) => {
+      void textOf(request).then((body) => response.end(() => alerts.push(JSON.parse(body).text)));
+    }).listen(port, '127.0.0.1');
+    afterTest(() => chat.close().closeAllConnections());
+    const login = (result, client) =>
+      `Jan 31 14:00:00 gw sshd[7]: ${result} password for root from ${client} port 5 ssh2\n`;
+    const home = makeHome({
+      ...STORE,
+      ...recipe('file.tail-auth', { '/var/log/': '', 'https://chat.example.com': `http://127.0.0.1:${port}` }),
+      'auth.log': login('Failed', '192.0.2.7').repeat(2) + login('Accepted', '192.0.2.8').repeat(5),
+    });
+    const first = await runKeelson(home);
+    await stored(first, 7);
+    await first.kill();
+    const log = (text) => appendFileSync(home.path('auth.log'), text);
+    log(login('Failed', '192.0.2.8').repeat(4) + login('Failed', '192.0.2.7').repeat(3));
+    const running = await runKeelson(home);
+    await until(() => alerts.length > 0);
+    log(login('Failed', '192.0.2.7').repeat(6));
+    await stored(running, 20);
+    expect(alerts).to.have.length(1);
+    expect(alerts[0]).to.match(/^5 failed SSH logins from 192\.0\.2\.7 since \d{4}-/);
+  });
+
   it('write masked pod logs to a file for each namespace and day', async () => {
     const cri = (day, text) => `2027-01-${day}T14:00:00Z stdout F ${text}\n`;
     const home = makeHome({
@@ -144,12 +170,12 @@ describe('the recipes', () => {
 
 describe('the examples of steps', () => {
   const folder = join(ROOT, 'etc/examples');
-  const names = readdirSync(folder).filter((name) => /^route\.(parse|filter|edit|mask|lookup)-/.test(name));
+  const names = readdirSync(folder).filter((name) => name.startsWith('route.'));
 
   it('pass keelson check, also with every commented key', async () => {
-    expect(names).to.have.length(5);
+    expect(names).to.have.length(9);
     for (const comments of [/^$/g, /^#(?=\w)/gm]) {
-      const home = makeHome({ 'etc/examples/networks.csv': readFileSync(join(folder, 'networks.csv')) });
+      const home = makeHome({ ...STORE, 'etc/examples/networks.csv': readFileSync(join(folder, 'networks.csv')) });
       for (const name of names)
         home.write(
           `etc/${name}`,

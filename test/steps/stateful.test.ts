@@ -165,7 +165,7 @@ describe('the count step', () => {
   it('refuses settings that cannot work', async () => {
     expect(await refusal('count', 'by = user')).to.match(/route\.count-it\.cfg.*to/);
     expect(await refusal('count', 'by = n\nsum = n\nto = x')).to.match(/cfg:2.*two fields named n/);
-    expect(await refusal('count', 'by = a b\nto = x')).to.contain('separated by commas');
+    expect(await refusal('count', `by = ${numbers(numbered(17)).join()}\nto = x`)).to.contain('at most 16 fields');
     expect(await refusal('count', 'window = 400d\nto = x')).to.contain('from 1ms to 366d');
   });
 });

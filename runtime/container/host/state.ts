@@ -1,6 +1,6 @@
 // `ctx.state`: ties each change to the batch that caused it.
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../common/errors.js';
 import { all } from '../../common/promises.js';
 import { atMostEvery } from '../../common/throttle.js';
@@ -52,6 +52,8 @@ export class States {
   }
 
   async close(): Promise<void> {
+    // Records that have only just become safe still get their changes stored.
+    await nextTurn();
     for (const { store } of this.open.values()) await store.log?.close();
     this.open.clear();
   }

@@ -1,4 +1,4 @@
-// Times each step alone against the route that a user would write for it: node --import tsx/esm test/bench/stateless-steps.ts [NAME…]
+// Times each step alone against the route that a user would write for it: npx tsx test/bench/steps.ts [NAME…]
 // Both get the same batches and end in the JSON writer, since a step may leave its work in a form that is cheaper to write.
 import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -15,6 +15,23 @@ import { country, mmdb } from '../steps/mmdb.ts';
 const [ROWS, BATCHES, ROUNDS] = [1000, 50, 7];
 const IPV4 = String.raw`/\b\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}\b/g`;
 const FIELDS = String.raw`"user":"(?<user>\w+)","ip":"(?<ip>[\d.]+)".*"ms":(?<ms>\d+)`;
+
+const IN_FLIGHT = 10;
+
+/** What a route remembers is `kept` in `ctx.state`, as the step's is, or in a Map, which a restart loses. */
+function remembering(kind, settings, body) {
+  const keys = { 'few keys': 'status', '30,000 keys': 'client', 'new keys': 'id' };
+  const cases = Object.entries(keys).flatMap(([words, by]) =>
+    Object.entries({ state: 'ctx.state(name)', Map: 'new Map()' }).map(([store, kept]) => [
+      `${kind}, ${words}, against ${store}`,
+      [kind, `by = ${by}\nwindow = 1h\n${settings}`, `const key = event.${by}, now = Date.now(); ${body}`, kept],
+    ]),
+  );
+  return Object.fromEntries<string[]>(cases as [string, string[]][]);
+}
+const WINDOW = `let window = kept.get(key);
+  if (!window || window.end <= now) window = { end: now + 3600_000, count: 0 };
+  window.count++;`;
 
 /** The kind, the settings, and the body of a handler that gives the same records. */
 const CASES = {
@@ -69,6 +86,10 @@ const CASES = {
     'file = etc/geo.mmdb\nfield = client\ninto = geo',
     'const geo = isIP(event.client) && database.get(event.client); if (geo) event.geo = geo;',
   ],
+  sample: ['sample', 'one.in = 10', 'if (kept.count++ % 10 > 0) return drop;', '{ count: 0 }'],
+  ...remembering('throttle', 'limit = 100', `${WINDOW} kept.set(key, window); if (window.count > 100) return drop;`),
+  ...remembering('dedupe', '', 'if (kept.get(key) > now) return drop; kept.set(key, now + 3600_000);'),
+  ...remembering('count', 'to = end', `${WINDOW} kept.set(key, window);`),
 };
 
 const chosen = Object.entries(CASES).filter(
@@ -88,7 +109,7 @@ import { Reader } from ${JSON.stringify(createRequire(import.meta.url).resolve('
 export default defineBundle({ name: 'routes', async start(ctx) {
   const [owners, networks] = [await ctx.file('etc/owners.csv'), await ctx.file('etc/networks.csv')];
   const database = new Reader(readFileSync(ctx.home + '/etc/geo.mmdb'), { cache: new Map() });
-  ${chosen.map(([, [, , body]], index) => `ctx.route('route${index}', (event) => { ${body} });`).join('\n')}
+  ${chosen.map(([, [, , body, kept]], index) => `{ const name = 'route${index}', kept = ${kept}; ctx.route(name, (event) => { ${body} }); }`).join('\n')}
 } });`,
 };
 
@@ -112,11 +133,13 @@ function recordAt(n) {
 }
 
 // The stored form has its text in bytes, as a batch from an input has.
-const batches = Array.from({ length: BATCHES }, (_, index) =>
+const inBytes = (index, make) =>
   decodeBatch(
-    Buffer.concat(encodeBatch(Batch.from(Array.from({ length: ROWS }, (_row, row) => recordAt(index * ROWS + row))))),
-  ),
-);
+    Buffer.concat(encodeBatch(Batch.from(Array.from({ length: ROWS }, (_, row) => make(index * ROWS + row))))),
+  );
+const usual = Array.from({ length: BATCHES }, (_, index) => inBytes(index, recordAt));
+const withNewIds = (round) =>
+  usual.map((batch, index) => batch.with('id', inBytes(index, (n) => ({ id: `order-${round}-${n}` })).column('id')));
 
 const home = mkdtempSync(join(tmpdir(), 'keelson-bench-'));
 for (const folder of ['etc', 'deploy']) mkdirSync(join(home, folder));
@@ -139,9 +162,12 @@ try {
   ]);
 
   /** Nanoseconds of processor time for each record. */
-  const time = async (via) => {
+  const time = async (via, batches) => {
     const before = process.cpuUsage();
-    for (const batch of batches) await router.send(batch, { via, to: ['end'] }, { sender: 'bench' });
+    const sent = [];
+    for (const batch of batches)
+      if (sent.push(router.send(batch, { via, to: ['end'] }, { sender: 'bench' })) > IN_FLIGHT) await sent.shift();
+    await Promise.all(sent);
     const { user, system } = process.cpuUsage(before);
     return ((user + system) * 1000) / (ROWS * BATCHES);
   };
@@ -150,9 +176,10 @@ try {
   for (const [index, [name]] of chosen.entries()) {
     const [steps, routes] = [[], []];
     for (let round = 0; round < ROUNDS; round++) {
-      steps.push(await time([`step${index}`]));
+      const batches = name.includes('new keys') ? withNewIds(round) : usual;
+      steps.push(await time([`step${index}`], batches));
       const byStep = last;
-      routes.push(await time([`route${index}`]));
+      routes.push(await time([`route${index}`], batches));
       if (round === 0) deepStrictEqual(byStep.records(), last.records());
     }
     console.log(`| ${name} | ${median(steps)} | ${median(routes)} | ${(median(routes) / median(steps)).toFixed(1)}x |`);
