@@ -8,7 +8,8 @@ import { explainConnectionError, formatAddress, servernameFor } from 'keelson/ne
 import { Deferred } from 'keelson/tasks';
 import { KafkaError } from './errors.js';
 
-export const crc32c: (bytes: Buffer) => number = kafka.crc32c;
+/** The library would copy a plain buffer first. */
+export const crc32c = (bytes: Buffer): number => kafka.crc32c(kafka.Reader.from(bytes).buffer);
 export const { lz4, snappy } = kafka.compressionsAlgorithms;
 
 const CONNECT_MS = 10_000;

@@ -9,8 +9,8 @@ import { MessageReader, splitBatches, type Received, type StoredBatch } from './
 
 /** No fetch begins while this much waits to be taken. */
 const WAITING_BYTES = 4 * 2 ** 20;
-/** About how much is taken at a time. */
-const TAKEN_BYTES = 2 ** 20;
+/** Smaller batches are copied together up to this size. */
+const TAKEN_BYTES = 128 * 1024;
 /** Begins our note beside a committed offset. Tools that reset offsets leave none. */
 const PASS = 'keelson ';
 

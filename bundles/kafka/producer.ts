@@ -1,4 +1,4 @@
-import { messageOf } from 'keelson';
+import { ByteWriter, messageOf } from 'keelson';
 import { Deferred } from 'keelson/tasks';
 import type { Address, Produced, ProducerId, TopicLayout, TopicPartition } from './client.js';
 import { byLeader, type Cluster } from './cluster.js';
@@ -82,7 +82,8 @@ export class Producer {
   private readonly busyBrokers = new Set<string>();
   /** What a partition takes that has no ID yet. */
   private id: ProducerId | undefined;
-  private lookedUpAt = 0;
+  private readonly out = new ByteWriter();
+  private lookedUpAt = -Infinity;
   readonly lookUp: () => void;
 
   /** Records wait for a `fixedTopic` that is missing. Any other was named by a record, which must not hold up the rest. */
@@ -256,6 +257,7 @@ export class Producer {
     if (!error || error.code === 'DUPLICATE_SEQUENCE_NUMBER') {
       partition.sequence = (partition.sequence + count) % SEQUENCES;
       partition.sealed = undefined;
+      ByteWriter.giveBack(bytes);
       for (const run of runs) settle(run);
     } else if (SEQUENCE_LOST.has(error.code)) {
       partition.sealed!.isInDoubt = true;
@@ -288,7 +290,7 @@ export class Producer {
       count += part.count;
       size += part.size;
     }
-    const bytes = writeBatch(runs, size, { producer: producer!, sequence, timeMs: Date.now() }, this.compressor);
+    const bytes = writeBatch(this.out, runs, size, { producer: producer!, sequence, timeMs: Date.now() }, this.compressor);
     return { runs, count, size, bytes, isInDoubt: false };
   }
 

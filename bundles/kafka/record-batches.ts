@@ -1,4 +1,6 @@
 // Kafka's record batch (format 2), written from bytes and read into offsets, with no object for a record.
+import type { ByteWriter } from 'keelson';
+import { joined } from 'keelson/codec';
 import { crc32c, type Fetched, type ProducerId } from './client.js';
 import { decompress, type Compressor } from './compression.js';
 
@@ -55,17 +57,22 @@ export interface Stamp {
   timeMs: number;
 }
 
-/** `size` is the sum of the rows' `sizeOf`. */
-export function writeBatch(runs: readonly Run[], size: number, stamp: Stamp, compressor?: Compressor): Buffer {
-  let bytes = Buffer.allocUnsafe(HEADER_BYTES + size);
-  let [end, count] = [HEADER_BYTES, 0];
+/** `size` is the sum of the rows' `sizeOf`. The result is lent by `out`. */
+export function writeBatch(out: ByteWriter, runs: readonly Run[], size: number, stamp: Stamp, compressor?: Compressor): Buffer {
+  out.reserve(HEADER_BYTES + size);
+  out.position = HEADER_BYTES;
+  let count = 0;
   for (const run of runs) {
-    end = writeRecords(run, bytes, end, count);
+    out.position = writeRecords(run, out.bytes, out.position, count);
     count += run.rows.length;
   }
-  bytes = compressor
-    ? Buffer.concat([bytes.subarray(0, HEADER_BYTES), compressor.compress(bytes.subarray(HEADER_BYTES, end))])
-    : bytes.subarray(0, end);
+  if (compressor) {
+    const packed = compressor.compress(out.bytes.subarray(HEADER_BYTES, out.position));
+    out.position = HEADER_BYTES;
+    out.append(packed);
+  }
+  // A loan holds a whole buffer, and there may be a batch for each of many partitions.
+  const bytes = 4 * out.position > out.bytes.length ? out.lend() : out.take();
   bytes.writeBigInt64BE(0n, AT.baseOffset);
   bytes.writeInt32BE(bytes.length - AT.leaderEpoch, AT.length);
   bytes.writeInt32BE(-1, AT.leaderEpoch);
@@ -203,8 +210,9 @@ export class MessageReader {
     this.size += records.length;
   }
 
+  /** It may overwrite the batches that were added. */
   finish(): Received {
-    const bytes = Buffer.concat(this.parts, this.size);
+    const bytes = joined(this.parts);
     const spans = new Int32Array(this.spans);
     for (let index = 0, at = 0; index <= spans.length; at = spans[index + 1], index += 2) {
       const end = index < spans.length ? spans[index] : bytes.length;
@@ -239,7 +247,7 @@ export class MessageReader {
       }
       this.spans.push(this.size + valueAt, this.size + valueAt + valueLength);
       this.offsets.push(offset);
-      if (this.readsKeys) this.keys.push(keyLength < 0 ? undefined : records.subarray(keyAt, keyAt + keyLength));
+      if (this.readsKeys) this.keys.push(keyLength < 0 ? undefined : Buffer.from(records.subarray(keyAt, keyAt + keyLength)));
     }
   }
 

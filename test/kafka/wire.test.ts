@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { Reader, createRecordsBatch, crc32c, murmur2, readRecordsBatch } from '@platformatic/kafka';
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { ByteWriter } from 'keelson';
 import { deal, partitionsIn, subscriptionTo, topicsIn } from '#bundles/kafka/assignment.js';
 import { MAX_UNPACKED_BYTES, compressorFor, decompress } from '#bundles/kafka/compression.js';
 import { partitionOfKey } from '#bundles/kafka/partitioner.js';
@@ -23,10 +24,11 @@ function write(list, compressor?) {
   const rows = Uint32Array.from(list.keys());
   const size = rows.reduce((sum, row) => sum + sizeOf(texts, row), 0);
   const runs = [rows.subarray(0, 2), rows.subarray(2)].map((some) => ({ messages: texts, rows: some }));
-  return writeBatch(runs, size, STAMP, compressor);
+  return writeBatch(new ByteWriter(), runs, size, STAMP, compressor);
 }
 
-function read(stored, from = 0) {
+function read(original, from = 0) {
+  const stored = Buffer.from(original);
   const reader = new MessageReader(from, true);
   for (const batch of splitBatches({ bytes: stored, aborted: [] })) if (batch.bytes) reader.add(batch.bytes);
   const { bytes: all, spans, keys } = reader.finish();
