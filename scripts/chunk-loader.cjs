@@ -12,7 +12,7 @@ const loaded = new Map();
 /** V8 ignores bytecode that was made under other flags, and compiles the source as usual. */
 function compile(name, cachedData) {
   const filename = path.join(CHUNKS, name);
-  const source = `(function (exports, require, module, __dirname) {${readFileSync(filename, 'utf8')}\n})`;
+  const source = `(function (exports, require, module, __dirname, __filename) {${readFileSync(filename, 'utf8')}\n})`;
   return new Script(source, { filename, cachedData });
 }
 
@@ -24,7 +24,7 @@ function load(id) {
   loaded.set(id, chunk);
   try {
     const run = compile(id, existsSync(bytecode) ? readFileSync(bytecode) : undefined).runInThisContext();
-    run(chunk.exports, load, chunk, __dirname);
+    run(chunk.exports, load, chunk, __dirname, __filename);
   } catch (error) {
     loaded.delete(id);
     throw error;

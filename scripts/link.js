@@ -17,6 +17,8 @@ const LINKED_LIBRARIES = [
   'commander',
   'properties-parser',
   'string-width',
+  // Of this we use a fifth, and loading the rest would take a second.
+  '@platformatic/kafka',
 ];
 /** The modules that are loaded by their path. */
 const ENTRY =
@@ -34,6 +36,7 @@ export async function link(root) {
     input: Object.fromEntries(sources.filter((path) => ENTRY.test(path)).map((path) => [path.slice(0, -3), path])),
     platform: 'node',
     resolve: { mainFields: ['es2015', 'module', 'main'], extensionAlias: { '.js': ['.ts', '.js'] } },
+    treeshake: { moduleSideEffects: [{ test: /node_modules.(@platformatic.kafka|mnemonist)./, sideEffects: false }] },
     transform: { target: 'node20.19' },
     optimization: { inlineConst: { mode: 'all' } },
     plugins: [plugin(root)],
@@ -87,6 +90,8 @@ function plugin(root) {
       handler(id, importer) {
         const [isOurs, entry = 'index'] = /^keelson(?:\/(\w+))?$/.exec(id) ?? [];
         if (isOurs) return join(root, `runtime/api/${entry}.ts`);
+        // This form has its WebAssembly inside, rather than in a file beside it.
+        if (id === '@platformatic/wasm-utils') return this.resolve(`${id}/bundled`, importer);
         if (!importer || LINKED_LIBRARIES.includes(id) || LIBRARY.test(pathWithin(root, importer))) return null;
         return { id, external: true, moduleSideEffects: !isBuiltin(id) };
       },

@@ -192,7 +192,8 @@ export class Broker {
 
   /** A member that the group does not know is no error. */
   async leave(group: string, memberId: string): Promise<void> {
-    throwIf((await this.ask(kafka.leaveGroupV4.api, [group, [{ memberId }]])).errorCode);
+    const error = errorOf((await this.ask(kafka.leaveGroupV4.api, [group, [{ memberId }]])).errorCode);
+    if (error && error.code !== 'UNKNOWN_MEMBER_ID') throw error;
   }
 
   async committed(group: string, wanted: readonly TopicPartition[]): Each<Commit | undefined> {

@@ -272,7 +272,8 @@ export class Consumer {
     if (start > next) {
       this.ctx?.log.warn(`${place}: Kafka deleted offsets ${next} to ${start - 1} before they were read`);
       this.ctx?.dropped('expired', start - next);
-      partition.next = start;
+      if (partition.safe === next) partition.startFrom(start);
+      else partition.next = start;
       return;
     }
     this.ctx?.log.warn(`${place} ends before our offset ${next}, so it is read again from ${start}`);

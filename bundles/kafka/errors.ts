@@ -13,6 +13,7 @@ const WORDS: Readonly<Record<string, string>> = {
   CLUSTER_AUTHORIZATION_FAILED: 'our login may write no topic; give it an ACL to write this one',
   COORDINATOR_NOT_AVAILABLE:
     'no broker coordinates it; the cluster needs as many brokers as its offsets.topic.replication.factor',
+  INVALID_TIMESTAMP: "this machine's clock is too far from the broker's",
   INVALID_SESSION_TIMEOUT: "set session.timeout within the brokers' group.min.session.timeout.ms and its maximum",
   INCONSISTENT_GROUP_PROTOCOL: 'its other members do not use the roundrobin assignor; choose a group of its own',
 };

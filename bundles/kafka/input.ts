@@ -58,12 +58,20 @@ function subscribe(cluster: Cluster, settings: ConsumerSettings & MemberSettings
   return { cluster, consumer, member, close: () => member.close() };
 }
 
+/** Sealed events stay as they are, or their audit trail would not verify. */
 function withMetadata(batch: Batch, { topic, index, keys = [] }: Delivery, offsets: Float64Array, messages?: number[]) {
   const texts = keys.map((key) => key && spellOutStrayBytes(key).toString());
-  return batch
-    .withOpenMaps()
-    .with(['logSource', 'kafka.topic'], topic)
-    .with(['logSource', 'kafka.partition'], index)
-    .with(['logSource', 'kafka.offset'], Column.numbers(offsets))
-    .with(['logSource', 'kafka.key'], Column.of(messages?.map((message) => texts[message]) ?? texts));
+  const columns = {
+    'kafka.topic': Column.constant(batch.length, topic),
+    'kafka.partition': Column.constant(batch.length, index),
+    'kafka.offset': Column.numbers(offsets),
+    'kafka.key': Column.of(messages?.map((message) => texts[message]) ?? texts),
+  };
+  const seals = batch.column('signedLogMessage');
+  return Object.entries(columns).reduce((records, [name, column]) => {
+    const field = ['logSource', name] as const;
+    const own = records.column(field) ?? Column.constant(batch.length, undefined);
+    const unlessSealed = seals && Column.combine([seals, own, column], ([seal, old, added]) => (seal ? old : added));
+    return records.with(field, unlessSealed ?? column);
+  }, batch.withOpenMaps());
 }

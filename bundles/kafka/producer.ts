@@ -43,6 +43,7 @@ interface Sealed {
 }
 
 class Topic {
+  id: string | undefined;
   readonly partitions: Partition[] = [];
   /** Rows that wait to learn how many partitions there are. */
   unassigned: Queued[] = [];
@@ -100,7 +101,7 @@ export class Producer {
   send(name: string, { messages, rows }: Run, refuse: Queued['call']['refuse']): Promise<void> {
     const topic = this.topicNamed(name);
     const queued = { messages, rows, call: { unsettled: rows.length, done: new Deferred(), refuse } };
-    if (topic.partitions.length > 0) this.assign(topic, queued);
+    if (topic.partitions.length > 0 && topic.unassigned.length === 0) this.assign(topic, queued);
     else topic.unassigned.push(queued);
     if (topic.unassigned.length > 0 || performance.now() - this.lookedUpAt > LAYOUT_AGE_MS) this.lookUp();
     this.flush();
@@ -145,8 +146,14 @@ export class Producer {
     this.id = undefined;
   }
 
-  private learn(topic: Topic, { leaders, error }: TopicLayout): void {
+  private learn(topic: Topic, { id, leaders, error }: TopicLayout): void {
     const { partitions, name } = topic;
+    if (!error && id !== (topic.id ??= id)) {
+      // It was deleted and made again, perhaps with fewer partitions.
+      if (partitions.some(({ isSending }) => isSending)) return this.lookUp();
+      topic.unassigned = this.withdraw(topic);
+      [topic.id, partitions.length, this.id] = [id, 0, undefined];
+    }
     while (partitions.length < leaders.length) partitions.push(new Partition(topic, partitions.length));
     for (const partition of partitions) partition.leader = leaders[partition.index];
     if (!error && partitions.length > 0) for (const queued of topic.unassigned.splice(0)) this.assign(topic, queued);
@@ -165,13 +172,18 @@ export class Producer {
     const mayAppear =
       error.code === 'UNKNOWN_TOPIC_OR_PARTITION' && performance.now() - topic.missingSince! < MISSING_TOPIC_MS;
     if (mayAppear || topic.name === this.fixedTopic) return;
-    const runs = topic.unassigned.splice(0);
-    for (const partition of topic.partitions.filter(({ isSending }) => !isSending)) {
+    for (const run of this.withdraw(topic)) settle(run, `topic ${topic.name}: ${error.message}`);
+  }
+
+  /** Takes all of a topic's rows out of line that are not under way. */
+  private withdraw({ partitions, unassigned }: Topic): Queued[] {
+    const queued = partitions.flatMap((partition) => {
+      if (partition.isSending) return [];
       if (partition.sealed) this.unseal(partition);
-      runs.push(...partition.queue.splice(0));
       this.rest(partition);
-    }
-    for (const run of runs) settle(run, `topic ${topic.name}: ${error.message}`);
+      return partition.queue.splice(0);
+    });
+    return [...queued, ...unassigned.splice(0)];
   }
 
   /** Rows without a key go to one partition after another, a batch at a time. */
@@ -239,7 +251,7 @@ export class Producer {
       const fault = typeof results === 'string' ? results : this.conclude(partition, results[index]);
       cluster.problems.set(partition, fault);
       if (fault) {
-        partition.sealed!.isInDoubt = true;
+        if (partition.sealed) partition.sealed.isInDoubt = true;
         partition.leader = undefined;
       } else if (partition.queue.length === 0) this.rest(partition);
     });
@@ -250,7 +262,7 @@ export class Producer {
     this.cluster.problems.set(partition, undefined);
   }
 
-  /** Gives the reason if the same batch is to be sent again. */
+  /** Gives the reason if the rows must wait for another attempt. */
   private conclude(partition: Partition, { error, objections }: Produced): string | undefined {
     const { runs, count, size, bytes } = partition.sealed!;
     const { owner: topic } = partition;
@@ -271,7 +283,11 @@ export class Producer {
         const objection = objections.size > 0 ? objections.get(place) : messageOf(error);
         return objection === undefined ? undefined : `topic ${topic.name} refused the record: ${objection}`;
       });
-    } else return `topic ${topic.name}: ${error.message}`;
+    } else {
+      // It gets a new time, in case the clock has been set.
+      if (error.code === 'INVALID_TIMESTAMP') this.unseal(partition);
+      return `topic ${topic.name}: ${error.message}`;
+    }
     return undefined;
   }
 
@@ -290,7 +306,13 @@ export class Producer {
       count += part.count;
       size += part.size;
     }
-    const bytes = writeBatch(this.out, runs, size, { producer: producer!, sequence, timeMs: Date.now() }, this.compressor);
+    const bytes = writeBatch(
+      this.out,
+      runs,
+      size,
+      { producer: producer!, sequence, timeMs: Date.now() },
+      this.compressor,
+    );
     return { runs, count, size, bytes, isInDoubt: false };
   }
 

@@ -58,7 +58,13 @@ export interface Stamp {
 }
 
 /** `size` is the sum of the rows' `sizeOf`. The result is lent by `out`. */
-export function writeBatch(out: ByteWriter, runs: readonly Run[], size: number, stamp: Stamp, compressor?: Compressor): Buffer {
+export function writeBatch(
+  out: ByteWriter,
+  runs: readonly Run[],
+  size: number,
+  stamp: Stamp,
+  compressor?: Compressor,
+): Buffer {
   out.reserve(HEADER_BYTES + size);
   out.position = HEADER_BYTES;
   let count = 0;
@@ -247,7 +253,8 @@ export class MessageReader {
       }
       this.spans.push(this.size + valueAt, this.size + valueAt + valueLength);
       this.offsets.push(offset);
-      if (this.readsKeys) this.keys.push(keyLength < 0 ? undefined : Buffer.from(records.subarray(keyAt, keyAt + keyLength)));
+      if (this.readsKeys)
+        this.keys.push(keyLength < 0 ? undefined : Buffer.from(records.subarray(keyAt, keyAt + keyLength)));
     }
   }
 

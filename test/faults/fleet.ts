@@ -135,7 +135,13 @@ export async function startKafkaFleet() {
   const servers = ['server1', 'server2', 'server3'].map((name) =>
     container(name, {
       [cfg('server')]: { 'event.logging.db.url': database.url },
-      'etc/kafka.input-fleet.cfg': { brokers, topics: topic, group: 'servers', to: 'eventlogcollector' },
+      'etc/kafka.input-fleet.cfg': {
+        brokers,
+        topics: topic,
+        group: 'servers',
+        metadata: true,
+        to: 'eventlogcollector',
+      },
     }),
   );
   const routing = { 'agent.receiver.buffer.security': 'jms', 'agent.sender.destination.default': 'fleet' };

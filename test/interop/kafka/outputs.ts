@@ -69,6 +69,16 @@ export function outputs(kafka) {
     expect(output.diagnostics()).to.equal('');
   });
 
+  it('follows a topic that is made again with fewer partitions', async () => {
+    const topic = await kafka.topic({ partitions: 4 });
+    const { post } = await startOutput(kafka, { topic, key: '{n}' });
+    await post(numbered(20));
+    await kafka.admin((admin) => admin.deleteTopics({ topics: [topic] }));
+    await until(() => kafka.topic({ name: topic }));
+    await post(numbered(20, 20));
+    expect(await kafka.read(topic)).to.have.members(asLines(numbered(20, 20)));
+  });
+
   it('splits batches that are too large, and sets aside only the records that are', async () => {
     const topic = await kafka.topic({ 'max.message.bytes': 20_000 });
     const output = await startOutput(kafka, { topic });
