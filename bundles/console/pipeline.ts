@@ -20,6 +20,8 @@ class Graph {
   private readonly queues: QueueStatus[];
   /** Where records that are sent to an output arrive. */
   private readonly entrances = new Map<string, string>();
+  /** What stands right before each output. */
+  private readonly lastBefore = new Map<string, string | undefined>();
   /** The routes whose way onwards a component has described. */
   private readonly wired = new Set<string>();
 
@@ -59,12 +61,11 @@ class Graph {
       ? this.addBuffer(status.label, role === 'output' ? name : status.label, queues)
       : undefined;
     if (role === 'output' && buffer) {
-      this.entrances.set(own[0], buffer);
-      this.link(buffer, own[0]);
       // What the output is at work on is still in its buffer.
       Object.assign(this.nodes.get(own[0])!, { backlog: 0, oldestMs: undefined });
     }
-    for (const path of paths) this.addPath(path.from ?? own[0], path, buffer, queues);
+    if (role === 'output') this.addOutput([...(paths.at(0)?.via ?? []), ...(buffer ? [buffer] : []), own[0]]);
+    else for (const path of paths) this.addPath(path.from ?? own[0], path, buffer, queues);
   }
 
   finish(): { nodes: PipelineNode[]; edges: Edge[] } {
@@ -83,9 +84,18 @@ class Graph {
       if (!this.wired.has(id)) for (const next of this.reachedFrom(sendsTo)) this.link(id, next);
     }
     const edges = [...this.edges.values()]
-      .map(([from, to]): Edge => [from, this.entrances.get(to) === from ? to : (this.entrances.get(to) ?? to)])
+      .map(([from, to]): Edge => [from, this.lastBefore.get(to) === from ? to : (this.entrances.get(to) ?? to)])
       .filter((ends) => ends.every((id) => this.nodes.has(id)));
     return { nodes: [...this.nodes.values()], edges };
+  }
+
+  /** What is sent to an output passes its `via` routes and its buffer first. */
+  private addOutput(chain: readonly string[]): void {
+    const id = chain.at(-1)!;
+    chain.slice(1).forEach((next, index) => this.link(chain[index], next));
+    this.entrances.set(id, chain[0]);
+    this.lastBefore.set(id, chain.at(-2));
+    this.wired.add(id);
   }
 
   private addBuffer(owner: string, detail: string, queues: readonly QueueStatus[]): string {

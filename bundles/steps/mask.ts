@@ -1,13 +1,14 @@
-import { createHmac, createSecretKey } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Batch, setting, z } from 'keelson';
 import { tookTooLong } from 'keelson/codec';
-import { changeField, fieldPath, rewriteBatch, rewriteColumn, type Rewriter } from 'keelson/event';
+import { changeFields, fieldPath, rewriteBatch, rewriteColumn, type Rewriter } from 'keelson/event';
 import { forEachWithin } from 'keelson/tasks';
 import type { Detector } from './detectors.js';
 import { defineStep, patternTimeoutKey, type Step } from './step.js';
 
 const KINDS = ['card', 'email', 'ipv4', 'ipv6', 'iban', 'jwt', 'secret'] as const;
 const SMALLEST_CARD = 1e12;
+const BLOCK_BYTES = 64;
 const PSEUDONYM_DIGITS = 32;
 const REMEMBERED_PSEUDONYMS = 16_384;
 const LONGEST_REMEMBERED = 128;
@@ -95,12 +96,12 @@ function masked(
 
 function replacerOf({ with: text = '****', 'hash.key': key }: Settings): (found: string, by: Detector) => string {
   if (key === undefined) return () => text;
-  const [secret, known] = [createSecretKey(key, 'utf8'), new Map<string, string>()];
+  const [hmac, known] = [hmacWith(key), new Map<string, string>()];
   return (found, { normal }) => {
     const value = normal?.(found) ?? found;
     let pseudonym = known.get(value);
     if (pseudonym !== undefined) return pseudonym;
-    pseudonym = createHmac('sha256', secret).update(value).digest('hex').slice(0, PSEUDONYM_DIGITS);
+    pseudonym = hmac(value).slice(0, PSEUDONYM_DIGITS);
     if (known.size === REMEMBERED_PSEUDONYMS) known.clear();
     // A copy, because a slice would keep the text of its whole column alive.
     if (value.length <= LONGEST_REMEMBERED) known.set(Buffer.from(value).toString(), pseudonym);
@@ -108,15 +109,22 @@ function replacerOf({ with: text = '****', 'hash.key': key }: Settings): (found:
   };
 }
 
-/** Covers every place that a name can mean, and each once, or a value would be hashed twice. */
+/** HMAC-SHA256 in hexadecimal, by RFC 2104. Two calls of `hash` take half the time of making one `Hmac` object. */
+function hmacWith(key: string): (value: string) => string {
+  const block = Buffer.alloc(BLOCK_BYTES);
+  block.set(Buffer.byteLength(key) > BLOCK_BYTES ? hash('sha256', key, 'buffer') : Buffer.from(key));
+  const innerPad = block.map((byte) => byte ^ 0x36);
+  const outer = Buffer.concat([block.map((byte) => byte ^ 0x5c)], BLOCK_BYTES + 32);
+  return (value) => {
+    outer.write(hash('sha256', Buffer.concat([innerPad, Buffer.from(value)]), 'binary'), BLOCK_BYTES, 'binary');
+    return hash('sha256', outer);
+  };
+}
+
+/** Covers every place that a name can mean, and not only the first in which a record has something. */
 function inFields(names: readonly string[]): typeof rewriteBatch {
-  const all = [...new Set(names.flatMap((name) => fieldPath(name).places.flat()))];
-  const places = all.filter((place) => !all.some((other) => place.startsWith(`${other}.`)));
-  return (batch, rewriter) =>
-    places.reduce(
-      (result, place) => changeField(result, place, (values, key) => rewriteColumn(values, key, rewriter)),
-      batch,
-    );
+  const places = names.flatMap((name) => fieldPath(name).places.flat());
+  return (batch, rewriter) => changeFields(batch, places, (values, key) => rewriteColumn(values, key, rewriter));
 }
 
 /**

@@ -1,6 +1,6 @@
 import { Batch, messageOf, setting, toText, z, type Context } from 'keelson';
 import { PatternReader, capturesOf, presetSetting, textsOf, typedColumn, useColumnDecoder } from 'keelson/codec';
-import { changeField, columnAt, fieldPath, fold, mapFieldNames, setAside } from 'keelson/event';
+import { changeFields, columnAt, fieldPath, fold, mapFieldNames, setAside } from 'keelson/event';
 import { Column, onlyIn, withFieldsOf } from 'keelson/records';
 import { DateParser } from 'keelson/time';
 import { intoKey, placed } from './adding.js';
@@ -130,7 +130,7 @@ function converterOf(config: Settings) {
     const times = time && written ? time.read(written, flag) : undefined;
     let fields = decoded;
     for (const { place, read } of types)
-      fields = changeField(fields, place, (values, _, rows) =>
+      fields = changeFields(fields, [place], (values, _, rows) =>
         read(values, (at, fault) => flag(rows?.[at] ?? at, fault)),
       );
     return { fields, times };

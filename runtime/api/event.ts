@@ -16,7 +16,7 @@ export { readMoment, timeOf } from '../event/conditions/moments.js';
 export { ConditionError, parseCondition } from '../event/conditions/parser.js';
 export { addAside, shapeEvents, setAside } from '../event/event-shape.js';
 export { EVENT_FIELDS, TIME_FIELDS } from '../event/event.js';
-export { changeField, onlyFields, takeField, type FieldChange } from '../event/field-changes.js';
+export { changeFields, onlyFields, takeField, type FieldChange } from '../event/field-changes.js';
 export { mapFieldNames, moveField } from '../event/field-names.js';
 export { columnAt, fieldPath, valuesAt, type FieldPath } from '../event/field-path.js';
 export { fold, foldBeyondAscii } from '../event/fold.js';

@@ -14,17 +14,27 @@ import { fold } from './fold.js';
  */
 export type FieldChange = (values: Column, key: string, rows?: readonly number[]) => Column | undefined;
 
-/** Changes every value that the records have at a place. `logSource` and `customInfo` stand for all their entries. */
-export function changeField(batch: Batch, place: string, change: FieldChange): Batch {
-  const levels = { ...batch.levels };
-  for (const [level, { name, column, rest }] of holdersOf(batch, place)) {
-    const changed = rest === undefined ? change(column, name ?? level) : changeWithin(column, rest, change);
-    if (changed === column) continue;
-    const set = levels[level];
-    levels[level] =
-      name === undefined ? new ColumnSet(set.columns, changed && withoutEmpty(changed)) : set.with(name, changed);
+/**
+ * Changes every value that the records have at these places, and each once, also if one place lies within another.
+ * `logSource` and `customInfo` stand for all their entries.
+ */
+export function changeFields(records: Batch, places: readonly string[], change: FieldChange): Batch {
+  let batch = records;
+  for (const place of new Set(places)) {
+    // `user` covers the `name` in a map `user`, but not a field that is called `user.name`.
+    const covered = places.flatMap((other) => below(other, [place]));
+    const levels = { ...batch.levels };
+    for (const [level, { name, column, rest }] of holdersOf(batch, place)) {
+      if (level !== 'top' && place.length > level.length && places.includes(fold(level))) continue;
+      const changed = rest === undefined ? change(column, name ?? level) : changeWithin(column, rest, covered, change);
+      if (changed === column) continue;
+      const set = levels[level];
+      levels[level] =
+        name === undefined ? new ColumnSet(set.columns, changed && withoutEmpty(changed)) : set.with(name, changed);
+    }
+    batch = new Batch(batch.length, levels, batch.origin, batch.computed);
   }
-  return new Batch(batch.length, levels, batch.origin, batch.computed);
+  return batch;
 }
 
 /**
@@ -88,12 +98,12 @@ function holdersOf(batch: Batch, place: string): [Level, Source][] {
   return holders;
 }
 
-function changeWithin(holders: Column, path: string, change: FieldChange): Column {
+function changeWithin(holders: Column, path: string, covered: readonly string[], change: FieldChange): Column {
   if (holders.type) return holders;
   const cells = holders.cells();
   const [values, rows]: [Cell[], number[]] = [[], []];
   cells.forEach((cell, row) =>
-    changedAt(cell, path, (value) => {
+    changedAt(cell, path, covered, (value) => {
       values.push(value);
       rows.push(row);
       return value;
@@ -103,13 +113,16 @@ function changeWithin(holders: Column, path: string, change: FieldChange): Colum
   const before = Column.of(values);
   const after = change(before, path.slice(path.lastIndexOf('.') + 1), rows);
   let next = 0;
-  return after === before ? holders : Column.of(cells.map((cell) => changedAt(cell, path, () => after?.get(next++))));
+  return after === before
+    ? holders
+    : Column.of(cells.map((cell) => changedAt(cell, path, covered, () => after?.get(next++))));
 }
 
-/** Cells are shared, so what leads to a changed value is copied. */
-function changedAt(holder: Cell, path: string, change: (value: Value) => Cell): Cell {
+/** Cells are shared, so what leads to a changed value is copied. A holder whose path is `covered` is left alone. */
+function changedAt(holder: Cell, path: string, covered: readonly string[], change: (value: Value) => Cell): Cell {
+  if (covered.includes(path)) return holder;
   if (Array.isArray(holder)) {
-    const items = holder.map((item) => changedAt(item, path, change) as Value);
+    const items = holder.map((item) => changedAt(item, path, covered, change) as Value);
     return items.some((item, index) => item !== holder[index]) ? items : holder;
   }
   if (!isValueMap(holder)) return holder;
@@ -117,7 +130,8 @@ function changedAt(holder: Cell, path: string, change: (value: Value) => Cell): 
   for (const key in holder) {
     const value = holder[key];
     if (value === undefined || !leads(key, path)) continue;
-    const result = key.length === path.length ? change(value) : changedAt(value, path.slice(key.length + 1), change);
+    const result =
+      key.length === path.length ? change(value) : changedAt(value, path.slice(key.length + 1), covered, change);
     if (result === value) continue;
     copy ??= { ...holder };
     if (result === undefined) delete copy[key];
@@ -137,7 +151,7 @@ function takeAll(records: Batch, places: readonly string[]): { batch: Batch; val
     const isMap = MAP_NAMES.some((map) => fold(map) === place);
     const maps = isMap ? columnAt(batch, { name: place, places: [[place]] }) : undefined;
     if (maps) parts.push({ values: maps });
-    batch = changeField(batch, place, (values, _, rows) => {
+    batch = changeFields(batch, [place], (values, _, rows) => {
       if (!isMap) parts.push({ values, rows });
       return undefined;
     });

@@ -15,7 +15,8 @@ describe("the console's readings", () => {
       'etc/http.input-in.cfg': { port: await freePort(), via: 'first' },
       'etc/http.input-lost.cfg': { port: await freePort(), to: 'nowhere' },
       'etc/http.input-broken.cfg': { port: 'none' },
-      'etc/http.output-hook.cfg': { url: down.url },
+      'etc/http.output-hook.cfg': { url: down.url, when: 'message = *', via: 'last' },
+      'etc/route.filter-last.cfg': { drop: 'never' },
       'etc/org.talend.eventlogging.agent.cfg': {
         'agent.receiver.custom.routeid.default': 'early',
         'agent.processing.custom.routeid.default': 'late',
@@ -36,6 +37,7 @@ describe("the console's readings", () => {
       'early',
       agentBuffer,
       'late',
+      'last',
       hookBuffer,
       'hook',
     ];

@@ -86,6 +86,31 @@ describe('the mask step', () => {
     expect(await through('mask', settings, [{ user: { name: 'bob' } }])).to.eql([{ user: { name: pseudonym('bob') } }]);
   });
 
+  it("hashes as Node's HMAC does, with keys and values of any length", async () => {
+    const users = [1, 27, 28, 32, 500].map((length) => 'é'.repeat(length));
+    for (const key of ['k', 'ü'.repeat(32), 'k'.repeat(65)]) {
+      const results = await through(
+        'mask',
+        { 'hash.key': key, fields: 'user' },
+        users.map((user) => ({ user })),
+      );
+      expect(results).to.eql(
+        users.map((user) => ({ user: createHmac('sha256', key).update(user).digest('hex').slice(0, 32) })),
+      );
+    }
+  });
+
+  it('covers short forms, and names that start alike, each once', async () => {
+    const record = (value) => ({
+      user: { name: value },
+      'user.name': value,
+      logSource: { 'host.name': value },
+      customInfo: { 'host.name': value, user: [{ name: value }] },
+    });
+    const settings = { 'hash.key': 'k1', fields: 'host, user, user.name, customInfo' };
+    expect(await through('mask', settings, [record('bob')])).to.eql([record(pseudonym('bob'))]);
+  });
+
   it('replaces the matches of a pattern, beside what it detects', async () => {
     const settings = { pattern: '^ID-\\d+|(?<=ssn )\\d*', detect: 'email', with: '$1' };
     expect(messages(await through('mask', settings, lines(['ID-1 ID-2 a@example.org', 'ID-3 ssn 12 ssn x'])))).to.eql([
