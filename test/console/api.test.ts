@@ -11,7 +11,7 @@ describe("the console's readings", () => {
   it('draws each route where records pass it, and says what is stuck', async () => {
     const down = await fakeServer(() => [503]);
     const { home, api } = await consoleHome({
-      'deploy/steps.ts': bundle('steps', `for (const id of ['first', 'early', 'late']) ctx.route(id, () => {});`),
+      'deploy/routes.ts': bundle('routes', `for (const id of ['first', 'early', 'late']) ctx.route(id, () => {});`),
       'etc/http.input-in.cfg': { port: await freePort(), via: 'first' },
       'etc/http.input-lost.cfg': { port: await freePort(), to: 'nowhere' },
       'etc/http.input-broken.cfg': { port: 'none' },
