@@ -72,10 +72,11 @@ export interface Kernel extends KernelBase {
 /** Wires the kernel with string tokens and factories: tsyringe would keep decorated classes of unloaded bundles alive. */
 export function createKernel(base: KernelBase): Kernel {
   const { home, logBook, deadLetters, parked } = base;
-  const scope = rootScope.createChildContainer();
+  // Apart from the scope of services, so that `ctx.use` cannot reach them.
+  const parts = rootScope.createChildContainer();
   const wire = <Part>(name: string, make: () => Part): (() => Part) => {
-    scope.register(`keelson.${name}`, { useFactory: instanceCachingFactory(make) });
-    return () => scope.resolve<Part>(`keelson.${name}`);
+    parts.register(name, { useFactory: instanceCachingFactory(make) });
+    return () => parts.resolve<Part>(name);
   };
   const log = logBook.logger('keelson');
   const reportProblem = (id: string, problem: string | undefined) => {
@@ -91,7 +92,7 @@ export function createKernel(base: KernelBase): Kernel {
   );
   return {
     ...base,
-    scope,
+    scope: rootScope.createChildContainer(),
     meters: meters(),
     router: router(),
     replayer: new Replayer(router(), deadLetters),
