@@ -54,7 +54,8 @@ export function eventsIn(envelopes: Batch, query: URLSearchParams): Batch {
   const [events, fields] = [batch.column('event'), batch.column('fields')];
   batch = batch.with('event', undefined).with('fields', undefined);
   if (events) batch = withEvents(batch, events);
-  return fields ? withFields(batch, fields) : batch;
+  const asInfo = (cell: Cell) => ({ customInfo: isValueMap(cell) ? cell : { fields: cell } });
+  return fields ? joined(Batch.from(fields.cells().map(asInfo)), batch) : batch;
 }
 
 /** Seconds since 1970, as a number or as text. */
@@ -97,16 +98,15 @@ function joined(envelopes: Batch, events: Batch): Batch {
       if (displaced) batch = setAside(batch, name, displaced);
     }
     const rare = envelopes.overflow(level);
-    if (rare) batch = withFields(batch, rare);
+    if (rare) batch = withRareFields(batch, rare);
   }
   return batch;
 }
 
-function withFields(events: Batch, fields: Column): Batch {
+function withRareFields(events: Batch, rare: Column): Batch {
   return editRecords(events, (record, row) => {
-    const [cell, info] = [fields.get(row), record.customInfo as ValueMap];
-    const entries = isValueMap(cell) ? cell : cell === undefined ? {} : { fields: cell };
-    for (const name of Object.keys(entries)) addAside(info, name, entries[name]);
+    for (const [name, cell] of Object.entries(rare.get(row) ?? {}))
+      addAside(record.customInfo as ValueMap, name, cell as Cell);
   });
 }
 

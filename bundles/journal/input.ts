@@ -1,8 +1,9 @@
 import { join, resolve } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { bytesIn, messageOf, type Batch, type Context, type InputContext, type Intake } from 'keelson';
 import { Checkpoint } from 'keelson/files';
 import { fingerprint } from 'keelson/net';
-import { Backoff } from 'keelson/tasks';
+import { Backoff, gathering } from 'keelson/tasks';
 import { eventsOf } from './events.js';
 import { ExportReader } from './export-format.js';
 import type { JournalSettings } from './index.js';
@@ -10,6 +11,8 @@ import { journalctl, survey } from './journalctl.js';
 
 const CHECKPOINT_VERSION = 1;
 const PERMISSION_ADVICE = '; add the user to the group systemd-journal, and start Keelson again';
+/** journalctl hands over a few entries at a time, and each save costs two syncs. */
+const SAVE_PAUSE_MS = 50;
 const EXPORT = ['--output=export', '--all'];
 
 /** Reading goes on after `cursor`, or without one from the beginning. */
@@ -21,8 +24,21 @@ interface Place {
 
 /** It outlives reloads, so that a new version goes on after what the old one has read, be that safe yet or not. */
 interface Progress {
-  safe: Checkpoint<Place>;
   read: Place | undefined;
+  acknowledge(this: void, place: Place): Promise<void>;
+}
+
+async function openProgress(path: string): Promise<Progress> {
+  const safe = await Checkpoint.open<Place>(path, CHECKPOINT_VERSION);
+  let latest: Place;
+  const save = gathering(() => delay(SAVE_PAUSE_MS).then(() => safe.save(latest)));
+  return {
+    read: safe.value,
+    acknowledge(place) {
+      latest = place;
+      return save();
+    },
+  };
 }
 
 export async function openInput(ctx: InputContext<JournalSettings>): Promise<AsyncIterable<Intake>> {
@@ -32,10 +48,7 @@ export async function openInput(ctx: InputContext<JournalSettings>): Promise<Asy
   const source = ['--merge', ...(directory ? [`--directory=${directory}`] : [])];
   const units = String(config.units?.toSorted() ?? '');
   const file = `cursor-${fingerprint(config.directory ?? '')}.json`;
-  const progress = await ctx.keep(file, async (): Promise<Progress> => {
-    const safe = await Checkpoint.open<Place>(join(ctx.dataFolder, file), CHECKPOINT_VERSION);
-    return { safe, read: safe.value };
-  });
+  const progress = await ctx.keep(file, () => openProgress(join(ctx.dataFolder, file)));
   const received = bytesIn(ctx);
   const gaps = ctx.counter('journal_gaps_total', 'Times that the entry to go on from had left the journal.');
   const backoff = new Backoff(250);
@@ -43,7 +56,7 @@ export async function openInput(ctx: InputContext<JournalSettings>): Promise<Asy
   /** Fixes where `from` starts. Returns why this user sees only a part of the journal, if so. */
   async function prepare(): Promise<string | undefined> {
     const { newest, complaint } = await survey(source, signal);
-    if (!progress.read) await progress.safe.save((progress.read = config.from === 'end' ? { cursor: newest } : {}));
+    if (!progress.read) await progress.acknowledge((progress.read = config.from === 'end' ? { cursor: newest } : {}));
     if (/not seeing messages/.test(complaint))
       return `this user may read only a part of the journal${PERMISSION_ADVICE}`;
     if (!newest) ctx.warn(`there are no journal entries yet in ${directory ?? '/var/log/journal or /run/log/journal'}`);
@@ -72,7 +85,7 @@ export async function openInput(ctx: InputContext<JournalSettings>): Promise<Asy
       const place = (progress.read = { cursor: cursors.at(-1), units });
       const parts = withOrigins(batch, cursors, ctx.storageId);
       yield* parts.slice(0, -1);
-      yield { batch: parts.at(-1)!, ack: () => progress.safe.save(place) };
+      yield { batch: parts.at(-1)!, ack: () => progress.acknowledge(place) };
     }
     throw new Error('journalctl has ended');
   }

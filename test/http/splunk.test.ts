@@ -92,6 +92,17 @@ describe("Splunk's collector on http.input", () => {
     expect((await call(`${url}/services/collector/event/1.0`, { method: 'OPTIONS' })).status).to.equal(200);
   });
 
+  it('takes what splunk.output sends, and confirms it', async () => {
+    const output = (url) => ({
+      'etc/splunk.output-out.cfg': { url, token: 'a-token', acknowledge: true, buffer: 'none', sourcetype: 'relay' },
+    });
+    const { send, records } = await startReceiver({ 'user.app.password': 'a-token' }, output);
+    await send('out', [{ logMessage: 'hello', logTimestamp: '2023-11-14T22:13:20.123Z' }]);
+    expect(records).to.have.length(1);
+    expect(records[0]).to.include({ logMessage: 'hello', logTimestamp: '2023-11-14T22:13:20.123Z' });
+    expect(records[0].logSource).to.include({ 'splunk.sourcetype': 'relay' });
+  });
+
   it("refuses a whole request in Splunk's codes, and tells the operator", async () => {
     const { post, records, bundle } = await start({ 'user.app.password': 'a-token', 'body.max': '1MB' });
     const good = envelopes({ event: 'a' });

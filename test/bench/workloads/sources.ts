@@ -1,4 +1,5 @@
 // Events in through Forward, Splunk's collector or the journal, then the agent, and JSON lines out over TCP.
+import { renameSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { eventTime, pack } from '../../forward/support.ts';
 import { call } from '../../http/support.ts';
@@ -21,12 +22,13 @@ const inGroups = (records, make) =>
 /** `arrange(prepared, port)` gives the input's settings, and what sends once the clock runs. */
 function workload(name, pid, prepare, arrange, records = 500_000) {
   const keelson = async (trial) => {
-    const [port, out] = [await freePort(), await receiver(trial.records)];
+    const port = await freePort();
     const { settings = { port }, send } = arrange(trial.prepared, port);
+    const out = await receiver(trial.records);
     const { 'etc/syslog.input-in.cfg': _, ...files } = keelsonFiles(0, out.port, { json: true });
     const running = await startKeelson({ ...files, [`etc/${pid}-in.cfg`]: settings });
     const stopClock = startClock(running.pid);
-    await send?.();
+    await send();
     const result = stopClock(await out.done);
     checkEachOnce(out.lines(), trial.records, (line) => {
       const { customInfo, logMessage } = JSON.parse(line);
@@ -86,10 +88,10 @@ export default [
     (records) => each(records, journalEntryAt),
     (entries) => {
       findProgram('journalctl');
-      const { root, path } = makeHome();
+      const { path } = makeHome();
       writeJournal(path('a.journal'), entries);
-      return { settings: { directory: root } };
+      return { settings: { directory: path('etc') }, send: () => renameSync(path('a.journal'), path('etc/a.journal')) };
     },
-    200_000,
+    100_000,
   ),
 ];
