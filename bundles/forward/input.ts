@@ -22,6 +22,7 @@ export async function openInput(ctx: InputContext<ForwardSettings>): Promise<Asy
     protocol: { name: 'forward', acknowledged: true, credentials: fingerprint(key, users) },
     metrics: 'forward',
     onConnection(from) {
+      from.repeats = undefined;
       if (key !== undefined) from.session.handshake = new Handshake(key, users, from.reply.bind(from));
     },
   });
@@ -52,6 +53,7 @@ export async function openInput(ctx: InputContext<ForwardSettings>): Promise<Asy
       }
       let message = readMessage(cursor);
       if (!message) continue;
+      from.repeats = message.ack !== undefined;
       if (message.gzipped) message = await unpacked(message, maxBytes);
       message.events.at = message.start;
       for (let left = message.count; left > 0; left--) {

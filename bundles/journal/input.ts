@@ -13,6 +13,8 @@ const CHECKPOINT_VERSION = 1;
 const PERMISSION_ADVICE = '; add the user to the group systemd-journal, and start Keelson again';
 /** journalctl hands over a few entries at a time, and each save costs two syncs. */
 const SAVE_PAUSE_MS = 50;
+/** journalctl says nothing when it has started well, so a problem is over once it has run this long. */
+const RECOVERY_MS = 500;
 const EXPORT = ['--output=export', '--all'];
 
 /** Reading goes on after `cursor`, or without one from the beginning. */
@@ -92,8 +94,9 @@ export async function openInput(ctx: InputContext<JournalSettings>): Promise<Asy
 
   async function* intakes(): AsyncGenerator<Intake> {
     while (!signal.aborted) {
+      let recovery: NodeJS.Timeout | undefined;
       try {
-        ctx.problem(await prepare());
+        recovery = setTimeout(ctx.problem, RECOVERY_MS, await prepare());
         yield* follow();
       } catch (error) {
         const reason = messageOf(error).replace(
@@ -102,6 +105,7 @@ export async function openInput(ctx: InputContext<JournalSettings>): Promise<Asy
         );
         if (!signal.aborted) ctx.problem(`cannot read the journal: ${reason}`);
       }
+      clearTimeout(recovery);
       await backoff.wait(signal);
     }
   }

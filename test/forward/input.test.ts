@@ -132,6 +132,16 @@ describe('forward.input', () => {
     }
   });
 
+  it('hears out a sender without acknowledgements at a stop', async () => {
+    const input = await start();
+    const records = input.collect('sink');
+    const { socket } = await input.connect();
+    const entries = Array.from({ length: 20_000 }, () => [1, { message: 'x'.repeat(400) }]);
+    socket.end(pack(['tag', entries]));
+    await input.stop();
+    expect(records).to.have.length(entries.length);
+  });
+
   it('refuses a record of more than 16 MB', async () => {
     const input = await start();
     await input.exchange(pack(['tag', 1, { message: 'x'.repeat(2 ** 24) }]));

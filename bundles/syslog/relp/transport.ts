@@ -1,4 +1,4 @@
-import type { ByteWriter } from 'keelson';
+import { ByteWriter } from 'keelson';
 import { HoldingRoom, ProtocolError } from 'keelson/net';
 import { settlesWithin } from 'keelson/tasks';
 import { LF, SPACE, ZERO } from '../ascii.js';
@@ -41,7 +41,8 @@ export class RelpTransport extends SocketTransport implements FrameSink {
     out.byte(LF);
     this.next = numberOf(ends.length);
     this.owner.target.counters.plainBytes.add(out.position);
-    this.write(out.take());
+    const frames = out.lend();
+    this.write(frames, () => ByteWriter.giveBack(frames));
   }
 
   async close(): Promise<boolean> {

@@ -26,7 +26,7 @@ export interface StreamArrival<Session> {
 /** How the bytes of a connection are to be read. When an edit changes any of this, senders are asked to connect again. */
 export interface StreamProtocol {
   name: string;
-  /** Senders wait for answers, and repeat what got none. The input calls `dismiss` after the last. */
+  /** Senders may wait for answers, so a socket stays open until the input calls `dismiss`. */
   acknowledged: boolean;
   /** The whole connection is one zlib stream. */
   compressed?: boolean;
@@ -67,6 +67,8 @@ export class Connection<Session> {
   /** It broke the rules of its protocol, so the rest of its bytes mean nothing. */
   refused = false;
   ended = false;
+  /** Whether its sender repeats what got no answer. Where each sender chooses that, the input sets it once it knows. */
+  repeats: boolean | undefined;
   /** It tells the version of some protocols before anything is decoded. */
   firstByte: number | undefined;
   private readonly inflate: Inflate | undefined;
@@ -77,6 +79,7 @@ export class Connection<Session> {
     readonly kind: StreamKind,
     private readonly host: ConnectionHost<Session>,
   ) {
+    this.repeats = kind.acknowledged;
     this.sender = plainAddress(accepted.remoteAddress);
     const isPlain = !kind.secure && !kind.compressed;
     const socket = (this.socket = isPlain ? readDirectly(accepted, (bytes) => this.take(bytes)) : accepted);

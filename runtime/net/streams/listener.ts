@@ -69,9 +69,9 @@ export class StreamListener<Session> implements Listener, ConnectionHost<Session
     await this.acceptWaiting();
     this.port.stopAccepting();
     for (const connection of this.connections) {
-      // A sender that waits for acknowledgements repeats whatever got none. Any other is told to stop, and heard out.
-      if (connection.kind.acknowledged) connection.end();
-      else connection.socket.end();
+      // Unless a sender repeats, it is heard out. It is told to stop if it is known to need no answer.
+      if (connection.repeats) connection.end();
+      else if (connection.repeats === false) connection.socket.end();
     }
     const most = this.received + Math.min(this.connections.size * KERNEL_BYTES_EACH, MAX_BACKLOG_BYTES);
     const quiet = await untilQuiet(() => this.received, {
