@@ -90,7 +90,7 @@ export function adminOf(container: Container): Admin {
     hide: (secret) => logBook.hide(secret),
     setStopped: (routeId, stopped) => router.routes.setStopped(routeId, stopped),
     reload(bundleName) {
-      const deployment = deployer.bundles.all().find(({ name }) => name === bundleName);
+      const deployment = deployer.bundles.all().findLast(({ name }) => name === bundleName);
       if (!deployment) throw new Error(`there is no bundle ${bundleName}`);
       return deployment.isShipped ? deployer.restart(deployment) : deployer.rebuild(deployment);
     },

@@ -157,6 +157,13 @@ describe('hot deploy', () => {
     expect(await stamped()).to.equal(2);
   });
 
+  it('runs a bundle whose name a release has since given to a shipped one', async () => {
+    const { stamped, diagnostics } = await start({
+      'deploy/stamp.ts': stamp(1).replace(`name: 'stamp'`, `name: 'steps'`),
+    });
+    expect([await stamped(), diagnostics()]).to.deep.equal([1, '']);
+  });
+
   it('passes the batch of a hung version to the next, and keeps the order', async () => {
     const hung = bundle(
       'stamp',

@@ -125,9 +125,7 @@ export class Transitions {
     ];
     if (sameItems(deployment.tried, triedWith()) && !slots.some((slot) => slot.restartDue)) return;
     const outgoing = slots.flatMap((slot) => slot.active ?? []);
-    const twin = others.find(
-      (other) => other !== deployment && other.code?.definition.name === candidate.definition.name,
-    );
+    const twin = others.find((other) => other.hasNameOf(deployment));
     const prepared: Prepared[] = [];
     let failure = twin && startFailureOf(new Conflict(`the name ${twin.name} already belongs to ${twin.location}`));
     for (const next of outgoing.length > 0 ? wanted : []) {

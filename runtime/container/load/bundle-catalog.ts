@@ -40,6 +40,13 @@ export class Deployment {
     return (this.code ?? this.candidate)?.definition.name ?? this.location.slice(this.location.indexOf('/') + 1);
   }
 
+  /** A release may ship a bundle under a name that a user has taken. They clash only if both `start` under it. */
+  hasNameOf(other: Deployment): boolean {
+    const own = this.code?.definition;
+    if (other === this || !own || own.name !== other.candidate?.definition.name) return false;
+    return this.isShipped ? own.start !== undefined : !other.isShipped;
+  }
+
   propose(candidate: BundleCode | undefined): void {
     this.candidate?.release(this);
     this.candidate = candidate;

@@ -222,7 +222,8 @@ function bundlesFor(container: Container, word: string, all: readonly Deployment
     const { name, version, location } = bundleStatus(container.kernel, deployment);
     return [name, `${name}/${version}`].includes(word) || [word, `deploy/${word}`].includes(location);
   });
-  if (named.length > 0) return named;
+  const deployed = named.filter(({ isShipped }) => !isShipped);
+  if (named.length > 0) return deployed.length > 0 ? deployed : named;
   const names = all.map(({ name }) => name);
   const fits = testEach(new RegExp(`^(?:${word})$`), names);
   return all.filter((_, index) => fits[index]);
