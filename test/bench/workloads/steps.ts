@@ -3,9 +3,9 @@ import { fieldsAt, stepBytes } from '../step-lines.ts';
 import { eventAt, rfc5424, syslogBytes } from '../syslog-lines.ts';
 import { throughTcp } from '../traffic.ts';
 
-const relayFiles = (inPort, outPort, via) => ({
+const relayFiles = (inPort, outPort, via, output = {}) => ({
   'etc/syslog.input-in.cfg': { port: inPort, via, to: 'out' },
-  'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort, format: 'json' },
+  'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort, format: 'json', ...output },
 });
 
 function keelson(inPort, outPort) {
@@ -72,7 +72,8 @@ function distinctKeys(kind, settings) {
       records,
       start: (inPort, outPort) =>
         startKeelson({
-          ...relayFiles(inPort, outPort, 'it'),
+          // By default, the output's copy of what it has sent would be 40 MB of the figure.
+          ...relayFiles(inPort, outPort, 'it', { 'resend.max': '1MB' }),
           [`etc/route.${kind}-it.cfg`]: { by: 'host', window: '1h', ...settings },
         }),
       check: (line) => Number(/^#(\d+) /.exec(JSON.parse(line).logMessage)[1]),
