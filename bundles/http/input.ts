@@ -4,7 +4,6 @@ import { Logins } from './logins.js';
 import { receive, type Reception } from './reception.js';
 import type { Endpoint, EndpointSettings, HttpEndpoints } from './service.js';
 import { BODY_BYTES, type HttpInputSettings } from './settings.js';
-import { isCollectorPath, splunkCollector } from './splunk-collector.js';
 
 export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<AsyncIterable<Intake>> {
   const { config } = ctx;
@@ -13,7 +12,10 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const decoder = new BodyDecoder(json, config['keep.raw']);
   const logins = new Logins(config['user.*']);
   const serveEndpoint = endpointServer(ctx, logins);
-  const serveSplunk = splunkCollector(ctx, decoder, logins);
+  const received = bytesIn(ctx);
+  const loadCollector = async () =>
+    (await import('./splunk-collector.js')).splunkCollector(ctx, decoder, logins, received);
+  let collector: ReturnType<typeof loadCollector> | undefined;
 
   return receive(ctx, decoder, async (exchange, reception) => {
     if (exchange.path === '/') {
@@ -22,7 +24,8 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
     }
     const endpoint = endpoints.find(exchange.path);
     if (endpoint) return serveEndpoint(endpoint, exchange, reception);
-    if (isCollectorPath(exchange.path)) return serveSplunk(exchange, reception);
+    if (exchange.path.startsWith('/services/collector'))
+      return (await (collector ??= loadCollector()))(exchange, reception);
     throw new HttpError(404, `there is no ${exchange.path}; post JSON to /`);
   });
 }

@@ -1,5 +1,6 @@
 // The paths of Splunk's HTTP Event Collector. Its clients judge an answer by the `code` in it.
-import { HttpError, bytesIn, type HttpExchange, type InputContext } from 'keelson';
+import { HttpError, type HttpExchange, type InputContext } from 'keelson';
+import type { Counter } from 'keelson/admin';
 import { Charset } from 'keelson/codec';
 import type { BodyDecoder } from './body-decoder.js';
 import type { Logins } from './logins.js';
@@ -14,18 +15,20 @@ const MAX_POLL_BYTES = 2 ** 20;
 const refusal = (status: number, code: number, message: string) =>
   new HttpError(status, message, { details: { code } });
 
-export function isCollectorPath(path: string): boolean {
-  return PATH.test(path);
-}
+let nextAckId = 0;
 
-export function splunkCollector(ctx: InputContext<HttpInputSettings>, decoder: BodyDecoder, logins: Logins) {
+export function splunkCollector(
+  ctx: InputContext<HttpInputSettings>,
+  decoder: BodyDecoder,
+  logins: Logins,
+  received: Counter,
+) {
   const { 'body.max': limit = BODY_BYTES } = ctx.config;
   const charset = new Charset(ctx.config.charset);
-  const received = bytesIn(ctx);
-  const acks = ctx.keep('splunk acknowledgements', () => ({ next: 0 }));
 
   async function serve(exchange: HttpExchange, { submit }: Reception): Promise<void> {
-    const [, action = 'event'] = PATH.exec(exchange.path)!;
+    const [path, action = 'event'] = PATH.exec(exchange.path) ?? [];
+    if (!path) throw new HttpError(404, `there is no ${exchange.path}; post events to /services/collector`);
     const { request, query } = exchange;
     if (action === 'health') return exchange.json(200, { text: 'HEC is healthy', code: CODES.healthy });
     // Docker's driver asks this before it starts a container.
@@ -50,7 +53,7 @@ export function splunkCollector(ctx: InputContext<HttpInputSettings>, decoder: B
     }
     await submit(envelopes.map((batch) => eventsIn(batch, query)));
     const hasChannel = 'x-splunk-request-channel' in request.headers || query.has('channel');
-    exchange.json(200, { text: 'Success', code: CODES.success, ackId: hasChannel ? acks.next++ : undefined });
+    exchange.json(200, { text: 'Success', code: CODES.success, ackId: hasChannel ? nextAckId++ : undefined });
   }
 
   /** An ID is given out only for records that are safe, so every one is confirmed, also after a restart. */

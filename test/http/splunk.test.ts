@@ -115,6 +115,7 @@ describe("Splunk's collector on http.input", () => {
       [400, 6, 'not valid utf-8', '/raw', Buffer.from('caf\xe9', 'latin1'), token],
       [400, 6, 'expected { "acks"', '/ack', { acks: ['x'] }, token],
       [400, 12, 'record 2 has no field "event"', '', `${good}{"host":"a"}`, token],
+      [404, 6, 'there is no /services/collector/s2s', '/s2s', good, token],
       [413, 6, 'more than 100000 records', '/raw', 'a\n'.repeat(100_001), token],
       [413, 6, 'over the limit', '', ' '.repeat(2 ** 20 + 1), token],
     ]) {
