@@ -16,37 +16,40 @@ interface HostDefaults {
   'request.max'?: string;
 }
 
-const hostKeys = (ordered: boolean, defaults: HostDefaults) => ({
+const hostKeys = {
   url: z.array(setting.url()).min(1, 'expected a URL').describe('Where to post. The next is used when one fails.'),
   username: setting.name().optional().describe('The name of a login for BASIC authentication.'),
   password: setting.secret().optional().describe('Its password.'),
   'header.*': z
     .record(z.string(), setting.secret().regex(/^[\t -~]*$/, 'a header holds only printable ASCII'))
     .describe('Further request headers, such as header.Authorization.'),
-  compression: z
-    .enum(['none', 'gzip'])
-    .default(defaults.compression ?? 'none')
-    .describe('How requests are packed.'),
-  'request.records': z
-    .int()
-    .min(1)
-    .default(defaults['request.records'] ?? 10_000)
-    .describe('The most records in one request.'),
-  'request.max': setting
-    .bytes()
-    .prefault(defaults['request.max'] ?? '1MB')
-    .describe('The largest request. A larger record travels alone.'),
+  compression: z.enum(['none', 'gzip']).default('none').describe('How requests are packed.'),
+  'request.records': z.int().min(1).default(10_000).describe('The most records in one request.'),
+  'request.max': setting.bytes().prefault('1MB').describe('The largest request. A larger record travels alone.'),
   concurrency: z
     .int()
     .min(1)
     .max(64)
-    .default(ordered ? 1 : 4)
+    .default(4)
     .describe('How many requests may be under way. Only 1 keeps the order of the records.'),
   timeout: setting.duration().prefault('60s').describe('How long to wait for an answer before sending again.'),
   ...tlsKeys.client,
-});
+};
 
-type HostSettings = Omit<z.output<z.ZodObject<ReturnType<typeof hostKeys>>>, 'url'> & { url: string | string[] };
+/** The keys are made once and shared, since every start of the container pays for each that is made. */
+function hostKeysWith(defaults: HostDefaults & { concurrency?: number }): z.ZodRawShape {
+  const changed = Object.entries(defaults).map(([key, value]) => {
+    const usual = hostKeys[key as keyof typeof defaults];
+    const bare = usual.unwrap() as z.ZodType;
+    return [
+      key,
+      (usual instanceof z.ZodPrefault ? bare.prefault(value) : bare.default(value)).describe(usual.description!),
+    ];
+  });
+  return { ...hostKeys, ...Object.fromEntries(changed) };
+}
+
+type HostSettings = Omit<z.output<z.ZodObject<typeof hostKeys>>, 'url'> & { url: string | string[] };
 
 /** What `defineHttpOutput` takes. */
 export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
@@ -72,9 +75,9 @@ export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
 export function defineHttpOutput<Schema extends z.ZodObject>(definition: HttpOutput<Schema>): OutputComponent {
   const output = definition as HttpOutput<z.ZodObject>;
   const { schema, ordered = false, defaults = {} } = output;
-  const added = Object.entries(output.posting ? {} : hostKeys(ordered, defaults)).filter(
-    ([key]) => !(key in schema.shape),
-  );
+  const added = Object.entries(
+    output.posting ? {} : hostKeysWith({ ...defaults, ...(ordered && { concurrency: 1 }) }),
+  ).filter(([key]) => !(key in schema.shape));
   const open = async (ctx: Context<Record<string, unknown>>) => {
     const posting = output.posting?.(ctx.config) ?? postingOf(ctx.config as HostSettings, output);
     return (await import('./http-writer.js')).openHttpWriter(
