@@ -141,7 +141,10 @@ export class Batch {
 
   slice(start: number, end = this.length): Batch {
     const length = Math.max(Math.min(end, this.length) - start, 0);
-    return length === this.length ? this : this.select(Array.from({ length }, (_, index) => start + index));
+    if (length === this.length) return this;
+    const rows: number[] = [];
+    for (let row = start; row < start + length; row++) rows.push(row);
+    return this.select(rows);
   }
 
   /** Splits the rows by the way that each is to take, keeping their order within each part. */

@@ -101,6 +101,7 @@ describe('the account of a bucket', () => {
       ];
       expect(parseProfile(rows.join(end), 'logs')).to.deep.equal({ aws_key: value });
     };
+    expect(parseProfile('[default]\nkey = "a"', 'default')).to.deep.equal({ key: 'a' });
     fc.assert(fc.property(style, secret, fc.constantFrom('', ' # note'), isRead), { seed: 18 });
   });
 

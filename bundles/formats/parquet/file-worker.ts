@@ -14,7 +14,7 @@ import { Table } from './table.js';
 import { ELEMENTS } from './values.js';
 
 const MAGIC = Buffer.from('PAR1');
-const READ_BYTES = 2 ** 22;
+const READ_BYTES = 2 ** 19;
 /** A row group is held in memory until it has either of these. */
 const GROUP_ROWS = 2 ** 17;
 const GROUP_BYTES = 2 ** 25;
@@ -22,7 +22,7 @@ const GROUP_BYTES = 2 ** 25;
 export default function start(): Work<Finishing, void> {
   return async ({ from, to, state, compression }) => {
     const declarations = state as Declarations;
-    if (declarations.version !== 1) throw new Error(`${from} was begun by a later release`);
+    if (declarations.version !== 1) throw new Error('it was begun by a later release');
     // A thread that is ended closes its handles.
     const draft = await open(from);
     try {

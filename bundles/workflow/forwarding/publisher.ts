@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, counted, type Context } from 'keelson';
+import { codeOf, counted, messageOf, type Context } from 'keelson';
 import { syncFile } from 'keelson/files';
 import { disk } from '../places/disk.js';
 import { forwardedName, type ForwardingSettings } from './settings.js';
@@ -65,7 +65,9 @@ export class Publisher {
     if (!needsPacking(file)) return plain;
     const packed = plain + PACKED_SUFFIX;
     if (!file.isPacked) {
-      await pack(this.ctx, file, { from: plain, to: packed, signal });
+      await pack(this.ctx, file, { from: plain, to: packed, signal }).catch((error: unknown) => {
+        throw new Error(`${plain} cannot be packed: ${messageOf(error)}`, { cause: error });
+      });
       await syncFile(packed);
       file.isPacked = true;
     }

@@ -110,7 +110,10 @@ export function parseProfile(text: string, name: string): Profile {
           .replace(/^profile\s+/, '') === name;
       outerIndent = Infinity;
     } else if (isWanted && equals > 0 && indent <= outerIndent) {
-      const value = line.slice(equals + 1).trim();
+      const value = line
+        .slice(equals + 1)
+        .trim()
+        .replace(/^(["'])(.*)\1$/, '$2');
       outerIndent = value === '' ? indent : Infinity;
       if (value !== '') entries.push([line.slice(0, equals).trim().toLowerCase(), value]);
     }
