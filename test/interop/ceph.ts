@@ -50,7 +50,7 @@ const configuration = (root, id, monitor, gateway) => `[global]
   rgw frontends = beast endpoint=127.0.0.1:${gateway} tcp_nodelay=1
   rgw thread pool size = 16
   rgw override bucket index max shards = 1
-  rgw max listing results = 50
+  rgw max listing results = 10
 `;
 
 export async function startCeph() {

@@ -233,12 +233,12 @@ describe('S3, at the gateway of Ceph', () => {
 
   describe('collection', () => {
     it('takes objects of any name, over several pages, and moves them to done/', async () => {
-      const names = [...range(1, 55).map((id) => `${id}.csv`), 'sub a+b/å %2B&.csv'];
+      const names = [...range(1, 12).map((id) => `${id}.csv`), 'sub a+b/å %2B&.csv'];
       await Promise.all(names.map((name, index) => bucket.put(`in/${name}`, csv(index))));
       for (const key of ['in/', 'in/.hidden', 'inner/a.csv']) await bucket.put(key, csv(99));
       const scene = await collection({ subfolders: true, directory: '/in/' });
       await scene.batches(names.length);
-      expect(scene.ids()).to.deep.equal(range(0, 55));
+      expect(scene.ids()).to.deep.equal(range(0, 12));
       expect(await bucket.keys()).to.have.members([
         ...names.map((name) => `in/done/${name}`),
         'in/',
