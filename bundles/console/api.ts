@@ -2,6 +2,12 @@
 
 export type Health = 'ok' | 'waiting' | 'failed';
 
+/** Records that an input or output had to throw away. */
+export interface Loss {
+  reason: string;
+  count: number;
+}
+
 export interface PipelineNode {
   id: string;
   kind: 'input' | 'route' | 'buffer' | 'output';
@@ -14,8 +20,11 @@ export interface PipelineNode {
   reason?: string;
   /** The route ID to tap. */
   tap?: string;
-  /** A buffer has none of these. */
+  /** How many boxes show this route, if several do. Each has the figures of all. */
+  boxes?: number;
+  /** A buffer has none of these. An output's rate and total are of what it has delivered. */
   counts?: { rate: number; total: number; dropped: number; failed: number };
+  losses?: Loss[];
   backlog: number;
   oldestMs?: number;
   queues?: { name: string; mode: string; records: number; bytes: number; maxBytes: number }[];
@@ -26,6 +35,7 @@ export type Edge = readonly [from: string, to: string];
 export interface Overview {
   version: string;
   host: string;
+  startedAt: number;
   uptimeMs: number;
   cpuPercent: number;
   memoryBytes: number;

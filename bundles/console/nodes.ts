@@ -1,6 +1,7 @@
 // The boxes of the pipeline's graph.
 import { routeNote, type QueueStatus, type Rates, type RouteStatus } from 'keelson/admin';
 import type { PipelineNode } from './api.js';
+import type { Reading } from './readings.js';
 
 /** Records that have been in one place this long are held up, even if nothing reports a problem. */
 const PATIENCE_MS = 10_000;
@@ -12,6 +13,8 @@ const HEALTH = {
   Missing: 'failed',
 } as const;
 
+export const shortName = (name: string) => name.replace('org.talend.eventlogging.', '');
+
 /** `step` is where the counting happens, if not at the route itself: an output's comes after its buffer. */
 export function routeNode(route: RouteStatus, rates: Rates, step = route): PipelineNode {
   const { id, state, owner = 'not deployed' } = route;
@@ -22,15 +25,24 @@ export function routeNode(route: RouteStatus, rates: Rates, step = route): Pipel
     id,
     kind: 'route',
     name: id,
-    detail: owner.replace('org.talend.eventlogging.', ''),
+    detail: shortName(owner),
     health: isTroubled || isSlow ? 'waiting' : HEALTH[state],
     state: isTroubled ? 'Troubled' : isSlow ? 'Held up' : state,
     reason: routeNote(route) || (state === 'Stopped' ? 'stopped by route:stop' : undefined),
     tap: step.id,
-    counts: { rate: rates.of(step.id), total: step.total, dropped: step.dropped, failed: route.failed },
+    counts: { rate: rates.of(step.id), total: step.total, dropped: route.dropped, failed: route.failed },
     backlog: held.waiting + held.inflight,
     oldestMs: held.oldestMs,
   };
+}
+
+/** An input or output, with what its meters add. */
+export function withReading(node: PipelineNode, { total, losses, destinations }: Reading, rate: number): PipelineNode {
+  const read = { ...node, losses, counts: node.counts && { ...node.counts, rate, total } };
+  const away = destinations.filter(({ isConnected }) => !isConnected).map(({ address }) => address);
+  if (away.length === 0 || node.health !== 'ok') return read;
+  const state = `${away.length} of ${destinations.length} down`;
+  return { ...read, health: 'waiting', state, reason: `not connected to ${away.join(', ')}` };
 }
 
 /** One box for all the queues of an owner. */

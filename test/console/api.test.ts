@@ -1,9 +1,9 @@
 import { expect } from 'chai';
-import { fakeServer } from '../http/support.ts';
+import { call, fakeServer } from '../http/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
-import { freePort } from '../support/network.ts';
+import { freePort, lineSink } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { CORE, PICKY, TOKEN, consoleHome } from './support.ts';
 
@@ -49,6 +49,52 @@ describe("the console's readings", () => {
     expect(node('hook').reason).to.include('answered 503');
     expect(node('nowhere')).to.include({ health: 'failed', reason: 'not deployed, named by http.input-lost' });
     expect(node('input:http.input-broken').reason).to.include('port');
+  });
+
+  it('draws a shared route once for each way on, and what an output applies before its buffer', async () => {
+    const { url } = await fakeServer(() => [200]);
+    const { home, api } = await consoleHome({
+      'deploy/passing.ts': bundle('passing', `for (const id of ['shared', 'last']) ctx.route(id, () => {});`),
+      'etc/http.input-a.cfg': { port: await freePort(), via: 'shared', to: 'left' },
+      'etc/http.input-b.cfg': { port: await freePort(), via: 'shared', to: 'right' },
+      'etc/http.input-c.cfg': { port: await freePort(), via: 'shared', to: 'right' },
+      'etc/http.output-left.cfg': { url, buffer: 'none' },
+      'etc/http.output-right.cfg': { url, via: 'last' },
+    });
+    await startContainer(home);
+    const { nodes, edges } = (await api('overview')).json;
+    const pathFrom = (id) => [
+      nodes.find((node) => node.id === id).name,
+      ...edges.filter(([from]) => from === id).flatMap(([, to]) => pathFrom(to)),
+    ];
+    expect(pathFrom('input:http.input-a')).to.eql(['a', 'shared', 'left']);
+    expect(pathFrom('input:http.input-b')).to.eql(['b', 'shared', 'last', 'buffer', 'right']);
+    expect(nodes.filter(({ name }) => name === 'shared').map(({ boxes }) => boxes)).to.eql([2, 2]);
+  });
+
+  it('tells lost records from delivered ones, and shows a backlog and a destination that is away', async () => {
+    const [sink, dead, port] = [await lineSink(), `127.0.0.1:${await freePort()}`, await freePort()];
+    const { home, api } = await consoleHome({
+      'etc/http.input-in.cfg': { port, to: 'lossy, half, down, unbuffered' },
+      'etc/syslog.output-lossy.cfg': { destination: dead, acked: false },
+      'etc/syslog.output-half.cfg': { destination: `127.0.0.1:${sink.port}, ${dead}` },
+      'etc/syslog.output-down.cfg': { destination: dead },
+      'etc/syslog.output-unbuffered.cfg': { destination: dead, buffer: 'none' },
+    });
+    await startContainer(home);
+    // It is not answered, since one branch is held.
+    call(`http://127.0.0.1:${port}/`, { body: [{ msg: 'one' }, { msg: 'two' }] }).catch(() => {});
+    const { node, troubles } = await until(async () => {
+      const { json } = await api('overview');
+      const named = (wanted) => json.nodes.find(({ name }) => name === wanted);
+      return named('lossy').losses.length > 0 && named('half').counts.total === 2 && { ...json, node: named };
+    });
+    expect(node('in').counts.total).to.equal(2);
+    expect(node('lossy')).to.deep.include({ health: 'failed', losses: [{ reason: 'unreachable', count: 2 }] });
+    expect(node('lossy').counts).to.include({ total: 0, rate: 0 });
+    expect(node('half')).to.include({ health: 'waiting', state: '1 of 2 down', reason: `not connected to ${dead}` });
+    expect([node('down').backlog, node('unbuffered').backlog]).to.eql([2, 2]);
+    expect(troubles.map(({ subject }) => subject)).to.include.members(['lossy', 'half']);
   });
 
   it('works without a server, and finds one that comes later', async () => {

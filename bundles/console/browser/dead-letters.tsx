@@ -4,11 +4,10 @@ import { addressWith, go } from './place.js';
 import { useApi } from './server.js';
 import { counted, moment } from './words.js';
 
-/** It reads the page again whenever their `total` changes. */
-export function DeadLettersView({ query, total }: { query: URLSearchParams; total: number }) {
+export function DeadLettersView({ query }: { query: URLSearchParams }) {
   const pages = query.getAll('page');
   const path = `dead-letters?${new URLSearchParams({ from: pages.at(-1) ?? '1' })}`;
-  const { data, refusal } = useApi<DeadLetterList>(path, { round: total });
+  const { data, refusal } = useApi<DeadLetterList>(path, { everyMs: 2000 });
   if (!data) return <Pending refusal={refusal} />;
   if (data.total === 0) {
     return (
@@ -28,6 +27,7 @@ export function DeadLettersView({ query, total }: { query: URLSearchParams; tota
           Oldest first. Once the cause is mended, <code>dlq:replay --all</code> in the shell sends them on.
         </span>
       </div>
+      {refusal && <Pending refusal={refusal} />}
       <section class="card">
         <table class="lines letters">
           <Headings names={['ID', 'Time (UTC)', 'Route', 'Reason', 'Record']} />

@@ -1,5 +1,5 @@
 import { render } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Overview } from '../api.js';
 import { AuditView } from './audit.js';
 import { BundlesView } from './bundles.js';
@@ -8,21 +8,33 @@ import { EventsView } from './events.js';
 import { Badge, Link, Notice, Pending } from './parts.js';
 import { PipelineView } from './pipeline.js';
 import { usePlace } from './place.js';
-import { refusalOf, signIn, signOut, useApi } from './server.js';
+import { Contact, refusalOf, signIn, signOut, useApi } from './server.js';
 import { compact, counted, duration, sentence } from './words.js';
 
 const VIEWS = { '': 'Pipeline', events: 'Events', audit: 'Audit', 'dead-letters': 'Dead letters', bundles: 'Bundles' };
 
+/** The overview is the heartbeat of every view: a container that takes longer than this for it counts as away. */
+const HEARTBEAT = { everyMs: 1000, timeoutMs: 4000 };
+
+/** Counts the times that the container was seen anew: after an absence, or with another time of its start. */
+function useContact(startedAt: number | undefined): number {
+  const { current: seen } = useRef({ startedAt, times: 0 });
+  if (startedAt !== undefined && startedAt !== seen.startedAt) seen.times++;
+  seen.startedAt = startedAt;
+  return seen.times;
+}
+
 function Console({ linkFault }: { linkFault?: string }) {
   const { view, query } = usePlace();
-  const { data: overview, refusal } = useApi<Overview>('overview', { everyMs: 1000 });
+  const { data: overview, refusal } = useApi<Overview>('overview', HEARTBEAT);
+  const contact = useContact(refusal ? undefined : overview?.startedAt);
   const title = VIEWS[view as keyof typeof VIEWS];
   useEffect(() => void (document.title = `${title} · Keelson`), [title]);
   if (refusal?.status === 401) return <SignIn linkFault={linkFault} />;
   if (!overview) return <Pending refusal={refusal} />;
 
   return (
-    <>
+    <Contact value={contact}>
       <header class="top">
         <Brand />
         <nav>
@@ -43,15 +55,15 @@ function Console({ linkFault }: { linkFault?: string }) {
           Sign out
         </button>
       </header>
-      <main>
+      <main class={refusal ? 'stale' : ''}>
         {refusal && <Notice tone="failed">{sentence(refusal.message)}. This is what it showed last.</Notice>}
         {view === '' && <PipelineView overview={overview} query={query} />}
         {view === 'events' && <EventsView query={query} />}
         {view === 'audit' && <AuditView />}
-        {view === 'dead-letters' && <DeadLettersView query={query} total={overview.deadLetters} />}
+        {view === 'dead-letters' && <DeadLettersView query={query} />}
         {view === 'bundles' && <BundlesView query={query} />}
       </main>
-    </>
+    </Contact>
   );
 }
 
@@ -63,7 +75,8 @@ function Brand() {
   );
 }
 
-function Standing({ troubles }: Overview) {
+function Standing({ troubles, deadLetters }: Overview) {
+  if (troubles.length === 0 && deadLetters > 0) return <Badge tone="waiting">Has dead letters</Badge>;
   if (troubles.length === 0) return <Badge tone="ok">Healthy</Badge>;
   return <Badge tone={troubles[0].blocking ? 'failed' : 'waiting'}>{counted(troubles.length, 'problem')}</Badge>;
 }

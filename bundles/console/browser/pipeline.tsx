@@ -5,7 +5,7 @@ import { Graph } from './graph.js';
 import { Badge, Empty, Headings, Link, Notice } from './parts.js';
 import { addressWith } from './place.js';
 import { Tap } from './tap.js';
-import { compact, duration, sentence, size, whole } from './words.js';
+import { compact, duration, sentence, size, sum, whole } from './words.js';
 
 const TREND_POINTS = 60;
 
@@ -41,7 +41,7 @@ export function PipelineView({ overview, query }: { overview: Overview; query: U
         )}
         {!chosen && (
           <footer class="bar faint">
-            {nodes.length > 0 && <span class="hint">Choose a box to see what passes it.</span>}
+            {nodes.length > 0 && <span class="hint">Choose a box to see its path and what passes it.</span>}
             {spare.length > 0 && <span>Routes that nothing sends to:</span>}
             {spare.map(({ id }) => (
               <Link class="badge" to={addressWith({ node: id })}>
@@ -60,32 +60,45 @@ function Figures({ overview }: { overview: Overview }) {
   const { nodes, deadLetters, cpuPercent, memoryBytes } = overview;
   const inputs = nodes.filter(({ kind }) => kind === 'input');
   const buffers = nodes.filter(({ kind }) => kind === 'buffer');
-  const sum = (of: PipelineNode[], number: (node: PipelineNode) => number | undefined) =>
-    of.reduce((total, node) => total + (number(node) ?? 0), 0);
+  const outputs = nodes.filter(({ kind }) => kind === 'output');
+  const lost = sum(nodes, ({ losses }) => sum(losses, ({ count }) => count));
   const rate = sum(inputs, ({ counts }) => counts?.rate);
-  const oldestMs = Math.max(0, ...buffers.map((node) => node.oldestMs ?? 0));
-  const isHeld = buffers.some(({ health }) => health !== 'ok');
+  // Records also wait outside buffers, as at a route that is missing.
+  const oldestMs = Math.max(0, ...nodes.map((node) => (node.backlog > 0 && node.oldestMs) || 0));
+  const isHeld = nodes.some(({ health, backlog }) => health !== 'ok' && backlog > 0);
   const trend = useRef<number[]>([]);
   trend.current = useMemo(() => [...trend.current, rate].slice(-TREND_POINTS), [overview]);
   return (
     <div class="figures">
       <Figure
-        name="Records a second"
+        name="Taken in, a second"
         value={compact(rate)}
-        note={`${compact(sum(inputs, ({ counts }) => counts?.total))} taken in`}
+        note={`${compact(sum(inputs, ({ counts }) => counts?.total))} in all`}
       >
         <Trend points={trend.current} />
       </Figure>
+      {(outputs.length > 0 || lost > 0) && (
+        <Figure
+          name="Delivered, a second"
+          value={compact(sum(outputs, ({ counts }) => counts?.rate))}
+          note={
+            <>
+              {compact(sum(outputs, ({ counts }) => counts?.total))} by outputs
+              {lost > 0 && <span class="losses">, {compact(lost)} lost</span>}
+            </>
+          }
+        />
+      )}
       <Figure
         name="In buffers"
         value={compact(sum(buffers, ({ backlog }) => backlog))}
-        note={oldestMs > 0 ? `the oldest for ${duration(oldestMs)}` : 'nothing waits'}
+        note={oldestMs > 0 ? `a record has waited ${duration(oldestMs)}` : 'nothing waits'}
         tone={isHeld ? 'waiting' : undefined}
       />
       <Figure
         name="Dead letters"
         value={compact(deadLetters)}
-        note={deadLetters > 0 ? <Link to="dead-letters">see why</Link> : 'nothing has failed'}
+        note={deadLetters > 0 ? <Link to="dead-letters">see why</Link> : 'none is kept'}
         tone={deadLetters > 0 ? 'failed' : undefined}
       />
       <Figure name="Processor" value={`${Math.round(cpuPercent)}%`} note={`${size(memoryBytes)} of memory`} />
@@ -126,14 +139,29 @@ function Trend({ points }: { points: number[] }) {
 }
 
 function Inspector({ node }: { node: PipelineNode }) {
-  const { name, kind, detail, health, state, reason, counts, backlog, oldestMs, queues, tap } = node;
+  const {
+    name,
+    kind,
+    detail,
+    health,
+    state,
+    reason,
+    counts,
+    losses = [],
+    boxes,
+    backlog,
+    oldestMs,
+    queues,
+    tap,
+  } = node;
   const facts = {
     ...(counts && {
       Rate: `${whole(counts.rate)}/s`,
-      Total: whole(counts.total),
+      [kind === 'output' ? 'Delivered' : 'Total']: whole(counts.total),
       Dropped: whole(counts.dropped),
       Failed: whole(counts.failed),
     }),
+    ...Object.fromEntries(losses.map((loss) => [`Lost: ${loss.reason}`, whole(loss.count)])),
     Backlog: whole(backlog),
     Oldest: oldestMs === undefined ? '–' : duration(oldestMs),
   };
@@ -156,6 +184,7 @@ function Inspector({ node }: { node: PipelineNode }) {
         </Link>
       </header>
       {reason && <Notice tone={health === 'ok' ? 'waiting' : health}>{sentence(reason)}</Notice>}
+      {boxes && <p class="faint">This route is on {boxes} paths. The figures and the tap are of all of them.</p>}
       {queues && <Queues queues={queues} />}
       {tap && <Tap route={tap} />}
     </section>

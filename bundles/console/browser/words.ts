@@ -6,6 +6,9 @@ export const compact = (number: number) => (number < 10_000 ? whole(number) : CO
 export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const sum = <Item>(items: readonly Item[] = [], numberOf: (item: Item) => number | undefined) =>
+  items.reduce((total, item) => total + (numberOf(item) ?? 0), 0);
+
 export function size(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
   const amount = bytes / 1024 ** power;
