@@ -30,6 +30,12 @@ describe('the route:, queue: and dlq: commands', () => {
     expect((await rows('top -d 0.1')).find(({ id }) => id === 'dead')).to.include({ queued: 1, total: 1 });
   });
 
+  it('show what a route has dropped', async () => {
+    const { run, send } = await openShell({ 'deploy/s.ts': bundle('s', `ctx.batchRoute('one', (b) => b.slice(0, 1));`) });
+    await send('one', numbered(3));
+    expect(await run('route:list')).to.match(/Total # \W+Dropped #[^]*\none\W+Started\W+3\W+2\W+0/);
+  });
+
   it('drain what waits for a mistyped route', async () => {
     const { run, errorOf, collect, send, route } = await openShell({
       'deploy/s.ts': bundle('s', `ctx.route('copy', (event) => ctx.send('uot', event));`),

@@ -32,6 +32,7 @@ export function routeCommands(container: Container): Command[] {
           Route: ({ id }) => id,
           Status: ({ state }) => state,
           'Total #': ({ total }) => total,
+          'Dropped #': ({ dropped }) => dropped,
           'Failed #': ({ failed }) => failed,
           'Inflight #': ({ inflight, waiting }) => inflight + waiting,
           Owner: ({ owner }) => owner,
