@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { Batch, isValueMap, messageOf, setting, toText, z, type Context, type ValueMap } from 'keelson';
+import type { DecodedBatch } from 'keelson/codec';
 import { columnAt, fieldPath, fold, onlyFields } from 'keelson/event';
 import { setKey, withFieldsOf, type Cell, type Column } from 'keelson/records';
 import { intoKey, placed } from './adding.js';
@@ -23,9 +24,7 @@ const schema = z
       .string()
       .min(1)
       .optional()
-      .describe(
-        'The column that holds the values or networks. Default: the one that is named as field, or else the first.',
-      ),
+      .describe('The column that holds the values or networks. Default: the one that is named as field.'),
     columns: setting
       .fields()
       .min(1)
@@ -41,8 +40,8 @@ const schema = z
 
 type Settings = z.output<typeof schema>;
 
-/** For each value, the fields to add. */
-type Source = (values: Column) => Batch;
+/** The row for a value. A row that is asked for again should be the same object, which is then converted only once. */
+type Source = (text: string) => ValueMap | undefined;
 
 export const lookup = defineStep({
   kind: 'lookup',
@@ -54,23 +53,26 @@ export const lookup = defineStep({
     const source = await (isDatabase(ctx.config.file) ? openDatabase(ctx) : openTable(ctx));
     return (batch) => {
       const values = columnAt(batch, path);
-      return values && withFieldsOf(batch, source(values));
+      return values && withFieldsOf(batch, fieldsFor(values, source, ctx.config));
     };
   },
 });
 
-/** The rows of a table as fields to add. Its first row is blank, and stands for the values that have none. */
-function fieldsOf(table: Batch, { columns, into }: Settings): Batch {
-  return placed(columns ? onlyFields(table, columns.map(fold)) : table, into);
-}
-
-/** For each cell the number of its row, counted from 1, or 0. Of a list, the first item that has a row counts. */
-function rowNumbers(values: Column, numberOf: (text: string) => number | undefined): number[] {
-  const find = (cell: Cell): number => {
-    if (Array.isArray(cell)) return cell.map(find).find(Boolean) ?? 0;
-    return cell === undefined || cell === null || isValueMap(cell) ? 0 : (numberOf(toText(cell).trim()) ?? 0);
+/** For each value, the fields to add. Of a list, the first item that has a row counts. */
+function fieldsFor(values: Column, source: Source, { columns, into }: Settings): Batch {
+  // Number 0 is a blank row, for the values that have none.
+  const numbers = new Map<ValueMap, number>([[{}, 0]]);
+  const numberOf = (cell: Cell): number => {
+    if (Array.isArray(cell)) return cell.map(numberOf).find(Boolean) ?? 0;
+    const row = cell === undefined || cell === null || isValueMap(cell) ? undefined : source(toText(cell).trim());
+    if (!row) return 0;
+    let number = numbers.get(row);
+    if (number === undefined) numbers.set(row, (number = numbers.size));
+    return number;
   };
-  return values.map(find).cells() as number[];
+  const found = values.map(numberOf).cells() as number[];
+  const rows = Batch.from([...numbers.keys()]);
+  return placed(columns ? onlyFields(rows, columns.map(fold)) : rows, into).select(found);
 }
 
 function labelOf({ home, config: { file } }: Context<Settings>): string {
@@ -79,52 +81,85 @@ function labelOf({ home, config: { file } }: Context<Settings>): string {
 
 async function openTable(ctx: Context<Settings>): Promise<Source> {
   const { config } = ctx;
-  let source: Source;
+  let table: IndexedTable;
   await ctx.file(labelOf(ctx), {
-    key: config.key,
     ...(config.decoder !== undefined && { decoder: config.decoder, config }),
-    accept(rows) {
-      if (rows.length === 0) ctx.log.warn(`${labelOf(ctx)} has no rows, so nothing is found in it`);
-      source = rows.length === 0 ? ({ length }) => Batch.blank(length) : indexed(rows, config);
+    async accept(batches) {
+      const next = new IndexedTable(config);
+      for await (const batch of batches) next.add(batch);
+      if (next.length === 0) ctx.log.warn(`${labelOf(ctx)} has no rows, so nothing is found in it`);
+      else next.checkColumns();
+      table = next;
     },
   });
-  return (values) => source(values);
+  return (text) => table.find(text);
 }
 
-function indexed(rows: readonly ValueMap[], config: Settings): Source {
-  const key = keyOf(Object.keys(rows[0]), config);
-  const [exact, anyCase, networks] = [new Map<string, number>(), new Map<string, number>(), new Networks<number>()];
-  const index = (text: string, number: number) => {
-    if (networks.add(text, number)) return;
-    exact.set(text, number);
-    if (fold(text) !== text) anyCase.set(fold(text), number);
-  };
-  const table = Batch.from([
-    {},
-    ...rows.map((row, at) => {
-      const rest: ValueMap = {};
-      for (const [name, cell] of Object.entries(row)) {
-        if (cell === '' || cell === undefined) continue;
-        if (name.length === key.length && fold(name) === key) index(toText(cell).trim(), at + 1);
-        else setKey(rest, name, cell);
+/** The rows stay in the columns in which they were read. Only those that are found become objects. */
+class IndexedTable {
+  length = 0;
+  private readonly batches: DecodedBatch[] = [];
+  private readonly exact = new Map<string, number>();
+  private readonly anyCase = new Map<string, number>();
+  private readonly networks = new Networks<number>();
+  private readonly remembered = boundedMap<number, ValueMap>();
+  private readonly key: string;
+
+  constructor(private readonly config: Settings) {
+    this.key = config.key ?? config.field;
+  }
+
+  add(batch: DecodedBatch): void {
+    const keys = columnOf(batch, this.key);
+    for (let row = 0; keys && row < batch.length; row++) {
+      if (keys.isEmpty(row)) continue;
+      try {
+        this.index(toText(keys.get(row)!).trim(), batch.first + row);
+      } catch (error) {
+        const line = batch.line(row);
+        throw new Error(`${line === undefined ? `row ${batch.first + row + 1}` : `line ${line}`}: ${messageOf(error)}`);
       }
-      return rest;
-    }),
-  ]);
-  for (const name of config.columns ?? [])
-    if (!columnAt(table, fieldPath(name, { shortForms: false }))?.countPresent())
-      throw new Error(`no row has the column ${name}`);
-  const fields = fieldsOf(table, config);
-  const numberOf = (text: string) => {
-    const address = networks.isEmpty ? undefined : addressOf(text);
-    if (address !== undefined) return networks.get(address);
-    return exact.get(text) ?? exact.get(fold(text)) ?? anyCase.get(fold(text));
-  };
-  return (values) => fields.select(rowNumbers(values, numberOf));
+    }
+    this.batches.push(batch);
+    this.length += batch.length;
+  }
+
+  checkColumns(): void {
+    const known = `the columns are ${Object.keys(this.batches[0].record(0)).join(', ')}`;
+    if (this.exact.size === 0 && this.networks.isEmpty)
+      throw new Error(`no row has the column ${this.key}, so set key to the one to search; ${known}`);
+    for (const name of this.config.columns ?? [])
+      if (!this.batches.some((batch) => columnOf(batch, name)?.countPresent()))
+        throw new Error(`no row has the column ${name}; ${known}`);
+  }
+
+  find(text: string): ValueMap | undefined {
+    const address = this.networks.isEmpty ? undefined : addressOf(text);
+    const number =
+      address === undefined
+        ? (this.exact.get(text) ?? this.exact.get(fold(text)) ?? this.anyCase.get(fold(text)))
+        : this.networks.get(address);
+    return number === undefined ? undefined : (this.remembered.get(number) ?? this.rowAt(number));
+  }
+
+  private index(text: string, number: number): void {
+    if (this.networks.add(text, number)) return;
+    this.exact.set(text, number);
+    if (fold(text) !== text) this.anyCase.set(fold(text), number);
+  }
+
+  private rowAt(number: number): ValueMap {
+    const batch = this.batches.findLast(({ first }) => first <= number)!;
+    const row: ValueMap = {};
+    for (const [name, cell] of Object.entries(batch.record(number - batch.first)))
+      if (cell !== '' && cell !== undefined && fold(name) !== fold(this.key)) setKey(row, name, cell);
+    this.remembered.set(number, row);
+    return row;
+  }
 }
 
-function keyOf(names: readonly string[], { key, field }: Settings): string {
-  return fold(key ?? names.find((name) => fold(name) === fold(field)) ?? names.at(0) ?? '');
+function columnOf(table: Batch, name: string): Column | undefined {
+  return columnAt(table, fieldPath(name, { shortForms: false }));
 }
 
 /** A change to the file restarts the step, so the last good database stays in use if the new one is broken. */
@@ -148,15 +183,9 @@ async function openDatabase(ctx: Context<Settings>): Promise<Source> {
     if (address === undefined) return undefined;
     return reader.get(text.includes(':') ? [24, 16, 8, 0].map((shift) => (address >>> shift) & 0xff).join('.') : text);
   };
-  return (values) => {
-    const numbers = new Map<ValueMap, number>();
-    const found = rowNumbers(values, (text) => {
-      const entry = entryOf(text);
-      if (!isValueMap(entry)) return 0;
-      if (!numbers.has(entry)) numbers.set(entry, numbers.size + 1);
-      return numbers.get(entry);
-    });
-    return fieldsOf(Batch.from([{}, ...numbers.keys()]), config).select(found);
+  return (text) => {
+    const entry = entryOf(text);
+    return isValueMap(entry) ? entry : undefined;
   };
 }
 

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { LogEvent } from '../event/event.js';
-import type { FormatService } from '../codec/format.js';
+import type { DecodedBatch, FormatService } from '../codec/format.js';
 import type { drop, RouteResult } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
@@ -205,8 +205,11 @@ export interface TableOptions {
   config?: Record<string, unknown>;
   /** The field that `get` looks at. Default: the first. */
   key?: string;
-  /** Sees each version of the rows before it takes effect. A throw refuses it. */
-  accept?(rows: readonly ValueMap[]): void;
+  /**
+   * Takes each version of the file in place of the table, which stays empty: for a caller that keeps many rows in a
+   * form of its own. A throw refuses the version.
+   */
+  accept?(batches: AsyncIterable<DecodedBatch>): Promise<void>;
 }
 
 /** A look-up table from `ctx.file`. It follows its file. */

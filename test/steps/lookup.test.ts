@@ -58,6 +58,21 @@ describe('the lookup step', () => {
     expect(step.log()).to.contain('etc/owners.csv has no rows');
   });
 
+  it('does not guess the column to search', async () => {
+    const files = { 'etc/n.csv': 'zone,network\nlab,10.0.0.0/8\n' };
+    expect(await refusal('lookup', { file: 'etc/n.csv', field: 'client' }, files)).to.contain(
+      'no row has the column client, so set key to the one to search; the columns are zone, network',
+    );
+  });
+
+  it('finds the rows of a table that is read in many pieces', async () => {
+    const numbers = Array.from({ length: 40_000 }, (_, n) => n);
+    const files = { 'etc/t.csv': `name,id\n${numbers.map((n) => `name of ${n},${n}\n`).join('')}` };
+    const records = numbers.map((id) => ({ id }));
+    const results = await through('lookup', { file: 'etc/t.csv', field: 'id' }, records, files);
+    expect(results.map(({ name }) => name)).to.eql(numbers.map((n) => `name of ${n}`));
+  });
+
   it('takes the longest network', async () => {
     const table =
       'network,zone\n10.1.0.0/16,lab\n10.0.0.0/8,office\n10.1.2.3,printer\n2001:db8::/32,six\n0.0.0.0/0,outside\nunix,local\n';
@@ -72,7 +87,7 @@ describe('the lookup step', () => {
       '::1',
       '10.1.2.3x',
     );
-    const results = await through('lookup', { file: 'etc/n.csv', field: 'client' }, records, { 'etc/n.csv': table });
+    const results = await through('lookup', { file: 'etc/n.csv', field: 'client', key: 'network' }, records, { 'etc/n.csv': table });
     expect(results.map(({ zone }) => zone ?? '-').join(' ')).to.equal(
       'printer lab office office six outside local - -',
     );
@@ -102,14 +117,14 @@ describe('the lookup step', () => {
   it('follows its table, and keeps the last good rows', async () => {
     const step = await startStep(
       'lookup',
-      { file: 'etc/n.csv', field: 'client' },
+      { file: 'etc/n.csv', field: 'client', key: 'net' },
       { 'etc/n.csv': 'net,zone\n10.0.0.0/8,a\n' },
     );
     const zone = async () => (await step.run(clients('10.0.0.1')))[0].zone;
     step.home.write('etc/n.csv', 'net,zone\n10.0.0.0/8,b\n');
     await until(async () => (await zone()) === 'b');
     step.home.write('etc/n.csv', 'net,zone\n10.0.0.0/33,c\n');
-    await until(() => step.log().includes('etc/n.csv keeps its last good rows: 10.0.0.0/33 is no network'));
+    await until(() => step.log().includes('etc/n.csv keeps its last good rows: line 2: 10.0.0.0/33 is no network'));
     expect(await zone()).to.equal('b');
   });
 
@@ -139,7 +154,7 @@ describe('the lookup step', () => {
 
   it('names what is wrong with its file', async () => {
     expect(await refusal('lookup', BY_HOST)).to.contain('etc/owners.csv');
-    expect(await refusal('lookup', { ...BY_HOST, key: 'name' }, OWNERS)).to.contain('no row has the key field name');
+    expect(await refusal('lookup', { ...BY_HOST, key: 'name' }, OWNERS)).to.contain('no row has the column name');
     expect(await refusal('lookup', { ...BY_HOST, columns: 'onwer' }, OWNERS)).to.contain('no row has the column onwer');
     expect(await refusal('lookup', { ...BY_CLIENT, key: 'ip' })).to.contain('key = ip: an .mmdb file has none');
   });

@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname, resolve } from 'node:path';
+import type { DecodedBatch } from '../../codec/format.js';
 import { messageOf } from '../../common/errors.js';
 import { bindConfig } from '../../config/bind.js';
-import type { Batch } from '../../records/batch.js';
 import { toText, type Value, type ValueMap } from '../../records/value.js';
 import type { Context, Table, TableOptions } from '../context.js';
 import { watchFile } from '../../config/watch/folder-watcher.js';
@@ -33,32 +33,42 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
     options.config ?? (format.schema ? bindConfig(settingsFile, format.schema, { home: ctx.home }).config : {});
   const fullPath = resolve(ctx.home, path);
   let table = tableOf([], undefined);
+  let rowCount = 0;
 
-  async function load(): Promise<void> {
+  /** Other work goes on between two chunks. */
+  async function* read(): AsyncIterable<DecodedBatch> {
     if (!format.decoder) throw new Error(`the format ${format.name} cannot be read`);
     if ((await stat(fullPath)).size > MAX_TABLE_BYTES) throw new Error('a look-up table may have 256 MiB at most');
     const decoder = await format.decoder(settings, { name: path, warn: (doubt) => ctx.log.warn(doubt) });
-    const loaded: ValueMap[] = [];
-    const take = (batches: Iterable<Batch>) => {
-      for (const batch of batches) {
-        if (loaded.length + batch.length > MAX_TABLE_ROWS)
-          throw new Error('a look-up table may have a million rows at most');
-        for (const record of batch.records()) loaded.push(new Proxy(record, ANY_CASE));
-      }
-    };
     const file = createReadStream(fullPath, { highWaterMark: CHUNK_BYTES });
-    for await (const chunk of file as AsyncIterable<Buffer>) take(decoder.decode(chunk));
-    take(decoder.end());
-    if (file.bytesRead === 0 && table.rows.length > 0) throw new Error('the file is empty');
-    const next = tableOf(loaded, options.key);
-    options.accept?.(loaded);
-    table = next;
+    for await (const chunk of file as AsyncIterable<Buffer>) yield* decoder.decode(chunk);
+    yield* decoder.end();
+    if (file.bytesRead === 0 && rowCount > 0) throw new Error('the file is empty');
+  }
+
+  async function keepRows(batches: AsyncIterable<DecodedBatch>): Promise<void> {
+    const rows: ValueMap[] = [];
+    for await (const batch of batches) for (const record of batch.records()) rows.push(new Proxy(record, ANY_CASE));
+    table = tableOf(rows, options.key);
+  }
+
+  async function load(): Promise<void> {
+    let count = 0;
+    async function* counted() {
+      for await (const batch of read()) {
+        count += batch.length;
+        if (count > MAX_TABLE_ROWS) throw new Error('a look-up table may have a million rows at most');
+        yield batch;
+      }
+    }
+    await (options.accept ? options.accept(counted()) : keepRows(counted()));
+    rowCount = count;
   }
 
   let loading = Promise.resolve();
   const reload = () => {
     loading = loading.then(load).then(
-      () => ctx.log.info(`${path} reloaded: ${table.rows.length} rows`),
+      () => ctx.log.info(`${path} reloaded: ${rowCount} rows`),
       (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${messageOf(error)}`),
     );
   };
