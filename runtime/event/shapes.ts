@@ -1,5 +1,6 @@
 // The shapes in which an output hands records on. No shape loses a value: one whose name is taken gets another.
 import { TIME_FIELDS } from './event.js';
+import { fold } from './fold.js';
 import { Batch } from '../records/batch.js';
 import { CellChanges, ColumnSet } from '../records/column-set.js';
 import type { Column } from '../records/column.js';
@@ -14,7 +15,7 @@ export const SHAPES = ['talend', 'flat', 'ecs'] as const;
 export type Shape = (typeof SHAPES)[number];
 
 /** The Elastic Common Schema's name for each field that has one. */
-export const ECS_NAMES: ReadonlyMap<string, string> = new Map([
+const ECS_NAMES: ReadonlyMap<string, string> = new Map([
   ['logTimestamp', '@timestamp'],
   ['logMessage', 'message'],
   ['severity', 'log.level'],
@@ -39,6 +40,14 @@ export const ECS_NAMES: ReadonlyMap<string, string> = new Map([
 
 /** Elasticsearch reads `host.name` as an entry of the object `host`, and then refuses a record whose `host` is text. */
 const ECS_OBJECTS = new Set([...ECS_NAMES.values()].flatMap((name) => (name.includes('.') ? name.split('.', 1) : [])));
+
+/** The other places at which a shape may have put what lay at a folded path. */
+export function placesInShapes(place: string): string[] {
+  const ecsNames = [...ECS_NAMES].flatMap(([field, name]) => (fold(field) === place ? name : []));
+  const lifted = MAP_NAMES.flatMap((map) => (place.startsWith(`${fold(map)}.`) ? place.slice(map.length + 1) : []));
+  const labels = [place, ...lifted].flatMap((name) => (ECS_OBJECTS.has(name) ? `labels.${name}` : []));
+  return [...ecsNames, ...lifted, ...labels];
+}
 
 export function inShape(batch: Batch, shape: Shape): Batch {
   return shape === 'talend' ? batch : shape === 'flat' ? flat(batch) : ecs(batch);

@@ -10,8 +10,7 @@ import type { CellStyle } from '../records/encode/cell-style.js';
 import { Column } from '../records/column.js';
 import { RowTemplate } from '../records/encode/row-template.js';
 import { columnAt, fieldPath } from './field-path.js';
-import { fold } from './fold.js';
-import { ECS_NAMES } from './shapes.js';
+import { placesInShapes } from './shapes.js';
 import { inJsonString, styleFor, type Spot, type TemplatePlace } from './template-places.js';
 
 const PLACEHOLDER = /\{(?:([\p{L}_@][\p{L}\p{M}\p{N}_@.-]*)(?::-([^{}]*))?|time:([^{}]*))\}/gu;
@@ -129,13 +128,11 @@ export function templateSetting(place?: TemplatePlace) {
   return z.string().transform((text, context) => templateIn(context, text, place));
 }
 
-/** An output fills its templates in from records that have their shape, so an event's field is looked for there too. */
+/** An output fills its templates in from records that have their shape, so a field is looked for there too. */
 function fieldNamed(name: string): Placeholder['columnOf'] {
   const { places } = fieldPath(name);
   const known = places.flat();
-  const shaped = [...ECS_NAMES]
-    .filter(([field]) => places[0].includes(fold(field)))
-    .flatMap(([field, ecsName]) => [ecsName, fold(field.replace('logSource.', ''))]);
+  const shaped = known.flatMap(placesInShapes);
   const path = { name, places: [...places, [...new Set(shaped)].filter((place) => !known.includes(place))] };
   return (batch) => columnAt(batch, path);
 }

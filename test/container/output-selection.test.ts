@@ -127,4 +127,11 @@ describe('shapes', () => {
     for (const shape of ['talend', 'flat', 'ecs'] as const)
       expect(template.column(inShape(Batch.from([EVENT]), shape)).get(0)).to.equal('shop-web1-WARN-hi-eu-2027.01.31');
   });
+
+  it('leave templates the fields that they lift or move to labels', () => {
+    const template = new Template('{host} {service} {user} {logSource.k8s.pod} {customInfo.zone}');
+    const record = { host: 'a', service: 'b', logSource: { 'k8s.pod': 'd' }, customInfo: { user: 'c', zone: 'e' } };
+    for (const shape of ['talend', 'flat', 'ecs'] as const)
+      expect(template.column(inShape(Batch.from([record]), shape)).get(0)).to.equal('a b c d e');
+  });
 });
