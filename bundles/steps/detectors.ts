@@ -29,7 +29,9 @@ export function matchesOf(
       if (!span) onFind(match.index, everywhere.lastIndex);
       else {
         const found = span(match, text);
-        if (found && found[0] < found[1]) onFind(found[0], found[1]);
+        if (!found || found[0] >= found[1]) continue;
+        onFind(found[0], found[1]);
+        everywhere.lastIndex = Math.max(everywhere.lastIndex, found[1]);
       }
     }
   };
@@ -140,13 +142,19 @@ const SECRET_VALUES = [
   // JSON inside a JSON string.
   raw`\\"([^\\\0]*(?:\\(?:\\\\?)?[^"\\\0][^\\\0]*|\\\\\\[\\"][^\\\0]*)*)`,
   raw`'([^'\0]*)`,
-  raw`(?<=(?:cookie|authorization): +)([^\r\n"'\0]+)`,
+  // A header's value runs to the end of its line or string, past the quotes of a parameter such as nonce="…".
+  raw`(?<=(?:cookie|authorization): +)([^\r\n"'\0]+(?:(?<==\\?)"[\w/+%-][^"\r\n\0]*"[^\r\n"'\0]*)*)`,
   raw`(?!(?:null|true|false)\b|[{[]|(?<=pwd=)/)((?:(?:bearer|basic) )?[^\s&"'\0]*[^\s&"'\0,;})\]])`,
 ];
-const SECRET_PAIR = new RegExp(
-  raw`${SECRET_WORD}\\?["']?[ \t]{0,8}(?:=>?|:)[ \t]{0,8}(?:${SECRET_VALUES.join('|')})`,
-  'i',
-);
+const ASSIGNED = raw`\\?["']?[ \t]{0,8}(?:=>?|:)[ \t]{0,8}`;
+const AFTER_SECRET_NAME = [
+  raw`${ASSIGNED}(?:${SECRET_VALUES.join('|')})`,
+  // A query within a query, an XML element, and a command's option.
+  raw`%3D((?:(?!%26)[^\s&"'\0])+)`,
+  raw`(?=[ >])(?<=<[\w:.-]{1,64})(?: [^<>\0]{0,256})?>([^<\0]+)(?=</)`,
+  raw`(?= )(?<=--[\w-]{1,64}) (?:"([^"\0]*)|'([^'\0]*)|([^\s"'\0-][^\s"'\0]*))`,
+];
+const SECRET_PAIR = new RegExp(`${SECRET_WORD}(?:${AFTER_SECRET_NAME.join('|')}|${ASSIGNED}[{[])`, 'i');
 const SECRET_FORMS = [
   raw`://[^\s/:@\0]{0,128}:([^\s/\0]{1,256})(?=@)`,
   raw`[Bb]earer ([\w.~+/=-]{16,})`,
@@ -154,7 +162,30 @@ const SECRET_FORMS = [
   raw`(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[^\0]*?(?:-----END [A-Z ]{0,40}-----|(?=\0)|$))`,
 ];
 
-const findPairs = matchesOf(SECRET_PAIR, lastGroup);
+/** A pair in which no group takes part has a list or a map for its value. */
+function pairSpan(match: RegExpExecArray, text: string): [number, number] {
+  if (match.findLastIndex((group) => group !== undefined) > 0) return lastGroup(match);
+  const start = match.index + match[0].length;
+  const end = closingBracket(text, start);
+  // With its outer quotes, a list of texts stays valid JSON.
+  return text[start] === '"' && text[end - 1] === '"' && text[end] === ']' ? [start + 1, end - 1] : [start, end];
+}
+
+/** Where the bracket before `start` is closed, or else the text ends. */
+function closingBracket(text: string, start: number): number {
+  let at = start;
+  for (let depth = 1, isQuoted = false; at < text.length && text[at] !== '\0'; at++) {
+    const character = text[at];
+    if (character === '\\' && text[at + 1] !== '\0') at++;
+    else if (character === '"') isQuoted = !isQuoted;
+    else if (isQuoted) continue;
+    else if (character === '[' || character === '{') depth++;
+    else if ((character === ']' || character === '}') && --depth === 0) break;
+  }
+  return Math.min(at, text.length);
+}
+
+const findPairs = matchesOf(SECRET_PAIR, pairSpan);
 const findForms = matchesOf(new RegExp(SECRET_FORMS.join('|')), lastGroup);
 const findIbans = matchesOf(IBAN, ibanSpan);
 

@@ -12,6 +12,8 @@ const BLOCK_BYTES = 64;
 const PSEUDONYM_DIGITS = 32;
 const REMEMBERED_PSEUDONYMS = 16_384;
 const LONGEST_REMEMBERED = 128;
+/** Syslog's `origin@32473.region` is no e-mail address, but `ann@163.com` is one. */
+const STRUCTURED_DATA_NAME = /^[\w-]+@\d+\.(?!.*\b(?:com|net|org|cn)$)[\w.-]+$/i;
 
 const schema = z
   .object({
@@ -20,7 +22,15 @@ const schema = z
       .min(1)
       .optional()
       .describe('What to look for. Default: all of these, unless pattern or fields is set.'),
-    pattern: setting.regex().optional().describe('Each match of it is replaced too.'),
+    pattern: setting
+      .regex()
+      // As a condition writes it, a pattern would match nothing, and no record would show that.
+      .refine(
+        ({ source }) => !/^\\\/.*\\\/[gimsu]*$/.test(source),
+        'write the pattern without / around it, and (?i) at its start for any case; a slash that is meant is [/]',
+      )
+      .optional()
+      .describe('Each match of it is replaced too.'),
     'pattern.timeout': patternTimeoutKey,
     fields: setting
       .fields()
@@ -56,11 +66,17 @@ export const mask = defineStep({
     if (pattern) detectors.push({ find: matchesOf(pattern) });
     const whole: Detector[] = [{ find: matchesOf(/[^\0]+/) }];
     const isWhole = lastAnswerOf((key) => detectors.length === 0 || (detect.includes('secret') && isSecretName(key)));
+    const butEmail = detectors.filter((detector) => detector !== DETECTORS.email);
+    const detectorsFor = (text: string, key?: string) => {
+      if (key === undefined) return STRUCTURED_DATA_NAME.test(text) ? butEmail : detectors;
+      return isWhole(key) ? whole : detectors;
+    };
     const replace = replacerOf(config);
     const rewriter: Rewriter = {
-      rewrite: (text, key) => masked(text, key !== undefined && isWhole(key) ? whole : detectors, replace),
+      rewrite: (text, key) => masked(text, detectorsFor(text, key), replace),
       takesJoined: !pattern,
       mayChange: (number, key) => pattern !== undefined || Math.abs(number) >= SMALLEST_CARD || isWhole(key),
+      coversEntries: isWhole,
     };
     const apply = fields ? inFields(fields) : rewriteBatch;
     return pattern ? withinDeadline(apply, rewriter, config, signal) : (batch) => apply(batch, rewriter);

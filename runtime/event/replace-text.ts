@@ -30,6 +30,8 @@ export interface Rewriter {
   takesJoined: boolean;
   /** A quick test that spares making text of a number which `rewrite` would leave as it is. */
   mayChange(this: void, number: number, key: string): boolean;
+  /** Whether the values in a map of this name are rewritten under its name, and not under their own. */
+  coversEntries?(this: void, key: string): boolean;
 }
 
 /**
@@ -83,19 +85,20 @@ export function rewriteBatch(records: Batch, rewriter: Rewriter): Batch {
 }
 
 /** The same for the values of the one field that `key` names. */
-export function rewriteColumn(column: Column, key: string, { rewrite, takesJoined, mayChange }: Rewriter): Column {
+export function rewriteColumn(column: Column, key: string, rewriter: Rewriter): Column {
+  const { rewrite, takesJoined, mayChange, coversEntries } = rewriter;
   const change = (cell: Value) => {
     if (typeof cell === 'number' && !mayChange(cell, key)) return cell;
     if (key === SEAL && readSeal(cell)) return cell;
-    return rewritten(typeof cell === 'object' ? toValue(cell)! : cell, key, rewrite);
+    return rewritten(typeof cell === 'object' ? toValue(cell)! : cell, key, rewrite, coversEntries);
   };
   return changedCells(column, change, takesJoined && key !== SEAL ? (texts) => rewrite(texts, key) : undefined);
 }
 
-function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite): void {
+function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite, covers?: Rewriter['coversEntries']): void {
   const value = map[key];
   if (value === undefined) return;
-  const result = rewritten(value, key, rewrite);
+  const result = rewritten(value, key, rewrite, covers);
   const name = OWN_NAMES.has(key) ? key : rewrite(key);
   if (name !== key) {
     delete map[key];
@@ -104,7 +107,7 @@ function rewriteEntry(map: ValueMap, key: string, rewrite: Rewrite): void {
 }
 
 /** Lists and maps are changed in place. A number becomes text only if something in it is replaced. */
-function rewritten(value: Value, key: string, rewrite: Rewrite): Value {
+function rewritten(value: Value, key: string, rewrite: Rewrite, covers?: Rewriter['coversEntries']): Value {
   if (typeof value === 'string') return rewrite(value, key);
   if (value instanceof Uint8Array) return key === 'raw' ? rewriteBytes(value, rewrite) : value;
   if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) {
@@ -112,9 +115,10 @@ function rewritten(value: Value, key: string, rewrite: Rewrite): Value {
     const text = rewrite(digits, key);
     return text === digits ? value : text;
   }
-  if (Array.isArray(value)) value.forEach((item, index) => (value[index] = rewritten(item, key, rewrite)));
+  if (Array.isArray(value)) value.forEach((item, index) => (value[index] = rewritten(item, key, rewrite, covers)));
   else if (typeof value === 'object' && value !== null) {
-    for (const name of Object.keys(value)) rewriteEntry(value, name, rewrite);
+    const within: Rewrite = covers?.(key) ? (text, name) => rewrite(text, name === undefined ? name : key) : rewrite;
+    for (const name of Object.keys(value)) rewriteEntry(value, name, within, covers);
   }
   return value;
 }

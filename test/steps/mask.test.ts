@@ -25,6 +25,10 @@ const TEXTS = {
     'password=«hunter2» db_passwd: «a,b», ?api_key=«abc»&x=1 PWD=/home Failed password for bob',
     String.raw`{"token":"«a\"b c»","Secret": "«x»","cookie":null,"tokens":5} '{\"password\":\"«a\\\"b»\",\"n\":1}' pwd='«a b»'`,
     'Authorization: «Basic Ym9iOnB3»\nCookie: «a=1; b=2»\npostgres://bob:«p@ss»@db/x Bearer «abcdefghijklmnop0»',
+    '{"Authorization":["«Basic abc»"],"token":{«"a":"}","b":[1]»},"cookie":[],"n":1} Pwd={«a;b»}; secret=[«open»',
+    'Cookie: «a="b1"; c=2»\nAuthorization: «Digest user="x", nonce="y"»\n{"h":"Authorization: «Basic ab==»","n":"v"}',
+    'mysql --password «a1» --api-key "«b 2»" --token --next; next=%2F%3Ftoken%3D«c3»%26x%3D1',
+    '<password>«a b»</password><w:Password Type="t">«c»</w:Password> List<Token> of <b>x</b>',
     '«AKIAAAAAAAAAAAAAAAAA» «-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----» end',
   ],
 };
@@ -64,6 +68,26 @@ describe('the mask step', () => {
       record('****'),
       record('****'),
     ]);
+  });
+
+  it('takes all that lies in such a field for secret', async () => {
+    const record = (value) => ({
+      a: [{ password: { old: value, all: [{ n: value }] }, name: 'bob' }],
+      token: { value },
+    });
+    for (const settings of [{ detect: 'secret' }, { detect: 'secret', pattern: 'zzz' }])
+      expect(await through('mask', settings, [record('x'), record(7)])).to.eql([record('****'), record('****')]);
+  });
+
+  it("keeps the names of syslog's structured data", async () => {
+    expect(await through('mask', {}, [{ customInfo: { 'meta@32473.region': 'eu', 'ann@163.com': 1 } }])).to.eql([
+      { customInfo: { 'meta@32473.region': 'eu', '****': 1 } },
+    ]);
+  });
+
+  it('refuses a pattern between slashes, which would hide nothing', async () => {
+    expect(await refusal('mask', { pattern: '/ssn=[0-9]+/i' })).to.contain('write the pattern without / around it');
+    expect(await through('mask', { pattern: '[/]home/[a-z]+/' }, lines(['/home/bob/x']))).to.eql(lines(['****x']));
   });
 
   it('looks only in fields, and replaces them whole if nothing else is said', async () => {
