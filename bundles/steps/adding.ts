@@ -49,7 +49,8 @@ export function withField(records: Batch, name: string, values: Column): Batch {
 }
 
 function fieldOf(name: string, values: Column): Batch {
-  if (MAP_NAMES.some((map) => map === name)) return Batch.from(values.cells().map((value) => ({ [name]: value })));
+  if (MAP_NAMES.some((map) => map === name))
+    return Batch.from(values.cells().map((value) => ({ [name]: value }))).withOpenMaps();
   return Batch.blank(values.length).with(parseField(name), values);
 }
 

@@ -48,6 +48,8 @@ export class Networks<Item> {
 
   /** False if the text is neither a network nor an address. Throws if it only starts like a network. */
   add(text: string, item: Item): boolean {
+    if (text.includes('-') && text.split('-').every((end) => addressOf(end.trim()) !== undefined))
+      throw new Error(`${text} is a range; write it as networks such as 10.0.0.0/8`);
     const [, written, length] = /^([^\s/]+) *(?:\/ *(.*))?$/.exec(text) ?? [];
     const address = written === undefined ? undefined : addressOf(written);
     if (address === undefined && !/^\d+(\.\d+){2,}\/\d+$/.test(text)) return false;

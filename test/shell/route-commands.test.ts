@@ -31,7 +31,9 @@ describe('the route:, queue: and dlq: commands', () => {
   });
 
   it('show what a route has dropped', async () => {
-    const { run, send } = await openShell({ 'deploy/s.ts': bundle('s', `ctx.batchRoute('one', (b) => b.slice(0, 1));`) });
+    const { run, send } = await openShell({
+      'deploy/s.ts': bundle('s', `ctx.batchRoute('one', (b) => b.slice(0, 1));`),
+    });
     await send('one', numbered(3));
     expect(await run('route:list')).to.match(/Total # \W+Dropped #[^]*\none\W+Started\W+3\W+2\W+0/);
   });

@@ -83,4 +83,10 @@ describe('the edit step', () => {
     expect(await refusal('edit', '\nset.day = on {time:yyyy-qq}')).to.match(/etc\/route\.edit-it\.cfg:2:20/);
     expect(await refusal('edit', 'when = a')).to.contain('set one of');
   });
+
+  it('sets a text aside that is to take the place of one of the two maps', async () => {
+    expect(await through('edit', { 'rename.from': 'logSource' }, [{ from: 'x', logSource: { a: 1 } }])).to.eql([
+      { logSource: { a: 1 }, customInfo: { logSource: 'x' } },
+    ]);
+  });
 });

@@ -87,7 +87,9 @@ describe('the lookup step', () => {
       '::1',
       '10.1.2.3x',
     );
-    const results = await through('lookup', { file: 'etc/n.csv', field: 'client', key: 'network' }, records, { 'etc/n.csv': table });
+    const results = await through('lookup', { file: 'etc/n.csv', field: 'client', key: 'network' }, records, {
+      'etc/n.csv': table,
+    });
     expect(results.map(({ zone }) => zone ?? '-').join(' ')).to.equal(
       'printer lab office office six outside local - -',
     );
@@ -156,6 +158,8 @@ describe('the lookup step', () => {
     expect(await refusal('lookup', BY_HOST)).to.contain('etc/owners.csv');
     expect(await refusal('lookup', { ...BY_HOST, key: 'name' }, OWNERS)).to.contain('no row has the column name');
     expect(await refusal('lookup', { ...BY_HOST, columns: 'onwer' }, OWNERS)).to.contain('no row has the column onwer');
+    const ranges = { 'etc/owners.csv': 'host,owner\n10.0.0.1 - 10.0.0.9,a\n' };
+    expect(await refusal('lookup', BY_HOST, ranges)).to.contain('line 2: 10.0.0.1 - 10.0.0.9 is a range');
     expect(await refusal('lookup', { ...BY_CLIENT, key: 'ip' })).to.contain('key = ip: an .mmdb file has none');
   });
 });
