@@ -1,8 +1,7 @@
 // Kafka's four codecs. Each refuses a batch that would unpack to more than the limit, before it has taken the memory.
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { Decompress } from 'fzstd';
 import { codeOf, messageOf } from 'keelson';
-import { zstdCompressor } from 'keelson/codec';
+import { zstdCompressor, zstdDecompressed } from 'keelson/codec';
 import { lz4, snappy } from './client.js';
 
 export const MAX_UNPACKED_BYTES = 64 * 2 ** 20;
@@ -21,11 +20,10 @@ export async function compressorFor(name: (typeof CODECS)[number]): Promise<Comp
   const id = CODECS.indexOf(name);
   if (name === 'none') return undefined;
   if (name === 'gzip') return { id, compress: (bytes) => gzipSync(bytes, { level: 1 }) };
-  if (name !== 'zstd') return { id, compress: { lz4, snappy }[name].compressSync };
-  return { id, compress: await zstdCompressor() };
+  return { id, compress: name === 'zstd' ? await zstdCompressor() : { lz4, snappy }[name].compressSync };
 }
 
-const DECOMPRESSORS: Record<(typeof CODECS)[number], (bytes: Buffer) => Buffer> = {
+const DECOMPRESSORS: Record<(typeof CODECS)[number], (bytes: Buffer) => Buffer | Promise<Buffer>> = {
   none: (bytes) => bytes,
   gzip: (bytes) => gunzipSync(bytes, { maxOutputLength: MAX_UNPACKED_BYTES, chunkSize: 256 * 1024 }),
   snappy(bytes) {
@@ -37,23 +35,22 @@ const DECOMPRESSORS: Record<(typeof CODECS)[number], (bytes: Buffer) => Buffer> 
     allow(mostOfLz4(bytes));
     return lz4.decompressSync(bytes);
   },
-  zstd(bytes) {
-    const blocks: Uint8Array[] = [];
+  async zstd(bytes) {
+    const blocks: Buffer[] = [];
     let size = 0;
-    const stream = new Decompress((block) => {
+    for await (const block of zstdDecompressed([bytes])) {
       allow((size += block.length));
       blocks.push(block);
-    });
-    stream.push(bytes, true);
+    }
     return Buffer.concat(blocks, size);
   },
 };
 
-export function decompress(id: number, bytes: Buffer): Buffer {
+export async function decompress(id: number, bytes: Buffer): Promise<Buffer> {
   const name = CODECS.at(id);
   if (!name) throw new Error(`its compression, number ${id}, is unknown`);
   try {
-    return DECOMPRESSORS[name](bytes);
+    return await DECOMPRESSORS[name](bytes);
   } catch (error) {
     const isTooLarge = error instanceof TooLarge || codeOf(error) === 'ERR_BUFFER_TOO_LARGE';
     const reason = isTooLarge ? 'it unpacks to more than 64 MiB' : `it is not valid ${name}: ${messageOf(error)}`;

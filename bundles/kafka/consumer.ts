@@ -55,6 +55,20 @@ class Partition implements TopicPartition {
   }
 }
 
+/** What one fetch brought of a partition. */
+interface Waiting {
+  partition: Partition;
+  from: number;
+  batches: StoredBatch[];
+}
+
+/** The first `count` batches of that. */
+interface Unpacked {
+  reader: MessageReader;
+  count: number;
+  unreadable?: Delivery['unreadable'];
+}
+
 const keyOf = ({ topic, index }: TopicPartition) => `${topic}/${index}`;
 const placeOf = ({ topic, index }: TopicPartition) => `topic ${topic}, partition ${index}`;
 
@@ -67,7 +81,7 @@ export class Consumer {
   /** The running version of the input. */
   private ctx: Context | undefined;
   private partitions = new Map<string, Partition>();
-  private waiting: { partition: Partition; from: number; batches: StoredBatch[] }[] = [];
+  private waiting: Waiting[] = [];
   private waitingBytes = 0;
   private readonly busyBrokers = new Set<string>();
   /** How many partitions each topic had at first. Later ones hold only new records, so `from = end` is not for them. */
@@ -102,9 +116,14 @@ export class Consumer {
     this.ctx = ctx;
     signal.addEventListener('abort', () => this.wake());
     while (!signal.aborted) {
-      const delivery = this.take(readsKeys);
-      if (delivery) yield delivery;
-      else await new Promise<void>((resolve) => (this.wake = resolve));
+      const next = this.nextInLine;
+      if (!next) {
+        await new Promise<void>((resolve) => (this.wake = resolve));
+        continue;
+      }
+      const unpacked = await unpack(next, readsKeys);
+      // A rebalance may have come between.
+      if (next === this.nextInLine && !signal.aborted) yield this.take(next, unpacked);
     }
   }
 
@@ -284,27 +303,13 @@ export class Consumer {
     this.onUrgent(false);
   }
 
-  private take(readsKeys: boolean): Delivery | undefined {
-    if (this.waiting.length === 0 || performance.now() > this.ownedUntil) return undefined;
-    const [{ partition, from, batches }] = this.waiting;
+  private get nextInLine(): Waiting | undefined {
+    return performance.now() > this.ownedUntil ? undefined : this.waiting.at(0);
+  }
+
+  private take({ partition, batches }: Waiting, { reader, count, unreadable }: Unpacked): Delivery {
     const { topic, index, topicId, pass } = partition;
     const [{ leaderEpoch }] = batches;
-    const reader = new MessageReader(from, readsKeys);
-    let unreadable: Delivery['unreadable'];
-    let count = 0;
-    for (; batches[count]?.leaderEpoch === leaderEpoch && reader.size < TAKEN_BYTES && !unreadable; count++) {
-      const { bytes, baseOffset } = batches[count];
-      try {
-        if (bytes) reader.add(bytes);
-      } catch (error) {
-        // It is delivered alone.
-        if (count > 0) break;
-        unreadable = {
-          bytes: bytes!,
-          reason: `the batch at ${placeOf(partition)}, offset ${baseOffset}: ${messageOf(error)}`,
-        };
-      }
-    }
     const taken = batches.splice(0, count);
     const end = (partition.taken = taken.at(-1)!.nextOffset);
     if (batches.length === 0) this.waiting.shift();
@@ -322,6 +327,24 @@ export class Consumer {
     };
     return { ...received, topic, index, origin: detoured(origin, pass), unreadable, ack };
   }
+}
+
+/** A delivery has one origin, so it ends where the leader's epoch changes. An unreadable batch goes alone. */
+async function unpack({ partition, from, batches }: Waiting, readsKeys: boolean): Promise<Unpacked> {
+  const reader = new MessageReader(from, readsKeys);
+  let count = 0;
+  for (; batches[count]?.leaderEpoch === batches[0].leaderEpoch && reader.size < TAKEN_BYTES; count++) {
+    const { bytes, baseOffset } = batches[count];
+    if (!bytes) continue;
+    try {
+      await reader.add(bytes);
+    } catch (error) {
+      if (count > 0) break;
+      const reason = `the batch at ${placeOf(partition)}, offset ${baseOffset}: ${messageOf(error)}`;
+      return { reader, count: 1, unreadable: { bytes, reason } };
+    }
+  }
+  return { reader, count };
 }
 
 /** A batch without records counts too, so that a run of them fills the room. */

@@ -95,6 +95,6 @@ export async function* readLines(ctx: Context<KafkaInputSettings & InputSettings
   const decoder = await MessageDecoder.open(ctx);
   for await (const line of createInterface({ input: createReadStream(path, 'latin1'), crlfDelay: Infinity })) {
     const bytes = Buffer.from(line, 'latin1');
-    if (bytes.length > 0) yield decoder.decode({ bytes, spans: Int32Array.of(0, bytes.length) }).batch;
+    if (line.trim() !== '') yield decoder.decode({ bytes, spans: Int32Array.of(0, bytes.length) }).batch;
   }
 }

@@ -1,4 +1,5 @@
-import { ByteWriter, bytesOut, useEncoder, type Batch, type BatchCall, type Context, type Writer } from 'keelson';
+import { ByteWriter, bytesOut, type Batch, type BatchCall, type Context, type Writer } from 'keelson';
+import { useRecordEncoder } from 'keelson/codec';
 import type { Template } from 'keelson/event';
 import { untilStopped } from 'keelson/net';
 import { Cluster, accessOf } from './cluster.js';
@@ -12,7 +13,7 @@ const MAX_RECORD_BYTES = 32 * 2 ** 20;
 
 export async function openOutput(ctx: Context<KafkaOutputSettings>): Promise<Writer> {
   const { brokers, topic, key, format, compression } = ctx.config;
-  const encoder = await (await useEncoder(ctx, format))({ terminator: '' });
+  const encoder = await (await useRecordEncoder(ctx, format))({ terminator: '' });
   const cluster = new Cluster(brokers, await accessOf(ctx));
   const producer = new Producer(cluster, await compressorFor(compression), topic.isFixed ? topic.text : undefined);
   const answered = untilStopped(ctx.signal);

@@ -203,8 +203,8 @@ export class MessageReader {
   ) {}
 
   /** If it throws, nothing of the batch has been added. */
-  add(batch: Buffer): void {
-    const records = decompress(batch.readInt16BE(AT.attributes) & CODEC_BITS, batch.subarray(HEADER_BYTES));
+  async add(batch: Buffer): Promise<void> {
+    const records = await decompress(batch.readInt16BE(AT.attributes) & CODEC_BITS, batch.subarray(HEADER_BYTES));
     const [{ length }, empty] = [this.offsets, this.empty];
     try {
       this.scan(records, batch.readInt32BE(AT.count), Number(batch.readBigInt64BE(AT.baseOffset)));

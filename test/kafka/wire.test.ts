@@ -9,7 +9,12 @@ import { MAX_UNPACKED_BYTES, compressorFor, decompress } from '#bundles/kafka/co
 import { partitionOfKey } from '#bundles/kafka/partitioner.js';
 import { MessageReader, sizeOf, splitBatches, writeBatch } from '#bundles/kafka/record-batches.js';
 
-const check = (property: fc.IProperty<unknown>) => fc.assert(property, { seed: 9092, numRuns: 100 });
+const check = (property: fc.IRawProperty<unknown>) => fc.assert(property, { seed: 9092, numRuns: 100 });
+const faultOf = (work: Promise<unknown>) =>
+  work.then(
+    () => 'none',
+    ({ message }) => message,
+  );
 const bytes = (minLength = 0) => fc.uint8Array({ minLength, maxLength: 200, size: 'max' }).map((it) => Buffer.from(it));
 const messages = fc.array(fc.record({ key: bytes(), value: bytes(1) }), { minLength: 1, maxLength: 80, size: 'max' });
 const STAMP = { producer: { id: 7n, epoch: 1 }, sequence: 3, timeMs: 1_700_000_000_000 };
@@ -27,10 +32,10 @@ function write(list, compressor?) {
   return writeBatch(new ByteWriter(), runs, size, STAMP, compressor);
 }
 
-function read(original, from = 0) {
+async function read(original, from = 0) {
   const stored = Buffer.from(original);
   const reader = new MessageReader(from, true);
-  for (const batch of splitBatches({ bytes: stored, aborted: [] })) if (batch.bytes) reader.add(batch.bytes);
+  for (const batch of splitBatches({ bytes: stored, aborted: [] })) if (batch.bytes) await reader.add(batch.bytes);
   const { bytes: all, spans, keys } = reader.finish();
   return keys.map((key, at) => ({
     key: key ?? Buffer.alloc(0),
@@ -40,7 +45,7 @@ function read(original, from = 0) {
 
 describe("Kafka's wire formats", () => {
   it('writes batches that the library reads', () => {
-    check(
+    return check(
       fc.property(messages, (list) => {
         const batch = readRecordsBatch(Reader.from(write(list)));
         expect(batch).to.include({
@@ -56,12 +61,12 @@ describe("Kafka's wire formats", () => {
 
   it('reads batches that the library writes, from any offset, and leaves a batch that is cut off', () => {
     const codecs = fc.constantFrom('none', 'gzip', 'snappy', 'lz4');
-    check(
-      fc.property(messages, codecs, fc.nat(80), fc.nat(60), (list, compression, from, cut) => {
+    return check(
+      fc.asyncProperty(messages, codecs, fc.nat(80), fc.nat(60), async (list, compression, from, cut) => {
         const headers = new Map([[Buffer.from('name'), Buffer.from([0xff])]]);
         const timed = list.map((each, at) => ({ ...each, topic: 't', headers, timestamp: BigInt(at * 1e10) }));
         const batch = createRecordsBatch(timed, { compression }).buffer;
-        expect(read(Buffer.concat([batch, batch.subarray(0, cut)]), from)).to.deep.equal(list.slice(from));
+        expect(await read(Buffer.concat([batch, batch.subarray(0, cut)]), from)).to.deep.equal(list.slice(from));
       }),
     );
   });
@@ -69,36 +74,42 @@ describe("Kafka's wire formats", () => {
   for (const codec of ['gzip', 'snappy', 'lz4', 'zstd'] as const) {
     it(`reads ${codec} back, and answers damage with an error or with messages of the batch`, async () => {
       const compressor = await compressorFor(codec);
-      check(
-        fc.property(messages, fc.boolean(), fc.nat(), fc.integer({ min: 1, max: 255 }), (list, packs, place, bits) => {
-          const batch = write(list, packs ? compressor : undefined);
-          expect(read(batch)).to.deep.equal(list);
-          batch[57 + (place % (batch.length - 57))] ^= bits;
-          expect(() => read(batch)).to.throw('damaged');
-          batch.writeUInt32BE(crc32c(batch.subarray(21)), 17);
-          let found = [];
-          try {
-            found = read(batch);
-          } catch (error) {
-            expect(error.message).to.match(/malformed|not valid|unpacks to more/);
-          }
-          expect(found.length).to.be.at.most(list.length);
-        }),
+      return check(
+        fc.asyncProperty(
+          messages,
+          fc.boolean(),
+          fc.nat(),
+          fc.integer({ min: 1, max: 255 }),
+          async (list, packs, place, bits) => {
+            const batch = write(list, packs ? compressor : undefined);
+            expect(await read(batch)).to.deep.equal(list);
+            batch[57 + (place % (batch.length - 57))] ^= bits;
+            expect(await faultOf(read(batch))).to.include('damaged');
+            batch.writeUInt32BE(crc32c(batch.subarray(21)), 17);
+            let found = [];
+            try {
+              found = await read(batch);
+            } catch (error) {
+              expect(error.message).to.match(/malformed|not valid|unpacks to more/);
+            }
+            expect(found.length).to.be.at.most(list.length);
+          },
+        ),
       );
     });
   }
 
   it('refuses a batch that unpacks to too much, in every codec', async () => {
     const large = Buffer.alloc(MAX_UNPACKED_BYTES + 1);
-    expect(() => decompress(1, gzipSync(large, { level: 1 }))).to.throw('more than 64 MiB');
+    expect(await faultOf(decompress(1, gzipSync(large, { level: 1 })))).to.include('more than 64 MiB');
     for (const codec of ['snappy', 'lz4', 'zstd'] as const) {
       const { id, compress } = await compressorFor(codec);
-      expect(() => decompress(id, compress(large)), codec).to.throw('more than 64 MiB');
+      expect(await faultOf(decompress(id, compress(large))), codec).to.include('more than 64 MiB');
     }
   });
 
   it('chooses the partition of a key as the library does', () => {
-    check(
+    return check(
       fc.property(bytes(1), fc.integer({ min: 1, max: 1000 }), (key, count) => {
         expect(partitionOfKey(textsOf([Buffer.from('x'), key]), 1, count)).to.equal(
           (murmur2(key) & 0x7fffffff) % count,
@@ -109,7 +120,7 @@ describe("Kafka's wire formats", () => {
 
   it('deals each partition to one member that reads its topic, and evenly among like members', () => {
     const topics = fc.subarray(['a', 'b', 'é'], { minLength: 1 });
-    check(
+    return check(
       fc.property(fc.array(topics, { minLength: 1 }), fc.nat(20), (wishes, count) => {
         const members = new Map(wishes.map((wish, id) => [`m${id}`, topicsIn(subscriptionTo(wish))]));
         expect([...members.values()]).to.deep.equal(wishes);
