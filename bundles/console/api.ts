@@ -1,5 +1,10 @@
 // What the console's server answers under /api, and its pages read. It imports nothing, since both compile it.
 
+export const EXPORTED_EVENTS = 100_000;
+export const TAILED_EVENTS = 200;
+/** The steps whose settings can name no file. */
+export const PREVIEWED_STEPS = ['filter', 'mask', 'edit', 'sample', 'throttle', 'dedupe', 'count'];
+
 export type Health = 'ok' | 'waiting' | 'failed';
 
 /** Records that an input or output had to throw away. */
@@ -18,6 +23,8 @@ export interface PipelineNode {
   /** A word or two, such as `Retrying`. */
   state: string;
   reason?: string;
+  /** The cfg file of a step, without `.cfg`. */
+  step?: string;
   /** The route ID to tap. */
   tap?: string;
   /** How many boxes show this route, if several do. Each has the figures of all. */
@@ -53,13 +60,15 @@ export interface RecordSummary {
   audit: boolean;
   host: string;
   app: string;
+  /** Its first line, and how many it has. */
   message: string;
+  lines: number;
 }
 
 /** All text, since a browser's numbers would round a 64-bit integer. */
 export interface RecordDetail extends RecordSummary {
-  /** By the names that a search takes. */
-  fields: [name: string, value: string][];
+  /** By the names that a search takes, with a row for each item of a list. A search cannot find a value that is JSON. */
+  fields: [name: string, value: string, isJson?: true][];
   /** Left out where long values were cut. */
   json?: string;
 }
@@ -72,6 +81,29 @@ export interface TapSample {
 export interface EventList {
   events: RecordSummary[];
   next?: string;
+  /** What its times ago counted from. */
+  at: number;
+}
+
+/** Newly stored events, newest first, and how many more came between them and the last piece. */
+export interface TailPiece {
+  events: RecordSummary[];
+  skipped: number;
+}
+
+/** The fields of the newest events, each with some of its short values. */
+export type KnownFields = [name: string, values: string[]][];
+
+export interface TopValues {
+  /** `items` has the value, the items of a list, or nothing for events without the field. */
+  rows: { items: string[]; count: number; isSearchable: boolean }[];
+}
+
+export interface PreviewLine {
+  verdict: 'same' | 'changed' | 'dropped' | 'kept' | 'failed';
+  reason?: string;
+  record: RecordDetail;
+  changes: { place: string; before?: string; after?: string }[];
 }
 
 export interface Bars {
@@ -81,6 +113,7 @@ export interface Bars {
 }
 
 export interface AuditFinding {
+  chain?: string;
   numbers: (readonly [first: number, last: number])[];
   count: number;
 }

@@ -1,12 +1,16 @@
-import { HttpError } from 'keelson';
+import { HttpError, toText } from 'keelson';
 import type { Admin } from 'keelson/admin';
-import { setKey } from 'keelson/records';
-import type { EventFilter, Events } from '../server/service.js';
-import type { Bars, EventList, RecordDetail } from './api.js';
-import { detailOf, summaryOf } from './records.js';
+import { getKey } from 'keelson/records';
+import type { EventFilter, EventSelection, Events } from '../server/service.js';
+import { EXPORTED_EVENTS, TAILED_EVENTS } from './api.js';
+import type { Bars, EventList, KnownFields, RecordDetail, TailPiece, TopValues } from './api.js';
+import { cut, detailOf, fieldsOf, summaryOf } from './records.js';
 
 const PAGE_EVENTS = 50;
 const BARS = 90;
+const TOP_VALUES = 10;
+/** What completion offers comes from this many of the newest events. */
+const KNOWN = { events: 500, fields: 1000, values: 20, characters: 80 };
 
 /** The answer of a view that needs the server, in a home without one. */
 export function noServer(): HttpError {
@@ -20,23 +24,60 @@ function storeOf(container: Admin): Events {
   return events;
 }
 
-function filterOf(query: URLSearchParams): EventFilter {
-  const fields: Record<string, string> = {};
-  for (const pair of query.getAll('field')) {
-    const [, name, value] = /^([^=]+)(?<![\s<>!])=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined)
-      throw new HttpError(400, 'a filter is a name and a value, such as zone=eu; a comparison goes in the search box');
-    if (Object.hasOwn(fields, name)) throw new HttpError(400, `${name} is asked to have two values at once`);
-    setKey(fields, name, value);
-  }
-  const [text, where, since, until] = ['text', 'where', 'since', 'until'].map((name) => query.get(name) || undefined);
-  return { text, where, since, until, fields, audit: query.has('audit') || undefined };
+function filterOf(query: URLSearchParams): EventFilter & { now: number } {
+  const [since, until] = ['since', 'until'].map((name) => query.get(name)?.trim() || undefined);
+  const now = Number(query.get('at') ?? Date.now());
+  if (!Number.isSafeInteger(now)) throw new HttpError(400, 'at must be a time in milliseconds since 1970');
+  return { where: query.getAll('where'), since, until, now, audit: query.has('audit') || undefined };
+}
+
+function selectionOf(query: URLSearchParams): EventSelection & { now: number } {
+  return { ...filterOf(query), oldestFirst: query.get('order') === 'oldest', around: query.get('around') ?? undefined };
 }
 
 export async function eventList(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<EventList> {
-  const page = { limit: PAGE_EVENTS, cursor: query.get('cursor') || undefined };
-  const { events, next } = await storeOf(container).search({ ...filterOf(query), ...page }, signal);
-  return { events: events.map(summaryOf), next };
+  const search = { ...selectionOf(query), limit: PAGE_EVENTS, cursor: query.get('cursor') || undefined };
+  const { events, next } = await storeOf(container).search(search, signal);
+  return { events: events.map(summaryOf), next, at: search.now };
+}
+
+export async function* eventTail(
+  container: Admin,
+  query: URLSearchParams,
+  signal: AbortSignal,
+): AsyncGenerator<TailPiece> {
+  for await (const events of storeOf(container).follow({ ...filterOf(query), limit: PAGE_EVENTS }, signal)) {
+    const newest = events.slice(-TAILED_EVENTS).reverse();
+    yield { events: newest.map(summaryOf), skipped: events.length - newest.length };
+  }
+}
+
+export function eventExport(container: Admin, query: URLSearchParams, signal: AbortSignal): AsyncGenerator<string> {
+  const [format, limit] = [query.get('format') as 'csv' | 'json', query.has('around') ? PAGE_EVENTS : EXPORTED_EVENTS];
+  return storeOf(container).export({ ...selectionOf(query), format, limit }, signal);
+}
+
+export async function knownFields(container: Admin, signal: AbortSignal): Promise<KnownFields> {
+  const { events } = await storeOf(container).search({ limit: KNOWN.events }, signal);
+  const known = new Map<string, Set<string>>();
+  for (const [name, value, isJson] of events.flatMap((event) => fieldsOf(event))) {
+    if (!known.has(name) && known.size < KNOWN.fields) known.set(name, new Set());
+    const values = known.get(name);
+    if (values && !isJson && values.size < KNOWN.values && value.length <= KNOWN.characters) values.add(value);
+  }
+  return [...known].map(([name, values]) => [name, [...values]]);
+}
+
+export async function topValues(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<TopValues> {
+  const name = query.get('by')?.trim() ?? '';
+  const counted = await storeOf(container).count({ ...filterOf(query), by: [name], top: TOP_VALUES }, signal);
+  const rows = counted.map((row) => {
+    const values = [getKey(row, name) ?? []].flat();
+    const items = values.map((value) => cut(value ?? 'null'));
+    const isSearchable = values.every((value, index) => typeof value !== 'object' && toText(value) === items[index]);
+    return { items, count: row.count, isSearchable };
+  });
+  return { rows };
 }
 
 export function eventHistogram(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<Bars> {

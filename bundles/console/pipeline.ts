@@ -46,6 +46,7 @@ class Graph {
     const { routes = [], paths = [] } = wiring;
     const id = routeIdOf(component);
     if (id !== undefined) this.addEnd(id, component);
+    if (component.pid.startsWith('route.')) Object.assign(this.nodes.get(name) ?? {}, { step: status.config });
     if (status.state !== 'Active') {
       const health = status.state === 'Failure' ? 'failed' : 'waiting';
       for (const own of id === undefined ? routes : [id])

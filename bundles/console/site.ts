@@ -3,10 +3,11 @@ import { HttpError, messageOf, type HttpExchange, type HttpHandler } from 'keels
 import type { Admin } from 'keelson/admin';
 import type { Access } from './access.js';
 import { Auditor } from './audit.js';
-import { eventDetail, eventHistogram, eventList } from './events.js';
+import { eventDetail, eventExport, eventHistogram, eventList, eventTail, knownFields, topValues } from './events.js';
 import { bundleList, deadLetterList } from './listings.js';
 import { Observer } from './overview.js';
-import { Taps } from './taps.js';
+import { previewLines } from './preview.js';
+import { Streams, tapSamples } from './streams.js';
 
 const HEADERS = Object.entries({
   'content-security-policy': [
@@ -22,7 +23,7 @@ const HEADERS = Object.entries({
   'cache-control': 'no-store',
 });
 
-const VIEWS = ['/', '/events', '/audit', '/dead-letters', '/bundles'];
+const VIEWS = ['/', '/events', '/preview', '/audit', '/dead-letters', '/bundles'];
 const ASSETS = new Map<string, readonly [file: string, type: string]>([
   ...VIEWS.map((path) => [path, ['index.html', 'text/html; charset=utf-8']] as const),
   ['/main.js', ['main.js', 'text/javascript; charset=utf-8']],
@@ -31,24 +32,47 @@ const ASSETS = new Map<string, readonly [file: string, type: string]>([
 ]);
 
 type Reader = (query: URLSearchParams, signal: AbortSignal) => unknown;
+type Streamer = (exchange: HttpExchange, signal: AbortSignal) => AsyncIterable<object>;
+
+/** The names of errors for which the request is at fault. */
+const REFUSALS = new Set(['BadQuery', 'PreviewRefused']);
 
 /** The pages hold no data and are open to all. Everything under /api needs the token. */
 export function createSite(container: Admin, access: Access, stopped: AbortSignal): HttpHandler {
-  const [observer, auditor, taps] = [new Observer(container), new Auditor(container, stopped), new Taps(container)];
+  const [observer, auditor, streams] = [
+    new Observer(container),
+    new Auditor(container, stopped),
+    new Streams(container),
+  ];
   const readers = new Map<string, Reader>([
     ['/api/overview', () => observer.overview()],
     ['/api/events', (query, signal) => eventList(container, query, signal)],
     ['/api/histogram', (query, signal) => eventHistogram(container, query, signal)],
     ['/api/event', (query, signal) => eventDetail(container, query, signal)],
+    ['/api/fields', (_, signal) => knownFields(container, signal)],
+    ['/api/top', (query, signal) => topValues(container, query, signal)],
     ['/api/audit', (query) => auditor.verification(query.has('again'))],
     ['/api/dead-letters', (query, signal) => deadLetterList(container, query, signal)],
     ['/api/bundles', () => bundleList(container)],
+  ]);
+  const streamers = new Map<string, Streamer>([
+    ['/api/tap', ({ query }, signal) => tapSamples(container, query.get('route') ?? '', signal)],
+    ['/api/tail', ({ query }, signal) => eventTail(container, query, signal)],
+    ['/api/preview', (exchange, signal) => previewLines(container, exchange, signal)],
   ]);
   const underWay = new Set<AbortController>();
   stopped.addEventListener('abort', () => underWay.forEach((request) => request.abort()));
 
   async function answer(exchange: HttpExchange, signal: AbortSignal): Promise<void> {
-    if (exchange.path === '/api/tap') return taps.stream(exchange, signal);
+    if (exchange.path === '/api/export')
+      return streams.text(
+        exchange,
+        'text/plain; charset=utf-8',
+        eventExport(container, exchange.query, signal),
+        signal,
+      );
+    const stream = streamers.get(exchange.path);
+    if (stream) return streams.json(exchange, stream(exchange, signal), signal);
     const read = readers.get(exchange.path);
     if (!read) throw new HttpError(404, `there is no ${exchange.path}`);
     exchange.reply(200, 'application/json', JSON.stringify(await read(exchange.query, signal)));
@@ -60,7 +84,7 @@ export function createSite(container: Admin, access: Access, stopped: AbortSigna
       exchange.allow('POST');
       return exchange.json(200, { token: access.redeem(exchange) });
     }
-    exchange.allow('GET');
+    exchange.allow(exchange.path === '/api/preview' ? 'POST' : 'GET');
     const [file, type] = ASSETS.get(exchange.path) ?? [];
     if (file) return exchange.reply(200, type, await readFile(new URL(`assets/${file}`, import.meta.url)));
 
@@ -72,7 +96,7 @@ export function createSite(container: Admin, access: Access, stopped: AbortSigna
       await answer(exchange, request.signal);
     } catch (error) {
       if (error instanceof HttpError) throw error;
-      const status = error instanceof Error && error.name === 'BadQuery' ? 400 : 503;
+      const status = error instanceof Error && REFUSALS.has(error.name) ? 400 : 503;
       throw new HttpError(status, container.mask(messageOf(error)));
     } finally {
       underWay.delete(request);

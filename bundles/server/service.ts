@@ -23,6 +23,8 @@ export interface EventFilter {
   since?: Moment | undefined;
   /** Not included. */
   until?: Moment | undefined;
+  /** What a time ago counts from, in milliseconds since 1970. Give every page of a search the same. Default: the present. */
+  now?: number | undefined;
 }
 
 /** Which events are wanted, and in what form. */
@@ -95,7 +97,7 @@ export interface HistogramQuery extends EventFilter {
   bars?: number | undefined;
 }
 
-/** Without `since` it begins at the oldest event, and without `until` it ends with the newest. */
+/** Without `since` it begins at the oldest event. Without `until` it ends with the newest, or now if `since` is given. */
 export interface EventHistogram {
   /** Where the first bar starts, in milliseconds since 1970. */
   start: number;

@@ -109,8 +109,38 @@ describe("the console's readings", () => {
     await until(async () => (await api('events?audit=1')).json.events.length === 1);
     expect((await api('event?id=e-1')).json.fields).to.deep.include(['customInfo.order', '9223372036854775807']);
     expect((await api('audit')).json.agents[0]).to.include({ agentId: 'edge-1', ok: true, events: 1 });
-    for (const query of ['since=soon', 'where=(', 'field=x', 'field=x>=1', 'cursor=x'])
+    for (const query of ['since=soon', 'where=(', 'at=x', 'around=none', 'cursor=x'])
       expect((await api(`events?${query}`)).status).to.equal(400);
+  });
+
+  it('counts a time ago from the first page, and draws the bars up to that moment', async () => {
+    const { home, api } = await consoleHome(CORE);
+    const { send } = await startContainer(home);
+    const at = Date.UTC(2026, 0, 1, 12);
+    const minutesAgo = (minutes) => ({
+      logMessage: `${minutes}`,
+      logTimestamp: new Date(at - minutes * 60_000).toISOString(),
+    });
+    await send('eventlogcollector', [50, 59, 61].map(minutesAgo));
+    for (const search of ['since=1h', 'where=logTimestamp>1h']) {
+      const { json } = await api(`events?${search}&at=${at}`);
+      expect([json.at, ...json.events.map(({ message }) => message)]).to.eql([at, '50', '59']);
+    }
+    const { start, step, counts } = (await api(`histogram?since=1h&at=${at}`)).json;
+    expect([start, start + step * (counts.length - 1)]).to.eql([at - 3_600_000, at]);
+  });
+
+  it('previews no step that could read a file or the environment, and only with the token', async () => {
+    const { home, api } = await consoleHome(CORE);
+    await startContainer(home);
+    const preview = (file, body, token = TOKEN) => api(`preview?file=${file}&after=eventloggingagent`, token, { body });
+    expect((await preview('route.filter-a.cfg', 'drop = x', 'wrong')).status).to.equal(401);
+    for (const file of ['route.lookup-a.cfg', 'http.output-a.cfg', '../route.edit-a.cfg', 'deploy/a.ts'])
+      expect((await preview(file, 'a = b')).json.error).to.include('the console previews a file named');
+    for (const value of ['${env:HOME}', '$\\{env:HOME}', '\\u0024{env:HOME}', '$\\\n  {env:HOME}'])
+      expect((await preview('route.edit-a.cfg', `set.a = ${value}`)).json.error).to.include('substitutes no');
+    const { status, json } = await preview('route.filter-a.cfg', 'drop = (');
+    expect([status, json.error.includes('route.filter-a.cfg:1')]).to.eql([400, true]);
   });
 
   it('pages dead letters, and cuts large ones', async () => {

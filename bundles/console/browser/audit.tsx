@@ -1,8 +1,9 @@
 import { useState } from 'preact/hooks';
 import type { AgentTrail, AuditFinding, Health, Verification } from '../api.js';
 import { Badge, Empty, Link, Notice, Pending } from './parts.js';
+import { literal } from './search/terms.js';
 import { useApi } from './server.js';
-import { counted, duration, moment, sentence, whole } from './words.js';
+import { counted, duration, moment, sentence, sum, whole } from './words.js';
 
 const SHOWN_RANGES = 20;
 
@@ -11,7 +12,9 @@ export function AuditView() {
   const { data, refusal, isLoading } = useApi<Verification>(round > 0 ? 'audit?again' : 'audit', { round });
   if (!data) return <Pending refusal={refusal}>Verifying every seal…</Pending>;
   const { agents, fault, time, tookMs } = data;
-  const proved = agents.reduce((sum, { events }) => sum + events, 0);
+  const proved = sum(agents, ({ events }) => events);
+  const marked = sum(agents, ({ markers }) => sum(markers, ({ count }) => count));
+  const isWarned = agents.some(({ warnings }) => warnings.length > 0);
   return (
     <>
       <div class="bar">
@@ -24,8 +27,14 @@ export function AuditView() {
         </button>
       </div>
       {fault && <Notice tone="failed">{sentence(fault)}</Notice>}
-      {!fault && proved > 0 && <Notice tone="ok">The audit trail is intact: {counted(proved, 'event')}</Notice>}
-      {!fault && proved === 0 && (
+      {!fault && proved > 0 && (
+        <Notice tone={isWarned ? 'waiting' : 'ok'}>
+          The seals of {counted(proved, 'event')} hold, and no number in the ranges below is unaccounted for.
+          {marked > 0 && ` Signed markers account for ${counted(marked, 'event')}, left out or changed.`}
+          {isWarned && ' Read the warnings.'}
+        </Notice>
+      )}
+      {!fault && agents.length === 0 && (
         <section class="card">
           <Empty title="No sealed events are stored">
             An agent numbers and seals each event whose <code>audit</code> flag is set. With <code>audit = true</code>{' '}
@@ -36,6 +45,11 @@ export function AuditView() {
       {agents.map((agent) => (
         <Agent agent={agent} />
       ))}
+      <p class="faint">
+        Not checked: events without the audit flag, those stored since that time, and those that never reached an agent.
+        The ends of the ranges are checked against this server's own record of them. To rule out someone who can write
+        its <code>data/</code>, run <code>keelson verify --heads FILE</code> with a file of your own.
+      </p>
     </>
   );
 }
@@ -49,26 +63,28 @@ function Agent({ agent }: { agent: AgentTrail }) {
       'waiting',
       marker.reason,
       marker,
-      `left out under a signed marker${marker.detail && `: ${marker.detail}`}`,
+      `${marker.reason === 'changed' ? 'changed' : 'left out'} under a signed marker${marker.detail && `: ${marker.detail}`}`,
     ]),
   ];
   return (
     <section class="card agent" aria-label={`agent ${agentId}`}>
       <header>
         <h2>{agentId || 'Without an agent'}</h2>
-        {(!ok || events > 0) && <Badge tone={ok ? 'ok' : 'failed'}>{ok ? 'Intact' : 'Not intact'}</Badge>}
-        <span class="faint">{counted(events, 'event')} proved</span>
-        <Link class="button" to={`events?${new URLSearchParams({ audit: '1', field: `agentId=${agentId}` })}`}>
+        {(!ok || events > 0) && <Badge tone={ok ? 'ok' : 'failed'}>{ok ? 'Verified' : 'Not intact'}</Badge>}
+        <span class="faint">
+          {counted(events, 'event')} proved
+          {chains.length > 0 &&
+            `; checked ${chains.map(({ first, last }) => `from No. ${whole(first)} up to No. ${whole(last)}`).join(', and in another chain ')}`}
+        </span>
+        <Link class="button" to={searchFor(agentId)}>
           Show its events
         </Link>
       </header>
       {chains.map(({ chain, first, last }) => {
         const share = (count: number) => `${(100 * count) / (last - first + 1)}%`;
-        // Numbers start again in each chain, so with several there is no telling here where a finding lies.
-        const marks =
-          chains.length > 1
-            ? []
-            : findings.flatMap(([tone, , { numbers }]) => numbers.slice(0, 200).map((range) => ({ tone, range })));
+        const marks = findings
+          .filter(([, , finding]) => finding.chain === chain)
+          .flatMap(([tone, , { numbers }]) => numbers.slice(0, 200).map((range) => ({ tone, range })));
         return (
           <div class="range" title={`chain ${chain}`}>
             <span>{whole(first)}</span>
@@ -85,7 +101,7 @@ function Agent({ agent }: { agent: AgentTrail }) {
         {findings.map(([tone, word, finding, cause]) => (
           <li>
             <Badge tone={tone}>{word}</Badge>
-            <strong>{numbersOf(finding)}</strong>
+            <Numbers agentId={agentId} finding={finding} isStored={word === 'altered' || word === 'changed'} />
             <span>{cause}</span>
           </li>
         ))}
@@ -100,8 +116,32 @@ function Agent({ agent }: { agent: AgentTrail }) {
   );
 }
 
-function numbersOf({ numbers, count }: AuditFinding): string {
-  if (numbers.length === 0) return `${whole(count)} without a number`;
-  const ranges = numbers.slice(0, SHOWN_RANGES).map(([from, to]) => (from === to ? from : `${from}–${to}`));
-  return `No. ${ranges.join(', ')}${numbers.length > SHOWN_RANGES ? ` and more, ${whole(count)} in all` : ''}`;
+function searchFor(agentId: string, numbers = ''): string {
+  const where = `${agentId ? `agent = ${literal(agentId)}` : 'not agent = *'} ${numbers}`.trim();
+  return `events?${new URLSearchParams({ where, audit: '1', ...(numbers && { order: 'oldest' }) })}`;
+}
+
+/** Each range leads to its events. Where those are gone, it leads to the one before and the one after. */
+function Numbers({ agentId, finding, isStored }: { agentId: string; finding: AuditFinding; isStored: boolean }) {
+  const { numbers, count } = finding;
+  const margin = isStored ? 0 : 1;
+  const within = (from: number, to: number) => `auditSequenceNo >= ${from - margin} auditSequenceNo <= ${to + margin}`;
+  return (
+    <strong>
+      {numbers.length === 0 ? (
+        <Link to={searchFor(agentId, 'not auditSequenceNo >= 1')}>{whole(count)} without a number</Link>
+      ) : (
+        'No. '
+      )}
+      {numbers.slice(0, SHOWN_RANGES).map(([from, to], index) => (
+        <>
+          {index > 0 && ', '}
+          <Link to={searchFor(agentId, within(from, to))} title={isStored ? 'Show these' : 'Show their neighbours'}>
+            {from === to ? from : `${from}–${to}`}
+          </Link>
+        </>
+      ))}
+      {numbers.length > SHOWN_RANGES && ` and more, ${whole(count)} in all`}
+    </strong>
+  );
 }

@@ -1,6 +1,6 @@
 import type { DeadLetter, DeadLetterList } from '../api.js';
-import { Drawer, Empty, Fields, Headings, Link, Notice, Pager, Pending } from './parts.js';
-import { addressWith, go } from './place.js';
+import { Drawer, Empty, Fields, Headings, Link, Notice, Pager, Pending, followRow } from './parts.js';
+import { addressWith } from './place.js';
 import { useApi } from './server.js';
 import { counted, moment } from './words.js';
 
@@ -33,11 +33,7 @@ export function DeadLettersView({ query }: { query: URLSearchParams }) {
           <Headings names={['ID', 'Time (UTC)', 'Route', 'Reason', 'Record']} />
           <tbody>
             {data.letters.map(({ id, time, route, reason, record }) => (
-              <tr
-                key={id}
-                class={id === opened?.id ? 'chosen' : ''}
-                onClick={() => go(addressWith({ letter: String(id) }))}
-              >
+              <tr key={id} class={id === opened?.id ? 'chosen' : ''} onClick={followRow}>
                 <td class="time">
                   <Link to={addressWith({ letter: String(id) })}>{id}</Link>
                 </td>
@@ -60,7 +56,7 @@ function Letter({ letter: { id, route, reason, frames, ahead, record } }: { lett
   return (
     <Drawer title={`Dead letter ${id}`} closeTo={addressWith({ letter: undefined })}>
       <Notice tone="failed">{reason}</Notice>
-      {frames.length > 0 && <pre>{frames.join('\n')}</pre>}
+      {frames.length > 0 && <pre class="unwrapped">{frames.join('\n')}</pre>}
       <p>
         It failed at <strong>{route}</strong>
         {ahead.length > 0 && `, on its way to ${ahead.join(', ')}`}. <code>dlq:replay {id}</code> tries it again.

@@ -4,14 +4,22 @@ import type { Overview } from '../api.js';
 import { AuditView } from './audit.js';
 import { BundlesView } from './bundles.js';
 import { DeadLettersView } from './dead-letters.js';
-import { EventsView } from './events.js';
+import { EventsView } from './search/view.js';
 import { Badge, Link, Notice, Pending } from './parts.js';
 import { PipelineView } from './pipeline.js';
 import { usePlace } from './place.js';
+import { PreviewView } from './preview.js';
 import { Contact, refusalOf, signIn, signOut, useApi } from './server.js';
 import { compact, counted, duration, sentence } from './words.js';
 
-const VIEWS = { '': 'Pipeline', events: 'Events', audit: 'Audit', 'dead-letters': 'Dead letters', bundles: 'Bundles' };
+const VIEWS = {
+  '': 'Pipeline',
+  events: 'Events',
+  preview: 'Preview',
+  audit: 'Audit',
+  'dead-letters': 'Dead letters',
+  bundles: 'Bundles',
+};
 
 /** The overview is the heartbeat of every view: a container that takes longer than this for it counts as away. */
 const HEARTBEAT = { everyMs: 1000, timeoutMs: 4000 };
@@ -59,6 +67,7 @@ function Console({ linkFault }: { linkFault?: string }) {
         {refusal && <Notice tone="failed">{sentence(refusal.message)}. This is what it showed last.</Notice>}
         {view === '' && <PipelineView overview={overview} query={query} />}
         {view === 'events' && <EventsView query={query} />}
+        {view === 'preview' && <PreviewView overview={overview} query={query} />}
         {view === 'audit' && <AuditView />}
         {view === 'dead-letters' && <DeadLettersView query={query} />}
         {view === 'bundles' && <BundlesView query={query} />}

@@ -1,7 +1,7 @@
 // Pieces that several views use. Text from outside is only ever a child node, never markup or an address.
 import type { ComponentChildren } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { Health, RecordDetail } from '../api.js';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Health, RecordDetail, RecordSummary } from '../api.js';
 import { addressWith, go } from './place.js';
 import type { Refusal } from './server.js';
 import { sentence } from './words.js';
@@ -14,9 +14,9 @@ const SEVERITY_TONES: Record<string, Health | undefined> = { FATAL: 'failed', ER
 
 export function Link({ to, children, ...rest }: Parent & { to: string; class?: string; title?: string }) {
   const follow = (event: MouseEvent) => {
+    event.stopPropagation();
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    event.stopPropagation();
     go(to);
   };
   return (
@@ -34,6 +34,23 @@ export function Severity({ name }: { name: string }) {
   return name ? (
     <Badge tone={Object.hasOwn(SEVERITY_TONES, name) ? SEVERITY_TONES[name] : undefined}>{name}</Badge>
   ) : null;
+}
+
+/** The first line of a record's message. */
+export function Message({ message, lines }: RecordSummary) {
+  return (
+    <>
+      {lines > 1 && <Badge>{lines} lines</Badge>} {message}
+    </>
+  );
+}
+
+/** Opens a row as its link would, wherever in it the click was, unless that was to select text. */
+export function followRow({ currentTarget }: { currentTarget: HTMLElement }): void {
+  if (getSelection()?.type === 'Range') return;
+  const link = currentTarget.querySelector('a')!;
+  link.focus({ preventScroll: true });
+  link.click();
 }
 
 export function Empty({ title, children }: Parent & { title: string }) {
@@ -84,22 +101,24 @@ interface PagerProps {
   /** Where each page after the first began, which is the way back. */
   pages: string[];
   next: string | number | undefined;
+  /** What else the addresses of the pages hold. */
+  keeping?: Record<string, string>;
   back: string;
   onward: string;
 }
 
-export function Pager({ pages, next, back, onward }: PagerProps) {
+export function Pager({ pages, next, keeping, back, onward }: PagerProps) {
   if (pages.length === 0 && next === undefined) return null;
   return (
     <footer class="bar">
       <span class="faint">Page {pages.length + 1}</span>
       {pages.length > 0 && (
-        <Link class="button" to={addressWith({ page: pages.slice(0, -1) })}>
+        <Link class="button" to={addressWith({ ...keeping, page: pages.slice(0, -1) })}>
           {back}
         </Link>
       )}
       {next !== undefined && (
-        <Link class="button" to={addressWith({ page: [...pages, String(next)] })}>
+        <Link class="button" to={addressWith({ ...keeping, page: [...pages, String(next)] })}>
           {onward}
         </Link>
       )}
@@ -113,8 +132,15 @@ export function Drawer({ title, closeTo, children }: Parent & { title: string; c
     addEventListener('keydown', close);
     return () => removeEventListener('keydown', close);
   }, [closeTo]);
+  // It takes the focus, and gives it back to what opened it.
+  const drawer = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement as HTMLElement | null;
+    drawer.current!.focus({ preventScroll: true });
+    return () => opener?.focus({ preventScroll: true });
+  }, []);
   return (
-    <aside class="drawer" aria-label={title}>
+    <aside class="drawer" aria-label={title} tabIndex={-1} ref={drawer}>
       <header>
         <h2>{title}</h2>
         <Link class="button" to={closeTo}>
@@ -126,8 +152,14 @@ export function Drawer({ title, closeTo, children }: Parent & { title: string; c
   );
 }
 
-/** Every field of a record. `filterFor` gives the address of a search for one of its values. */
-export function Fields({ record, filterFor }: { record: RecordDetail; filterFor?: (pair: string) => string }) {
+interface FieldsProps {
+  record: RecordDetail;
+  /** The links beside a field that a search can find. */
+  linksFor?: (name: string, value: string) => ComponentChildren;
+}
+
+/** Every field of a record. A text of several lines, such as a stack trace, gets the whole width and keeps its lines. */
+export function Fields({ record, linksFor }: FieldsProps) {
   const [isJson, setJson] = useState(false);
   return (
     <div class="record">
@@ -135,15 +167,11 @@ export function Fields({ record, filterFor }: { record: RecordDetail; filterFor?
         <pre>{record.json}</pre>
       ) : (
         <dl class="fields">
-          {record.fields.map(([name, value]) => (
-            <div>
+          {record.fields.map(([name, value, isWhole]) => (
+            <div class={value.includes('\n') ? 'block' : ''}>
               <dt>{name}</dt>
-              <dd>{value}</dd>
-              {filterFor && value.length <= 200 && !name.includes('=') && (
-                <Link to={filterFor(`${name}=${value}`)} title={`Only events with this ${name}`}>
-                  filter
-                </Link>
-              )}
+              <dd>{value.includes('\n') ? <pre tabIndex={0}>{value}</pre> : value}</dd>
+              {linksFor && !isWhole && <span class="links">{linksFor(name, value)}</span>}
             </div>
           ))}
         </dl>

@@ -139,21 +139,8 @@ function Trend({ points }: { points: number[] }) {
 }
 
 function Inspector({ node }: { node: PipelineNode }) {
-  const {
-    name,
-    kind,
-    detail,
-    health,
-    state,
-    reason,
-    counts,
-    losses = [],
-    boxes,
-    backlog,
-    oldestMs,
-    queues,
-    tap,
-  } = node;
+  const { name, kind, detail, health, state, reason, step, tap, boxes } = node;
+  const { counts, losses = [], backlog, oldestMs, queues } = node;
   const facts = {
     ...(counts && {
       Rate: `${whole(counts.rate)}/s`,
@@ -179,6 +166,11 @@ function Inspector({ node }: { node: PipelineNode }) {
             </div>
           ))}
         </dl>
+        {tap && kind !== 'output' && (
+          <Link class="button" to={`preview?${new URLSearchParams(step ? { file: `${step}.cfg` } : { after: tap })}`}>
+            {step ? 'Preview a change' : 'Preview a step'}
+          </Link>
+        )}
         <Link class="button" to={addressWith({ node: undefined })}>
           Close
         </Link>

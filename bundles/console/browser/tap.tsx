@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import type { RecordDetail, TapSample } from '../api.js';
-import { Fields, Notice, Severity } from './parts.js';
+import { Fields, Message, Notice, Severity } from './parts.js';
 import { useStream } from './server.js';
 import { moment, sentence, whole } from './words.js';
 
@@ -45,7 +45,9 @@ export function Tap({ route }: { route: string }) {
                 <Severity name={record.severity} />
               </span>
               <span class="faint">{[record.host, record.app].filter(Boolean).join(' ')}</span>
-              <span class="message">{record.message}</span>
+              <span class="message">
+                <Message {...record} />
+              </span>
             </button>
             {record === opened && <Fields record={record} />}
           </li>

@@ -106,7 +106,10 @@ export async function histogramOf(sql: Sql, criteria: Criteria, maxBars: number)
     Math.abs(given) < Number.MAX_SAFE_INTEGER
       ? given
       : (await query<[number | null]>(`SELECT ${aggregate}(time) ${within}`, criteria.since, criteria.until))[0][0];
-  const [first, last] = [await edge(criteria.since, 'min'), await edge(criteria.until, 'max')];
+  const [first, newest] = [await edge(criteria.since, 'min'), await edge(criteria.until, 'max')];
+  // That nothing has come of late is part of the picture.
+  const reachesNow = first === criteria.since && newest !== criteria.until;
+  const last = reachesNow ? Math.max(newest ?? first, 1000 * criteria.now) : newest;
   if (first === null || last === null)
     return { start: Math.floor((first ?? last ?? 0) / 1000), step: SECOND, counts: [] };
 

@@ -17,8 +17,8 @@ const MAX_SELECTED_FIELDS = 256;
 /** Their values are names, which hold no commas, so `warn,error` can only mean either. */
 const NAME_FIELDS = new Set(['severity', 'category', 'agentid', 'logsource.host.name', 'logsource.app.name']);
 
-export function criteriaOf({ text, fields = {}, where = [], audit, since, until }: EventFilter): Criteria {
-  const now = Date.now();
+export function criteriaOf(filter: EventFilter): Criteria {
+  const { text, fields = {}, where = [], audit, since, until, now = Date.now() } = filter;
   const pairs = Object.entries(fields);
   const conditions = [where].flat().filter((source) => source.trim() !== '');
   if (pairs.length + conditions.length > MAX_FIELDS)

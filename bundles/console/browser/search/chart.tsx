@@ -1,8 +1,8 @@
 import { useEffect, useState } from 'preact/hooks';
 import uPlot from 'uplot';
-import type { Bars } from '../api.js';
-import { useWidth } from './width.js';
-import { compact, counted, duration, moment } from './words.js';
+import type { Bars } from '../../api.js';
+import { useWidth } from '../width.js';
+import { compact, counted, duration, moment } from '../words.js';
 
 const HEIGHT = 150;
 const DARK = matchMedia('(prefers-color-scheme: dark)');
@@ -15,8 +15,14 @@ function tickText(time: number, gap: number): string {
   return text.slice(11, gap >= MINUTE ? 16 : gap >= 1000 ? 19 : 23);
 }
 
+interface ChartProps {
+  bars: Bars;
+  total: number;
+  onChoose: (since: number, until: number) => void;
+}
+
 /** Events over time. Dragging across bars, or a click on one, chooses their time. */
-export function Chart({ bars, onChoose }: { bars: Bars; onChoose: (since: number, until: number) => void }) {
+export function Chart({ bars, total, onChoose }: ChartProps) {
   const { start, step, counts } = bars;
   const [frame, width] = useWidth();
   const [pointed, setPointed] = useState<number>();
@@ -82,7 +88,6 @@ export function Chart({ bars, onChoose }: { bars: Bars; onChoose: (since: number
     };
   }, [bars, width]);
 
-  const total = counts.reduce((sum, count) => sum + count, 0);
   return (
     <section class="card chart">
       <div class="bar">
@@ -93,7 +98,7 @@ export function Chart({ bars, onChoose }: { bars: Bars; onChoose: (since: number
             : `${counted(counts[pointed], 'event')} from ${moment(new Date(start + pointed * step).toISOString())}`}
         </span>
       </div>
-      <div ref={frame} />
+      <div ref={frame} style={{ height: `${HEIGHT}px` }} />
     </section>
   );
 }

@@ -1,0 +1,58 @@
+// What can be done with all the matches of a search.
+import { useState } from 'preact/hooks';
+import { EXPORTED_EVENTS } from '../../api.js';
+import { Notice } from '../parts.js';
+import { refusalOf, request } from '../server.js';
+import { sentence, whole } from '../words.js';
+
+const FORMATS = [
+  { format: 'csv', label: 'CSV', file: 'events.csv' },
+  { format: 'json', label: 'JSON', file: 'events.jsonl' },
+];
+
+/** A plain link could not carry the token. */
+async function download(path: string, file: string): Promise<void> {
+  const href = URL.createObjectURL(await (await request(path)).blob());
+  Object.assign(document.createElement('a'), { href, download: file }).click();
+  URL.revokeObjectURL(href);
+}
+
+export function Export({ search, total = 0 }: { search: string; total: number | undefined }) {
+  const [state, setState] = useState<{ isBusy?: boolean; fault?: string }>({});
+  const save = (format: string, file: string) => {
+    setState({ isBusy: true });
+    download(`export?${search}&format=${format}`, file).then(
+      () => setState({}),
+      (error: unknown) => setState({ fault: refusalOf(error).message }),
+    );
+  };
+  return (
+    <div class="command">
+      <div class="bar">
+        <span class="hint">
+          {state.isBusy ? 'Exporting…' : total > EXPORTED_EVENTS ? 'Save the first' : 'Save the matches, up to'}
+          {!state.isBusy && ` ${whole(EXPORTED_EVENTS)}${total > EXPORTED_EVENTS ? ` of ${whole(total)}` : ''}`}
+        </span>
+        {FORMATS.map(({ format, label, file }) => (
+          <button disabled={state.isBusy} onClick={() => save(format, file)}>
+            {label}
+          </button>
+        ))}
+      </div>
+      {state.fault && <Notice tone="failed">Nothing was saved. {sentence(state.fault)}</Notice>}
+    </div>
+  );
+}
+
+const shellWord = (text: string) => (/^[\w.:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
+
+/** The console changes nothing, so it only writes the command. */
+export function Replay({ filter }: { filter: URLSearchParams }) {
+  const options = [...filter].map(([name, value]) => (name === 'audit' ? '--audit' : `--${name} ${shellWord(value)}`));
+  return (
+    <div class="command">
+      <span>The console changes nothing. In the shell, this sends the matches through a route again:</span>
+      <pre>{['event:replay', ...options, '--to ROUTE'].join(' ')}</pre>
+    </div>
+  );
+}

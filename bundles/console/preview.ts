@@ -1,0 +1,43 @@
+// `route:preview` for those who may only look. The token opens neither files nor the environment, so a step may not either.
+import { HttpError, toJson, type HttpExchange, type Value } from 'keelson';
+import type { Admin, PreviewedRecord } from 'keelson/admin';
+import { PREVIEWED_STEPS, type PreviewLine } from './api.js';
+import { cut, listedDetailOf } from './records.js';
+
+const CFG_BYTES = 64 * 1024;
+const MAX_CHANGES = 50;
+const VALUE_CHARACTERS = 2000;
+const STEP_FILE = new RegExp(`^route\\.(${PREVIEWED_STEPS.join('|')})-[\\w.-]+\\.cfg$`);
+
+/** Also where escapes or a continued line spell the `${`. */
+const substitutes = (text: string) => /(\$|u0024)(\{|u007b)/i.test(text.replace(/[\\\s]/g, ''));
+
+export async function* previewLines(
+  container: Admin,
+  exchange: HttpExchange,
+  signal: AbortSignal,
+): AsyncGenerator<PreviewLine> {
+  const [file, after] = [exchange.query.get('file') ?? '', exchange.query.get('after') || undefined];
+  const text = (await exchange.body(CFG_BYTES)).toString();
+  if (!STEP_FILE.test(file)) {
+    const form = `route.KIND-NAME.cfg, where KIND is one of ${PREVIEWED_STEPS.join(', ')}`;
+    throw new HttpError(400, `the console previews a file named ${form}; for others, use route:preview in the shell`);
+  }
+  if (substitutes(text))
+    throw new HttpError(400, 'the console substitutes no ${…}; write the value, or use route:preview in the shell');
+  for await (const result of container.preview({ file, text, after }, signal)) yield lineOf(result);
+}
+
+function lineOf({ verdict, record, preview, changes }: PreviewedRecord): PreviewLine {
+  const shown = (value: Value | undefined) => (value === undefined ? undefined : cut(toJson(value), VALUE_CHARACTERS));
+  return {
+    verdict,
+    reason: preview.error,
+    record: listedDetailOf(record),
+    changes: changes.slice(0, MAX_CHANGES).map(({ to, copy, field, before, after }) => ({
+      place: [to && `sent to ${to}`, copy && `record ${copy}`, field].filter(Boolean).join(', '),
+      before: shown(before),
+      after: shown(after),
+    })),
+  };
+}
