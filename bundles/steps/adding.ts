@@ -4,7 +4,7 @@ import { fold, setAside } from 'keelson/event';
 import { Column, MAP_NAMES, editRecords, getKey, onlyIn, parseField, setKey, withFieldsOf } from 'keelson/records';
 
 export const intoKey = setting
-  .name()
+  .field()
   .optional()
   .describe('The field under which the new fields go, such as geo or customInfo. Default: the top level.');
 

@@ -8,7 +8,7 @@ export const edit = defineStep({
   description: 'A route that renames, sets and removes fields, in that order.',
   schema: z
     .object({
-      'rename.*': setting.family(setting.name(), 'rename.OLD = NEW moves a field.'),
+      'rename.*': setting.family(setting.field(), 'rename.OLD = NEW moves a field.'),
       'set.*': setting.family(templateSetting(), 'set.NAME = TEMPLATE sets a field to a text.'),
       remove: setting.fields().min(1).optional().describe('The fields to remove.'),
       only: setting.fields().min(1).optional().describe('The fields to keep. All others are removed.'),
@@ -16,7 +16,12 @@ export const edit = defineStep({
     .refine(
       (config) => config.remove ?? config.only ?? Object.keys({ ...config['rename.*'], ...config['set.*'] }).length > 0,
       'set one of rename.OLD, set.NAME, remove and only',
-    ),
+    )
+    .superRefine((config, context) => {
+      for (const family of ['rename.*', 'set.*'] as const)
+        for (const name of Object.keys(config[family]).filter((each) => each.includes('*')))
+          context.addIssue({ code: 'custom', path: [family, name], message: "a field's name has no wildcards" });
+    }),
   open({ config }) {
     const edits: ((batch: Batch) => Batch)[] = [];
     for (const [from, to] of Object.entries(config['rename.*'])) {

@@ -19,7 +19,7 @@ const schema = z
       .path()
       .describe('A table in any format, or a MaxMind database whose name ends in .mmdb. It is watched.'),
     decoder: setting.name().optional().describe("The table's format. Default: the file's extension."),
-    field: z.string().min(1).describe('The field of a record whose value is looked up.'),
+    field: setting.field().describe('The field of a record whose value is looked up.'),
     key: z
       .string()
       .min(1)

@@ -19,7 +19,7 @@ const typedField = z.string().transform((text, context) => {
 });
 
 const keys = z.object({
-  from: z.string().min(1).default('logMessage').describe('The field that holds the text.'),
+  from: setting.field().default('logMessage').describe('The field that holds the text.'),
   decoder: setting.name().optional().describe('A format such as json, kv, cef or leef.'),
   pattern: setting.regex().optional().describe('Its named groups and grok names become fields.'),
   preset: presetSetting(),
@@ -29,7 +29,7 @@ const keys = z.object({
     .array(typedField)
     .optional()
     .describe(`Such as status:int, ms:float. The types are ${TYPES.join(', ')}.`),
-  'time.field': z.string().min(1).optional().describe('The field in the text that gives logTimestamp.'),
+  'time.field': setting.field().optional().describe('The field in the text that gives logTimestamp.'),
   'time.format': z
     .string()
     .trim()

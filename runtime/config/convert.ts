@@ -32,8 +32,12 @@ export function convert(type: ValueType, read: Reading, home: string): unknown {
       return toChoice(type.choices, text);
     case 'list':
       return splitList(text).map((item) =>
-        type.item.kind === 'field' ? toField(item, read(true)) : convert(type.item, () => item, home),
+        type.item.kind === 'field'
+          ? toField(item, read(true), 'names of fields, separated by commas and without wildcards')
+          : convert(type.item, () => item, home),
       );
+    case 'field':
+      return toField(text, read(true), 'the name of one field, without wildcards or brackets');
     case 'path':
       return toPath(text, home);
     case 'host':
@@ -91,11 +95,11 @@ function splitList(text: string): string[] {
 }
 
 /** `user password` would name a field that no record has, and a mask would then hide nothing. */
-function toField(name: string, list: string): string {
-  if (!/[\s;*"“”[\]{}]/.test(name) || list.includes(`"${name}"`) || list.includes(`'${name}'`)) return name;
-  throw new ValueError(
-    'expected names of fields, separated by commas and without wildcards; one with blanks goes in quotes',
-  );
+function toField(name: string, written: string, expected: string): string {
+  if (written.includes(`"${name}"`) || written.includes(`'${name}'`)) return name;
+  if (/^\$?\./.test(name)) throw new ValueError('write the name of a field without . or $. before it');
+  if (/[\s,;*"“”[\]{}]/.test(name)) throw new ValueError(`expected ${expected}; one with blanks goes in quotes`);
+  return name;
 }
 
 function toPath(text: string, home: string): string {

@@ -123,6 +123,9 @@ export const setting = {
   /** Route IDs, separated by commas. */
   routes: () => z.array(setting.name()),
 
+  /** The name of a field. One with blanks goes in quotes. */
+  field: () => mark('field', z.string().min(1)),
+
   /** Names of fields, separated by commas. One with blanks goes in quotes. */
   fields: () => z.array(mark('field', z.string())),
 

@@ -4,7 +4,7 @@ import { decodeBatch, encodeBatch } from '#runtime/records/batch-codec.js';
 import { numberedOrigin } from '#runtime/records/origin.js';
 import { makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
-import { seeded, startStep } from './support.ts';
+import { refusal, seeded, startStep, through } from './support.ts';
 
 const STEPS: [string, string][] = [
   ['parse', 'decoder = json\ntypes = n:int'],
@@ -40,7 +40,7 @@ describe('every step', () => {
   for (const [kind, settings] of STEPS) {
     it(`treats a record among others as it does alone, and only if \`when\` selects it: ${kind} ${settings.split('\n')[0]}`, async () => {
       const step = await startStep(kind, `${settings}\nwhen = chosen = true`, {
-        'etc/n.csv': 'net,zone\n10.0.0.0/26,lab\n',
+        'etc/n.csv': 'client,zone\n10.0.0.0/26,lab\n',
       });
       const { router } = step.container.kernel;
       for (const hasRareKeys of [false, true]) {
@@ -105,5 +105,29 @@ describe("keelson try on a step's file", () => {
       'etc/file.tail-a.cfg': 'path = x\nvia = m',
     });
     expect((await keelson(home, 'try', 'file.tail-a', 'sample.log')).stderr).to.contain('etc/route.mask-m.cfg:1');
+  });
+});
+
+describe("a field's name in the syntax of another tool", () => {
+  const table = { file: 'etc/t.csv', key: 'a' };
+  for (const [kind, settings, message] of [
+    ['filter', { drop: 'a = 1 or .status = 200' }, ':1:17: drop = a = 1 or .status = 200: write a name such as'],
+    ['filter', { keep: 'items[0].sku = a' }, 'write a name such as'],
+    ['mask', { fields: 'user, $.card' }, 'without . or $. before it'],
+    ['parse', { from: '{message}', decoder: 'json' }, ':1: from = {message}: expected the name of one field'],
+    ['lookup', { field: 'a,b', ...table }, 'expected the name of one field'],
+    ['edit', { 'rename.a': 'b.*' }, 'expected the name of one field'],
+    ['edit', { 'rename.a.*': 'b' }, ":1: rename.a.* = b: a field's name has no wildcards"],
+  ])
+    it(`is refused in ${JSON.stringify(settings)}`, async () => {
+      expect(await refusal(kind, settings)).to.contain(message);
+    });
+
+  it('is taken in quotes', async () => {
+    const records = [{ 'a[0]': 'x=1' }, { n: 1 }];
+    expect(await through('parse', { when: '"a[0]" = *', from: '"a[0]"', decoder: 'kv' }, records)).to.eql([
+      { 'a[0]': 'x=1', x: '1' },
+      { n: 1 },
+    ]);
   });
 });

@@ -56,6 +56,7 @@ const NO_TERM = [
   [/#/y, 'a condition has no remarks; put a text that starts with # in quotes'],
   CURLY_QUOTES,
 ] as const;
+const FOREIGN_NAME = /^\$?\.|[*[\]{}]/;
 const NO_VALUE = [
   [/[=<>~]/y, 'expected a value; the operators are =, !=, <, <=, >, >=, ~ and in'],
   CURLY_QUOTES,
@@ -99,11 +100,14 @@ class Parser {
   private term(): Condition {
     if (++this.terms > MAX_TERMS) throw this.error(`a condition may have ${MAX_TERMS} terms at most`);
     this.refuse(NO_TERM);
+    const start = this.skipBlanks();
     const isMisplaced = this.sees(AND) || this.sees(OR) || this.sees(/,/y);
     const text = isMisplaced ? undefined : (this.quoted() ?? this.take(WORD)?.[0]);
     if (text === undefined) throw this.error('expected a word, a text in quotes or a comparison such as status >= 500');
     const operator = this.take(OPERATOR)?.[0].toLowerCase();
     if (operator === undefined) return { kind: 'text', text };
+    if (!/["']/.test(this.source[start]) && FOREIGN_NAME.test(text))
+      throw this.error('write a name such as items.sku, which covers every item of a list, or put it in quotes', start);
     const part = this.comparison(fieldPath(text), operator.replace(/^(!|not\s+)/, ''));
     return /^(!|not)/.test(operator) ? { kind: 'not', part } : part;
   }
