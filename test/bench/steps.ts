@@ -1,4 +1,4 @@
-// Times each step alone against the route that a user would write for it: npx tsx test/bench/steps.ts [NAME…]
+// Times each step alone against the route that a user would write for it: node --import tsx/esm test/bench/steps.ts [NAME…]
 // Both get the same batches and end in the JSON writer, since a step may leave its work in a form that is cheaper to write.
 import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -78,7 +78,7 @@ const CASES = {
   ],
   'lookup network': [
     'lookup',
-    'file = etc/networks.csv\nfield = client',
+    'file = etc/networks.csv\nfield = client\nkey = network',
     String.raw`const row = networks.get(event.client.replace(/\.\d+$/, '.0/24')); if (row) event.zone = row.zone;`,
   ],
   'lookup mmdb': [
