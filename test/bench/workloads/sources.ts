@@ -1,5 +1,5 @@
 // Events in through Forward, Splunk's collector or the journal, then the agent, and JSON lines out over TCP.
-import { renameSync } from 'node:fs';
+import { readdirSync, renameSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { eventTime, pack } from '../../forward/support.ts';
 import { call } from '../../http/support.ts';
@@ -88,9 +88,13 @@ export default [
     (records) => each(records, journalEntryAt),
     (entries) => {
       findProgram('journalctl');
-      const { path } = makeHome();
-      writeJournal(path('a.journal'), entries);
-      return { settings: { directory: path('etc') }, send: () => renameSync(path('a.journal'), path('etc/a.journal')) };
+      const { path } = makeHome({ 'read/empty': '' });
+      writeJournal(path('written/a.journal'), entries);
+      // The files that were rotated come first, and a.journal last.
+      const [newest, ...older] = readdirSync(path('written')).sort();
+      const send = () =>
+        [...older, newest].forEach((name) => renameSync(path(`written/${name}`), path(`read/${name}`)));
+      return { settings: { directory: path('read') }, send };
     },
     100_000,
   ),
