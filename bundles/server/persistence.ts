@@ -138,6 +138,10 @@ const ADDED_ON_THE_WAY = new Set([
   'signedLogMessage',
   'logSource.host.name',
   'logSource.process.id',
+  'logSource.kafka.topic',
+  'logSource.kafka.partition',
+  'logSource.kafka.offset',
+  'logSource.kafka.key',
 ]);
 
 /** The first field which shows that two events with one UUID are not the same event sent twice. */

@@ -62,6 +62,15 @@ export function describeStore(kind) {
       expect(await server.deadLetters()).to.deep.equal([]);
     });
 
+    it('knows a repeat that stood elsewhere in Kafka', async () => {
+      const { server } = await open();
+      for (const place of [1, 2]) {
+        const logSource = { 'kafka.partition': place, 'kafka.offset': place };
+        await server.receive([{ eventUUID: 'a', logMessage: 'once', logSource }]);
+      }
+      expect([await server.messages(), await server.deadLetters()]).to.deep.equal([['once'], []]);
+    });
+
     it('makes a dead letter of another event with a stored UUID', async () => {
       const { server } = await open();
       await server.receive([
