@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { Batch, type Context, type Format, type ValueMap } from 'keelson';
+import { Batch, type Context, type Format, type Value, type ValueMap } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { setKey } from 'keelson/records';
 import { whenAborted } from 'keelson/tasks';
@@ -22,7 +22,7 @@ import type { Criteria } from './search/scan.js';
 import type { StoredPage } from './search/search.js';
 import type * as Service from './service.js';
 import type { Store } from './store/store.js';
-import { parseEvent } from './store/stored-event.js';
+import { parseEvent, parseJson } from './store/stored-event.js';
 import { explainFailure } from './store/target.js';
 import type { CallOptions, Thread } from './store/thread.js';
 
@@ -77,7 +77,7 @@ export class EventsService implements Service.Events {
     const groups = await this.read('countEvents', [criteriaOf(query), grouping], { signal });
     return groups.map(({ time, values, count }) => {
       const row: ValueMap = grouping.step === undefined ? {} : { time: formatTime(time) };
-      grouping.fields.forEach(({ name }, index) => setKey(row, name, values[index]));
+      grouping.fields.forEach(({ name }, index) => setKey(row, name, (parseJson(`[${values[index]}]`) as Value[])[0]));
       return { ...row, count };
     });
   }

@@ -41,6 +41,7 @@ class Retention {
   private readonly reached = new Map<string, number>();
   private generation = 0;
   private isOverSize = false;
+  private hasDeleted = false;
 
   constructor(
     private readonly ctx: Context<ServerConfig>,
@@ -56,6 +57,11 @@ class Retention {
     for (const [suffix, age] of this.ages) if (age < Infinity) await this.deleteOld(suffix, age);
     const maxBytes = this.ctx.config['retention.size'];
     if (maxBytes !== undefined) await this.makeRoom(maxBytes);
+    if (!this.hasDeleted) return;
+    this.hasDeleted = false;
+    void this.store.summarise().catch((error: unknown) => {
+      if (!this.signal.aborted) this.ctx.log.warn(`summaries were not built: ${explainFailure(this.store.target, error)}`);
+    });
   }
 
   private ruleOf([, , , , category, audit]: RowSummary): string {
@@ -120,6 +126,7 @@ class Retention {
     const sealed = (await this.store.readInBackground('eventsOf', [heads], { signal: this.signal })).map(parseEvent);
     const markers = this.audit.markersFor(Batch.from(sealed), 'retention', key);
     await this.store.commit({ remove: rows.map((row) => row[1]), markers }, this.generation);
+    this.hasDeleted = true;
     this.ctx.dropped('retention', rows.length);
   }
 }

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { LOCK_CLASS } from '#bundles/server/store/postgres.js';
+import { LOCK_CLASS } from '#bundles/server/store/postgres-schema.js';
 import { authority } from '../support/certificates.ts';
 import { describeStore } from '../server/store-suite.ts';
 import { numbered, startServer } from '../server/support.ts';
@@ -27,6 +27,7 @@ describe('the PostgreSQL store', () => {
       url,
       sql,
       refuse: (word) => sql(`ALTER TABLE events ADD CHECK (strpos(event, '${word}') = 0)`),
+      dropSummaries: () => sql('DROP FUNCTION forget_summaries CASCADE; DROP TABLE summaries, summary_parts'),
       setVersion: (version) => sql(`UPDATE keelson_schema SET version = ${version}`),
     };
   }

@@ -20,6 +20,8 @@ describe('the SQLite store', () => {
         refuse: (word) =>
           sql(`CREATE TRIGGER picky BEFORE INSERT ON events WHEN instr(NEW.event, '${word}')
             BEGIN SELECT RAISE(ABORT, 'not this one'); END`),
+        dropSummaries: () =>
+          ['TRIGGER event_deleted', 'TRIGGER event_updated', 'TABLE summaries', 'TABLE summary_parts'].forEach((what) => sql(`DROP ${what}`)),
         setVersion: (version) => sql(`PRAGMA user_version = ${version}`),
       };
     },

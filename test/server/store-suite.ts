@@ -1,5 +1,5 @@
 // What every store must do. A `kind` has `create()`, which gives a new database as
-// { url, sql(statement), refuse(word), setVersion(number) }.
+// { url, sql(statement), refuse(word), setVersion(number), dropSummaries() }.
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { toJson } from 'keelson';
@@ -12,6 +12,7 @@ import { describeHeads } from './heads-suite.ts';
 import { describeInvestigating } from './investigating-suite.ts';
 import { describeRetention } from './retention-suite.ts';
 import { describeSearch } from './search-suite.ts';
+import { describeSummaries } from './summaries-suite.ts';
 import { AGENT, numbered, startServer } from './support.ts';
 
 export function describeStore(kind) {
@@ -104,9 +105,9 @@ export function describeStore(kind) {
       await server.stop();
       await database.setVersion(99);
       const later = await startServer({ 'event.logging.db.url': database.url });
-      await later.problem(/version 99, and this release knows 1: a newer release made it/);
+      await later.problem(/version 99, and this release knows 2: a newer release made it/);
       const sent = later.receive([{ logMessage: 'held' }]);
-      await database.setVersion(1);
+      await database.setVersion(2);
       await sent;
       expect(await later.messages()).to.deep.equal(['held', 'm0']);
       expect(later.diagnostics()).to.equal('');
@@ -179,6 +180,7 @@ export function describeStore(kind) {
   describeSearch(open);
   describeConditions(open);
   describeInvestigating(open);
+  describeSummaries(open);
   describeRetention(open);
   describeHeads(kind);
 }

@@ -1,9 +1,10 @@
 import type { ValueMap } from 'keelson';
-import { clueFor, matchingRecords, type Clue, type Condition } from 'keelson/event';
+import { clueFor, isAuditFlag, matchingRecords, valuesAt, type Clue, type Condition } from 'keelson/event';
 import { clueSifter, clueSql } from './clue-filters.js';
 import type { Parameter, Sql } from '../store/database.js';
 import { HEAD, isBefore, newestFirst, oldestFirst, withEvents, type Head, type Position } from '../audit/heads.js';
 import { keyOf, parseEvent } from '../store/stored-event.js';
+import { NO, YES, fieldVerdicts, joined, readSummaries, verdictsOf, type FieldReader, type Summary, type Verdicts } from './summaries.js';
 import type { Stretch } from './text-blocks.js';
 import { ALL_STRIPES } from './text-filter.js';
 
@@ -26,8 +27,26 @@ const NARROW_ROWS = 4096;
 const UNFILTERED_IDS = 4096;
 const FIRST_BLOCKS = 8;
 const FIRST_FETCH = 64;
+const SUMMARIES_AT_ONCE = 8;
+const IDS_AT_ONCE = 256;
+
+const AUDIT = { name: 'audit', places: [['audit']] };
 
 type BlockRow = [block: number, isFiltered: number, ...Stretch];
+
+/** A block, and those of its stripes that the text filters have let through. */
+interface Sifted {
+  whole: Stretch;
+  stretches: Stretch[];
+}
+
+/** Takes matches straight from the summaries, where it needs no more than those hold. */
+export interface SummaryTaker {
+  readonly readers: readonly FieldReader[];
+  needsTimes(minTime: number, maxTime: number): boolean;
+  /** Turns the verdict on each row that it takes from YES to NO. `time` stands for all rows if the summary has no times. */
+  take(summary: Summary, verdicts: Int32Array, time: number): void;
+}
 
 /** Matching rows, with their events if those had to be read. */
 export interface Matches {
@@ -40,6 +59,7 @@ export interface ScanOptions {
   /** Only what comes after this position, in that order, is wanted. */
   cursor?: Position | undefined;
   needsEvents?: boolean;
+  taker?: SummaryTaker;
 }
 
 /** Finds the events that match, roughly in order. Each statement is short, so a scan can end at any time. */
@@ -49,6 +69,10 @@ export class Scan {
   private floor: Position;
   private ceiling: Position;
   private readonly clue: Clue | undefined;
+  private readonly readers: FieldReader[] = [];
+  private readonly verdicts: Verdicts;
+  /** The latest summaries held sure matches. Sifting for values that are so common would cost more than it saves. */
+  private isCommon = false;
   private readonly where: string;
   private readonly values: Parameter[] = [];
 
@@ -61,6 +85,11 @@ export class Scan {
     this.order = options.oldestFirst ? oldestFirst : newestFirst;
     [this.floor, this.ceiling] = boundsOf(criteria, options);
     this.clue = condition && clueFor(condition);
+    const ofFlags = (records: ValueMap[]) => valuesAt(records, AUDIT).map((flag) => (isAuditFlag(flag) === audit ? YES : NO));
+    this.verdicts = joined('and', [
+      ...(condition ? [verdictsOf(condition, criteria.now, this.readers)] : []),
+      ...(audit === undefined ? [] : [fieldVerdicts(AUDIT, this.readers, ofFlags)]),
+    ]);
     // $1 to $4 are the floor and the ceiling. The sum keeps the planner from the time index.
     const parameter = (value: Parameter) => `$${this.values.push(value) + 4}`;
     this.where = [
@@ -129,13 +158,56 @@ export class Scan {
   }
 
   private async *inBlocks(blocks: readonly BlockRow[]): AsyncGenerator<Head[]> {
-    for await (const stretch of this.stretchesOf(blocks)) {
-      if (this.mayMatter(stretch)) yield this.headsBetween(stretch[0], stretch[1]);
+    for await (const sifted of this.sift(blocks)) {
+      while (sifted.length > 0) {
+        const some = sifted.splice(0, SUMMARIES_AT_ONCE).filter(({ whole }) => this.mayMatter(whole));
+        const summaries = await this.summariesOf(some);
+        const ids: number[] = [];
+        if (some.length > 0) this.isCommon = false;
+        for (const block of some) {
+          const summary = summaries.get(block.whole[1]);
+          const open = summary && this.openIds(block, summary);
+          for (const stretch of block.stretches) {
+            if (!this.mayMatter(stretch)) continue;
+            if (!open) yield this.headsBetween(stretch[0], stretch[1]);
+            else for (const id of open) if (id >= stretch[0] && id <= stretch[1]) ids.push(id);
+            if (ids.length >= IDS_AT_ONCE) yield this.headsOf(ids.splice(0));
+          }
+        }
+        if (ids.length > 0) yield this.headsOf(ids);
+      }
     }
   }
 
+  private async summariesOf(blocks: readonly Sifted[]): Promise<Map<number, Summary>> {
+    const { taker } = this.options;
+    if (blocks.length === 0 || (this.readers.length === 0 && !taker)) return new Map();
+    const { since, until } = this.criteria;
+    const timed = blocks.filter(({ whole: [, , min, max] }) => taker && (min < since || max >= until || taker.needsTimes(min, max)));
+    return readSummaries(
+      this.sql,
+      blocks.map(({ whole }) => whole[1]),
+      [...this.readers, ...(taker?.readers ?? [])],
+      (lastId) => timed.some(({ whole }) => whole[1] === lastId),
+    );
+  }
+
+  /** The rows that are left to be read, or nothing if that is all of them. */
+  private openIds({ whole }: Sifted, summary: Summary): number[] | undefined {
+    const { since, until } = this.criteria;
+    const { times, rows, idOf } = summary;
+    const verdicts = this.verdicts(summary);
+    this.isCommon ||= verdicts.includes(YES);
+    if (times) for (let row = 0; row < rows; row++) if (times[row] < since || times[row] >= until) verdicts[row] = NO;
+    this.options.taker?.take(summary, verdicts, whole[2]);
+    if (!verdicts.includes(NO)) return undefined;
+    const ids: number[] = [];
+    for (let row = 0; row < rows; row++) if (verdicts[row] !== NO) ids.push(idOf(row));
+    return ids;
+  }
+
   /** Blocks are sifted in growing groups, because a common text is found in the first few. */
-  private async *stretchesOf(rows: readonly BlockRow[]): AsyncGenerator<Stretch> {
+  private async *sift(rows: readonly BlockRow[]): AsyncGenerator<Sifted[]> {
     const { query, dialect } = this.sql;
     const parts = [this.clue, this.criteria.audit ? '"audit":true' : undefined].filter((part) => part !== undefined);
     const sift = clueSifter({ kind: 'and', parts }, this.sql);
@@ -146,19 +218,20 @@ export class Scan {
       left = left.filter(({ stretch }) => this.mayMatter(stretch));
       const group = left.splice(0, size);
       const filtered = group.filter(({ isFiltered }) => isFiltered);
-      const masks = await sift(new Map(filtered.map(({ block }) => [block, ALL_STRIPES])));
+      const all = new Map(filtered.map(({ block }) => [block, ALL_STRIPES]));
+      const masks = this.isCommon ? all : await sift(all);
       const stripes = new Map(
         await query<[number, string | null]>(
           `SELECT block, stripes FROM text_blocks WHERE block IN (SELECT value FROM ${dialect.list('$1')})`,
           [...masks.keys()],
         ),
       );
-      const stretches = group.flatMap(({ block, isFiltered, stretch }) => {
+      yield group.flatMap(({ block, isFiltered, stretch: whole }) => {
         const [mask = 0, listed] = [masks.get(block), stripes.get(block)];
-        if (listed) return (JSON.parse(listed) as Stretch[]).filter((_, stripe) => mask & (1 << stripe));
-        return isFiltered && mask === 0 ? [] : [stretch];
+        if (isFiltered && mask === 0) return [];
+        const stretches = listed ? (JSON.parse(listed) as Stretch[]).filter((_, stripe) => mask & (1 << stripe)) : [whole];
+        return { whole, stretches: stretches.sort(this.byStart) };
       });
-      yield* stretches.sort(this.byStart);
     }
   }
 
@@ -171,6 +244,10 @@ export class Scan {
 
   private headsBetween(firstId: number, lastId: number): Promise<Head[]> {
     return this.heads((first) => `id BETWEEN $${first} AND $${first + 1}`, firstId, lastId);
+  }
+
+  private headsOf(ids: readonly number[]): Promise<Head[]> {
+    return this.heads((first) => `id IN (SELECT value FROM ${this.sql.dialect.list(`$${first}`)})`, ids);
   }
 
   /** `picks` is the condition that an index serves, given the number of its first parameter. */

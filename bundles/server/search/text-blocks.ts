@@ -1,7 +1,9 @@
-// The text filters as the store keeps them. They are built from stored rows, apart from the writes, by whichever
+// Blocks of rows, each with a text filter and a summary. They are built from stored rows, apart from the writes, by whichever
 // server gets there first. Rows past the last block are simply read, so a search never depends on them.
 import { release, type Sql } from '../store/database.js';
 import { FreshRows, type Extent, type Run } from '../store/fresh-rows.js';
+import { storeSummary, type NewSummary } from './summaries.js';
+import { SummaryBuilder } from './summary-builder.js';
 import { FILTER_BYTES, PARTS, PART_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
 export const BLOCKS_AT_ONCE = 4;
@@ -13,6 +15,7 @@ export interface Block {
   number: number;
   stripes: Stretch[];
   filter: Uint8Array;
+  summary: NewSummary;
 }
 
 /** Builds the next few blocks, as far as there are rows to fill them. Several, since storing them waits for a commit. */
@@ -32,7 +35,7 @@ export class BlockBuilder {
       this.fresh.dropUpTo(indexedId);
       const stripes = await this.nextStripes(sql, indexedId, endId);
       if (!stripes) break;
-      blocks.push({ number: ++number, stripes, filter: await this.filterOf(sql, stripes) });
+      blocks.push({ number: ++number, stripes, ...(await this.read(sql, stripes)) });
       indexedId = stripes[STRIPES - 1][1];
     }
     return blocks;
@@ -60,16 +63,48 @@ export class BlockBuilder {
     return stripes;
   }
 
-  private async filterOf({ joinedEvents }: Sql, stripes: readonly Stretch[]): Promise<Uint8Array> {
-    const filter = new Uint8Array(FILTER_BYTES);
-    for (const [index, [firstId, lastId]] of stripes.entries()) {
-      const inHand = this.fresh.texts(firstId, lastId);
-      const texts = inHand ?? [await joinedEvents(firstId, lastId)];
-      for (const text of texts) addStripe(filter, index, text);
+  private async read(sql: Sql, stripes: readonly Stretch[]): Promise<Pick<Block, 'filter' | 'summary'>> {
+    const [firstId, lastId] = [stripes[0][0], stripes[STRIPES - 1][1]];
+    const times = this.fresh.times(firstId, lastId);
+    const rows = times ? { firstId, lastId, times, ids: undefined } : await rowsBetween(sql, firstId, lastId);
+    const [filter, summary] = [new Uint8Array(FILTER_BYTES), new SummaryBuilder(rows.times.length)];
+    for (const [index, [first, last]] of stripes.entries()) {
+      const inHand = this.fresh.texts(first, last);
+      const texts = inHand ?? [await sql.joinedEvents(first, last)];
+      for (const text of texts) {
+        // First, since the filter changes the text.
+        summary.add(text);
+        addStripe(filter, index, text);
+      }
       if (!inHand) texts.forEach(release);
     }
-    return filter;
+    return { filter, summary: { ...rows, ...summary.finish() } };
   }
+}
+
+/** For the newest few blocks before an ID that have no summary: those of an earlier release, and those that lost rows. */
+export async function buildSummaries(sql: Sql, beforeId: number): Promise<NewSummary[]> {
+  const blocks = await sql.query<[number, number]>(
+    `SELECT first_id, last_id FROM text_blocks WHERE last_id < $1
+    AND NOT EXISTS (SELECT 1 FROM summaries WHERE summaries.last_id = text_blocks.last_id)
+    ORDER BY block DESC LIMIT ${BLOCKS_AT_ONCE}`,
+    beforeId,
+  );
+  const summaries: NewSummary[] = [];
+  for (const [firstId, lastId] of blocks) {
+    const rows = await rowsBetween(sql, firstId, lastId);
+    const [summary, text] = [new SummaryBuilder(rows.times.length), await sql.joinedEvents(firstId, lastId)];
+    summary.add(text);
+    release(text);
+    summaries.push({ ...rows, ...summary.finish() });
+  }
+  return summaries;
+}
+
+async function rowsBetween({ query }: Sql, firstId: number, lastId: number) {
+  const rows = await query<[number, number]>('SELECT id, time FROM events WHERE id BETWEEN $1 AND $2 ORDER BY id', firstId, lastId);
+  const column = (place: number) => new Float64Array(rows.map((row) => row[place]));
+  return { firstId, lastId, times: column(1), ids: rows.length > lastId - firstId ? undefined : column(0) };
 }
 
 function rowsOfStripe(count: number, bytes: number): number {
@@ -86,7 +121,8 @@ async function extentAfter({ query }: Sql, id: number, rows: number): Promise<Ex
   return extent;
 }
 
-export async function storeBlock({ query, dialect }: Sql, { number, stripes, filter }: Block): Promise<void> {
+export async function storeBlock(sql: Sql, { number, stripes, filter, summary }: Block): Promise<void> {
+  const { query, dialect } = sql;
   const added = await query(
     'INSERT INTO text_blocks VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING block',
     number,
@@ -104,6 +140,7 @@ export async function storeBlock({ query, dialect }: Sql, { number, stripes, fil
     filter,
     Array.from({ length: PARTS }, (_, part) => part),
   );
+  await storeSummary(sql, summary);
 }
 
 /** After rows were deleted: a block that has none left goes, and one with a few is cheaper to read than its filter. */

@@ -4,8 +4,8 @@ import { statSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
 import { MessageChannel } from 'node:worker_threads';
 
-/** Stored: raise it with any change to the tables, or to how text filters are hashed. */
-export const SCHEMA_VERSION = 1;
+/** Stored: any change to the tables, or to how text filters are hashed, needs the next one and a step in each database. */
+export const SCHEMA_VERSION = 2;
 /** The `code` of a commit that went to a file which is no longer at the store's path. */
 export const DISPLACED = 'STORE_DISPLACED';
 
@@ -74,6 +74,8 @@ export interface Dialect {
   eventLike(parameter: string): string;
   /** The byte at an offset, in hexadecimal. */
   hexAt(bytes: string, offset: string): string;
+  /** Where there are several writers: keeps those that delete events waiting until the transaction ends. */
+  readonly lockSummaries?: string;
 }
 
 export interface Sql {
@@ -102,9 +104,9 @@ export interface Database extends Sql {
   close(): Promise<void>;
 }
 
-/** Roughly what some events occupy, with their keys, indexes and share of the text filters. */
+/** Roughly what some events occupy, with their keys, indexes and share of the text filters and summaries. */
 export function footprint(rows: number, jsonBytes: number): number {
-  return 170 * rows + 1.15 * jsonBytes;
+  return 190 * rows + 1.15 * jsonBytes;
 }
 
 export function startOf({ ends }: Cells, row: number): number {
@@ -115,8 +117,9 @@ export function textOf(cells: Cells, row: number): string {
   return Buffer.from(cells.bytes.subarray(startOf(cells, row), cells.ends[row])).toString();
 }
 
+/** An earlier version passes. A snapshot reads only what all have, and whoever else opens it migrates it. */
 export function checkVersion(version: number): void {
-  if (version === SCHEMA_VERSION) return;
+  if (version >= 1 && version <= SCHEMA_VERSION) return;
   const remedy = version > SCHEMA_VERSION ? 'a newer release made it, so upgrade this one' : 'it is damaged';
   throw new Error(`its schema has version ${version}, and this release knows ${SCHEMA_VERSION}: ${remedy}`);
 }

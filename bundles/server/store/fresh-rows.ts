@@ -69,6 +69,14 @@ export class FreshRows {
     );
   }
 
+  times(firstId: number, lastId: number): Float64Array | undefined {
+    const pieces = this.piecesOf(firstId, lastId);
+    if (!pieces) return undefined;
+    const times = new Float64Array(lastId - firstId + 1);
+    for (const [run, start, end] of pieces) times.set(run.times.subarray(start, end), run.firstId + start - firstId);
+    return times;
+  }
+
   /** Nothing, unless every ID of the range is here. */
   private piecesOf(firstId: number, lastId: number): [run: Run, startRow: number, endRow: number][] | undefined {
     const pieces: [Run, number, number][] = [];

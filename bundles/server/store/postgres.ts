@@ -4,8 +4,6 @@ import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import pg from 'pg';
 import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import {
-  SCHEMA_VERSION,
-  checkVersion,
   footprint,
   release,
   textOf,
@@ -17,18 +15,16 @@ import {
   type PostgresHost,
   type PostgresTarget,
   type Rows,
-  type Sql,
 } from './database.js';
 import { isWorthKeeping } from './fresh-rows.js';
 import { COPIED_COLUMNS, copiedValue, copyData } from './postgres-rows.js';
+import { LOCK_CLASS, SUMMARY_LOCK, prepareSchema } from './postgres-schema.js';
 
 const CONNECT_MS = 10_000;
 const ANSWER_MS = 60_000;
 /** Well below the second after which PostgreSQL looks for a deadlock. */
 const ROW_LOCK_MS = 200;
 const SAMPLED_PAGES = 2000;
-/** The first half of the keys of our advisory locks: "KLSN". */
-export const LOCK_CLASS = 0x4b4c534e;
 
 /** Writers share this lock. Whoever holds it alone knows that no insert is under way on any server. */
 const WRITERS = `${LOCK_CLASS}, 'events'::regclass::oid::integer`;
@@ -52,6 +48,7 @@ const DIALECT: Dialect = {
   bytes: (parameter) => `${parameter}::bytea`,
   eventLike: (parameter) => `lower(event) LIKE ${parameter}`,
   hexAt: (bytes, offset) => `to_hex(get_byte(${bytes}, (${offset})::integer))`,
+  lockSummaries: `SELECT pg_advisory_xact_lock(${SUMMARY_LOCK})`,
 };
 
 /** Takes the first host that accepts writes. Where none does, whoever only reads makes do with a standby. */
@@ -136,7 +133,8 @@ class Postgres implements Database {
 
   /** Through COPY, since any other answer is turned into a string, which takes longer than all else that is done to it. */
   joinedEvents = (firstId: number, lastId: number): Promise<Uint8Array> => {
-    const select = `SELECT coalesce(string_agg(event, ''), '') FROM events WHERE id BETWEEN ${firstId} AND ${lastId}`;
+    const select = `SELECT coalesce(string_agg(event, ''), '')
+      FROM (SELECT event FROM events WHERE id BETWEEN ${firstId} AND ${lastId} ORDER BY id) AS ordered`;
     return this.inTurn(() =>
       pipeline(this.client.query(copyTo(`COPY (${select}) TO STDOUT (FORMAT binary)`)), copiedValue),
     );
@@ -280,50 +278,4 @@ class Postgres implements Database {
     this.last = result.catch(() => {});
     return result;
   }
-}
-
-// The event is text rather than jsonb, which refuses NUL and lone surrogates and would not give back the same digits.
-const SCHEMA = `
-  CREATE TABLE events (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    time bigint NOT NULL,
-    stored bigint NOT NULL DEFAULT (date_part('epoch', now()) * 1e6)::bigint,
-    audit smallint NOT NULL,
-    uuid text COLLATE "C" NOT NULL CONSTRAINT events_uuid UNIQUE,
-    category text COLLATE "C" NOT NULL,
-    event text COLLATE "C" NOT NULL
-  );
-  CREATE INDEX events_time ON events (time, id);
-  CREATE TABLE audit_markers (hash text COLLATE "C" PRIMARY KEY, marker text NOT NULL);
-  CREATE TABLE text_blocks (
-    block bigint PRIMARY KEY,
-    first_id bigint NOT NULL,
-    last_id bigint NOT NULL,
-    min_time bigint NOT NULL,
-    max_time bigint NOT NULL,
-    stripes text
-  );
-  CREATE TABLE text_filters (part bigint PRIMARY KEY, bits bytea NOT NULL);
-  ALTER TABLE text_filters ALTER bits SET STORAGE PLAIN;
-  CREATE TABLE keelson_schema (version integer NOT NULL);
-  INSERT INTO keelson_schema VALUES (${SCHEMA_VERSION});`;
-
-/** Checks the tables, and makes them in a database that has none. Several servers may do so at once. */
-async function prepareSchema({ query }: Sql, access: Access): Promise<void> {
-  const has = async (table: string) => (await query<[boolean]>('SELECT to_regclass($1) IS NOT NULL', table))[0][0];
-  const [[encoding]] = await query<[string]>('SHOW server_encoding');
-  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
-    throw new Error(`its encoding is ${encoding}, which cannot hold every text: create it with ENCODING 'UTF8'`);
-  }
-  if (!(await has('keelson_schema'))) {
-    if (access === 'snapshot') throw new Error('it is not an event store');
-    // A transaction may go on seeing the catalog as it was before it waited, so the lock is taken outside it.
-    await query(`SELECT pg_advisory_lock(${LOCK_CLASS}, 0)`);
-    if (!(await has('keelson_schema'))) {
-      if (await has('events')) throw new Error('it has a table events of another program: name a schema of our own');
-      await query(SCHEMA);
-    }
-    await query(`SELECT pg_advisory_unlock(${LOCK_CLASS}, 0)`);
-  }
-  checkVersion((await query<[number]>('SELECT coalesce(max(version), 0) FROM keelson_schema'))[0][0]);
 }

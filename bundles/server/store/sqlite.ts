@@ -56,8 +56,22 @@ const SCHEMA = `
     stripes TEXT
   );
   CREATE TABLE text_filters (part INTEGER PRIMARY KEY, bits BLOB NOT NULL);
-  PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${SCHEMA_VERSION};`;
+  PRAGMA application_id = ${APPLICATION_ID};`;
+
+const FORGET_SUMMARY = `DELETE FROM summaries
+  WHERE last_id = (SELECT min(last_id) FROM summaries WHERE last_id >= OLD.id) AND first_id <= OLD.id`;
+
+const SUMMARIES = `
+  CREATE TABLE summaries (last_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL, row_count INTEGER NOT NULL, names TEXT NOT NULL);
+  CREATE TABLE summary_parts (part INTEGER PRIMARY KEY, dictionary BLOB, codes BLOB);
+  CREATE TRIGGER event_deleted AFTER DELETE ON events BEGIN ${FORGET_SUMMARY}; END;
+  CREATE TRIGGER event_updated AFTER UPDATE ON events BEGIN ${FORGET_SUMMARY}; END;
+  CREATE TRIGGER summary_deleted AFTER DELETE ON summaries BEGIN
+    DELETE FROM summary_parts WHERE part BETWEEN OLD.last_id * 256 AND OLD.last_id * 256 + 255;
+  END;`;
+
+/** What leads from each version to the next, starting with an empty file. */
+const MIGRATIONS = [SCHEMA, SUMMARIES];
 
 const MAX_STATEMENTS = 256;
 
@@ -115,8 +129,15 @@ function prepareForUse(file: DatabaseSyncInstance, access: Access): void {
   file.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
   if (isEmpty()) {
     file.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`);
+  }
+  const due = () => {
+    if (isEmpty()) return MIGRATIONS;
+    const version = numberOf(file, 'PRAGMA user_version');
+    return numberOf(file, 'PRAGMA application_id') === APPLICATION_ID && version > 0 ? MIGRATIONS.slice(version) : [];
+  };
+  if (due().length > 0) {
     file.exec('BEGIN IMMEDIATE');
-    if (isEmpty()) file.exec(SCHEMA);
+    for (const migration of due()) file.exec(`${migration} PRAGMA user_version = ${SCHEMA_VERSION}`);
     file.exec('COMMIT');
   }
   // After the page size, since the cache's size is turned into a number of pages at once.

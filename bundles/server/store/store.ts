@@ -12,6 +12,7 @@ const BLOCK_BYTES = STRIPES * STRIPE_BYTES;
 /** Writes that are this far ahead of the filters are held back a moment, which costs less than reading them back. */
 const AHEAD_BYTES = BLOCK_BYTES;
 const AHEAD_MS = 200;
+const ALL_IDS = Number.MAX_SAFE_INTEGER;
 const REPLACED = 'it was replaced meanwhile';
 
 /** The threads of one database: one writes, one searches, and one builds text filters, so that none waits for another. */
@@ -31,6 +32,8 @@ export class Store {
   private isIndexing = false;
   /** Since the filters were last looked at. */
   private writtenBytes: number;
+  /** Blocks that end before this ID may lack their summaries. */
+  private unsummarised: number;
 
   constructor(readonly target: Target) {
     this.writer = new Thread(target, 'write', 15_000);
@@ -38,6 +41,7 @@ export class Store {
     this.indexer = new Thread(target, 'read', 10_000);
     // An earlier run may have left filters to build.
     this.writtenBytes = this.isNewFile ? 0 : BLOCK_BYTES;
+    this.unsummarised = this.isNewFile ? 0 : ALL_IDS;
   }
 
   /** Whether SQLite has yet to make its file, which the first use does. */
@@ -72,18 +76,27 @@ export class Store {
   readInBackground: Thread['call'] = (name, args, options) =>
     this.openOn(this.indexer).then(() => this.indexer.call(name, args, options));
 
-  /** Builds the text filters that are due. It is cheap to call, and does nothing while an earlier call is at work. */
+  /** Builds the text filters and summaries that are due. It is cheap to call, and does nothing while an earlier call is at work. */
   async index(): Promise<void> {
     if (this.isIndexing) return;
     this.isIndexing = true;
     try {
-      for (let isDue = false; isDue || this.writtenBytes >= BLOCK_BYTES / 4;) {
-        this.writtenBytes = 0;
-        isDue = await this.buildBlocks();
+      for (let isDue = false; (isDue ||= this.writtenBytes >= BLOCK_BYTES / 4) || this.unsummarised > 0;) {
+        if (isDue) {
+          this.writtenBytes = 0;
+          isDue = await this.buildBlocks();
+        }
+        if (this.unsummarised > 0) await this.buildSummaries();
       }
     } finally {
       this.isIndexing = false;
     }
+  }
+
+  /** After rows were deleted: builds the summaries of their blocks anew. */
+  summarise(): Promise<void> {
+    this.unsummarised = ALL_IDS;
+    return this.index();
   }
 
   /** Gives the memory of the background thread back at once. */
@@ -108,10 +121,21 @@ export class Store {
       [runs],
       transferring(runs.map(({ events }) => events.bytes)),
     );
-    // SQLite has room for one writer only.
-    const thread = this.target.kind === 'sqlite' ? this.writer : this.indexer;
-    if (blocks.length > 0) await this.commitOn(thread, { blocks }, generation);
+    if (blocks.length > 0) await this.commitOn(this.indexWriter, { blocks }, generation);
     return blocks.length === BLOCKS_AT_ONCE;
+  }
+
+  private async buildSummaries(): Promise<void> {
+    const { generation, unsummarised } = this;
+    this.unsummarised = 0;
+    const summaries = await this.readInBackground('buildSummaries', [unsummarised]);
+    if (summaries.length > 0) await this.commitOn(this.indexWriter, { summaries }, generation);
+    if (summaries.length === BLOCKS_AT_ONCE) this.unsummarised ||= summaries.at(-1)!.lastId;
+  }
+
+  /** SQLite has room for one writer only. */
+  private get indexWriter(): Thread {
+    return this.target.kind === 'sqlite' ? this.writer : this.indexer;
   }
 
   private async commitOn(thread: Thread, change: Change, generation: number | undefined) {
@@ -160,6 +184,7 @@ export class Store {
 
   private beginGeneration(): void {
     this.generation++;
+    this.unsummarised = ALL_IDS;
     this.fresh.dropUpTo(Infinity);
   }
 }

@@ -16,7 +16,7 @@ import { countEvents, histogramOf } from '../search/count.js';
 import { eventsAround, eventsStored, getEvent, searchEvents } from '../search/search.js';
 import { eventsOf } from '../audit/heads.js';
 import { markersAfter, rowsAfter, trailAfter } from '../sweep.js';
-import { BlockBuilder, type Block } from '../search/text-blocks.js';
+import { BlockBuilder, buildSummaries, type Block } from '../search/text-blocks.js';
 
 export type Request = { id: number; name: keyof Operations; args: unknown[] } | { abort: number } | 'close';
 export type Reply = { id: number; result?: unknown; error?: { name: string; message: string; code: unknown } };
@@ -27,6 +27,7 @@ const operations = {
   usedBytes: async () => (await connection.open()).usedBytes(),
   settledId: (sql: Sql) => sql.settledId(),
   buildBlocks,
+  buildSummaries,
   getEvent,
   searchEvents,
   eventsAround,

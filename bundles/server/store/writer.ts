@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
+import { storeSummary, type NewSummary } from '../search/summaries.js';
 import { pruneBlocks, storeBlock, type Block } from '../search/text-blocks.js';
 import type { Access, Database, Insertion, Rows, Target } from './database.js';
 
@@ -10,6 +11,7 @@ export interface Change {
   /** The IDs of rows, in ascending order. */
   remove?: readonly number[];
   blocks?: readonly Block[];
+  summaries?: readonly NewSummary[];
 }
 
 /** The large buffers of a change, which pass between threads without a copy. */
@@ -127,11 +129,12 @@ async function apply(database: Database, group: readonly Waiting[]): Promise<Ins
   const parts = group.flatMap(({ change }) => change.rows ?? []);
   const insertions = parts.length > 0 ? await database.insert(parts) : [];
   for (const { change } of group) {
-    const { markers = [], remove = [], blocks = [] } = change;
+    const { markers = [], remove = [], blocks = [], summaries = [] } = change;
     for (const marker of markers) {
       await query('INSERT INTO audit_markers VALUES ($1, $2) ON CONFLICT DO NOTHING', hash('sha256', marker), marker);
     }
     for (const block of blocks) await storeBlock(database, block);
+    for (const summary of summaries) await storeSummary(database, summary);
     if (remove.length === 0) continue;
     await query(`DELETE FROM events WHERE id IN (SELECT value FROM ${dialect.list('$1')})`, remove);
     await pruneBlocks(database, remove[0], remove.at(-1)!);

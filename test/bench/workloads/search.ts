@@ -1,4 +1,4 @@
-// Searches over 5 million stored events, timed at the REST service. Each kind is asked for 9 different targets.
+// Searches and counts over 5 million stored events, timed at the REST service. Each kind is asked for 9 different targets.
 import { once } from 'node:events';
 import { freePort } from '../../support/network.ts';
 import { usageOf } from '../programs.ts';
@@ -78,6 +78,15 @@ async function report(database?) {
     (number) => ({ 'logSource.host.name': eventAt(number).host, severity: 'error' }),
     isFull,
   );
+  const counts = [{ by: 'severity' }, { by: 'host' }, { by: 'process.id' }, { by: 'app', every: '5m' }];
+  for (const query of counts) {
+    const began = performance.now();
+    const url = `http://127.0.0.1:${port}/services/eventlogging/count?${String(new URLSearchParams(query))}`;
+    const { rows } = await (await fetch(url)).json();
+    const label = `count ${Object.entries(query).flat().join(' ')}`;
+    figures[label] = `${(performance.now() - began).toFixed(0)} ms, ${rows.length} rows`;
+    if (rows.reduce((sum, { count }) => sum + count, 0) !== RECORDS) throw new Error(`${label}: a wrong total`);
+  }
   return { ...figures, 'peak memory': `${Math.round(usageOf(pid).peakBytes / 2 ** 20)} MB` };
 }
 
