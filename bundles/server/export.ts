@@ -27,7 +27,10 @@ export async function csvWriter(csv: Format | undefined, names: readonly string[
   if (!csv?.encoder) throw new Error('CSV cannot be written while no bundle provides the service format.csv');
   // The columns go by their places, since a batch would take a name such as customInfo for its own map.
   const places = names.map((_, place) => `c${place}`);
-  const encoder = await csv.encoder(csv.schema!.parse({ 'csv.columns': places }), { terminator: '\n' });
+  const encoder = await csv.encoder(csv.schema!.parse({ 'csv.columns': places, 'csv.header': false }), {
+    terminator: '\n',
+    file: true,
+  });
   const cellOf = (value: Value = null) => (value === null || typeof value === 'number' ? value : toText(value));
   const header: Value[][] = [[...names]];
   return (rows: readonly ValueMap[]): string => {

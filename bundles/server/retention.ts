@@ -60,7 +60,8 @@ class Retention {
     if (!this.hasDeleted) return;
     this.hasDeleted = false;
     void this.store.summarise().catch((error: unknown) => {
-      if (!this.signal.aborted) this.ctx.log.warn(`summaries were not built: ${explainFailure(this.store.target, error)}`);
+      if (!this.signal.aborted)
+        this.ctx.log.warn(`summaries were not built: ${explainFailure(this.store.target, error)}`);
     });
   }
 

@@ -44,13 +44,25 @@ describe('the REST service', () => {
 
   it('counts, exports and follows', async () => {
     const { base, send, stop } = await startService(RETRIEVAL, SERVER);
-    const store = (...names) => send('eventlogcollector', names.map((name) => ({ eventUUID: name, logMessage: `=${name}`, zone: 'eu' })));
+    const store = (...names) =>
+      send(
+        'eventlogcollector',
+        names.map((name) => ({ eventUUID: name, logMessage: `=${name}`, zone: 'eu' })),
+      );
     const get = async (path) => (await fetch(base + path)).text();
     await store('a', 'b', 'c');
     expect(await get('/count?by=zone&where=message+!%3D+"%3Da"')).to.equal('{"rows":[{"zone":"eu","count":2}]}\n');
-    expect(await get('/events?around=b&limit=2&oldestFirst=true&fields=eventUUID')).to.equal('{"events":[{"eventUUID":"a"},{"eventUUID":"b"}]}\n');
+    expect(await get('/events?around=b&limit=2&oldestFirst=true&fields=eventUUID')).to.equal(
+      '{"events":[{"eventUUID":"a"},{"eventUUID":"b"}]}\n',
+    );
     expect(await get('/events?format=csv&fields=message&limit=20000')).to.equal("message\n'=c\n'=b\n'=a\n");
-    for (const path of ['/count?every=often', '/count?limit=1', '/events?format=xml', '/events?follow=true&until=now', '/events?format=csv&where=('])
+    for (const path of [
+      '/count?every=often',
+      '/count?limit=1',
+      '/events?format=xml',
+      '/events?follow=true&until=now',
+      '/events?format=csv&where=(',
+    ])
       expect((await fetch(base + path)).status, path).to.equal(400);
 
     const reader = (await fetch(`${base}/events?follow=true&limit=0&fields=eventUUID`)).body.getReader();
@@ -63,12 +75,16 @@ describe('the REST service', () => {
   it('replays and previews only for a login that may operate', async () => {
     const operator = { 'user.ops.password': 'third-password', 'user.ops.rights': 'operate' };
     const files = { ...SERVER, 'etc/route.filter-quiet.cfg': 'drop = never' };
-    const [open, { base, send, collect }] = [await startService(RETRIEVAL, files), await startService({ ...LOGINS, ...operator, ...RETRIEVAL }, files)];
+    const [open, { base, send, collect }] = [
+      await startService(RETRIEVAL, files),
+      await startService({ ...LOGINS, ...operator, ...RETRIEVAL }, files),
+    ];
     const post = (path, body = '', auth = 'ops:third-password') =>
       fetch(base + path, { method: 'POST', body, headers: { authorization: `Basic ${btoa(auth)}` } });
     for (const path of ['/replay?to=quiet', '/preview?file=route.filter-quiet.cfg']) {
       expect((await fetch(open.base + path, { method: 'POST' })).status).to.equal(403);
-      for (const auth of ['one:first-password', 'auditor:second-password']) expect((await post(path, '', auth)).status).to.equal(403);
+      for (const auth of ['one:first-password', 'auditor:second-password'])
+        expect((await post(path, '', auth)).status).to.equal(403);
     }
 
     const records = collect('siem');
@@ -77,10 +93,16 @@ describe('the REST service', () => {
     expect(records.map(({ logMessage }) => logMessage)).to.eql(['two']);
 
     let answer;
-    void post('/preview?file=route.filter-quiet.cfg&count=1', 'drop = noise').then(async (response) => (answer = await response.json()));
+    void post('/preview?file=route.filter-quiet.cfg&count=1', 'drop = noise').then(
+      async (response) => (answer = await response.json()),
+    );
     await until(async () => (await send('quiet', [{ logMessage: 'noise' }]), answer), 'the preview');
     expect(answer.records.map(({ verdict }) => verdict)).to.eql(['dropped']);
-    for (const [path, body] of [['/replay?to=nowhere'], ['/preview?file=code.ts', 'export {}'], ['/preview?file=route.filter-quiet.cfg', 'drop = (']])
+    for (const [path, body] of [
+      ['/replay?to=nowhere'],
+      ['/preview?file=code.ts', 'export {}'],
+      ['/preview?file=route.filter-quiet.cfg', 'drop = ('],
+    ])
       expect((await post(path, body)).status, path).to.equal(400);
   });
 

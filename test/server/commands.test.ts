@@ -147,8 +147,12 @@ describe('an incident, through the real command', () => {
       { logTimestamp: at(0), logMessage: '=HYPERLINK("x")', logSource: { 'host.name': 'web1' }, ms: -5 },
       { logTimestamp: at(1), logMessage: 'two,\nlines', logSource: { 'host.name': '@web2' }, tags: ['a'] },
     );
-    expect(await running.rows('event:count --every 1m --by category')).to.eql([{ time: at(0), category: 'system', count: 2 }]);
-    expect(await running.client('event:search --format csv --oldest-first --fields time,host,message,ms,customInfo,=odd')).to.equal(
+    expect(await running.rows('event:count --every 1m --by category')).to.eql([
+      { time: at(0), category: 'system', count: 2 },
+    ]);
+    expect(
+      await running.client('event:search --format csv --oldest-first --fields time,host,message,ms,customInfo,=odd'),
+    ).to.equal(
       "time,host,message,ms,customInfo,'=odd\n" +
         `${at(0)},web1,"'=HYPERLINK(""x"")",-5,"{""ms"":-5}",\n` +
         `${at(1)},'@web2,"two,\nlines",,"{""tags"":[""a""]}",\n`,
@@ -157,7 +161,13 @@ describe('an incident, through the real command', () => {
     expect(await running.rows('event:search --fields host,ms -n 1')).to.eql([{ host: '@web2', ms: null }]);
     expect(await running.client('event:replay --to siem --host web1')).to.equal('Sent 1 event to siem\n');
 
-    const client = spawn(process.execPath, [KEELSON, 'client', '--home', home.root, 'event:search -f -n 1 --fields host,message']);
+    const client = spawn(process.execPath, [
+      KEELSON,
+      'client',
+      '--home',
+      home.root,
+      'event:search -f -n 1 --fields host,message',
+    ]);
     afterTest(() => client.kill());
     let output = '';
     client.stdout.on('data', (text) => (output += text));

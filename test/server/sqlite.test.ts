@@ -21,7 +21,9 @@ describe('the SQLite store', () => {
           sql(`CREATE TRIGGER picky BEFORE INSERT ON events WHEN instr(NEW.event, '${word}')
             BEGIN SELECT RAISE(ABORT, 'not this one'); END`),
         dropSummaries: () =>
-          ['TRIGGER event_deleted', 'TRIGGER event_updated', 'TABLE summaries', 'TABLE summary_parts'].forEach((what) => sql(`DROP ${what}`)),
+          ['TRIGGER event_deleted', 'TRIGGER event_updated', 'TABLE summaries', 'TABLE summary_parts'].forEach((what) =>
+            sql(`DROP ${what}`),
+          ),
         setVersion: (version) => sql(`PRAGMA user_version = ${version}`),
       };
     },

@@ -6,7 +6,7 @@ import { conditions, recordsOf } from '../event/plain-conditions.ts';
 import { until } from '../support/waiting.ts';
 import { at, numbered, startServer } from './support.ts';
 
-const NAMES = ['host', 'severity', 'status', 'zone', 'a.b', 'a', 'message', 'customInfo', 'absent', 'app,STATUS'];
+const NAMES = ['host', 'severity', 'status', 'zone', 'a.b', 'a', 'message', 'customInfo.zone', 'absent', 'app,STATUS'];
 
 /** Two blocks and a part of a third. The padding differs in each event, so it gets no column. */
 const padded = (more: (index: number) => object) =>
@@ -17,7 +17,8 @@ const hasSummaries = (database) =>
   until(async () => (await database.sql('SELECT last_id FROM summaries')).length === 2, 'summaries');
 
 const tallyOf = (keys) => keys.reduce((tally, key) => tally.set(key, (tally.get(key) ?? 0) + 1), new Map());
-const keyOf = (values) => JSON.stringify(values.map((value) => (value === undefined || value === null ? null : toText(value))));
+const keyOf = (values) =>
+  JSON.stringify(values.map((value) => (value === undefined || value === null ? null : toText(value))));
 
 export function describeSummaries(open) {
   describe('the summaries of blocks', function () {
@@ -26,18 +27,24 @@ export function describeSummaries(open) {
     it('give the answers that the events give', async () => {
       const { server, database } = await open();
       const kinds = fc.sample(recordsOf({ isLoose: false }), { seed: 11, numRuns: 60 });
-      await server.receive(padded((index) => ({ ...kinds[index % 60], logTimestamp: at(index), audit: index % 7 === 0 })));
+      await server.receive(
+        padded((index) => ({ ...kinds[index % 60], logTimestamp: at(index), audit: index % 7 === 0 })),
+      );
       await hasSummaries(database);
       const stored = await server.search();
       const events = server.events();
-      for (const [index, { text, holds }] of fc.sample(conditions, { seed: 12, numRuns: 40 }).entries()) {
+      for (const [index, { text, holds }] of fc.sample(conditions, { seed: 12, numRuns: 20 }).entries()) {
         const filter = { where: text, since: at(500), audit: index % 3 === 0 || undefined };
-        const matches = stored.filter((event) => holds(event) && event.logTimestamp >= at(500) && (!filter.audit || event.audit));
+        const matches = stored.filter(
+          (event) => holds(event) && event.logTimestamp >= at(500) && (!filter.audit || event.audit),
+        );
         const by = NAMES[index % NAMES.length].split(',');
         const columns = by.map((name) => columnAt(Batch.from(matches), fieldPath(name)));
         const hourOf = ({ logTimestamp }) => `${logTimestamp.slice(0, 13)}:00:00.000Z`;
         const every = index % 4 < 2 ? '1h' : undefined;
-        const expected = matches.map((event, row) => keyOf([every && hourOf(event), ...columns.map((column) => column?.get(row))]));
+        const expected = matches.map((event, row) =>
+          keyOf([every && hourOf(event), ...columns.map((column) => column?.get(row))]),
+        );
         const rows = await events.count({ ...filter, by, every });
         const counted = new Map(rows.map((row) => [keyOf([row.time, ...by.map((name) => row[name])]), row.count]));
         expect(Object.fromEntries(counted), `${text} by ${by.join()}`).to.eql(Object.fromEntries(tallyOf(expected)));

@@ -16,22 +16,35 @@ function rowsIn({ names, columns }, count) {
   }));
   return Array.from({ length: count }, (_, row) =>
     cells
-      .flatMap(({ lines, codes }, column) => (codes[row] === 0 ? [] : `${names.columns[column]} = ${lines[(codes[row] ?? 1) - 1]}`))
+      .flatMap(({ lines, codes }, column) =>
+        codes[row] === 0 ? [] : `${names.columns[column]} = ${lines[(codes[row] ?? 1) - 1]}`,
+      )
       .sort(),
   );
 }
 
 function leavesOf(map, prefix = '', depth = 1) {
   return Object.entries(map).flatMap(([key, value]) =>
-    value?.constructor === Object && depth < 4 ? leavesOf(value, `${prefix}${key}.`, depth + 1) : `${prefix}${key} = ${JSON.stringify(value)}`,
+    value?.constructor === Object && depth < 4
+      ? leavesOf(value, `${prefix}${key}.`, depth + 1)
+      : `${prefix}${key} = ${JSON.stringify(value)}`,
   );
 }
 
 describe('the summary of a block', () => {
-  const text = fc.string({ unit: fc.constantFrom(...'a"\\{}[],:#!]é😀\n\0 '), maxLength: 9 });
+  const text = fc.string({ unit: fc.constantFrom(...Array.from('a"\\{}[],:#!]é😀\n\0 ')), maxLength: 9 });
   const { map } = fc.letrec((tie) => ({
-    value: fc.oneof({ maxDepth: 5 }, text, fc.constantFrom(1, -2.5e-9, null, true), fc.array(tie('value'), { maxLength: 2 }), tie('map')),
-    map: fc.dictionary(fc.oneof(fc.constantFrom('a', 'b', 'a.b'), text), tie('value'), { maxKeys: 3, noNullPrototype: true }),
+    value: fc.oneof(
+      { maxDepth: 5 },
+      text,
+      fc.constantFrom(1, -2.5e-9, null, true),
+      fc.array(tie('value'), { maxLength: 2 }),
+      tie('map'),
+    ),
+    map: fc.dictionary(fc.oneof(fc.constantFrom('a', 'b', 'a.b'), text), tie('value'), {
+      maxKeys: 3,
+      noNullPrototype: true,
+    }),
   }));
 
   it('holds every field of every row as JSON.parse reads it', () => {

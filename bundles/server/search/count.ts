@@ -110,9 +110,9 @@ class Tally implements SummaryTaker {
     const { key, counts, groupOfValue } = this;
     const known = groupOfValue && columns[0][row] !== UNDECIDED ? groupOfValue[columns[0][row]] : 0;
     if (known > 0) {
- counts[known]++;
- return true;
- }
+      counts[known]++;
+      return true;
+    }
     key.setFloat64(0, this.intervalOf(time));
     for (let field = 0; field < columns.length; field++) {
       if (columns[field][row] === UNDECIDED) return false;

@@ -74,7 +74,8 @@ export class Dictionary {
 
 export function areEqual(left: DataView, leftAt: number, right: DataView, rightAt: number, length: number): boolean {
   let at = 0;
-  for (; at + 4 <= length; at += 4) if (left.getInt32(leftAt + at, true) !== right.getInt32(rightAt + at, true)) return false;
+  for (; at + 4 <= length; at += 4)
+    if (left.getInt32(leftAt + at, true) !== right.getInt32(rightAt + at, true)) return false;
   for (; at < length; at++) if (left.getUint8(leftAt + at) !== right.getUint8(rightAt + at)) return false;
   return true;
 }

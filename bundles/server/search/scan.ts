@@ -4,7 +4,17 @@ import { clueSifter, clueSql } from './clue-filters.js';
 import type { Parameter, Sql } from '../store/database.js';
 import { HEAD, isBefore, newestFirst, oldestFirst, withEvents, type Head, type Position } from '../audit/heads.js';
 import { keyOf, parseEvent } from '../store/stored-event.js';
-import { NO, YES, fieldVerdicts, joined, readSummaries, verdictsOf, type FieldReader, type Summary, type Verdicts } from './summaries.js';
+import {
+  NO,
+  YES,
+  fieldVerdicts,
+  joined,
+  readSummaries,
+  verdictsOf,
+  type FieldReader,
+  type Summary,
+  type Verdicts,
+} from './summaries.js';
 import type { Stretch } from './text-blocks.js';
 import { ALL_STRIPES } from './text-filter.js';
 
@@ -85,7 +95,8 @@ export class Scan {
     this.order = options.oldestFirst ? oldestFirst : newestFirst;
     [this.floor, this.ceiling] = boundsOf(criteria, options);
     this.clue = condition && clueFor(condition);
-    const ofFlags = (records: ValueMap[]) => valuesAt(records, AUDIT).map((flag) => (isAuditFlag(flag) === audit ? YES : NO));
+    const ofFlags = (records: ValueMap[]) =>
+      valuesAt(records, AUDIT).map((flag) => (isAuditFlag(flag) === audit ? YES : NO));
     this.verdicts = joined('and', [
       ...(condition ? [verdictsOf(condition, criteria.now, this.readers)] : []),
       ...(audit === undefined ? [] : [fieldVerdicts(AUDIT, this.readers, ofFlags)]),
@@ -183,7 +194,9 @@ export class Scan {
     const { taker } = this.options;
     if (blocks.length === 0 || (this.readers.length === 0 && !taker)) return new Map();
     const { since, until } = this.criteria;
-    const timed = blocks.filter(({ whole: [, , min, max] }) => taker && (min < since || max >= until || taker.needsTimes(min, max)));
+    const timed = blocks.filter(
+      ({ whole: [, , min, max] }) => taker && (min < since || max >= until || taker.needsTimes(min, max)),
+    );
     return readSummaries(
       this.sql,
       blocks.map(({ whole }) => whole[1]),
@@ -229,7 +242,9 @@ export class Scan {
       yield group.flatMap(({ block, isFiltered, stretch: whole }) => {
         const [mask = 0, listed] = [masks.get(block), stripes.get(block)];
         if (isFiltered && mask === 0) return [];
-        const stretches = listed ? (JSON.parse(listed) as Stretch[]).filter((_, stripe) => mask & (1 << stripe)) : [whole];
+        const stretches = listed
+          ? (JSON.parse(listed) as Stretch[]).filter((_, stripe) => mask & (1 << stripe))
+          : [whole];
         return { whole, stretches: stretches.sort(this.byStart) };
       });
     }

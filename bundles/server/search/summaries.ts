@@ -37,7 +37,10 @@ export async function storeSummary({ query, dialect }: Sql, summary: NewSummary)
     JSON.stringify(names),
   );
   if (added.length === 0) return;
-  const numbers = [times, ids].map((list) => ({ dictionary: NOTHING, codes: new Uint8Array(list?.buffer ?? new ArrayBuffer(0)) }));
+  const numbers = [times, ids].map((list) => ({
+    dictionary: NOTHING,
+    codes: new Uint8Array(list?.buffer ?? new ArrayBuffer(0)),
+  }));
   const parts = [...numbers, ...columns];
   const rows = parts.map((_, place) => `(CAST($1 AS bigint) + ${place}, $${2 * place + 2}, $${2 * place + 3})`);
   await query(
@@ -65,7 +68,16 @@ export async function readSummaries(
   withTimes: (lastId: number) => boolean,
 ): Promise<Map<number, Summary>> {
   const select = (parts: readonly number[]) =>
-    query<[part: number, firstId: number, rows: number, names: string, dictionary: Uint8Array | null, codes: Uint8Array | null]>(
+    query<
+      [
+        part: number,
+        firstId: number,
+        rows: number,
+        names: string,
+        dictionary: Uint8Array | null,
+        codes: Uint8Array | null,
+      ]
+    >(
       `SELECT part, first_id, row_count, CASE WHEN part % ${PLACES} = ${IDS} THEN names END, dictionary, codes
       FROM summary_parts CROSS JOIN summaries
       WHERE part IN (SELECT value FROM ${dialect.list('$1')}) AND last_id = part / ${PLACES}`,

@@ -179,7 +179,7 @@ function endOfValue(text: DataView, start: number): number {
 
 function endOfString(text: DataView, start: number): number {
   const lastWord = text.byteLength - 4;
-  for (let at = start + 1; ; ) {
+  for (let at = start + 1; ;) {
     // Skips four bytes at a time while none is a quote or a backslash.
     for (; at <= lastWord; at += 4) {
       const word = text.getInt32(at, true);

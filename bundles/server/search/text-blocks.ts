@@ -102,7 +102,11 @@ export async function buildSummaries(sql: Sql, beforeId: number): Promise<NewSum
 }
 
 async function rowsBetween({ query }: Sql, firstId: number, lastId: number) {
-  const rows = await query<[number, number]>('SELECT id, time FROM events WHERE id BETWEEN $1 AND $2 ORDER BY id', firstId, lastId);
+  const rows = await query<[number, number]>(
+    'SELECT id, time FROM events WHERE id BETWEEN $1 AND $2 ORDER BY id',
+    firstId,
+    lastId,
+  );
   const column = (place: number) => new Float64Array(rows.map((row) => row[place]));
   return { firstId, lastId, times: column(1), ids: rows.length > lastId - firstId ? undefined : column(0) };
 }

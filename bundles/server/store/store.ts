@@ -128,9 +128,15 @@ export class Store {
   private async buildSummaries(): Promise<void> {
     const { generation, unsummarised } = this;
     this.unsummarised = 0;
-    const summaries = await this.readInBackground('buildSummaries', [unsummarised]);
-    if (summaries.length > 0) await this.commitOn(this.indexWriter, { summaries }, generation);
-    if (summaries.length === BLOCKS_AT_ONCE) this.unsummarised ||= summaries.at(-1)!.lastId;
+    let next = unsummarised;
+    try {
+      const summaries = await this.readInBackground('buildSummaries', [unsummarised]);
+      if (summaries.length > 0) await this.commitOn(this.indexWriter, { summaries }, generation);
+      next = summaries.length === BLOCKS_AT_ONCE ? summaries.at(-1)!.lastId : 0;
+    } finally {
+      // Unless rows were deleted meanwhile, which starts the round anew.
+      this.unsummarised ||= next;
+    }
   }
 
   /** SQLite has room for one writer only. */
