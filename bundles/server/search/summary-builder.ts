@@ -80,7 +80,11 @@ export class SummaryBuilder {
   private text: Buffer = Buffer.alloc(0);
   private view: DataView = this.root.key;
 
-  constructor(private readonly rows: number) {}
+  /** `hopeless` names the fields that are not worth a try, and gains those that turn out to have far too many values. */
+  constructor(
+    private readonly rows: number,
+    private readonly hopeless = new Set<string>(),
+  ) {}
 
   /** Takes the next events, end to end. */
   add({ buffer, byteOffset, length }: Uint8Array): void {
@@ -144,8 +148,9 @@ export class SummaryBuilder {
 
   private readValue(field: Field, start: number): number {
     const end = endOfValue(this.view, start);
-    if (!(field.column ??= new ColumnBuilder(this.rows)).put(this.row, this.view, start, end))
-      [field.column, field.isUnknown] = [undefined, true];
+    if ((field.column ??= new ColumnBuilder(this.rows)).put(this.row, this.view, start, end)) return end;
+    [field.column, field.isUnknown] = [undefined, true];
+    if (2 * this.row < this.rows) this.hopeless.add(field.name);
     return end;
   }
 
@@ -160,6 +165,7 @@ export class SummaryBuilder {
     }
     const name = (map === this.root ? '' : `${map.name}.`) + (JSON.parse(key) as string);
     members.set(key, (field = new Field(name, new DataView(new Uint8Array(this.text.subarray(start, end)).buffer))));
+    field.isUnknown = this.hopeless.has(name);
     this.fields.push(field);
     return field;
   }

@@ -7,6 +7,8 @@ import { SummaryBuilder } from './summary-builder.js';
 import { FILTER_BYTES, PARTS, PART_BYTES, STRIPES, STRIPE_BYTES, addStripe } from './text-filter.js';
 
 export const BLOCKS_AT_ONCE = 4;
+/** How often a field such as an ID is given another try at a column. */
+const RETRY_EVERY_BLOCKS = 8;
 
 /** Some neighbouring rows, and the times of their events. */
 export type Stretch = [firstId: number, lastId: number, minTime: number, maxTime: number];
@@ -21,6 +23,7 @@ export interface Block {
 /** Builds the next few blocks, as far as there are rows to fill them. Several, since storing them waits for a commit. */
 export class BlockBuilder {
   private readonly fresh = new FreshRows();
+  private readonly hopeless = new Set<string>();
   private settledId = 0;
 
   async build(sql: Sql, runs: readonly Run[]): Promise<Block[]> {
@@ -35,6 +38,7 @@ export class BlockBuilder {
       this.fresh.dropUpTo(indexedId);
       const stripes = await this.nextStripes(sql, indexedId, endId);
       if (!stripes) break;
+      if (number % RETRY_EVERY_BLOCKS === 0) this.hopeless.clear();
       blocks.push({ number: ++number, stripes, ...(await this.read(sql, stripes)) });
       indexedId = stripes[STRIPES - 1][1];
     }
@@ -67,7 +71,7 @@ export class BlockBuilder {
     const [firstId, lastId] = [stripes[0][0], stripes[STRIPES - 1][1]];
     const times = this.fresh.times(firstId, lastId);
     const rows = times ? { firstId, lastId, times, ids: undefined } : await rowsBetween(sql, firstId, lastId);
-    const [filter, summary] = [new Uint8Array(FILTER_BYTES), new SummaryBuilder(rows.times.length)];
+    const [filter, summary] = [new Uint8Array(FILTER_BYTES), new SummaryBuilder(rows.times.length, this.hopeless)];
     for (const [index, [first, last]] of stripes.entries()) {
       const inHand = this.fresh.texts(first, last);
       const texts = inHand ?? [await sql.joinedEvents(first, last)];
