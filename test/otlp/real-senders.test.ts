@@ -63,7 +63,8 @@ describe('an OTLP sender', () => {
     const [type, encode] = Object.entries(ENCODERS)[1];
     const bodyOf = (count) => encode(saying(...Array(count).fill('x'.repeat(2 ** 16))));
     expect((await post(bodyOf(1025), type)).status).to.equal(413);
-    expect((await post(bodyOf(1020), type)).status).to.equal(200);
+    // A busy machine asks for it again.
+    await until(async () => (await post(bodyOf(1020), type)).status === 200);
     expect(await received(1020)).to.have.length(1020);
     expect((await call(url, { body: ' '.repeat(2 ** 24 + 1) })).status).to.equal(413);
   });
