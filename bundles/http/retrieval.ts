@@ -1,6 +1,6 @@
 // What the REST service answers about stored events and changes. The parameters are the options of the shell's commands.
 import { once } from 'node:events';
-import { HttpError, messageOf, toText, type HttpExchange, type Value } from 'keelson';
+import { HttpError, messageOf, toJson, toText, type HttpExchange, type Value } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { ConditionError, EVENT_FIELDS, parseCondition, readMoment } from 'keelson/event';
 import { toValue } from 'keelson/records';
@@ -10,6 +10,7 @@ const NOT_CACHED = { 'cache-control': 'no-store' };
 const TYPES = { csv: 'text/csv; charset=utf-8', json: 'application/x-ndjson' };
 const FILTER_PARAMETERS = ['text', 'where', 'since', 'until', 'audit', 'agent'];
 const CFG_BYTES = 2 ** 20;
+const PREVIEW_CHARACTERS = 16 * 2 ** 20;
 
 /** Answers with a page, or with a stream of any length. `stopping` ends that. */
 export async function search(exchange: HttpExchange, events: Events, stopping: AbortSignal): Promise<void> {
@@ -98,8 +99,11 @@ export async function preview(exchange: HttpExchange, admin: Admin, stopping: Ab
       count: numberOf(given.count),
       timeoutMs,
     };
-    for await (const record of admin.preview(request, abandonmentOf(exchange, stopping)))
+    let characters = 0;
+    for await (const record of admin.preview(request, abandonmentOf(exchange, stopping))) {
       records.push(toValue(record)!);
+      if ((characters += toJson(records.at(-1)!).length) > PREVIEW_CHARACTERS) break;
+    }
   } catch (error) {
     const isRefused = error instanceof ConditionError || (error as Error).name === 'PreviewRefused';
     throw new HttpError(isRefused ? 400 : 503, messageOf(error));
