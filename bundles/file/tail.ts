@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { Batch, bytesIn, type Context, type InputContext, type Intake, type z } from 'keelson';
 import { captureNamed } from 'keelson/codec';
+import { fold, takeField } from 'keelson/event';
 import { openFollower, stretchesOf, type Stretch } from 'keelson/files';
 import { atMostEvery } from 'keelson/tasks';
 import { ContainerReader } from './container-reader.js';
@@ -103,7 +104,10 @@ function withPathFields(records: Batch, path: string, config: TailSettings): Bat
   const slashed = process.platform === 'win32' ? path.replaceAll('\\', '/') : path;
   const add = (pattern: RegExp, prefix: string) => {
     for (const [name, text] of Object.entries<string | undefined>(pattern.exec(slashed)?.groups ?? {})) {
-      if (text !== undefined) batch = batch.with(['logSource', prefix + captureNamed(name).field], text);
+      if (text === undefined) continue;
+      const entry = prefix + captureNamed(name).field;
+      // Conditions and templates would find the text's own value in any letter case, nested or dotted.
+      batch = takeField(batch, [[fold(`logSource.${entry}`)]]).batch.with(['logSource', entry], text);
     }
   };
   if (config.container) for (const pattern of KUBERNETES_NAMES) add(pattern, 'k8s.');

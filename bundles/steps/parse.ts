@@ -1,7 +1,7 @@
 import { Batch, messageOf, setting, toText, z, type Context } from 'keelson';
 import { PatternReader, capturesOf, presetSetting, textsOf, typedColumn, useColumnDecoder } from 'keelson/codec';
 import { changeFields, columnAt, fieldPath, fold, mapFieldNames, setAside } from 'keelson/event';
-import { Column, onlyIn, withFieldsOf } from 'keelson/records';
+import { Column, onlyIn, withFieldsOf, type Cell } from 'keelson/records';
 import { DateParser } from 'keelson/time';
 import { intoKey, placed } from './adding.js';
 import { defineStep, patternTimeoutKey } from './step.js';
@@ -154,12 +154,25 @@ function typed(column: Column, name: string, type: Exclude<(typeof TYPES)[number
 function keepingSource(batch: Batch, decoded: Batch): Batch {
   let found = decoded;
   for (const [name, known] of batch.columns('logSource')) {
-    const field = ['logSource', name] as const;
-    const claimed = found.column(field);
-    found = withFieldsOf(found, Batch.blank(batch.length).with(field, known));
-    if (!claimed) continue;
-    const rows = claimed.cells().flatMap((cell, row) => (known.has(row) && cell !== known.get(row) ? row : []));
-    found = setAside(found, `logSource.${name}`, onlyIn(rows, claimed));
+    const claims: Cell[] = [];
+    // In any letter case, nested or dotted, as a condition would find it.
+    found = changeFields(found, [fold(`logSource.${name}`)], (values, _, rows) =>
+      Column.of(
+        values.cells().map((cell, at) => {
+          const row = rows?.[at] ?? at;
+          if (cell === undefined || !known.has(row)) return cell;
+          if (cell !== known.get(row)) claims[row] = cell;
+          return undefined;
+        }),
+      ),
+    );
+    found = withFieldsOf(found, Batch.blank(batch.length).with(['logSource', name], known));
+    if (claims.length > 0)
+      found = setAside(
+        found,
+        `logSource.${name}`,
+        Column.of(Array.from({ length: batch.length }, (_, row) => claims[row])),
+      );
   }
   return found;
 }

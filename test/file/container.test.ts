@@ -108,6 +108,18 @@ describe('container logs in try', () => {
     });
   }
 
+  it('leaves no other spelling of the namespace for a template to find', async () => {
+    const claims = [
+      { 'logSource.k8s.namespace': 'forged' },
+      { LogSource: { 'k8s.namespace': 'forged' } },
+      { logSource: { k8s: { namespace: 'forged' }, 'K8S.namespace': 'forged' } },
+    ];
+    const sample = claims.map((claim) => cri('out', 'F', JSON.stringify(claim))).join('');
+    const { records } = await tryLog(sample, { decoder: 'json' }, 'pods/shop_web_0a/app/0.log');
+    expect(records.map(({ logSource }) => logSource['k8s.namespace'])).to.eql(['shop', 'shop', 'shop']);
+    expect(JSON.stringify(records)).not.to.contain('forged');
+  });
+
   it('moves the usual fields only with map.fields, as every input does', async () => {
     const sample = cri('out', 'F', '{"level":"warning","msg":"late"}');
     const [plain] = (await tryLog(sample, { decoder: 'json' })).records;

@@ -129,6 +129,16 @@ describe('the parse step', () => {
     }
   });
 
+  it("keeps a text from giving the source's entry a second value in another spelling", async () => {
+    for (const logSource of [{ 'K8S.pod': 'y' }, { k8s: { pod: 'y' } }]) {
+      const result = await parse({ decoder: 'json' }, JSON.stringify({ logSource }), {
+        logSource: { 'k8s.pod': 'shop' },
+      });
+      expect(JSON.stringify(result.logSource)).to.contain('shop').and.not.contain('"y"');
+      expect(result.customInfo).to.eql({ 'logSource.k8s.pod': 'y' });
+    }
+  });
+
   it('gives up a pattern that takes too long for one record', async () => {
     const settings = { pattern: '^(?<a>(a+)+)$', 'pattern.timeout': '20ms' };
     const [slow, quick] = await through('parse', settings, lines(`${'a'.repeat(50)}!`, 'aa'));
