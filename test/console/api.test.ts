@@ -130,6 +130,14 @@ describe("the console's readings", () => {
     expect([start, start + step * (counts.length - 1)]).to.eql([at - 3_600_000, at]);
   });
 
+  it('exports a stack trace as one cell of a CSV file', async () => {
+    const { home, api } = await consoleHome(CORE);
+    const { send } = await startContainer(home);
+    await send('eventlogcollector', [{ logMessage: 'boom\n\tat Main.run' }]);
+    expect((await api('export?format=csv')).text).to.match(/^time,severity,.*\n.*,"boom\n\tat Main.run",.*\n$/);
+    expect((await api('export?format=xml')).status).to.equal(400);
+  });
+
   it('previews no step that could read a file or the environment, and only with the token', async () => {
     const { home, api } = await consoleHome(CORE);
     await startContainer(home);

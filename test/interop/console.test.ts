@@ -338,7 +338,7 @@ describe('the console in Chromium', function () {
 
   it('lists dead letters, and bundles with their secrets masked', async () => {
     const files = { 'deploy/picky.ts': PICKY, 'deploy/broken.ts': bundle('broken', `throw new Error('no licence');`) };
-    const { page, inputUrl, sees, faults } = await open('/dead-letters', files, {
+    const { running, page, inputUrl, sees, faults } = await open('/dead-letters', files, {
       via: 'picky',
       'user.shop.password': 'open-sesame',
     });
@@ -349,6 +349,11 @@ describe('the console in Chromium', function () {
     expect(await page.locator('main img').count()).to.equal(0);
 
     await page.keyboard.press('Escape');
+
+    // The number of dead letters stays the same.
+    await running.client('dlq:replay --all').catch(() => {});
+    await sees(/^2$/, 'td.time');
+
     await page.getByRole('link', { name: 'Bundles' }).click();
     await sees('no licence');
     await page.getByRole('link', { name: /^http/ }).click();

@@ -63,7 +63,11 @@ function Figures({ overview }: { overview: Overview }) {
   const outputs = nodes.filter(({ kind }) => kind === 'output');
   const lost = sum(nodes, ({ losses }) => sum(losses, ({ count }) => count));
   const rate = sum(inputs, ({ counts }) => counts?.rate);
-  // Records also wait outside buffers, as at a route that is missing.
+  // Records also wait outside buffers, but then at several boxes at once, so those cannot be added up.
+  const waiting = Math.max(
+    sum(buffers, ({ backlog }) => backlog),
+    ...nodes.map(({ backlog }) => backlog),
+  );
   const oldestMs = Math.max(0, ...nodes.map((node) => (node.backlog > 0 && node.oldestMs) || 0));
   const isHeld = nodes.some(({ health, backlog }) => health !== 'ok' && backlog > 0);
   const trend = useRef<number[]>([]);
@@ -71,7 +75,7 @@ function Figures({ overview }: { overview: Overview }) {
   return (
     <div class="figures">
       <Figure
-        name="Taken in, a second"
+        name="Taken in / s"
         value={compact(rate)}
         note={`${compact(sum(inputs, ({ counts }) => counts?.total))} in all`}
       >
@@ -79,7 +83,7 @@ function Figures({ overview }: { overview: Overview }) {
       </Figure>
       {(outputs.length > 0 || lost > 0) && (
         <Figure
-          name="Delivered, a second"
+          name="Delivered / s"
           value={compact(sum(outputs, ({ counts }) => counts?.rate))}
           note={
             <>
@@ -90,9 +94,9 @@ function Figures({ overview }: { overview: Overview }) {
         />
       )}
       <Figure
-        name="In buffers"
-        value={compact(sum(buffers, ({ backlog }) => backlog))}
-        note={oldestMs > 0 ? `a record has waited ${duration(oldestMs)}` : 'nothing waits'}
+        name="Waiting"
+        value={compact(waiting)}
+        note={oldestMs > 0 ? `the oldest for ${duration(oldestMs)}` : 'nothing waits'}
         tone={isHeld ? 'waiting' : undefined}
       />
       <Figure

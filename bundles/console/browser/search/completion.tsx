@@ -34,7 +34,7 @@ function offersAfter(text: string, fields: KnownFields): { begun: string; offers
   if (!word || /^(and|or|not|in)$/i.test(word)) return { begun: '', offers: [] };
   const names = [...SHORT_FORMS.keys(), ...fields.map(([name]) => name)]
     .filter((name) => has(name, word))
-    .sort((a, b) => Number(starts(b, word)) - Number(starts(a, word)));
+    .sort((a, b) => Number(has(`.${b}`, `.${word}`)) - Number(has(`.${a}`, `.${word}`)));
   const comparisons = UNSEARCHED.flatMap((name) =>
     valuesOf(name).flatMap((known) => (starts(known, word) ? `${equals(name, known)} ` : [])),
   );
