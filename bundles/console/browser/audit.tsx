@@ -34,7 +34,7 @@ export function AuditView() {
           {isWarned && ' Read the warnings.'}
         </Notice>
       )}
-      {!fault && agents.length === 0 && (
+      {!fault && proved === 0 && (
         <section class="card">
           <Empty title="No sealed events are stored">
             An agent numbers and seals each event whose <code>audit</code> flag is set. With <code>audit = true</code>{' '}
