@@ -9,8 +9,13 @@ const MAX_CHANGES = 50;
 const VALUE_CHARACTERS = 2000;
 const STEP_FILE = new RegExp(`^route\\.(${PREVIEWED_STEPS.join('|')})-[\\w.-]+\\.cfg$`);
 
-/** Also where escapes or a continued line spell the `${`. */
-const substitutes = (text: string) => /(\$|u0024)(\{|u007b)/i.test(text.replace(/[\\\s]/g, ''));
+/** The letters and signs of a cfg file, however its escapes and continued lines spell them. */
+function spelling(text: string): string {
+  return text
+    .replace(/\\[\r\n]\s*/g, '')
+    .replace(/\\u([\da-f]{4})/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)))
+    .replace(/[\\\s]/g, '');
+}
 
 export async function* previewLines(
   container: Admin,
@@ -23,9 +28,15 @@ export async function* previewLines(
     const form = `route.KIND-NAME.cfg, where KIND is one of ${PREVIEWED_STEPS.join(', ')}`;
     throw new HttpError(400, `the console previews a file named ${form}; for others, use route:preview in the shell`);
   }
-  if (substitutes(text))
+  if (spelling(text).includes('${'))
     throw new HttpError(400, 'the console substitutes no ${…}; write the value, or use route:preview in the shell');
-  for await (const result of container.preview({ file, text, after }, signal)) yield lineOf(result);
+  if (/pattern[\W_]?timeout/i.test(spelling(text)))
+    throw new HttpError(400, 'the console takes no pattern.timeout; leave it out, or use route:preview in the shell');
+  for await (const result of container.preview({ file, text, after }, signal)) {
+    yield lineOf(result);
+    // It may be a pattern that runs into its deadline, at the cost of the live routes.
+    if (result.verdict === 'failed') return;
+  }
 }
 
 function lineOf({ verdict, record, preview, changes }: PreviewedRecord): PreviewLine {

@@ -151,6 +151,18 @@ describe("the console's readings", () => {
     expect([status, json.error.includes('route.filter-a.cfg:1')]).to.eql([400, true]);
   });
 
+  it('ends a preview at the first record whose pattern is too slow', async () => {
+    const { home, api } = await consoleHome({ 'deploy/picky.ts': PICKY });
+    const { send } = await startContainer(home);
+    const preview = (kind, body) => api(`preview?file=route.${kind}-a.cfg&after=picky`, TOKEN, { body });
+    expect((await preview('mask', 'pattern = a\npattern.timeout = 1h')).json.error).to.include('no pattern.timeout');
+    let answer;
+    void preview('filter', 'drop = message ~ /(a+)+$/').then(({ text }) => (answer = text));
+    const records = Array.from({ length: 100 }, () => ({ logMessage: `${'a'.repeat(50)}!` }));
+    await until(() => send('picky', records).then(() => answer));
+    expect(JSON.parse(answer).reason).to.include('took too long');
+  });
+
   it('pages dead letters, and cuts large ones', async () => {
     const { home, api } = await consoleHome({ 'deploy/picky.ts': PICKY });
     const { send } = await startContainer(home);

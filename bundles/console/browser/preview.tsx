@@ -103,6 +103,7 @@ function Results({ lines, isRunning }: { lines: PreviewLine[]; isRunning: boolea
       <div class="bar" role="status">
         <span class={`pulse ${isRunning ? 'live' : ''}`} />
         <strong>{lines.length > 0 ? `${counted(lines.length, 'record')}: ${tally.join(', ')}` : nothing}</strong>
+        {lines.at(-1)?.verdict === 'failed' && <span class="faint">A preview ends at the first failure.</span>}
       </div>
       <ol class="verdicts">{lines.map((line) => line.verdict !== 'same' && <Verdict {...line} />)}</ol>
     </section>

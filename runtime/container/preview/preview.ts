@@ -2,6 +2,7 @@
 // came of which record, starts both from the same empty state, and leaves the live route alone.
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../common/errors.js';
 import { Deferred } from '../../common/promises.js';
 import { isConfigFileName, parseConfigFile, readConfigFile } from '../../config/config-file.js';
@@ -18,6 +19,7 @@ export const USUAL_RECORDS = 100;
 export const USUAL_TIMEOUT_MS = 60_000;
 const MAX_RECORDS = 10_000;
 const MAX_TIMEOUT_MS = 3_600_000;
+const MAX_PAUSE_MS = 1000;
 const MAX_HELD_BYTES = 64 * 2 ** 20;
 
 /** What `Admin.preview` is to compare, and on which records. */
@@ -75,9 +77,12 @@ export async function* previewChange(
       throw new PreviewRefused(container.kernel.logBook.mask(messageOf(cause)), { cause });
     });
     for await (const [route, batch] of nextRecords(container, [...live.keys()], request, signal)) {
-      const record = batch.record(0);
+      const [record, began] = [batch.record(0), performance.now()];
       const before = (await live.get(route)?.run(route, batch)) ?? { records: [record], sent: {} };
       const after = await changed.run(route, batch);
+      const tookMs = performance.now() - began;
+      // It shares the thread with the live routes, which a row of slow records would otherwise bring to a halt.
+      if (tookMs >= 1) await delay(Math.min(tookMs, MAX_PAUSE_MS));
       const changes = changesOf(before, after);
       yield { route, verdict: verdictOf(before, after, changes), record, live: before, preview: after, changes };
     }
