@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { Agent, createServer as createHttpServer, request } from 'node:http';
 import { connect } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { frame } from '../syslog/peers.ts';
@@ -38,11 +39,13 @@ export function poster(path, bodyOf = events) {
   return ({ port, signal }) => {
     const agent = new Agent({ keepAlive: true });
     signal.addEventListener('abort', () => agent.destroy());
-    return async (messages) => {
+    return async function post(messages) {
       const headers = { 'content-type': 'application/json' };
       const sent = request({ port, host: '127.0.0.1', path, method: 'POST', headers, agent });
       const [response] = await once(sent.on('error', () => {}).end(JSON.stringify(bodyOf(messages))), 'response');
       const answer = await text(response);
+      // On a slow machine the OTLP endpoint asks for a repeat, which must add nothing.
+      if (/is busy|are waiting/.test(answer)) return delay(200).then(() => post(messages));
       if (response.statusCode >= 300) throw new Error(`${response.statusCode} ${answer}`);
     };
   };

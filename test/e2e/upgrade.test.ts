@@ -13,7 +13,7 @@ import { until } from '../support/waiting.ts';
  * followed file, three records in the buffer of an output that was down, a dead letter, and a batch that was parked
  * at the missing route `later`. Never write it again with a later release.
  */
-const HOME = join(import.meta.dirname, 'fixtures/home-0.1.0.tgz');
+const HOME = join(import.meta.dirname, 'fixtures/home-0.1.0.tar.gz');
 
 describe('a home of release 0.1.0', () => {
   it('opens whole, and delivers each thing that it held once', async () => {

@@ -34,8 +34,6 @@ describe('groups of rows', () => {
   });
 
   it('keep the keys that are stored', () => {
-    expect(keysOf(groupsOf(Column.of(['web1']), Column.of(['Zoë logged in'])))).to.eql([
-      '7a5d216c5f135d4561201052',
-    ]);
+    expect(keysOf(groupsOf(Column.of(['web1']), Column.of(['Zoë logged in'])))).to.eql(['7a5d216c5f135d4561201052']);
   });
 });
