@@ -1,8 +1,8 @@
 import { dirname, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { counted, type Context } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { fileNameFor, namesIn } from 'keelson/files';
-import { Alarm } from 'keelson/tasks';
 
 const LOOK_EVERY_MS = 5000;
 
@@ -10,13 +10,12 @@ const LOOK_EVERY_MS = 5000;
 export function watchForStrays(ctx: Context): void {
   const container = ctx.use<Admin>('keelson.container');
   ctx.source(async (signal) => {
-    const pause = new Alarm();
     while (!signal.aborted) {
       // Until then, a renamed agent may have yet to take its files over.
       await container.settled();
       const problems = await straysIn(dirname(ctx.dataFolder), container);
       ctx.problem(problems.join('. ') || undefined);
-      await pause.wait(LOOK_EVERY_MS, signal);
+      await delay(LOOK_EVERY_MS, undefined, { signal, ref: false });
     }
   });
 }
