@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch, separateCopies, traceCopies } from 'keelson';
+import { Batch } from 'keelson';
 import { EVENT_FIELDS, shapeEvents } from 'keelson/event';
 import { Column, editRecords } from 'keelson/records';
 
@@ -86,8 +86,8 @@ describe('shaping records into events', () => {
   });
 
   it('tells an event that was sent twice from a copy that a route made', () => {
-    const sent = traceCopies(Batch.from([{ eventUUID: 'u' }, { eventUUID: 'u', copies: true }]));
-    const separated = separateCopies(editRecords(sent, (event) => event.copies && [{ eventUUID: 'v' }, event, event]));
+    const sent = Batch.from([{ eventUUID: 'u' }, { eventUUID: 'u', copies: true }]);
+    const separated = editRecords(sent, (event) => event.copies && [{ eventUUID: 'v' }, event, event]);
     expect(
       separated
         .column('eventUUID')

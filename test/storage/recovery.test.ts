@@ -218,7 +218,7 @@ describe('a queue that is opened again', () => {
       const owner = { log, reserveShare: 1, segmentBytes: () => KB, heldBytes: () => 0, summary: () => nothing };
       const { journal } = await Journal.open(folder, owner);
       await journal.append({ rows: 1, time: 0, note: nothing, body: [Buffer.from('no batch')] }).synced;
-      await journal.close();
+      await journal.writer.close();
       expect(await recordsIn(folder, log)).to.eql([0]);
       expect(copiesIn(folder).map(String)).to.eql(['no batch']);
       expect(log.lines[0]).to.contain('cannot be decoded');

@@ -1,6 +1,6 @@
 // Syslog over TCP, numbered, signed and journaled by the agent, then JSON over TCP. No peer does this.
 import { Batch } from 'keelson';
-import { Notary } from '#bundles/audit/notary.js';
+import { Sealer } from '#bundles/audit/sealer.js';
 import { keelsonFiles } from '../pipelines.ts';
 import { startKeelson } from '../programs.ts';
 import { checkJson, syslogBytes } from '../syslog-lines.ts';
@@ -15,14 +15,14 @@ function start(inPort, outPort) {
 
 /** Every event must have the next number and a seal that holds. */
 function sealChecker(records) {
-  const notary = new Notary(undefined);
+  const sealer = new Sealer(undefined);
   const page = [];
   return (line) => {
     const number = checkJson(line);
     const event = JSON.parse(line);
     if (event.auditSequenceNo !== number + 1) throw new Error(`wrong number: ${line}`);
     if (page.push(event) === CHECKED_AT_ONCE || event.auditSequenceNo === records) {
-      const intact = notary.intactSeals(Batch.from(page)).filter(Boolean);
+      const intact = sealer.intactSeals(Batch.from(page)).filter(Boolean);
       if (intact.length !== page.splice(0).length) throw new Error(`a seal does not hold, at or before: ${line}`);
     }
     return number;
