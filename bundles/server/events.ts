@@ -4,7 +4,7 @@ import type { Admin } from 'keelson/admin';
 import { setKey } from 'keelson/records';
 import { whenAborted } from 'keelson/tasks';
 import { formatTime } from 'keelson/time';
-import type { Position } from './audit/heads.js';
+import type { Position } from './store/heads.js';
 import { CSV_FIELDS, csvWriter, jsonLines, selected } from './export.js';
 import { BadQuery } from './search/bad-query.js';
 import {

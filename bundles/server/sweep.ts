@@ -1,6 +1,6 @@
 // Walks through the rows in the order in which they were stored, for retention and for the audit trail.
 import type { Sql } from './store/database.js';
-import { HEAD, leading, type Head } from './audit/heads.js';
+import { HEAD, leading, type Head } from './store/heads.js';
 
 const WINDOW_ROWS = 4096;
 const WINDOW_BYTES = 4 * 2 ** 20;

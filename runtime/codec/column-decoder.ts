@@ -1,7 +1,7 @@
 // Decoding the text that one field holds in each row of a batch, such as JSON in a syslog message.
 import { Batch } from '../records/batch.js';
-import { SpanColumn, type Column } from '../records/column.js';
-import { spansOf, type Spans } from '../records/spans.js';
+import { SpanColumn, type Column } from '../records/columns/column.js';
+import { spansOf, type Spans } from '../records/columns/spans.js';
 import { toText } from '../records/value.js';
 import {
   DecodeError,

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
-import type { Column } from '../records/column.js';
+import type { Column } from '../records/columns/column.js';
 import type { Value } from '../records/value.js';
 import type { ClockState } from '../time/time-zone.js';
 import type { Charset } from './charset.js';

@@ -1,8 +1,8 @@
 import { isAscii } from 'node:buffer';
 import { Batch } from '../records/batch.js';
 import { viewOf } from '../records/byte-writer.js';
-import { ColumnSet } from '../records/column-set.js';
-import { Column, type Cell } from '../records/column.js';
+import { ColumnSet } from '../records/columns/column-set.js';
+import { Column, type Cell } from '../records/columns/column.js';
 import { perLevel } from '../records/field.js';
 import { spellOutStrayBytes, type Charset } from './charset.js';
 import type { DecodedBatch, ErrorPlace, RowFault, StreamPosition } from './format.js';

@@ -1,6 +1,6 @@
 import { doubled } from '../records/byte-writer.js';
 import type { Batch } from '../records/batch.js';
-import type { CorruptRecord } from '../records/lazy-column.js';
+import type { CorruptRecord } from '../records/columns/lazy-column.js';
 import type { Value } from '../records/value.js';
 import { Clocks } from '../time/time-zone.js';
 

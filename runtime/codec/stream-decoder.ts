@@ -1,5 +1,5 @@
 import { Batch } from '../records/batch.js';
-import { CorruptRecord } from '../records/lazy-column.js';
+import { CorruptRecord } from '../records/columns/lazy-column.js';
 import { Charset, type Utf8Stream } from './charset.js';
 import { Clocks } from '../time/time-zone.js';
 import { excerpt, excerptAround } from './excerpt.js';

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Batch } from '../records/batch.js';
-import { Column, type Cell } from '../records/column.js';
+import { Column, type Cell } from '../records/columns/column.js';
 
 /** Names that stand for something else in a cfg file or on the wire, so that no event can have them as its category. */
 export const RESERVED_CATEGORIES: readonly string[] = ['default', 'audit', 'ping'];

@@ -1,8 +1,8 @@
 import { editRecords } from '../records/batch-editor.js';
 import { Batch } from '../records/batch.js';
-import { CellChanges, ColumnSet } from '../records/column-set.js';
+import { CellChanges, ColumnSet } from '../records/columns/column-set.js';
 import { formatTime } from '../records/time-text.js';
-import { Column, type Cell } from '../records/column.js';
+import { Column, type Cell } from '../records/columns/column.js';
 import { isMapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { getKey, setKey, toText, type ValueMap } from '../records/value.js';

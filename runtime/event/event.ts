@@ -1,4 +1,4 @@
-import type { Cell } from '../records/column.js';
+import type { Cell } from '../records/columns/column.js';
 import type { Value, ValueMap } from '../records/value.js';
 
 /** The fields of an event, with Talend's JSON names and in its order. */

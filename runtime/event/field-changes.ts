@@ -1,9 +1,9 @@
 // Changing and removing fields by name, a column at a time. A place is one of a `FieldPath`: a folded, dotted path.
 import { Batch } from '../records/batch.js';
-import { ColumnSet } from '../records/column-set.js';
-import { Column, type Cell } from '../records/column.js';
+import { ColumnSet } from '../records/columns/column-set.js';
+import { Column, type Cell } from '../records/columns/column.js';
 import { MAP_NAMES, perLevel, type Level } from '../records/field.js';
-import { overlay, withRows } from '../records/overlay.js';
+import { overlay, withRows } from '../records/columns/overlay.js';
 import { isValueMap, setKey, type Value, type ValueMap } from '../records/value.js';
 import { columnAt, leads, sourcesIn, type Source } from './field-path.js';
 import { fold } from './fold.js';

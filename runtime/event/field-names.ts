@@ -1,6 +1,6 @@
 import { editRecords } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
-import { Column, type Cell } from '../records/column.js';
+import { Column, type Cell } from '../records/columns/column.js';
 import { isMapName, type Field, type MapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { Decimal, getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';

@@ -1,7 +1,7 @@
 // What the name of a field refers to, in conditions and wherever else users name one.
 import type { Batch } from '../records/batch.js';
-import { rowTestOf, type CellTest, type RowTest } from '../records/cell-test.js';
-import { Column, type Cell } from '../records/column.js';
+import { rowTestOf, type CellTest, type RowTest } from '../records/columns/cell-test.js';
+import { Column, type Cell } from '../records/columns/column.js';
 import { MAP_NAMES, type Level } from '../records/field.js';
 import { isValueMap, type ValueMap } from '../records/value.js';
 import { fold } from './fold.js';

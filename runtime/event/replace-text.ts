@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { Batch } from '../records/batch.js';
 import { editRecords } from '../records/batch-editor.js';
-import { changedCells } from '../records/changed-cells.js';
-import { ColumnSet } from '../records/column-set.js';
-import type { Column } from '../records/column.js';
+import { changedCells } from '../records/columns/changed-cells.js';
+import { ColumnSet } from '../records/columns/column-set.js';
+import type { Column } from '../records/columns/column.js';
 import { perLevel, type Level } from '../records/field.js';
 import { RecordView } from '../records/record-view.js';
 import { Decimal, getKey, setKey, toValue, type Value, type ValueMap } from '../records/value.js';

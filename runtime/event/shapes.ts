@@ -2,12 +2,12 @@
 import { TIME_FIELDS } from './event.js';
 import { fold } from './fold.js';
 import { Batch } from '../records/batch.js';
-import { CellChanges, ColumnSet } from '../records/column-set.js';
-import type { Column } from '../records/column.js';
+import { CellChanges, ColumnSet } from '../records/columns/column-set.js';
+import type { Column } from '../records/columns/column.js';
 import { MAP_NAMES, parseField, type MapName } from '../records/field.js';
-import { onlyIn, overlay } from '../records/overlay.js';
+import { onlyIn, overlay } from '../records/columns/overlay.js';
 import { isValueMap } from '../records/value.js';
-import { splitWholeNumbers } from '../records/whole-numbers.js';
+import { splitWholeNumbers } from '../records/columns/whole-numbers.js';
 
 export const SHAPES = ['talend', 'flat', 'ecs'] as const;
 

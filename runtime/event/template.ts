@@ -7,7 +7,7 @@ import { dateTokens } from '../time/java-date-pattern.js';
 import { Batch } from '../records/batch.js';
 import type { ByteWriter } from '../records/byte-writer.js';
 import type { CellStyle } from '../records/encode/cell-style.js';
-import { Column } from '../records/column.js';
+import { Column } from '../records/columns/column.js';
 import { RowTemplate } from '../records/encode/row-template.js';
 import { columnAt, fieldPath } from './field-path.js';
 import { placesInShapes } from './shapes.js';

@@ -1,7 +1,7 @@
 import { createHash, randomFillSync } from 'node:crypto';
 import type { Batch } from '../records/batch.js';
 import { viewOf } from '../records/byte-writer.js';
-import { Column } from '../records/column.js';
+import { Column } from '../records/columns/column.js';
 import { identityKey } from '../records/origin.js';
 import { toText } from '../records/value.js';
 import type { Shape } from './shapes.js';

@@ -1,6 +1,6 @@
 import { Batch } from './batch.js';
-import { CellChanges, ColumnSet, MAX_COLUMNS } from './column-set.js';
-import { Column, type Cell } from './column.js';
+import { CellChanges, ColumnSet, MAX_COLUMNS } from './columns/column-set.js';
+import { Column, type Cell } from './columns/column.js';
 import { locate, perLevel, type Field } from './field.js';
 
 /** The offsets of one text field, while a decoder finds them. A row that is never set is absent. */

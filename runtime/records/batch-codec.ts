@@ -8,8 +8,8 @@ import { isUtf8 } from 'node:buffer';
 import { Batch } from './batch.js';
 import { ByteReader, readCell, readText, writeCell } from './value-codec.js';
 import { ByteWriter, viewOf } from './byte-writer.js';
-import { sharedCodes } from './codes.js';
-import { ColumnSet } from './column-set.js';
+import { sharedCodes } from './columns/codes.js';
+import { ColumnSet } from './columns/column-set.js';
 import {
   Column,
   ConstantColumn,
@@ -19,10 +19,10 @@ import {
   TimeColumn,
   ValueColumn,
   type Cell,
-} from './column.js';
+} from './columns/column.js';
 import { LEVELS, perLevel } from './field.js';
 import type { Origin } from './origin.js';
-import { appendSpans } from './spans.js';
+import { appendSpans } from './columns/spans.js';
 
 const VERSION = 1;
 const MAX_ROWS = 1 << 24;

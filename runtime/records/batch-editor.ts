@@ -1,6 +1,6 @@
 import { Batch } from './batch.js';
-import { CellChanges } from './column-set.js';
-import type { Cell } from './column.js';
+import { CellChanges } from './columns/column-set.js';
+import type { Cell } from './columns/column.js';
 import { separateCopies } from './copies.js';
 import { MAP_NAMES, isMapName, perLevel, type Level, type MapName } from './field.js';
 import { RecordView } from './record-view.js';

@@ -1,5 +1,5 @@
-import { CellChanges, ColumnSet } from './column-set.js';
-import { Column, ConstantColumn, SpanColumn, selectNumbers, type Cell } from './column.js';
+import { CellChanges, ColumnSet } from './columns/column-set.js';
+import { Column, ConstantColumn, SpanColumn, selectNumbers, type Cell } from './columns/column.js';
 import { LEVELS, MAP_NAMES, isMapName, locate, perLevel, type Field, type Level } from './field.js';
 import type { Origin } from './origin.js';
 import { isValueMap, toValue, type Value, type ValueMap } from './value.js';

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Batch } from './batch.js';
-import type { Cell } from './column.js';
+import type { Cell } from './columns/column.js';
 import { toText } from './value.js';
 
 /**

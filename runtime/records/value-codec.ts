@@ -1,5 +1,5 @@
 import type { ByteWriter } from './byte-writer.js';
-import type { Cell } from './column.js';
+import type { Cell } from './columns/column.js';
 import { Decimal, MAX_DEPTH, setKey, type Value, type ValueMap } from './value.js';
 
 /** Stored: never renumber. */

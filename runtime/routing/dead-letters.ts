@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { codeOf, messageOf, userFramesOf } from '../common/errors.js';
 import { counted } from '../common/words.js';
 import { Batch } from '../records/batch.js';
-import { decodeFields, type CorruptRecord } from '../records/lazy-column.js';
+import { decodeFields, type CorruptRecord } from '../records/columns/lazy-column.js';
 import { numberedOrigin } from '../records/origin.js';
 import { RecordStore } from '../storage/record-store.js';
 import type { StorageLog } from '../storage/storage-log.js';

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
 import { Backoff, Retry } from '../common/passing-failure.js';
 import type { Batch } from '../records/batch.js';
-import { decodeFields } from '../records/lazy-column.js';
+import { decodeFields } from '../records/columns/lazy-column.js';
 import { Commits } from './changes.js';
 import { Attempt, LeftWithSource, type Hop } from './hop.js';
 import { asksForRetry } from './record-route.js';

@@ -1,7 +1,7 @@
 import { Retry } from '../common/passing-failure.js';
 import { all } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
-import { hasLazyFields } from '../records/lazy-column.js';
+import { hasLazyFields } from '../records/columns/lazy-column.js';
 import { withoutCancelled } from './collected-file.js';
 import { Corrections } from './corrections.js';
 import type { DeadLetters } from './dead-letters.js';

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { DatabaseSync } from '@photostructure/sqlite';
 import pg from 'pg';
-import { postgresPrograms, startPostgres } from '../interop/postgres-server.ts';
+import { postgresPrograms, startPostgres } from '../interop/peers/postgres-server.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';

@@ -6,7 +6,7 @@ import { Column } from 'keelson/records';
 import { parseTime } from 'keelson/time';
 import { bindConfig } from '#runtime/config/bind.js';
 import { parseConfigFile } from '#runtime/config/config-file.js';
-import { spansOf } from '#runtime/records/spans.js';
+import { spansOf } from '#runtime/records/columns/spans.js';
 import { conditions, recordsOf } from './plain-conditions.ts';
 
 const rowsOf = (text, records, options?) => matchingRows(parseCondition(text), Batch.from(records), options);

@@ -9,9 +9,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { LOGIN, startBroker } from '../interop/activemq-broker.ts';
+import { LOGIN, startBroker } from '../interop/peers/activemq-broker.ts';
 import { startKafka } from '../interop/kafka/cluster.ts';
-import { startPostgres } from '../interop/postgres-server.ts';
+import { startPostgres } from '../interop/peers/postgres-server.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { KEELSON, keelson } from '../support/keelson.ts';

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { connection, events } from '../conformance/peers.ts';
 import { inputConforms, outputConforms } from '../conformance/suite.ts';
-import { LOGIN, startBroker } from './activemq-broker.ts';
+import { LOGIN, startBroker } from './peers/activemq-broker.ts';
 
 describe('the conformance with ActiveMQ', function () {
   this.timeout(180_000);

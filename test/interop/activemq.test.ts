@@ -8,7 +8,7 @@ import { startContainer } from '../support/in-process.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { LOGIN, jms, startBroker } from './activemq-broker.ts';
+import { LOGIN, jms, startBroker } from './peers/activemq-broker.ts';
 
 const SENDER = 'etc/org.talend.eventlogging.sender.jms.cfg';
 const COLLECTOR = 'etc/org.talend.eventlogging.collector.jms.cfg';

@@ -3,7 +3,7 @@ import { agentHome, auditEvents, pluck, startAgent, upTo } from '../agent/suppor
 import { verify } from '../audit/support.ts';
 import { AWKWARD_RECORDS } from '../http/support.ts';
 import { until } from '../support/waiting.ts';
-import { LOGIN, startBroker } from './activemq-broker.ts';
+import { LOGIN, startBroker } from './peers/activemq-broker.ts';
 
 describe("ActiveMQ as the agent's jms buffer", function () {
   this.timeout(240_000);

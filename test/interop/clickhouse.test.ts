@@ -6,7 +6,7 @@ import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { LOGIN, startClickHouse } from './clickhouse-server.ts';
+import { LOGIN, startClickHouse } from './peers/clickhouse-server.ts';
 
 const PID = 'clickhouse.output';
 

@@ -14,7 +14,7 @@ import { bundle } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { startPostgres } from './postgres-server.ts';
+import { startPostgres } from './peers/postgres-server.ts';
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 

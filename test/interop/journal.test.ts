@@ -5,7 +5,7 @@ import { makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 import { lineSink } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { journalWriter, writeJournal } from './journal-files.ts';
+import { journalWriter, writeJournal } from './peers/journal-files.ts';
 
 const saying = (messages, fields = {}) => messages.map((MESSAGE) => ({ MESSAGE, ...fields }));
 const numbered = (count, first = 0) => Array.from({ length: count }, (_, index) => `m${first + index}`);

@@ -6,7 +6,7 @@ import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { connectTo, freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
-import { startOpenSearch } from './opensearch-server.ts';
+import { startOpenSearch } from './peers/opensearch-server.ts';
 
 const PID = 'elasticsearch.output';
 const numbered = (count, first = 0) => Array.from({ length: count }, (_, index) => `line ${first + index}`);

@@ -7,7 +7,7 @@ import { formatNamed, write } from '../formats/support.ts';
 import { makeHome } from '../support/home.ts';
 import { until } from '../support/waiting.ts';
 import { range, workflow } from '../workflow/support.ts';
-import { query } from './duckdb.ts';
+import { query } from './peers/duckdb.ts';
 
 /** Returns its path, as SQL. */
 async function parquetOf(batches, settings = {}, compression = 'zstd') {

@@ -4,7 +4,7 @@ import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
-import { startPostgres } from './postgres-server.ts';
+import { startPostgres } from './peers/postgres-server.ts';
 
 const URL_KEY = 'event.logging.db.url';
 

@@ -6,7 +6,7 @@ import { describeStore } from '../server/store-suite.ts';
 import { numbered, startServer } from '../server/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { until } from '../support/waiting.ts';
-import { startPostgres } from './postgres-server.ts';
+import { startPostgres } from './peers/postgres-server.ts';
 
 const URL_KEY = 'event.logging.db.url';
 

@@ -12,8 +12,8 @@ import { makeHome } from '../support/home.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { until } from '../support/waiting.ts';
 import { COLLECTION, FORWARDING, QUICK, csv, jsonLines, range, workflow } from '../workflow/support.ts';
-import { KEYS, STRANGER, proxyTo, startCeph } from './ceph.ts';
-import { query } from './duckdb.ts';
+import { KEYS, STRANGER, proxyTo, startCeph } from './peers/ceph.ts';
+import { query } from './peers/duckdb.ts';
 
 const idsIn = (bytes) => jsonLines(String(bytes)).map(({ id }) => Number(id));
 const zstd = (input, ...flags) => execFileSync('zstd', ['-c', ...flags], { input, maxBuffer: 2 ** 28 });

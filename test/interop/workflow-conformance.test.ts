@@ -1,5 +1,5 @@
 import { workflowAgentsConform } from '../conformance/workflow.ts';
-import { startOpenSsh, startVsftpd } from './workflow-servers.ts';
+import { startOpenSsh, startVsftpd } from './peers/workflow-servers.ts';
 
 for (const [protocol, start] of Object.entries({ SFTP: startOpenSsh, FTP: startVsftpd })) {
   describe(`the conformance over ${protocol}`, () => {

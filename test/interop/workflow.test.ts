@@ -5,7 +5,7 @@ import { expect } from 'chai';
 import { until } from '../support/waiting.ts';
 import { survivesKills } from '../workflow/kills.ts';
 import { csv, filesIn, range, realWorkflow, rows, workflow } from '../workflow/support.ts';
-import { startOpenSsh, startPyftpdlib, startVsftpd } from './workflow-servers.ts';
+import { startOpenSsh, startPyftpdlib, startVsftpd } from './peers/workflow-servers.ts';
 
 const SERVERS = {
   OpenSSH: startOpenSsh,

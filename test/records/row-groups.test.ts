@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { Column } from '#runtime/records/column.js';
-import { RowGroups } from '#runtime/records/row-groups.js';
-import { spansOf } from '#runtime/records/spans.js';
+import { Column } from '#runtime/records/columns/column.js';
+import { RowGroups } from '#runtime/records/columns/row-groups.js';
+import { spansOf } from '#runtime/records/columns/spans.js';
 
 const groupsOf = (...columns) => new RowGroups(columns[0].length, columns);
 const keysOf = (groups) => [...groups.groupOf].map((group) => Buffer.from(groups.keyOf(group)).toString('hex'));

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { ByteWriter } from '#runtime/records/byte-writer.js';
-import { Column } from '#runtime/records/column.js';
-import { spansOf } from '#runtime/records/spans.js';
-import { splitWholeNumbers } from '#runtime/records/whole-numbers.js';
+import { Column } from '#runtime/records/columns/column.js';
+import { spansOf } from '#runtime/records/columns/spans.js';
+import { splitWholeNumbers } from '#runtime/records/columns/whole-numbers.js';
 
 describe('whole numbers', () => {
   it('are found alike in bytes and in strings', () => {

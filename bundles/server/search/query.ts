@@ -1,6 +1,6 @@
 // Checks what a caller asks, and puts it as the store's threads want it.
 import { ConditionError, fieldPath, fold, parseCondition, readMoment, timeOf, type Condition } from 'keelson/event';
-import type { Position } from '../audit/heads.js';
+import type { Position } from '../store/heads.js';
 import { storableTime } from '../store/rows.js';
 import { BadQuery } from './bad-query.js';
 import type { Criteria } from './scan.js';

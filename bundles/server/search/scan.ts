@@ -2,7 +2,7 @@ import type { ValueMap } from 'keelson';
 import { clueFor, isAuditFlag, matchingRecords, valuesAt, type Clue, type Condition } from 'keelson/event';
 import { clueSifter, clueSql } from './clue-filters.js';
 import type { Parameter, Sql } from '../store/database.js';
-import { HEAD, isBefore, newestFirst, oldestFirst, withEvents, type Head, type Position } from '../audit/heads.js';
+import { HEAD, isBefore, newestFirst, oldestFirst, withEvents, type Head, type Position } from '../store/heads.js';
 import { keyOf, parseEvent } from '../store/stored-event.js';
 import {
   NO,

@@ -2,7 +2,7 @@
 import { toText, type ValueMap } from 'keelson';
 import { fieldPath, valuesAt, type Condition } from 'keelson/event';
 import type { Sql } from '../store/database.js';
-import { HEAD, leading, eventsOf, type Head, type Position } from '../audit/heads.js';
+import { HEAD, leading, eventsOf, type Head, type Position } from '../store/heads.js';
 import { BadQuery } from './bad-query.js';
 import { Scan, asksOnlyTime, boundsOf, spellingsOf, type Criteria, type ScanOptions } from './scan.js';
 import { keyOf, parseEvent } from '../store/stored-event.js';

@@ -14,7 +14,7 @@ import {
 import { isWorthKeeping, type Run } from './fresh-rows.js';
 import { countEvents, histogramOf } from '../search/count.js';
 import { eventsAround, eventsStored, getEvent, searchEvents } from '../search/search.js';
-import { eventsOf } from '../audit/heads.js';
+import { eventsOf } from './heads.js';
 import { markersAfter, rowsAfter, trailAfter } from '../sweep.js';
 import { BlockBuilder, buildSummaries, type Block } from '../search/text-blocks.js';
 

@@ -7,7 +7,7 @@ import { describeStartFailure } from '../../container/lifecycle/start-failure.js
 import { stretchesOf } from '../../follow/index.js';
 import { LineSplitter } from '../../follow/lines.js';
 import { Batch } from '../../records/batch.js';
-import { Column } from '../../records/column.js';
+import { Column } from '../../records/columns/column.js';
 
 /** Starts the file's component, in place of one of that name in `etc/`. Gives its route ID, and its warnings. */
 export async function startRouteOf(container: Container, path: string): Promise<{ id: string; warnings: string[] }> {

@@ -1,9 +1,9 @@
 import { captureNamed, type Capture } from '../../config/patterns.js';
 import { Batch } from '../../records/batch.js';
-import { Column, type Cell, type Patch } from '../../records/column.js';
+import { Column, type Cell, type Patch } from '../../records/columns/column.js';
 import { parseField } from '../../records/field.js';
 import { plainNumber } from '../../records/numbers.js';
-import type { Spans } from '../../records/spans.js';
+import type { Spans } from '../../records/columns/spans.js';
 import type { Clock } from '../../time/time-zone.js';
 import { textsOf } from '../column-decoder.js';
 import type { DecodedColumn } from '../format.js';

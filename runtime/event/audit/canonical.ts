@@ -3,7 +3,7 @@ import type { Batch } from '../../records/batch.js';
 import { ByteWriter } from '../../records/byte-writer.js';
 import { formatTime } from '../../records/time-text.js';
 import { CellStyle } from '../../records/encode/cell-style.js';
-import { Column, type Cell } from '../../records/column.js';
+import { Column, type Cell } from '../../records/columns/column.js';
 import { MAP_NAMES, type MapName } from '../../records/field.js';
 import { RowTemplate } from '../../records/encode/row-template.js';
 import { parseTime } from '../../records/time.js';

@@ -4,7 +4,7 @@
 //   seal1:AGENT:CHAIN:FIRST:PREVIOUS-ROOT:KEY:COUNT:SIGNATURE:INDEX:HASHES     by the agent
 //   edit1:ROUTES:KEY:COUNT:SIGNATURE:INDEX:HASHES                              after a blank, by whoever changed it later
 import { ByteWriter, viewOf } from '../../records/byte-writer.js';
-import { Column, type Cell } from '../../records/column.js';
+import { Column, type Cell } from '../../records/columns/column.js';
 import { HASH_LENGTH, hashOf } from './canonical.js';
 import { KEY_PATTERN, SIGNATURE_PATTERN, type SignatureChecker, type Signer } from './signatures.js';
 

@@ -1,6 +1,6 @@
 import { createPublicKey, verify, type KeyObject } from 'node:crypto';
 import { z } from 'zod';
-import type { Cell } from '../../records/column.js';
+import type { Cell } from '../../records/columns/column.js';
 
 /** An Ed25519 key. Keys and signatures are written in base64url. */
 export interface Signer {

@@ -1,5 +1,5 @@
 // Whole values, wildcards and parts of a text, in any case.
-import type { CellTest } from '../../records/cell-test.js';
+import type { CellTest } from '../../records/columns/cell-test.js';
 import type { Glob } from './condition.js';
 import { fold, isAscii } from '../fold.js';
 

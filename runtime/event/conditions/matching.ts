@@ -1,9 +1,9 @@
 // Runs a condition on the columns of a batch. Everything that selects records comes here, the store's search too.
 import { forEachWithinSync } from '../../workers/time-limit.js';
 import { Batch } from '../../records/batch.js';
-import { rowTestOf, type CellTest, type RowTest } from '../../records/cell-test.js';
-import { ColumnSet } from '../../records/column-set.js';
-import { Column, type Cell } from '../../records/column.js';
+import { rowTestOf, type CellTest, type RowTest } from '../../records/columns/cell-test.js';
+import { ColumnSet } from '../../records/columns/column-set.js';
+import { Column, type Cell } from '../../records/columns/column.js';
 import { LEVELS } from '../../records/field.js';
 import { isValueMap, toText, type ValueMap } from '../../records/value.js';
 import { hasTerm, type Condition } from './condition.js';

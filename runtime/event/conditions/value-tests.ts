@@ -1,8 +1,8 @@
 // What each kind of term asks of one value.
 import { BlockList, isIP } from 'node:net';
 import { SEVERITY_NAMES, severityLevel } from '../event.js';
-import type { CellTest } from '../../records/cell-test.js';
-import type { Cell } from '../../records/column.js';
+import type { CellTest } from '../../records/columns/cell-test.js';
+import type { Cell } from '../../records/columns/column.js';
 import { readFormattedTime } from '../../records/time.js';
 import { isValueMap, toText } from '../../records/value.js';
 import type { Bound, FieldTerm, Network, Operator } from './condition.js';

@@ -9,7 +9,7 @@ import {
   ValueColumn,
   type Cell,
   type Column,
-} from '../column.js';
+} from '../columns/column.js';
 import { writeRows } from './row-unroller.js';
 import { Kind, Step } from './row-step.js';
 

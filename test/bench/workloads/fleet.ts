@@ -1,6 +1,6 @@
 // Syslog over TCP into an agent, and from there to a server in a process of its own. CPU seconds are those of both
 // containers, and the peak is the higher one.
-import { LOGIN, startBroker } from '../../interop/activemq-broker.ts';
+import { LOGIN, startBroker } from '../../interop/peers/activemq-broker.ts';
 import { afterTest } from '../../support/cleanup.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { findProgram, startClock, startKeelson } from '../programs.ts';

@@ -3,7 +3,7 @@ import { readdirSync, renameSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { eventTime, pack } from '../../forward/support.ts';
 import { call } from '../../http/support.ts';
-import { writeJournal } from '../../interop/journal-files.ts';
+import { writeJournal } from '../../interop/peers/journal-files.ts';
 import { makeHome } from '../../support/home.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { keelsonFiles } from '../pipelines.ts';

@@ -7,7 +7,7 @@ import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { gzipSync } from 'node:zlib';
 import { write } from '../../formats/support.ts';
-import { query } from '../../interop/duckdb.ts';
+import { query } from '../../interop/peers/duckdb.ts';
 import { afterTest } from '../../support/cleanup.ts';
 import { makeHome } from '../../support/home.ts';
 import { runKeelson } from '../../support/keelson.ts';

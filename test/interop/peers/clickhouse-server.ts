@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 const PROGRAM = '/usr/sbin/clickhouse-server';
 

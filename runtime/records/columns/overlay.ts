@@ -1,9 +1,9 @@
 // Putting the cells of some rows over those of a whole batch, without making strings of text that lies in bytes.
-import { Batch } from './batch.js';
+import { Batch } from '../batch.js';
 import { CellChanges, ColumnSet } from './column-set.js';
 import { Column, ConstantColumn, DictionaryColumn, NumberColumn, SpanColumn, TimeColumn, type Cell } from './column.js';
-import { perLevel } from './field.js';
-import { getKey, isValueMap, setKey, type ValueMap } from './value.js';
+import { perLevel } from '../field.js';
+import { getKey, isValueMap, setKey, type ValueMap } from '../value.js';
 
 /**
  * `batch`, with the ascending `rows` as they are in `after`. `before` is `batch.select(rows)`, from which `after` was

@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { userInfo } from 'node:os';
-import { tlsFiles } from '../support/certificates.ts';
-import { afterTest } from '../support/cleanup.ts';
-import { makeHome } from '../support/home.ts';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { tlsFiles } from '../../support/certificates.ts';
+import { afterTest } from '../../support/cleanup.ts';
+import { makeHome } from '../../support/home.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 async function serve(port, program, args) {
   let stop = async () => {};

@@ -1,5 +1,5 @@
 // Rows are found as heads, and their events are fetched afterwards, so that no answer holds more than a few megabytes.
-import type { Sql } from '../store/database.js';
+import type { Sql } from './database.js';
 
 export const HEAD = 'time, id, octet_length(event)';
 export type Head = [time: number, id: number, bytes: number];

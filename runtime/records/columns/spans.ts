@@ -1,5 +1,5 @@
 // Work on texts that lie in bytes, without turning them into strings.
-import { ByteWriter, SLACK, copyWords, viewOf } from './byte-writer.js';
+import { ByteWriter, SLACK, copyWords, viewOf } from '../byte-writer.js';
 
 /** For each row a start and an end in `bytes`, or -1 and -1. */
 export interface Spans {

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 const INSTALLED = join(process.env.KEELSON_PEERS ?? '/var/tmp/keelson-peers', 'opensearch/libexec/opensearch');
 const JVM_OPTIONS = [

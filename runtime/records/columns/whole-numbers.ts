@@ -1,5 +1,5 @@
 import { Column, SpanColumn, type Cell } from './column.js';
-import { EXACT_DIGITS, plainNumber } from './numbers.js';
+import { EXACT_DIGITS, plainNumber } from '../numbers.js';
 
 const MINUS = 0x2d;
 

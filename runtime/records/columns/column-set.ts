@@ -1,5 +1,5 @@
 import { Column, type Cell, type Patch } from './column.js';
-import { getKey, setKey, toValue, type ValueMap } from './value.js';
+import { getKey, setKey, toValue, type ValueMap } from '../value.js';
 
 /** How many columns may arise from names in the data. Past it, fields share the overflow column. */
 export const MAX_COLUMNS = 64;

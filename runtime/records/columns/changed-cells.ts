@@ -1,5 +1,5 @@
 // Changing a few cells of a column, where most stay as they are.
-import { ByteWriter, viewOf } from './byte-writer.js';
+import { ByteWriter, viewOf } from '../byte-writer.js';
 import { ConstantColumn, DictionaryColumn, SpanColumn, type Cell, type Column, type Patch } from './column.js';
 import { groupAlike } from './spans.js';
 

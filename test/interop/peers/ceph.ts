@@ -10,9 +10,9 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import aws4 from 'aws4';
-import { afterTest } from '../support/cleanup.ts';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { afterTest } from '../../support/cleanup.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 export const KEYS = { accessKeyId: 'dummy', secretAccessKey: 'dummy/Secret+key' };
 /** Of a user who owns no bucket. */

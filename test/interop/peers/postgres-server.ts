@@ -6,8 +6,8 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 const DEBIAN_FOLDER = '/usr/lib/postgresql';
 const USER = 'keelson';

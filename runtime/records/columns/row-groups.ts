@@ -1,7 +1,7 @@
 // Tells which rows have the same cells, by a digest of their bytes. Stored keys are made of it, so it must never change.
-import { ByteWriter, viewOf } from './byte-writer.js';
+import { ByteWriter, viewOf } from '../byte-writer.js';
 import { ConstantColumn, DictionaryColumn, SpanColumn, type Cell, type Column } from './column.js';
-import { toText } from './value.js';
+import { toText } from '../value.js';
 
 const WORDS = 4;
 /** A key has 84 bits: among a million, a new one is taken for another once in 10 ** 19 times. */

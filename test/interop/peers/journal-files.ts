@@ -1,8 +1,8 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { exported } from '../journal/support.ts';
-import { afterTest } from '../support/cleanup.ts';
+import { exported } from '../../journal/support.ts';
+import { afterTest } from '../../support/cleanup.ts';
 
 const WRITER = '/lib/systemd/systemd-journal-remote';
 let clock = 0;

@@ -1,8 +1,8 @@
 import { firstRowsOf, selectCodes } from './codes.js';
 import { countAbsent, fitsSpan, groupAlike, hasEmpty, replaceTexts, spansOf } from './spans.js';
-import { parseTime, readFormattedTime } from './time.js';
-import { formatTime } from './time-text.js';
-import { sizeOfValue, type Value } from './value.js';
+import { parseTime, readFormattedTime } from '../time.js';
+import { formatTime } from '../time-text.js';
+import { sizeOfValue, type Value } from '../value.js';
 
 /** A cell's content. `undefined` means that the row has no such field. */
 export type Cell = Value | undefined;

@@ -1,6 +1,6 @@
 // Fields that are decoded when they are first read. Only routes that take one record at a time meet them: the router
 // decodes what is left before a batch goes anywhere else.
-import { Batch } from './batch.js';
+import { Batch } from '../batch.js';
 import { ColumnSet } from './column-set.js';
 import { Column, type Cell, type Patch } from './column.js';
 

@@ -5,8 +5,8 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { freePort } from '../support/network.ts';
-import { until } from '../support/waiting.ts';
+import { freePort } from '../../support/network.ts';
+import { until } from '../../support/waiting.ts';
 
 const INSTALLATION = '/usr/share/activemq';
 const JAVA_OPTIONS = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
@@ -17,7 +17,7 @@ export const LOGIN = { username: 'keelson', password: 'test-Pa55word' };
 
 /** Runs these lines through the JMS client of fixtures/Jms.java, and resolves with the lines that it prints. */
 export function jms(port, ...lines) {
-  const client = ['-cp', join(INSTALLATION, 'lib/*'), join(import.meta.dirname, 'fixtures/Jms.java')];
+  const client = ['-cp', join(INSTALLATION, 'lib/*'), join(import.meta.dirname, '../fixtures/Jms.java')];
   const args = [
     ...JAVA_OPTIONS,
     ...client,
