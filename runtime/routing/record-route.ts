@@ -200,6 +200,8 @@ export class RecordRunner {
       this.isScheduled = false;
       this.sliceBegan = coarseClock();
       this.beginRows();
+      // The report that was due may have come before these rows, if they are the rest of an earlier slice.
+      this.report();
     });
     this.report();
   }
