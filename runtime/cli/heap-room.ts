@@ -25,6 +25,8 @@ export function keepHeapRoomSteady(started: Promise<void>, stateBytes = () => 0)
   const adjust = () => void started.then(setRoom);
   adjust();
   process.on('worker', (worker) => {
+    // The watchdog's thread has a tiny heap, and takes no room.
+    if (worker.resourceLimits?.maxYoungGenerationSizeMb === 1) return;
     workers++;
     worker.once('exit', () => workers--);
     adjust();
