@@ -38,7 +38,10 @@ function declared(item, from, folder = join(ROOT, 'dist/runtime/api')) {
 }
 
 function textOf(comment) {
-  return comment.replaceAll(/\s*(^\/\*\*|\*\/\s*$|\n \*)\s*/g, ' ').trim();
+  return comment
+    .replaceAll(/^\/\*\*|\*\/\s*$|\n \*(?!\/)/g, ' ')
+    .replaceAll(/\s+/g, ' ')
+    .trim();
 }
 
 function withoutPrivate(declaration) {

@@ -1,10 +1,13 @@
 // What a test tells the conformance suite about an input or output.
 import type { Readable } from 'node:stream';
 
+/** The keys and values of a cfg file. */
 export type Settings = Record<string, string | number | boolean>;
 
+/** One check of the conformance suite. */
 export type Check = 'reload' | 'back-pressure' | 'outage' | 'acknowledgement' | 'stop';
 
+/** What the conformance suite has set up for a run. */
 export interface Bench {
   /** The scratch home of the container. The subject may keep its files there. */
   home: string;
@@ -14,6 +17,7 @@ export interface Bench {
   signal: AbortSignal;
 }
 
+/** The options that `checkInput` and `checkOutput` share. */
 export interface Subject {
   /** The files or folders to deploy. A shipped component needs none. */
   bundles?: readonly string[];
@@ -42,13 +46,15 @@ export interface Subject {
  */
 export type Send = (messages: string[]) => Promise<unknown>;
 
+/** What `checkInput` takes. */
 export interface InputSubject extends Subject {
   /** Called after each start of the container. The signal is aborted when that container has ended. */
   connect(bench: Bench): Send | Promise<Send>;
-  /** False where senders cannot be slowed, as with UDP. The input must then count what it drops. */
+  /** False where senders cannot be slowed, as with UDP. The input must then count what it drops with `ctx.dropped`. */
   slowsSenders?: boolean;
 }
 
+/** What `checkOutput` takes. */
 export interface OutputSubject extends Subject {
   /**
    * Sets up the destination, which calls `arrived` with the text of whatever it takes. A TCP server returns the port
@@ -60,6 +66,7 @@ export interface OutputSubject extends Subject {
   ): number | Destination | void | Promise<number | Destination | void>;
 }
 
+/** How the suite disturbs a destination that is no TCP server. Without it, `back-pressure` and `outage` are left out. */
 export interface Destination {
   /** Takes nothing more until `resume`. */
   stall(): unknown;
