@@ -1,9 +1,10 @@
 // Follows a page of the manual as its reader would.
 import { execFile } from 'node:child_process';
-import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { afterTest } from './cleanup.ts';
 import { makeHome } from './home.ts';
+import { KEELSON } from './keelson.ts';
 import { freePort } from './network.ts';
 import { until } from './waiting.ts';
 
@@ -37,12 +38,18 @@ function shows(output, expected) {
 
 /**
  * Saves the page's files and runs its `console` blocks in an empty folder, with the folders of `path` in front of the
- * PATH. Ports become free ones, and every host is this machine. `first` are commands to run before the page's own.
+ * PATH. `first` are commands to run before the page's own. The shipped ports, 8040 and those in `ports` become free
+ * ones, and logs.example.com is this machine.
+ *
+ * Files below the page's last command never run, so they may name other machines. With `check`, they are saved once the
+ * container has stopped, and `keelson check` must accept each version of each file.
  */
-export async function follow(page, { path, first = [] }) {
+export async function follow(page, { path, first = [], ports: ownPorts = [], check = false }) {
   const folder = makeHome();
   let cwd = folder.root;
-  const ports = { 8040: await freePort() };
+  const ports = {};
+  for (const port of [8040, ...ownPorts]) ports[port] = await freePort();
+  const variables = {};
   const localised = (text) =>
     text
       .replace(/\b\d{4}\b/g, (number) => ports[number] ?? number)
@@ -51,7 +58,7 @@ export async function follow(page, { path, first = [] }) {
 
   const run = (command) =>
     new Promise<{ failed: boolean; output: string; cwd: string }>((resolve) => {
-      const env = { ...process.env, PATH: [...path, process.env.PATH].join(':'), NODE_OPTIONS: '' };
+      const env = { ...process.env, ...variables, PATH: [...path, process.env.PATH].join(':'), NODE_OPTIONS: '' };
       execFile('bash', ['-ec', `exec 3>&2 2>&1\n${command}\npwd >&3`], { cwd, env }, (error, output, next) =>
         resolve({ failed: Boolean(error), output, cwd: next.trim() }),
       );
@@ -77,18 +84,43 @@ export async function follow(page, { path, first = [] }) {
     if (command.endsWith('keelson init')) await moveToFreePorts(cwd);
   }
 
+  const saved = new Set();
+  function save({ file, text }) {
+    folder.write(relative(folder.root, join(cwd, file)), localised(text));
+    saved.add(file);
+  }
+
+  const blocks = blocksOf(page);
+  const end = blocks.findLastIndex(({ language }) => language === 'console') + 1;
+  if (end === 0) throw new Error(`${page} has no commands`);
   for (const command of first) await type(command);
-  let commands = 0;
-  for (const { language, text, file } of blocksOf(page)) {
-    if (file) folder.write(relative(folder.root, join(cwd, file)), localised(text));
-    if (language !== 'console') continue;
-    for (const step of text.split(/^\$ /m).slice(1)) {
+  for (const block of blocks.slice(0, end)) {
+    if (block.file) save(block);
+    if (block.language !== 'console') continue;
+    for (const step of block.text.split(/^\$ /m).slice(1)) {
       const [command, ...expected] = step.trimEnd().split(/(?<!\\)\n/);
       await type(command, expected);
-      commands++;
     }
   }
-  if (commands === 0) throw new Error(`${page} has no commands`);
+  if (!check) return;
+
+  for (const [, name] of blocks.flatMap(({ text }) => [...text.matchAll(/\$\{env:(\w+)\}/g)])) {
+    variables[name] = 'a-value-that-the-reader-supplies';
+  }
+  await type('keelson stop');
+  for (const block of blocks.slice(end).filter(({ file }) => file)) {
+    if (saved.has(block.file)) await type('keelson check');
+    save(block);
+  }
+  await type('keelson check');
+}
+
+/** Follows a page with this checkout's command, from a new home unless `first` says otherwise, and checks its files. */
+export function followInCheckout(page, options = {}) {
+  const programs = makeHome();
+  symlinkSync(KEELSON, programs.path('keelson'));
+  const path = [programs.root, dirname(process.execPath)];
+  return follow(page, { path, first: ['keelson init'], check: true, ...options });
 }
 
 /** The socket is there only as long as the process that the lock names. */
