@@ -10,7 +10,7 @@ import { runKeelson } from '../support/keelson.ts';
 /** The program is not installed, so it sits the race out. */
 export class Unavailable extends Error {}
 
-export const settings = { profile: false };
+export const settings = { profile: false, checks: true, command: undefined };
 const CLOCK_TICKS = 100;
 
 export function findProgram(name) {
@@ -20,13 +20,18 @@ export function findProgram(name) {
   return path;
 }
 
+function cpuSecondsIn(statFile) {
+  const [user, system] = readFileSync(statFile, 'utf8').split(') ')[1].split(' ').slice(11, 13).map(Number);
+  return (user + system) / CLOCK_TICKS;
+}
+
 export function usageOf(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13).map(Number);
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
   // A process that has just ended has no memory figures.
   const field = (name) => Number(new RegExp(`${name}:\\s+(\\d+)`).exec(status)?.[1] ?? 0);
   return {
-    cpuSeconds: (user + system) / CLOCK_TICKS,
+    cpuSeconds: cpuSecondsIn(`/proc/${pid}/stat`),
+    mainSeconds: cpuSecondsIn(`/proc/${pid}/task/${pid}/stat`),
     peakBytes: field('VmHWM') * 1024,
     residentBytes: field('VmRSS') * 1024,
     threads: field('Threads'),
@@ -37,16 +42,26 @@ export function usageOf(pid) {
 export function startClock(pid) {
   const [began, before] = [performance.now(), usageOf(pid)];
   return (ended = performance.now()) => {
-    const { cpuSeconds, peakBytes } = usageOf(pid);
-    return { seconds: (ended - began) / 1000, cpuSeconds: cpuSeconds - before.cpuSeconds, peakBytes };
+    const { cpuSeconds, mainSeconds, peakBytes } = usageOf(pid);
+    return {
+      seconds: (ended - began) / 1000,
+      cpuSeconds: cpuSeconds - before.cpuSeconds,
+      mainSeconds: mainSeconds - before.mainSeconds,
+      peakBytes,
+    };
   };
 }
 
-/** The real command in a home of these files. With --profile it leaves a .cpuprofile in the current folder. */
-export async function startKeelson(files) {
-  const home = makeHome(files);
-  const running = await runKeelson(home, { nodeOptions: settings.profile ? ['--cpu-prof'] : [] });
-  if (settings.profile) afterTest(running.stop);
+/** The real command in a home of these files. */
+export function startKeelson(files) {
+  return startKeelsonIn(makeHome(files));
+}
+
+/** With --profile it leaves a .cpuprofile in the current folder. */
+export async function startKeelsonIn(home) {
+  const { profile, command } = settings;
+  const running = await runKeelson(home, { nodeOptions: profile ? ['--cpu-prof'] : [], command });
+  if (profile) afterTest(running.stop);
   return { ...running, home };
 }
 

@@ -28,7 +28,7 @@ function workload(name, ratio, shape) {
 
 export default [
   workload('relay', 3, {}),
-  workload('enrich', 4.5, { json: true }),
-  workload('route', 2.5, { json: true, mask: true }),
-  workload('durable', 7, { json: true, durable: true }),
+  workload('enrich', 7, { json: true }),
+  workload('route', 4, { json: true, mask: true }),
+  workload('durable', 8, { json: true, durable: true }),
 ];

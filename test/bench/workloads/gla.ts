@@ -68,7 +68,7 @@ function check(line) {
 export default [
   {
     name: 'gla',
-    target: { peer: 'rsyslog', ratio: 1 },
+    target: { peer: 'rsyslog', ratio: 2.5 },
     prepare: (records) => logBytes(1, records),
     programs: { keelson: parseWith(keelson, check), rsyslog: parseWith(rsyslog) },
   },

@@ -110,7 +110,10 @@ async function latency() {
 }
 
 export default [
-  messages('large-messages', 5000, (message) => message.padEnd(60_000, ` ${message}`).trimEnd()),
+  {
+    ...messages('large-messages', 5000, (message) => message.padEnd(60_000, ` ${message}`).trimEnd()),
+    target: { peer: 'rsyslog', ratio: 2 },
+  },
   messages('non-ascii', 500_000, (message) =>
     message.replace(/[a-z]/g, (letter) => CYRILLIC_AND_HAN[letter.charCodeAt(0) - 97]),
   ),

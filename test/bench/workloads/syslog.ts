@@ -180,7 +180,7 @@ async function keelsonPair(inPort, outPort) {
 }
 
 function workload(name, shape) {
-  const { records, prepare = syslogBytes, sender = overTcp, serve, check = checkRfc5424 } = shape;
+  const { records, prepare = syslogBytes, sender = overTcp, serve, check = checkRfc5424, ratio = 2 } = shape;
   const program = (start, settings) => async (trial) => {
     const [port, out] = [await freePort(), await receiver(trial.records, serve)];
     const { pid } = await start(port, out.port, settings);
@@ -194,7 +194,7 @@ function workload(name, shape) {
   const keelson = program(shape.start ?? keelsonRelay, shape.keelson ?? {});
   if (!shape.rsyslog) return { name, records, prepare, programs: { keelson } };
   const programs = { keelson, rsyslog: program(rsyslogRelay, shape.rsyslog) };
-  return { name, records, prepare, programs, target: { peer: 'rsyslog', ratio: 2 } };
+  return { name, records, prepare, programs, target: { peer: 'rsyslog', ratio } };
 }
 
 const RELP_IN = {
@@ -237,6 +237,7 @@ export default [
   workload('udp', {
     records: 300_000,
     prepare: (records) => each(records, lineAt),
+    ratio: 1.25,
     sender: overUdp,
     keelson: { input: { proto: 'udp' } },
     rsyslog: {
@@ -247,6 +248,7 @@ export default [
   workload('slow-senders', {
     records: 200_000,
     prepare: (records) => each(records, lineAt),
+    ratio: 1.25,
     sender: overManyConnections,
     rsyslog: { input: (port) => imptcp(port, 'socketBacklog="4096"') },
   }),

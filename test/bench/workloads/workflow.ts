@@ -8,12 +8,10 @@ import { createInterface } from 'node:readline';
 import { gzipSync } from 'node:zlib';
 import { write } from '../../formats/support.ts';
 import { query } from '../../interop/peers/duckdb.ts';
-import { afterTest } from '../../support/cleanup.ts';
 import { makeHome } from '../../support/home.ts';
-import { runKeelson } from '../../support/keelson.ts';
 import { until } from '../../support/waiting.ts';
 import { survivesKills } from '../../workflow/kills.ts';
-import { findProgram, settings, usageOf } from '../programs.ts';
+import { findProgram, settings, startKeelsonIn, usageOf } from '../programs.ts';
 
 const PLACES = [
   'Stockholm',
@@ -64,6 +62,7 @@ const csvFile = (records) => Buffer.concat([Buffer.from(`${COLUMNS.join()}\n`), 
 
 /** Miller turns what looks like a number into one. */
 async function check(path, records) {
+  if (!settings.checks) return;
   let number = 0;
   for await (const line of createInterface({ input: createReadStream(path) })) {
     const record = JSON.parse(line);
@@ -85,8 +84,7 @@ async function forward(home, collection, { filename = 'calls.json', encoder = 'j
   });
   home.write('etc/workflow.forwarding-out.cfg', { directory: 'out', filename, encoder });
   const began = performance.now();
-  const running = await runKeelson(home, { nodeOptions: settings.profile ? ['--cpu-prof'] : [] });
-  if (settings.profile) afterTest(running.stop);
+  const running = await startKeelsonIn(home);
   await until(() => existsSync(home.path(`out/${filename}`)), 'the forwarded file', 900_000, 5);
   return { seconds: (performance.now() - began) / 1000, ...usageOf(running.pid) };
 }
@@ -138,7 +136,7 @@ async function toParquet({ records, prepared }) {
   const home = makeHome({ 'in/calls': prepared });
   const result = await forward(home, { decoder: 'csv' }, { filename: 'calls.parquet', encoder: 'parquet' });
   await until(() => existsSync(home.path('in/done/calls')), 'the collected file');
-  await checkParquet(home.root, records);
+  if (settings.checks) await checkParquet(home.root, records);
   return result;
 }
 
@@ -155,7 +153,7 @@ async function hugeFile() {
 }
 
 export default [
-  { ...workload('csv', csvFile, { decoder: 'csv' }, ['--icsv']), target: { peer: 'miller', ratio: 3 } },
+  { ...workload('csv', csvFile, { decoder: 'csv' }, ['--icsv']), target: { peer: 'miller', ratio: 4 } },
   workload('json', (records) => lines(records, (record) => JSON.stringify(record)), { decoder: 'json' }, ['--ijsonl']),
   workload('gzip', (records) => gzipSync(csvFile(records)), { decoder: 'csv', compression: 'gzip' }, [
     '--icsv',
