@@ -55,7 +55,6 @@ const tagged = defineFormat({
 const ultra = defineFormat({
   name: 'ultra',
   extension: 'dat',
-  slowToDecode: true,
   ...loadedOnUse(ultraSchema, STREAMS, async (settings) => (await import('./ultra/ultra.js')).loadUltra(settings)),
   files: (settings) => [settings['ultra.file']],
 });

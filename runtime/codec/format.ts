@@ -11,8 +11,6 @@ export interface Format<Schema extends z.ZodObject = z.ZodObject> {
   name: string;
   /** Of the files that it writes, without the dot. Default: the name. */
   extension?: string;
-  /** Its decoder takes longer than a thread needs to hand batches over, so large files are decoded in one. */
-  slowToDecode?: boolean;
   /** Keys that a component's cfg file gains when it names this format, such as `csv.delimiter`. */
   schema?: Schema;
   /** The files that these settings make it read, such as a JSON schema. */

@@ -6,7 +6,6 @@ import type { CollectionSettings } from './settings.js';
 import { Collector } from './collector.js';
 import { Content, decompressed } from './content.js';
 import { decoded, skipCounter } from './decoding.js';
-import { DecodingThread } from './decoding-thread.js';
 import { formatDigest } from '../format-settings.js';
 import { Ledger } from './ledger.js';
 import { Overlaps } from '../overlaps.js';
@@ -19,8 +18,7 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   const place = await Place.of(ctx);
   new Overlaps(ctx).refuse();
   const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
-  const thread = new DecodingThread(ctx);
-  const collector = new Collector({ ctx, ledger, newDecoder, thread, format: formatDigest(ctx, decoder) }, place);
+  const collector = new Collector({ ctx, ledger, newDecoder, format: formatDigest(ctx, decoder) }, place);
   ctx.gauge(
     'workflow_waiting_files',
     'Files that wait to be collected or put in place.',

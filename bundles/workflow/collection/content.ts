@@ -13,7 +13,7 @@ import { digestOf } from '../format-settings.js';
 import type { Visit } from '../places/place.js';
 import type { CollectionSettings } from './settings.js';
 
-export const CHUNK_BYTES = 2 ** 20;
+const CHUNK_BYTES = 2 ** 20;
 const GZIP_MAGIC = 0x1f8b;
 const MAX_COMPLAINT_LENGTH = 500;
 const MULTIPART_WARNING = /^.*warning: this is a multipart archive.*$/gm;

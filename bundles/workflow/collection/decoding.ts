@@ -13,7 +13,7 @@ export interface Reading extends DecodeOptions {
 export const skipCounter = (ctx: Pick<Context, 'dropped'>) => (setting: string) => ctx.dropped(setting, 1);
 
 /** The ledger knows only where a file's header stands. */
-export async function resumable(content: Content, position: StreamPosition | undefined) {
+async function resumable(content: Content, position: StreamPosition | undefined) {
   const header = position?.header;
   return header ? withHeaderBytes(position, await content.read(header.offset, header.length)) : position;
 }

@@ -5,8 +5,7 @@ import { numberedOrigin } from 'keelson/records';
 import { Deferred } from 'keelson/tasks';
 import { rawItinerary, type CollectionSettings } from './settings.js';
 import type { Content, Prefix } from './content.js';
-import { decoded, resumable, skipCounter, type NewDecoder } from './decoding.js';
-import type { DecodingThread, PlacedBatch } from './decoding-thread.js';
+import { decoded, skipCounter, type NewDecoder } from './decoding.js';
 import type { CurrentFile, InFlight, Ledger, Progress } from './ledger.js';
 
 export type Intakes<Result = void> = AsyncGenerator<AcknowledgedIntake, Result>;
@@ -16,7 +15,6 @@ export interface Tools {
   ctx: Context<CollectionSettings>;
   ledger: Ledger;
   newDecoder: NewDecoder;
-  thread: DecodingThread;
   /** The digest of the decoder's settings. */
   format: string;
 }
@@ -87,32 +85,23 @@ export class Feed {
 
   private async *records(beforeEnd: () => Promise<void>): Intakes {
     const { inFlight, signal } = this;
-    const { format } = this.tools;
+    const { ctx, newDecoder, format } = this.tools;
     const { position } = inFlight.sent;
     const skip = Math.max(this.file.skip, position?.records ?? 0);
     // With other settings, only the count of records still means anything.
     const from = inFlight.sent.format === format ? position : undefined;
     this.reached = from?.records ?? 0;
     this.prefix = from && inFlight.sent.prefix;
-    for await (const { batch, next } of this.batches(from, beforeEnd)) {
+    const keepRaw = ctx.config['keep.raw'];
+    const reading = { from, keepRaw, name: this.file.name, signal, beforeEnd, onSkip: skipCounter(ctx) };
+    for await (const batch of decoded(this.content, newDecoder, reading)) {
+      const { next } = batch;
       if (inFlight.cutoff.position < Infinity) return;
       this.reached = next.records;
       this.prefix = this.content.extend(this.prefix, next.offset);
       if (next.records > skip) yield this.intakeOf(batch, next, skip);
       signal.throwIfAborted();
     }
-  }
-
-  private async *batches(
-    start: StreamPosition | undefined,
-    beforeEnd: () => Promise<void>,
-  ): AsyncGenerator<PlacedBatch> {
-    const { content, signal } = this;
-    const { ctx, newDecoder, thread } = this.tools;
-    const keepRaw = ctx.config['keep.raw'];
-    const from = yield* thread.decode(content, await resumable(content, start), keepRaw);
-    const reading = { from, keepRaw, name: this.file.name, signal, beforeEnd, onSkip: skipCounter(ctx) };
-    for await (const batch of decoded(content, newDecoder, reading)) yield { batch, next: batch.next };
   }
 
   private intakeOf(whole: Batch, next: StreamPosition, skip: number): AcknowledgedIntake {

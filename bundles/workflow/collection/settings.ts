@@ -36,12 +36,6 @@ export const collectionSchema = z
       .alias(z.string().regex(/\S/, 'expected a command').default('lzop -d -c -q'), 'command.line')
       .describe('Decompresses its standard input. It runs without a shell; quotes keep words together.'),
     'decompressed.max': setting.bytes().prefault('64GB').describe('A file that unpacks to more is cancelled.'),
-    'decoding.thread.from': setting
-      .bytes()
-      .optional()
-      .describe(
-        'A file of this size is decoded in a thread of its own. Default: 256MB for ultra, and otherwise never.',
-      ),
 
     run: z.enum(['repeat', 'once']).default('repeat').describe('once collects what is there at each start.'),
     'repeat.seconds': z.number().min(0.01).max(2_000_000).default(5).describe('The pause between two runs.'),
