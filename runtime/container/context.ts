@@ -77,7 +77,7 @@ export interface Context<Config = unknown> {
   /** A metric that keeps its count across reloads. Its name gains `keelson_`, and should end in `_total`. */
   counter(this: void, name: string, help: string, labels?: Labels): Counter;
   gauge(this: void, name: string, help: string, read: () => number, labels?: Labels): void;
-  /** Counts records that were discarded on purpose. `reason` is one of a few fixed words. */
+  /** Counts records that were discarded on purpose. `reason` is one of a few fixed words. An output's do not count as delivered. */
   dropped(this: void, reason: string, count: number): void;
   /** Says why the component cannot work now, or with `undefined` that it can again. It is logged and shown in the shell. */
   problem(this: void, reason: string | undefined): void;

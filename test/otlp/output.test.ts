@@ -79,6 +79,9 @@ describe('otlp.output', () => {
     await send('out', messages('c'));
     expect(requests).to.have.length(2);
     expect(container.kernel.meters.all().find(({ labels }) => labels.reason === 'rejected').value).to.equal(1);
+    const delivered = container.kernel.meters.all().find(({ name }) => name === 'keelson_output_records_total');
+    await until(() => delivered.value > 0);
+    expect(delivered.value).to.equal(1);
     await until(() => log().includes('rejected 1 of 2 records (see data/'), log);
     expect(log()).not.to.match(/2 records.*too old/);
     expect((await deadLetters()).map(({ record }) => record)).to.eql(messages('c'));

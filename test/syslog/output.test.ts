@@ -152,6 +152,7 @@ describe('the syslog output', () => {
     await output.put(numbered(4));
     expect(output.status()[0].dropped).to.equal(4);
     expect(output.metric('dropped_records_total', { reason: 'unreachable' })).to.equal(4);
+    expect(output.metric('output_records_total')).to.equal(0);
   });
 
   it('drops a full queue and connects again with drop_if_queue_full, but never for one large batch', async () => {

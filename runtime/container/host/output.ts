@@ -120,8 +120,8 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
     windowBytes: output.windowBytes,
     to: writeId,
   });
-  const records = ctx.counter('output_records_total', 'Records that an output has delivered.');
-  const writer = await output.open(ctx, queue);
+  const delivered = deliveryCounter(ctx);
+  const writer = await output.open({ ...ctx, dropped: delivered.dropped }, queue);
   ctx.onStop(() => writer.close?.());
 
   const write = async (batch: Batch, call: BatchCall) => {
@@ -137,7 +137,7 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
         ? new Retry(messageOf(error), { cause: error })
         : error;
     }
-    records.add(batch.length - rejected.size);
+    delivered.add(batch.length - rejected.size);
   };
   ctx.batchRoute(writeId, write, { window: writer.window });
   const take = (batch: Batch) =>
@@ -148,6 +148,23 @@ async function host(output: Output, ctx: Context<OutputSettings>): Promise<void>
   ctx.batchRoute(whenId, (batch, call) => (when ? selected(batch, when, call, ctx) : batch));
   const itinerary = { via: when ? [whenId, ...via] : via, to: [bufferId] };
   ctx.dispatch(id, (batch) => [[batch, itinerary]], { sendsTo: [...itinerary.via, bufferId] });
+}
+
+/** A write also resolves for records that the output has dropped, so those are taken off what is counted next. */
+function deliveryCounter(ctx: Context): Pick<Context, 'dropped'> & { add(written: number): void } {
+  const records = ctx.counter('output_records_total', 'Records that an output has delivered.');
+  const owed = ctx.keep('undelivered records', () => ({ count: 0 }));
+  return {
+    dropped(reason, count) {
+      owed.count += count;
+      ctx.dropped(reason, count);
+    },
+    add(written) {
+      const undelivered = Math.min(owed.count, written);
+      owed.count -= undelivered;
+      records.add(written - undelivered);
+    },
+  };
 }
 
 function selected(batch: Batch, when: ParsedCondition, call: BatchCall, ctx: Context): Batch {
