@@ -68,7 +68,7 @@ export async function stop(home: Home): Promise<number> {
   const found = await reach(home).catch(caught(Unreachable));
   await (found instanceof Unreachable ? stopBySignal(home, found) : found?.stopContainer());
   console.log(found ? `Stopped in ${home.root}` : `Not Running in ${home.root}`);
-  return 0;
+  return found instanceof ShellClient && found.lostRecords > 0 ? 1 : 0;
 }
 
 async function stopBySignal(home: Home, unreachable: Unreachable): Promise<void> {

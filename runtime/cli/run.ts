@@ -3,6 +3,7 @@ import { duplexPair } from 'node:stream';
 import { watchDescriptors } from '../common/descriptors.js';
 import { messageOf } from '../common/errors.js';
 import { Deferred } from '../common/promises.js';
+import { counted } from '../common/words.js';
 import { Container } from '../container/container.js';
 import { requireFolder, type Home } from '../container/home.js';
 import { LogBook, type LogEntry } from '../container/log-book.js';
@@ -64,8 +65,11 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
     // Without the lock, the socket may be another container's.
     if (!isHomeLost) rmSync(socketPathOf(home), { force: true });
   }
-  log.info('Keelson has stopped');
-  if (hasShell) printTo(stdout, 'Keelson has stopped');
+  const { lostRecords } = container;
+  const farewell = `Keelson has stopped${lostRecords > 0 ? `, and has lost ${counted(lostRecords, 'record')}` : ''}`;
+  if (lostRecords > 0) process.exitCode = 1;
+  log.info(farewell);
+  if (hasShell) printTo(stdout, farewell);
   return exitWhenFlushed(FLUSH_MS);
 }
 

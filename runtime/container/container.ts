@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
+import { counted } from '../common/words.js';
 import { DeadLetters } from '../routing/dead-letters.js';
 import { ParkedBatches } from '../routing/parked-batches.js';
 import { scopes } from '../routing/scope.js';
@@ -49,6 +50,8 @@ export class Container {
   readonly startedAt = new Date();
   /** `running` from the end of the first deployment pass. */
   state: 'starting' | 'running' | 'stopping' | 'stopped' = 'starting';
+  /** How many records a stop could neither deliver nor store, as on a disk that stays full. */
+  lostRecords = 0;
   private stopping: Promise<void> | undefined;
 
   private constructor(
@@ -109,7 +112,7 @@ export class Container {
     this.announcer.container('started', `Keelson ${VERSION} is running in ${home.root}`);
   }
 
-  /** Loses nothing: what cannot be delivered in time is stored with the routes still ahead of it. Safe to repeat. */
+  /** What cannot be delivered in time is stored with the routes still ahead of it. Safe to repeat. */
   stop(): Promise<void> {
     return (this.stopping ??= scopes.exit(() => this.shutDown()));
   }
@@ -163,8 +166,20 @@ export class Container {
     await Promise.all([deadLetters.store.close(), parked.store.close()]);
     await this.kernel.states.close();
     await buildFoldersDiscarded();
+    this.reportLosses();
     await this.leaveHome();
     this.state = 'stopped';
+  }
+
+  private reportLosses(): void {
+    const { unsafeRecords, logBook } = this.kernel;
+    const losses = [...unsafeRecords].filter(([, count]) => count > 0);
+    this.lostRecords = losses.reduce((sum, [, count]) => sum + count, 0);
+    if (this.lostRecords === 0) return;
+    const shares = losses.map(([input, count]) => `${count} from ${input}`).join(', ');
+    logBook
+      .logger('keelson')
+      .error(`the stop lost ${counted(this.lostRecords, 'record')} that it could neither deliver nor store: ${shares}`);
   }
 
   /** Parking would put on the disk what a mask has yet to see, so routes go on for as long as they get somewhere. */

@@ -65,6 +65,8 @@ export interface Kernel extends KernelBase {
   services: Registry<DependencyContainer, Activation>;
   commands: Registry<Command>;
   lifecycle: History<LifecycleEvent>;
+  /** By input, how many records are only in memory, and cannot be sent again by their source. */
+  unsafeRecords: Map<string, number>;
   /** There during a shutdown. From its call on, whatever would wait for a route or a queue goes to the disk. */
   parkAll?: () => void;
 }
@@ -102,6 +104,7 @@ export function createKernel(base: KernelBase): Kernel {
     services: new Registry('service'),
     commands: new Registry('command'),
     lifecycle: new History(500),
+    unsafeRecords: new Map(),
   };
 }
 

@@ -25,6 +25,8 @@ export class HungUp extends Error {}
 export class ShellClient {
   /** Resolves when the connection has ended, as it does when the container's process exits. */
   readonly closed: Promise<void>;
+  /** What a stop that this client asked for has lost. */
+  lostRecords = 0;
   private captured: string[] | undefined;
   private answer = new Deferred<Reply | undefined>();
 
@@ -105,8 +107,10 @@ export class ShellClient {
 
   private async follow(replies: AsyncIterable<Reply>): Promise<void> {
     for await (const reply of replies) {
-      if (reply.kind === 'delay') printTo(outputTo(process.stderr), reply.text, 'warning');
-      else if (reply.kind !== 'output') this.answer.resolve(reply);
+      if (reply.kind === 'delay') {
+        this.lostRecords = reply.lostRecords ?? 0;
+        printTo(outputTo(process.stderr), reply.text, 'warning');
+      } else if (reply.kind !== 'output') this.answer.resolve(reply);
       else if (this.captured) this.captured.push(reply.text);
       else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);
     }

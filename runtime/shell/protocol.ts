@@ -53,7 +53,7 @@ export type Reply =
   | ({ kind: 'greeting' } & Greeting)
   | { kind: 'output'; text: string }
   /** After a `stop`: why it takes long, or what it could not save. */
-  | { kind: 'delay'; text: string }
+  | { kind: 'delay'; text: string; lostRecords?: number }
   | ({ kind: 'outcome' } & Outcome)
   | ({ kind: 'completions' } & Completions);
 

@@ -51,7 +51,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
   const stop = () => {
     kernel.logBook.history.follow(({ level, message }) => {
       if (level === 'warn' || level === 'error' || message.startsWith('waiting for '))
-        sendMessage(stream, { kind: 'delay', text: message });
+        sendMessage(stream, { kind: 'delay', text: message, lostRecords: host.container.lostRecords });
     });
     host.shutDown();
   };

@@ -1,3 +1,5 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -102,7 +104,8 @@ describe('keelson run on a disk that is full', () => {
     const stopping = keelson(home, 'stop');
     await until(() => running.output().includes('the stop waits'));
     disk.free();
-    const { stdout, stderr } = await stopping;
+    const { code, stdout, stderr } = await stopping;
+    expect([code, await running.exited()]).to.deep.equal([0, 0]);
     expect(stdout).to.include('Stopped in');
     expect(stderr)
       .to.match(/the stop waits .*data\/queues\/out: disk full/)
@@ -114,8 +117,37 @@ describe('keelson run on a disk that is full', () => {
   });
 
   it('tells what a stop has given up on', async function () {
-    const { home } = (await holdingARecord()) ?? this.skip();
-    expect((await keelson(home, 'stop')).stderr).to.match(/the stop gave up on .*queues\/out: disk full.* are lost/);
+    const { home, running } = (await holdingARecord()) ?? this.skip();
+    const { code, stderr } = await keelson(home, 'stop');
+    expect(stderr).to.match(/the stop gave up on .*queues\/out: disk full.* are lost/);
+    expect(stderr).to.include('the stop lost 1 record that it could neither deliver nor store: 1 from syslog.input-in');
+    expect([code, await running.exited()]).to.deep.equal([1, 1]);
+  });
+
+  it('counts what a signal has lost by input, at a missing route too, and not what its source still has', async function () {
+    const [http, tcp, udp, outPort] = [await freePort(), await freePort(), await freePort(), await freePort()];
+    const home = makeHome({
+      'etc/http.input-in.cfg': { port: http, to: 'out' },
+      'etc/syslog.input-tcp.cfg': { port: tcp, to: 'out' },
+      'etc/syslog.input-udp.cfg': { port: udp, proto: 'udp', to: 'missing' },
+      'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort },
+    });
+    const disk = (await onSmallDisk(home, 4)) ?? this.skip();
+    const running = await runKeelson(home);
+    disk.fill();
+    const unanswered = post(http, 0).catch(() => 'refused');
+    const socket = createSocket('udp4');
+    socket.send('<13>a datagram', udp, '127.0.0.1', () => socket.close());
+    await until(async () => (await queuesOf(running))[0].records === PER_POST);
+    // More than the input's window takes, so that some are still unread when the stop begins.
+    const sender = connect(tcp, '127.0.0.1').end(`<13>${'x'.repeat(95)}\n`.repeat(50_000));
+    await once(sender, 'finish');
+
+    expect([await running.stop(), await unanswered]).to.deep.equal([1, 'refused']);
+    expect(
+      /the stop lost 50001 records.*: (.*)/.exec(running.output())?.[1].split(', '),
+      running.output(),
+    ).to.have.members(['50000 from syslog.input-tcp', '1 from syslog.input-udp']);
   });
 
   it('starts after a crash with no byte free, and delivers its backlog', async function () {

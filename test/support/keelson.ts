@@ -59,6 +59,7 @@ export async function runKeelson(home, { env = {}, nodeOptions = [], command = K
         .map((row) => JSON.parse(row)),
     /** Resolves with the exit code. */
     stop: () => end('SIGTERM'),
+    exited: async () => (await exited)[0],
     kill: () => end('SIGKILL'),
   };
 }

@@ -115,7 +115,8 @@ export class LastIntake {
     if (window.bytes + this.unwrittenBytes > CUT_BYTES) this.cutting.abort();
   }
 
-  park(batch: Batch, choice: Choice, ack: (() => unknown) | undefined): void {
+  /** Resolves when the batch is safe. */
+  park(batch: Batch, choice: Choice, ack: (() => unknown) | undefined): Promise<void> {
     const { byteSize } = batch;
     const starts = startsOf(choice.itinerary, choice);
     const parked = this.kernel.parked.add(batch, starts, { overflow: this.overflow }).finally(() => {
@@ -125,6 +126,7 @@ export class LastIntake {
     this.unwrittenBytes += byteSize;
     this.written = parked.catch(() => {});
     this.window.add(parked, 0, ack);
+    return parked;
   }
 
   /** The input has yielded its last. The overflow follows once the rest is safe, or else at the next start. */

@@ -127,7 +127,7 @@ export function applyInputSettings(records: Batch, { category, audit, 'map.field
 
 async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
   const activation = activationOf(ctx);
-  const { router, deadlines } = activation.kernel;
+  const { router, deadlines, unsafeRecords } = activation.kernel;
   const { config } = ctx;
   const itinerary = itineraryOf(input, config);
   const entry: Itinerary = { via: [], to: [`input:${ctx.id}`] };
@@ -143,20 +143,31 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
     listen: (key, create) => listen(ctx, key, create, window, last),
   });
 
+  const addUnsafe = (count: number) => void unsafeRecords.set(ctx.id, (unsafeRecords.get(ctx.id) ?? 0) + count);
+  /** It gets the count alone, since a closure over the batch would keep its bytes. The window reports failures. */
+  const countUntilSafe = (count: number, safe: Promise<void>) => {
+    addUnsafe(count);
+    safe.then(
+      () => addUnsafe(-count),
+      () => {},
+    );
+  };
+
   ctx.source(async (signal) => {
     window.maxBytes = input.windowBytes ?? WINDOW_BYTES;
     for await (const yielded of intakes) {
       const intake = normalised(yielded);
       const batch = applyInputSettings(intake.batch, config);
+      const resends = intake === yielded ? resendsOf(intake) : undefined;
+      records.add(batch.length);
       if (last.overflows && !intake.itinerary) {
-        records.add(batch.length);
-        last.park(batch, { dispatcher: gate.id, itinerary }, intake.ack);
+        const parked = last.park(batch, { dispatcher: gate.id, itinerary }, intake.ack);
+        if (!resends) countUntilSafe(batch.length, parked);
         continue;
       }
-      records.add(batch.length);
       const way = intake.itinerary ? withVia(itinerary.via, intake.itinerary, activation.routes) : entry;
-      const resends = intake === yielded ? resendsOf(intake) : undefined;
       const sent = router.send(batch, way, { sender: activation.label, resends });
+      if (!resends) countUntilSafe(batch.length, sent);
       window.add(sent, batch.byteSize, intake.ack);
       // A version that is ending hands in the little that it still has, whatever the state downstream.
       await window.room(signal);
