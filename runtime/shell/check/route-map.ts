@@ -5,7 +5,7 @@ import { isOutput } from '../../container/host/output.js';
 import { type Wired } from '../../container/status/wirings.js';
 import { refuseCycle } from '../../routing/route-table.js';
 import { isInternal } from '../../routing/route.js';
-import { didYouMean } from '../../shell/lookup.js';
+import { didYouMean } from '../lookup.js';
 
 /** Past this depth a route that was shown already is only named, or a web of routes would unfold without end. */
 const REPEAT_DEPTH = 1;
