@@ -53,9 +53,10 @@ export const VERBS: readonly Verb[] = [
     description: 'Takes a file through an input and its via routes, or through a step, and prints JSON lines.',
     arguments: [
       { usage: '<cfg>', description: 'The cfg file of an input or a step: a path, or its name in etc/.' },
-      { usage: '<file>', description: 'The file to read.' },
+      { usage: '<file>', description: 'The file to read, or - for standard input.' },
     ],
     options: [
+      { usage: '--name <name>', description: 'The file name that standard input counts as, such as in.json or in.gz.' },
       { usage: '--expect <file>', description: 'Compares with these JSON records instead, and fails on a difference.' },
       { usage: '--ignore <fields>', description: 'Fields that --expect leaves out, separated by commas.' },
     ],

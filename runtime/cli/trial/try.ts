@@ -31,6 +31,7 @@ import type { Arguments } from '../../shell/syntax.js';
 import { Expectation } from './expectation.js';
 import { TrialRoutes } from './routes.js';
 import { readSample, startRouteOf } from './sample.js';
+import { readStandardInput, standardInputName, type Reader } from './standard-input.js';
 import { withTrial } from './trial.js';
 
 const MAX_REPORTED_FAULTS = 20;
@@ -39,13 +40,16 @@ const MAX_QUOTED_RECORD = 1000;
 const stderr = outputTo(process.stderr);
 
 export function tryInput(home: Home, { args: [cfg, file], options }: Arguments): Promise<number> {
-  const path = readablePath(home, file);
+  const inputName = standardInputName(file, options.name);
+  const givenPath = inputName === undefined ? readablePath(home, file) : undefined;
   const expectedPath = typeof options.expect === 'string' ? readablePath(home, options.expect) : undefined;
   const ignored = String(options.ignore ?? '').match(/[^\s,]+/g) ?? [];
   return withTrial(home, async (container) => {
     const expectation =
       expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
-    const faults = new TrialFaults(container, file, stderr);
+    const faults = new TrialFaults(container, inputName ?? file, stderr);
+    const readWith = async (read: Reader) =>
+      faults.noting(givenPath ? read(givenPath) : await readStandardInput(container, inputName!, read));
     const feed = async (itinerary: Itinerary, batches: AsyncIterable<Batch>, prepare = (batch: Batch) => batch) => {
       const started = new TrialRoutes(container, itinerary, {
         result: (batch) => (expectation ? expectation.compare(jsonLines(batch)) : print(jsonLines(batch))),
@@ -68,11 +72,11 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
     if (component && !isInput(component)) {
       const { id, warnings } = await startRouteOf(container, configPath);
       for (const warning of warnings) printTo(stderr, `warning: ${warning}`, 'warning');
-      routes = await feed({ via: [id], to: [] }, faults.noting(readSample(container, path)));
+      routes = await feed({ via: [id], to: [] }, await readWith((path) => readSample(container, path)));
     } else {
-      routes = await withInput(container, configPath, (input, ctx) => {
+      routes = await withInput(container, configPath, async (input, ctx) => {
         if (!input.read) throw new Error(`the input ${input.pid} cannot read a file`);
-        const batches = faults.noting(input.read(ctx, path));
+        const batches = await readWith((path) => input.read!(ctx, path));
         return feed(itineraryOf(input, ctx.config), batches, (batch) => applyInputSettings(batch, ctx.config));
       });
     }
