@@ -50,16 +50,14 @@ export class Session {
     return [...this.builtIn, ...this.host.container.kernel.commands.list().map(({ item }) => item)];
   }
 
-  /** Runs the pipelines of a line until one fails. */
+  /** Runs a line that the operator has given, and says how it went. */
   async execute(line: string, surroundings: Omit<Surroundings, 'home'>): Promise<Outcome> {
     const { logBook, home } = this.host.container.kernel;
     const { signal } = surroundings;
     let error: string | undefined;
     this.plainValues = 0;
     try {
-      for (const pipeline of parseLine(line)) {
-        if (!signal.aborted && !this.leaving) await this.run(pipeline, { ...surroundings, home: home.root });
-      }
+      await this.runLine(line, { ...surroundings, home: home.root });
     } catch (cause) {
       const lead = cause instanceof UnknownCommand ? '' : 'Error executing command: ';
       error = logBook.mask(lead + messageOf(cause));
@@ -69,6 +67,13 @@ export class Session {
       (error !== undefined && looksSecret(line)) ||
       maskUrls(logBook.mask(line)) !== line;
     return { error, interrupted: signal.aborted, confidential, editing: this.draft?.id, leaving: this.leaving };
+  }
+
+  /** Runs the pipelines of a line until one fails. */
+  async runLine(line: string, surroundings: Surroundings): Promise<void> {
+    for (const pipeline of parseLine(line)) {
+      if (!surroundings.signal.aborted && !this.leaving) await this.run(pipeline, surroundings);
+    }
   }
 
   complete(line: string, cwd: string): Promise<Completions> {

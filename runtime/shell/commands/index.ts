@@ -10,6 +10,7 @@ import { previewCommand } from './preview.js';
 import { queueCommands } from './queue.js';
 import { routeCommands } from './route.js';
 import { shellCommands } from './shell.js';
+import { sourceCommand } from './source.js';
 import { topCommand } from './top.js';
 import { trafficCommands } from './traffic.js';
 
@@ -29,5 +30,6 @@ export function builtInCommands(session: Session): Command[] {
     ...queueCommands(container),
     ...deadLetterCommands(container),
     ...shellCommands(session),
+    sourceCommand(session),
   ];
 }
