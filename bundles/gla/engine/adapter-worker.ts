@@ -7,7 +7,7 @@ import { Engine, type EngineInput } from './engine.js';
 
 export default function open({ context, classes, ...options }: ThreadSetup): Work<EngineInput, ThreadResult> {
   let engine: Engine | undefined;
-  return ({ bytes, opening, before, sequel, ...rest }) => {
+  return ({ bytes, opening, before, sequel, ...rest }, transfer) => {
     if (!engine) loadClasses(classes);
     engine ??= new Engine(context, options);
     const { entries, ...reading } = engine.read({
@@ -17,6 +17,9 @@ export default function open({ context, classes, ...options }: ThreadSetup): Wor
       before: asBuffer(before),
       sequel: sequel && asBuffer(sequel),
     });
-    return { ...reading, entries: encodeBatch(entries) };
+    const parts = encodeBatch(entries);
+    // A small buffer lies in Node's pool, with others.
+    transfer(...parts.filter((part) => part.length === part.buffer.byteLength).map((part) => part.buffer));
+    return { ...reading, entries: parts };
   };
 }

@@ -86,7 +86,7 @@ export class Engine {
     if (!sequel || !this.extractor.spansLines) return undefined;
     const { column, continued } = (stretch.state as ReadingState | undefined) ?? FILE_START;
     const own = this.textOf(stretch).text;
-    const open = this.extractor.extract(own, { offset: column, continued }, 'more');
+    const open = this.extractor.extract(own.whole, { offset: column, continued }, 'more');
     if (own.whole.slice(open.offset).trim() === '') return undefined;
     const start = { bytes: sequel, offset: 0, opening: sequel.subarray(0, 2), before: Buffer.alloc(0), ended: false };
     const { lines, text } = this.textOf(start);
@@ -107,13 +107,13 @@ export class Engine {
     const state = (stretch.state as ReadingState | undefined) ?? FILE_START;
     const { lines, text } = this.textOf(stretch);
     const outlook = ended ? 'end' : idle ? 'idle' : 'more';
-    const cut = this.extractor.extract(text, { offset: state.column, continued: state.continued }, outlook);
+    const cut = this.extractor.extract(text.whole, { offset: state.column, continued: state.continued }, outlook);
     const previous = { ...state.previous };
     this.times.writtenBy = stretch.modified;
     this.times.clocks = new Clocks(state.clocks);
     // An XML ID cannot start with a digit.
     const idPrefix = `N${hash('sha256', generation || path, 'hex').slice(0, 19)}`;
-    const { writer, positions, skipped } = this.parse(cut.records, state.position, idPrefix, previous);
+    const { writer, positions, skipped } = this.parse(text, cut.records, state.position, idPrefix, previous);
     const entries = writer.build().withOrigin({ source: this.options.source, generation, path: '', positions });
     const held = text.linesFrom(cut.offset);
     return {
@@ -132,7 +132,13 @@ export class Engine {
     };
   }
 
-  private parse(records: readonly ExtractedRecord[], start: number, idPrefix: string, previous: Previous) {
+  private parse(
+    text: StretchText,
+    records: readonly ExtractedRecord[],
+    start: number,
+    idPrefix: string,
+    previous: Previous,
+  ) {
     const writer = new EntryWriter();
     const now = Date.now() * 1000;
     const firstRows: number[] = [];
@@ -140,8 +146,14 @@ export class Engine {
       // A step that the deadline cut short may have written something.
       if (index < firstRows.length) writer.truncate(firstRows[index]);
       else firstRows.push(writer.length);
-      const { text, offset, flaw, fault = failure } = records[index];
-      const record = new LogRecord(text, start + offset, idPrefix, this.parser.tokens);
+      const { offset, first, last, fault = failure } = records[index];
+      const flaw = text.flawIn(first, last);
+      const record = new LogRecord(
+        this.extractor.textOf(records[index], text),
+        start + offset,
+        idPrefix,
+        this.parser.tokens,
+      );
       const result = fault ?? this.parser.parse(record, previous);
       const drafts = typeof result === 'string' ? [() => result] : result;
       for (let ordinal = 0; ordinal < drafts.length; ordinal++) {

@@ -1,12 +1,13 @@
 import { BatchBuilder, ByteWriter, type Batch } from 'keelson';
-import { Column, type Cell } from 'keelson/records';
+import { Column, doubled, type Cell } from 'keelson/records';
 import type { DataShape } from '../cbe/cbe.js';
 
 /** Names may come from the log. Past this many, they share one column. */
 const MAX_COLUMNS = 128;
 const NO_BYTES = Buffer.alloc(0);
-/** A column with no more different values than this is a dictionary. */
-const FEW_VALUES = 8;
+const FIRST_ROWS = 256;
+/** The varied text of all fields of the batch that is being written. */
+const texts = new ByteWriter();
 
 /** Gathers the entries of one batch, one after the other. `CreationTime` is set in microseconds. */
 export class EntryWriter {
@@ -29,8 +30,8 @@ export class EntryWriter {
 
   /** Forgets the entries from that row on. */
   truncate(length: number): void {
+    for (const cells of this.columns.values()) cells.truncate(length, this.length);
     for (; this.row >= length; this.row--) this.rest.delete(this.row);
-    for (const cells of this.columns.values()) cells.truncate(length);
   }
 
   get(name: string): Cell {
@@ -64,9 +65,11 @@ export class EntryWriter {
 
   build(): Batch {
     const { length } = this;
+    for (const cells of this.columns.values()) cells.padTo(length);
+    const bytes = texts.take();
     const builder = new BatchBuilder(NO_BYTES, length);
     for (const [name, cells] of this.columns) {
-      builder.column(name, name === 'CreationTime' ? cells.toTimes(length) : cells.toColumn(length));
+      builder.column(name, name === 'CreationTime' ? cells.toTimes(length) : cells.toColumn(length, bytes));
     }
     for (const [row, fields] of this.rest) for (const [name, cell] of fields) builder.set(row, name, cell);
     return builder.build(length);
@@ -81,66 +84,77 @@ export class EntryWriter {
   }
 }
 
-const text = new ByteWriter();
-
-/** The cells of one field while entries are added. Most fields are the same in all, and then cost no list. */
+/**
+ * The cells of one field while entries are added. Most fields are the same in all entries, and then cost nothing. Varied
+ * text becomes bytes at once: strings that are kept until the batch is built cost more to collect than to make.
+ */
 export class Cells {
   private length = 0;
-  private only: Cell = undefined;
-  private list: Cell[] | undefined = undefined;
+  /** The cell of the last row, and of all rows while there are no `offsets`. */
+  private last: Cell = undefined;
+  /** For each row, where its text lies in `texts`, or -1 and -1. */
+  private offsets: Int32Array | undefined = undefined;
+  /** By row, the cells that are not text. */
+  private readonly others: Cell[] = [];
 
+  /** `row` is the present one, which is the last so far or a later one. */
   get(row: number): Cell {
-    if (row >= this.length) return undefined;
-    return this.list ? this.list[row] : this.only;
+    return row < this.length ? this.last : undefined;
   }
 
-  /** `row` is the last one so far, or a later one. */
   set(row: number, cell: Cell): void {
-    if (!this.list && (row === 0 || (row === this.length && cell === this.only))) this.only = cell;
-    else {
-      const list = (this.list ??= Array<Cell>(this.length).fill(this.only));
-      while (list.length < row) list.push(undefined);
-      list[row] = cell;
-    }
+    if (this.offsets || (row > 0 && (row !== this.length || cell !== this.last))) this.store(row, cell);
+    this.last = cell;
     this.length = row + 1;
   }
 
-  truncate(length: number): void {
+  /** Forgets the rows from `length` up to `end`, which is past the present one. */
+  truncate(length: number, end: number): void {
     this.length = Math.min(this.length, length);
-    if (this.list) this.list.length = this.length;
+    this.others.length = Math.min(this.others.length, length);
+    this.offsets?.fill(-1, 2 * length, 2 * end);
+  }
+
+  padTo(length: number): void {
+    if (this.length < length) this.set(length - 1, undefined);
   }
 
   toTimes(length: number): Column {
-    const micros = new Float64Array(length);
-    for (let row = 0; row < length; row++) micros[row] = this.get(row) as number;
-    return Column.times(micros);
+    return Column.times(
+      this.offsets ? new Float64Array(this.others as number[]) : new Float64Array(length).fill(this.last as number),
+    );
   }
 
-  /** Varied text becomes bytes here, in the adapter's thread, so that the container's thread makes no strings of it. */
-  toColumn(length: number): Column {
-    if (this.length < length) this.set(length - 1, undefined);
-    const { list } = this;
-    if (!list) return Column.constant(length, this.only);
-    return (hasFewValues(list) ? undefined : spansOf(list)) ?? Column.of(list);
+  /** `bytes` are those of `texts`. */
+  toColumn(length: number, bytes: Buffer): Column {
+    if (!this.offsets) return Column.constant(length, this.last);
+    const column = Column.spans(bytes, this.offsets.subarray(0, 2 * length));
+    if (this.others.length === 0) return column;
+    return Column.of(column.cells().map((text, row) => this.others[row] ?? text));
   }
-}
 
-function hasFewValues(cells: readonly Cell[]): boolean {
-  const values: Cell[] = [];
-  return cells.every((cell) => values.includes(cell) || values.push(cell) <= FEW_VALUES);
-}
-
-/** Nothing unless all cells are text. */
-function spansOf(cells: readonly Cell[]): Column | undefined {
-  const offsets = new Int32Array(2 * cells.length).fill(-1);
-  text.clear();
-  for (let row = 0; row < cells.length; row++) {
-    const cell = cells[row];
-    if (cell === undefined) continue;
-    if (typeof cell !== 'string') return undefined;
-    offsets[2 * row] = text.position;
-    text.text(cell);
-    offsets[2 * row + 1] = text.position;
+  private store(row: number, cell: Cell): void {
+    // A deadline may cut this short anywhere, so `offsets` is only ever replaced by a whole one.
+    let offsets = (this.offsets ??= this.spelledOut());
+    while (2 * row >= offsets.length) this.offsets = offsets = doubled(offsets).fill(-1, offsets.length);
+    this.put(offsets, row, cell);
   }
-  return Column.spans(text.take(), offsets);
+
+  /** The rows so far, which were all alike, one by one. */
+  private spelledOut(): Int32Array {
+    const offsets = new Int32Array(2 * (this.length + FIRST_ROWS)).fill(-1);
+    for (let row = 0; row < this.length; row++) {
+      if (row > 0 && typeof this.last === 'string') offsets.copyWithin(2 * row, 0, 2);
+      else this.put(offsets, row, this.last);
+    }
+    return offsets;
+  }
+
+  private put(offsets: Int32Array, row: number, cell: Cell): void {
+    if (typeof cell === 'string') {
+      offsets[2 * row] = texts.position;
+      texts.text(cell);
+      offsets[2 * row + 1] = texts.position;
+    } else if (cell !== undefined) this.others[row] = cell;
+  }
 }

@@ -8,11 +8,11 @@ const TOO_LONG = `the record is longer than ${MAX_RECORD_LENGTH} characters, and
 const NO_START = 'no startPattern comes before this text';
 
 export interface ExtractedRecord {
-  text: string;
   /** Where it begins in the text that it was cut from. */
   offset: number;
-  /** How the file differed from this text. */
-  flaw: string | undefined;
+  /** Where its own text lies in that one. It becomes a string only when its turn comes, so that the string dies young. */
+  first: number;
+  last: number;
   /** Why rules are not to read it. */
   fault: string | undefined;
 }
@@ -59,8 +59,7 @@ export class RecordExtractor {
     this.spansLines = settings.containsLineBreaks && (this.start ?? this.end) !== undefined;
   }
 
-  extract(lines: StretchText, from: Cut, outlook: Outlook): Extraction {
-    const text = lines.whole;
+  extract(text: string, from: Cut, outlook: Outlook): Extraction {
     const { includeStartPattern, includeEndPattern } = this.settings;
     const { starts, ends } = this.matchesIn(text);
     const result: Extraction = { ...from, records: [], skippedLines: 0 };
@@ -78,17 +77,23 @@ export class RecordExtractor {
         const limit = start.from + MAX_RECORD_LENGTH;
         excludedEnd = result.offset = text.codePointAt(limit - 1)! > 0xffff ? limit - 1 : limit;
         result.continued = true;
-        this.add(result, lines, { ...start, fault: TOO_LONG }, first, result.offset);
+        this.add(result, text, { ...start, fault: TOO_LONG }, first, result.offset);
         continue;
       }
       // A pause ends a record only if nothing else can: one with an endPattern waits for it.
       if (!end && this.spansLines && (outlook === 'more' || (outlook === 'idle' && this.end))) break;
-      this.add(result, lines, start, first, last);
+      this.add(result, text, start, first, last);
       result.continued = false;
       result.offset = end ? (this.end ? end.to : end.from) : Math.min(last + 1, text.length);
       excludedEnd = end ? last : result.offset;
     }
     return result;
+  }
+
+  textOf({ first, last }: ExtractedRecord, lines: StretchText): string {
+    const { lineBreakSymbol } = this.settings;
+    const text = lines.slice(first, last);
+    return lineBreakSymbol === undefined ? text : text.split('\n').join(lineBreakSymbol);
   }
 
   /** How many lines at the start of a text belong to a record that began before it. */
@@ -128,14 +133,10 @@ export class RecordExtractor {
     return end?.to === start.from ? ends.from(later) : end;
   }
 
-  private add({ records }: Extraction, lines: StretchText, { from, fault }: Match, first: number, last: number): void {
-    while (first < last && lines.whole[first] === '\n') first++;
-    while (first < last && lines.whole[last - 1] === '\n') last--;
-    const found = lines.slice(first, last);
-    if (!hasContent(found)) return;
-    const { lineBreakSymbol } = this.settings;
-    const text = lineBreakSymbol === undefined ? found : found.split('\n').join(lineBreakSymbol);
-    records.push({ text, offset: from, flaw: lines.flawIn(first, last), fault });
+  private add({ records }: Extraction, text: string, { from, fault }: Match, first: number, last: number): void {
+    while (first < last && text[first] === '\n') first++;
+    while (first < last && text[last - 1] === '\n') last--;
+    if (hasContent(text.slice(first, last))) records.push({ offset: from, first, last, fault });
   }
 
   private matchesIn(text: string): { starts: MatchCursor; ends: MatchCursor } {
@@ -147,12 +148,13 @@ export class RecordExtractor {
     eachWithinDeadline(
       lineStarts.length - 1,
       (line) => {
-        starts.byLine[line] = start?.matchesIn(text, lineStarts[line], lineStarts[line + 1] - 1);
-        ends.byLine[line] = end?.matchesIn(text, lineStarts[line], lineStarts[line + 1] - 1);
+        start?.find(text, lineStarts[line], lineStarts[line + 1] - 1, starts);
+        end?.find(text, lineStarts[line], lineStarts[line + 1] - 1, ends);
       },
       (line, reason) => {
         const from = lineStarts[line];
-        starts.byLine[line] = [{ from, to: from, fault: `the extractor failed: ${reason}` }];
+        for (const matches of [starts, ends]) matches.forgetFrom(from);
+        starts.add({ from, to: from, fault: `the extractor failed: ${reason}` });
       },
     );
     return { starts, ends };
@@ -187,39 +189,41 @@ class LinePattern {
     this.finder = anchored ? undefined : new RegExp(`[^\\n]*?(?=${source})`, 'uy');
   }
 
-  /** The matches that begin between `start` and the line break at `end`. They may reach into later lines. */
-  matchesIn(text: string, start: number, end: number): Match[] | undefined {
+  /** Adds the matches that begin between `start` and the line break at `end`. They may reach into later lines. */
+  find(text: string, start: number, end: number, matches: MatchCursor): void {
     const { finder, matcher } = this;
-    let matches: Match[] | undefined;
+    // The deadline may have cut an earlier attempt short.
+    matches.forgetFrom(start);
     for (let at = start; at <= end;) {
       if (finder) finder.lastIndex = at;
       if (finder && !finder.test(text)) break;
       const from = (matcher.lastIndex = finder ? finder.lastIndex : at);
       if (!matcher.test(text)) break;
-      const match = { from, to: matcher.lastIndex };
-      if (matches) matches.push(match);
-      else matches = [match];
+      matches.add({ from, to: matcher.lastIndex });
       if (!finder) break;
-      at = Math.max(match.to, from + ((text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1));
+      at = Math.max(matcher.lastIndex, from + ((text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1));
     }
-    return matches;
   }
 }
 
 /** The matches of all lines, read once from front to back. */
 class MatchCursor {
-  readonly byLine: (Match[] | undefined)[] = [];
-  private line = 0;
-  private index = 0;
+  private readonly matches: Match[] = [];
+  private next = 0;
+
+  add(match: Match): void {
+    this.matches.push(match);
+  }
+
+  forgetFrom(offset: number): void {
+    const { matches } = this;
+    while (matches.length > 0 && matches[matches.length - 1].from >= offset) matches.pop();
+  }
 
   /** The first match that begins at `offset` or later. Offsets must not descend. */
   from(offset: number): Match | undefined {
-    for (; this.line < this.byLine.length; this.line++, this.index = 0) {
-      const matches = this.byLine[this.line];
-      for (; matches && this.index < matches.length; this.index++) {
-        if (matches[this.index].from >= offset) return matches[this.index];
-      }
-    }
+    const { matches } = this;
+    for (; this.next < matches.length; this.next++) if (matches[this.next].from >= offset) return matches[this.next];
     return undefined;
   }
 }
