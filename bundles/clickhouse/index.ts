@@ -1,7 +1,13 @@
 import { defineBundle, defineHttpOutput, setting, z } from 'keelson';
 
 const schema = z.object({
-  url: z.array(setting.url()).min(1, 'expected a URL').describe('The HTTP port. Settings in its query are passed on.'),
+  url: z
+    .array(setting.url())
+    .min(1, 'expected a URL')
+    .describe(
+      "The HTTP port. Settings in its query win over Keelson's own: ?async_insert=1&wait_for_async_insert=1 " +
+        'lets the server join the small inserts of many agents.',
+    ),
   table: z
     .string()
     .regex(/^[\p{L}\p{N}_-]+(\.[\p{L}\p{N}_-]+)?$/u, 'expected TABLE or DATABASE.TABLE, without quotes')

@@ -9,7 +9,12 @@ const index = templateSetting((text) => text.toLowerCase().replace(NOT_IN_NAMES,
 );
 
 const schema = z.object({
-  index: index.prefault('keelson-{time:yyyy.MM.dd}').describe('The index, alias or data stream, as a template.'),
+  index: index
+    .prefault('keelson-{time:yyyy.MM.dd}')
+    .describe(
+      "The index, alias or data stream, as a template. A record's text is made lower case, with _ for a leading " +
+        'dot and for what a name cannot hold.',
+    ),
   pipeline: setting.name().optional().describe('An ingest pipeline that the documents go through.'),
   'api.key': setting.secret().optional().describe('An API key in its encoded form, instead of username and password.'),
 });

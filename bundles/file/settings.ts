@@ -21,7 +21,10 @@ export type MultilinePreset = z.output<typeof presets>;
 const keys = z.object({
   path: globs()
     .refine((paths) => paths.length > 0, 'expected a file or a glob')
-    .describe('The files to follow: paths or globs with *, ?, [a-z], {a,b} and **, separated by commas.'),
+    .describe(
+      'The files to follow: files, folders or globs with *, ?, [a-z], {a,b} and **, separated by commas. ** ' +
+        'enters no links or hidden folders. A glob has up to 1,024 characters, and 12 of * and {.',
+    ),
   exclude: globs()
     .optional()
     .describe('Globs for files to leave out. One without a slash is matched with the name alone.'),
@@ -49,7 +52,10 @@ const keys = z.object({
   'multiline.timeout': setting
     .duration()
     .prefault('1s')
-    .describe('The last record of a file is complete when nothing was added for this long.'),
+    .describe(
+      'The last record of a file is complete when nothing was added for this long. Later lines make a record of ' +
+        'their own.',
+    ),
   'partial.timeout': setting
     .duration()
     .optional()
@@ -65,25 +71,34 @@ const keys = z.object({
     .duration()
     .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
     .prefault('100ms')
-    .describe('How long pattern or multiline.start may take on one record, which is then kept whole and flagged.'),
+    .describe(
+      'How long pattern or multiline.start may take on one record, which is then kept whole and flagged. If ' +
+        'many records of one read exceed it, it shrinks to a tenth.',
+    ),
   'time.format': z
     .string()
     .trim()
     .optional()
     .describe('The Java date pattern of logTimestamp, or UNIX or UNIX_MILLIS. Default: ISO 8601, with T or a blank.'),
   'time.zone': setting.timeZone().optional().describe("The zone of a time that names none. Default: the machine's."),
-  decoder: setting.name().optional().describe('A format such as json or csv, in place of pattern.'),
+  decoder: setting
+    .name()
+    .optional()
+    .describe('A format such as json or csv, in place of pattern. time.format then applies to its field logTimestamp.'),
   charset: charsetSetting(),
   'record.max': setting
     .bytes()
     .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 26, 'expected a size from 1k to 64MB')
     .prefault('1MB')
-    .describe('A longer line or multi-line record is sent in flagged pieces.'),
+    .describe('A longer line or multi-line record is sent in flagged pieces. At most 64MB.'),
   poll: setting
     .duration()
     .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 3_600_000, 'expected a time from 10ms to 1h')
     .prefault('1s')
-    .describe('How often to look for changes that the system does not report, as on a network share.'),
+    .describe(
+      'How often to look for changes that the system does not report, as on a network share. Among thousands of ' +
+        'files, one that was quiet for a minute can take 30 s.',
+    ),
 });
 
 const checked = keys.superRefine((config, context) => {

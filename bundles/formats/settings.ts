@@ -22,7 +22,10 @@ const recordMax = setting
   .bytes()
   .refine((bytes) => bytes >= 2 ** 10 && bytes <= 2 ** 28, RECORD_RANGE)
   .prefault('16MB')
-  .describe('The largest record that is read.');
+  .describe(
+    'The largest record or tagged block that is read, up to 256MB. Each 16MB allows 500,000 values in lists ' +
+      'and maps.',
+  );
 
 const dateKeys = {
   'date.format': z.string().optional().describe('The Java date pattern of declared date fields. Default: ISO 8601.'),
@@ -53,12 +56,17 @@ export const jsonSchema = z.object({
     .name()
     .optional()
     .describe(
-      'The map field that takes undeclared fields, or none to discard them. Default: they stay where they are.',
+      'The map field that takes undeclared fields, or none to discard them. Writing puts them back at the top ' +
+        'level. Default: they stay where they are.',
     ),
   'json.schema': setting
     .alias(setting.path(), 'json.schema.path')
     .optional()
-    .describe('A JSON Schema that each record must pass.'),
+    .describe(
+      'A JSON Schema (draft 7, 2019-09 or 2020-12) that each record must pass. $ref may name other files, which ' +
+        'are not watched, but no web address. An unknown keyword is an error unless it starts with x-, since a ' +
+        'misspelt one would let everything pass.',
+    ),
   'json.layout': z.enum(['lines', 'array']).default('lines').describe('How a file is written. Reading takes either.'),
 });
 
@@ -67,7 +75,10 @@ export const csvSchema = z.object({
   'csv.format': z
     .enum(['unix', 'mac', 'windows', 'excel', 'custom'])
     .default('unix')
-    .describe('The line end that is written: LF, CR or CRLF, and for excel a byte order mark too. Reading takes any.'),
+    .describe(
+      'The line end that is written: LF for unix and custom, CR for mac, and CRLF for windows and excel, which ' +
+        'adds a byte order mark. Reading takes any. With custom, reading does not look for the delimiter.',
+    ),
   'csv.delimiter': z
     .string()
     .max(200)
@@ -87,7 +98,10 @@ export const csvSchema = z.object({
   'csv.totals': z
     .enum(['keep', 'skip'])
     .default('keep')
-    .describe('skip leaves out, and counts, rows whose first filled cell is a word for total.'),
+    .describe(
+      'skip leaves out, and counts, rows whose first filled cell is a word for total, such as Subtotal, Grand ' +
+        'total, Summe or 合計.',
+    ),
   'csv.units': z
     .enum(['keep', 'skip'])
     .default('keep')
@@ -95,13 +109,16 @@ export const csvSchema = z.object({
   'csv.decimal': z
     .enum(['point', 'comma'])
     .optional()
-    .describe('The decimal mark of numbers. Default: reading takes either where it is clear.'),
+    .describe(
+      'The decimal mark of numbers. Default: a point if commas separate the fields, and otherwise either where ' +
+        'it is clear.',
+    ),
   'csv.type': typeName,
   'csv.fields': fields,
   'csv.columns': setting
     .list()
     .optional()
-    .describe('The fields to write, in order. Default: those that the records have.'),
+    .describe('The only fields to write, in order. Default: csv.fields, or else those that the records have.'),
   'csv.formula.guard': z
     .boolean()
     .default(true)
@@ -113,7 +130,10 @@ export const kvSchema = z.object({
   'kv.separator': z
     .enum(['space', 'tab', 'comma', 'semicolon', 'bar', ',', ';', '|', '&'])
     .default('space')
-    .describe('What stands between two pairs. space is any run of blanks.'),
+    .describe(
+      'What stands between two pairs. space is any run of blanks. With any other, keys and values may hold ' +
+        'blanks.',
+    ),
   'kv.assign': z
     .enum(['equals', 'colon', '=', ':'])
     .default('equals')
@@ -140,7 +160,9 @@ export const parquetSchema = z.object({
     .list()
     .optional()
     .describe(
-      'Columns that every file has, with their types, such as: id:long, amount:double. Others follow the values.',
+      'Columns that every file has, by their exact names, such as: id:long, amount:double. Any may be absent ' +
+        'from a record, but a value that does not fit makes a dead letter. decimal, bigint and ipaddress are ' +
+        'written as text.',
     ),
 });
 

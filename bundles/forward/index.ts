@@ -12,7 +12,10 @@ const schema = z
       .secret()
       .min(1, 'expected a key')
       .optional()
-      .describe('Senders must prove that they know it.'),
+      .describe(
+        'Both sides must prove that they know it, and any login needs it too. It encrypts nothing, so use it with ' +
+          'TLS.',
+      ),
     'user.*': z
       .record(
         z.string(),
@@ -25,7 +28,10 @@ const schema = z
       .bytes()
       .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 28, 'expected a size from 1k to 256MB')
       .prefault('64MB')
-      .describe('The largest chunk of events, also after unpacking. A larger one closes the connection.'),
+      .describe(
+        "The largest chunk of events, also after unpacking. A larger one closes the connection. Fluentd's file " +
+          'buffer makes chunks of up to 256MB, so lower its chunk_limit_size.',
+      ),
     'max.connections': z.int().min(1).default(10_000).describe('Further connections are closed at once.'),
     ...tlsKeys.server,
   })

@@ -89,7 +89,8 @@ export const outputSchema = z
       .regex(/^[\w.+-]+\/[ -~]+$/, 'expected a type such as application/json')
       .optional()
       .describe(
-        'Default: application/x-ndjson for lines, application/json for an array or a JSON body, and else text/plain.',
+        'Default: application/x-ndjson for lines, and application/json for an array or a body that has only {, [ ' +
+          'and blanks before its first quote. Any other body is text/plain.',
       ),
   })
   .superRefine(({ body, framing, 'content.type': type }, context) => {

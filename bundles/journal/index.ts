@@ -5,8 +5,17 @@ const schema = z.object({
   units: z
     .array(setting.name().regex(/^[^*?[]+$/, 'expected whole names, since a pattern would miss units that start later'))
     .optional()
-    .describe("Only these units' entries, and what systemd says of them. Default: all entries."),
-  directory: setting.path().optional().describe("A folder of journal files. Default: this machine's journal."),
+    .describe(
+      "Only these units' entries, and what systemd says of them. Names are whole, without *. Default: all " +
+        'entries.',
+    ),
+  directory: setting
+    .path()
+    .optional()
+    .describe(
+      "A folder of journal files, such as a host's /var/log/journal. Each has its own cursor. Default: this " +
+        "machine's journal, with what others have sent to /var/log/journal/remote.",
+    ),
   from: z
     .enum(['beginning', 'end'])
     .default('beginning')

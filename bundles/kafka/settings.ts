@@ -41,7 +41,10 @@ export const outputSchema = z
       .describe('The topic, which may be a template such as logs-{app:-other}.'),
     key: templateSetting()
       .optional()
-      .describe('A template such as {host}. Records with one key stay in order. Default: none, so records are spread.'),
+      .describe(
+        "A template such as {host}. Records with one key stay in order, in the partition that Java's producer " +
+          'would choose. Default: none, so records are spread.',
+      ),
     format: setting.name().default('json').describe('The format of each message.'),
     compression: z
       .enum(['none', 'gzip', 'snappy', 'lz4', 'zstd'])
@@ -58,7 +61,13 @@ export const inputSchema = z
       .min(1)
       .describe('The topics to read.'),
     group: setting.name().describe('The consumer group. Its members share the partitions, and it keeps their offsets.'),
-    from: z.enum(['beginning', 'end']).default('beginning').describe('Where to start while the group has no offset.'),
+    from: z
+      .enum(['beginning', 'end'])
+      .default('beginning')
+      .describe(
+        'Where to start while the group has no offset. A partition that is added while the input runs is read ' +
+          'whole.',
+      ),
     decoder: setting
       .name()
       .default('json')
@@ -66,7 +75,10 @@ export const inputSchema = z
     metadata: z
       .boolean()
       .default(false)
-      .describe('Adds kafka.topic, kafka.partition, kafka.offset and kafka.key to logSource.'),
+      .describe(
+        'Adds kafka.topic, kafka.partition, kafka.offset and kafka.key to logSource, except in sealed audit ' +
+          'events.',
+      ),
     'session.timeout': setting
       .duration()
       .refine((ms) => ms >= 3000 && ms <= 3_600_000, 'expected from 3s to 1h')

@@ -6,10 +6,17 @@ const MAX_LABEL_CHARACTERS = 512;
 const label = templateSetting((text) => text.slice(0, MAX_LABEL_CHARACTERS).toWellFormed());
 
 const schema = z.object({
-  'label.*': setting.family(label, 'The labels of the stream, as templates. Without any, the label is job = keelson.'),
+  'label.*': setting.family(
+    label,
+    "The labels of the stream, as templates. A record's text is cut at 512 characters. Without any, the label " +
+      'is job = keelson.',
+  ),
   line: templateSetting()
     .optional()
-    .describe('The line as a template, such as {message}. Default: the record as JSON.'),
+    .describe(
+      'The line as a template, such as {message}. The eventUUID then travels as the structured metadata ' +
+        'event_id, which Loki allows by default from release 3. Default: the record as JSON.',
+    ),
   tenant: z
     .string()
     .regex(/^[\w!.*'()-]+$/, "expected letters, digits and any of ! - _ . * ' ( )")

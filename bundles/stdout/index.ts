@@ -1,7 +1,7 @@
 import { defineBundle, defineOutput, setting, z } from 'keelson';
 
 const schema = z.object({
-  format: setting.name().default('json').describe('json, rfc5424, kv, or any other format that writes lines.'),
+  format: setting.name().default('json').describe('json, rfc5424, fields, or any other format that writes lines.'),
 });
 
 export type Settings = z.output<typeof schema>;

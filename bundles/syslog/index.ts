@@ -33,7 +33,10 @@ const rfc5424 = defineFormat({
       .name()
       .regex(/^[!#-<>-\\^-~]{1,32}$/, 'expected up to 32 ASCII characters, without = ] or "')
       .default('customInfo@32473')
-      .describe('The structured data element for keys of customInfo that have no dot. none leaves them out.'),
+      .describe(
+        'The structured data element for keys of customInfo that have no dot. none leaves them out. A key such as ' +
+          'id.name goes into the element id.',
+      ),
   }),
   async encoder({ 'rfc5424.sd.id': id }, { terminator }) {
     return (await import('./encode/rfc5424-encoder.js')).rfc5424Encoder(id === 'none' ? '' : id, terminator);

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { expect } from 'chai';
 import { inputConforms } from '../conformance/suite.ts';
+import { STORE, examples, stored as storedBy } from '../docs/examples.ts';
 import { makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
 import { lineSink } from '../support/network.ts';
@@ -50,6 +51,16 @@ describe('journal.input with journalctl', () => {
     log(saying(['next boot'], { _BOOT_ID: 'd'.repeat(32) }));
     await runKeelson(home);
     expect(await upTo('next boot')).to.eql([...numbered(30), ...awkward, 'live', 'while stopped', 'next boot']);
+  });
+
+  it('runs the example of the manual', async () => {
+    const home = makeHome({ ...STORE, ...examples('journal', { 'journal.input-web': { directory: 'journal' } }) });
+    const log = (message) =>
+      writeJournal(home.path('journal/a.journal'), saying([message], { _SYSTEMD_UNIT: 'nginx.service' }));
+    log('old');
+    const running = await runKeelson(home);
+    log('new');
+    expect((await storedBy(running)).map(({ logMessage }) => logMessage)).to.eql(['new']);
   });
 
   it('takes only the units that are named, from the end at its first start', async () => {

@@ -6,6 +6,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { lines } from '../conformance/peers.ts';
 import { inputConforms, outputConforms } from '../conformance/suite.ts';
+import { examples } from '../docs/examples.ts';
 import { tlsFiles } from '../support/certificates.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
@@ -54,6 +55,21 @@ describe('S3, at the gateway of Ceph', () => {
       expect(String(await bucket.get('out/a b+c/å%20&=?.json.zst'))).to.equal('older');
       expect(String(zstd(await bucket.get('out/a b+c/å%20&=?-1.json.zst'), '-d'))).to.equal('{"id":"a b+c"}\n');
       expect(await bucket.uploads()).to.deep.equal([]);
+    });
+
+    it('runs the example of the manual', async () => {
+      const home = makeHome({
+        ...examples('s3', { 'workflow.forwarding-archive': { ...bucket.settings, 'close.seconds': 1 } }),
+        'etc/file.tail-pods.cfg': { path: 'pods/*/*/*.log', container: true, to: 'archive' },
+        'pods/shop_cart-1_u1/app/0.log': '2027-01-31T14:00:00Z stdout F order paid\n',
+      });
+      await runKeelson(home);
+      const [key] = await bucket.holds(1);
+      expect(key).to.equal('shop/2027-01-31/000001.parquet');
+      home.write('copy.parquet', await bucket.get(key));
+      expect(await query(`SELECT logMessage FROM '${home.path('copy.parquet')}'`)).to.eql([
+        { logMessage: 'order paid' },
+      ]);
     });
 
     it('sends a large file in parts, and only the part again that failed', async () => {

@@ -19,11 +19,17 @@ export const inputSchema = z
     framing: z
       .enum(['auto', 'newline', 'octet'])
       .default('auto')
-      .describe('How messages end on TCP. auto takes byte counts, LF, CRLF and NUL.'),
+      .describe(
+        'How messages end on TCP. auto takes LF, CRLF, NUL, and a byte count that a priority follows. octet ' +
+          'believes every count, and newline takes neither counts nor NUL.',
+      ),
     compression: z
       .boolean()
       .default(false)
-      .describe('Each TCP connection is one zlib stream. Lumberjack takes compressed frames in any case.'),
+      .describe(
+        "Each TCP connection is one zlib stream, as with rsyslog's stream:always. Lumberjack takes compressed " +
+          'frames in any case.',
+      ),
     'time.zone': setting.timeZone().optional().describe("The zone of times that name none. Default: this machine's."),
     charset: charsetSetting().refine(
       (name) => !/^(utf-?(16|32)|ucs)/i.test(name),
@@ -39,7 +45,10 @@ export const inputSchema = z
       .bytes()
       .refine(positive, 'expected a size above 0')
       .prefault('16MB')
-      .describe('A larger Lumberjack event is cut, and flagged as syslog.truncated.'),
+      .describe(
+        'A larger Lumberjack event is cut, flagged as syslog.truncated, and acknowledged. So is a v1 event with ' +
+          'over 4,096 fields.',
+      ),
     'max.inflated': setting
       .bytes()
       .refine(positive, 'expected a size above 0')

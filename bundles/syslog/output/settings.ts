@@ -26,10 +26,13 @@ const destinationKeys = {
     ),
   'resend.max': setting
     .bytes()
-    .describe('How much of what TCP sent last is sent again after a break. 0 sends nothing again.'),
+    .describe(
+      'How much of what TCP sent last is sent again after a break, counted before compression. The default is a ' +
+        'little more than Linux buffers at both ends. 0 sends nothing again.',
+    ),
   'resend.time': setting
     .duration()
-    .describe('Older records are not sent again. Time in which the peer holds us up does not count.'),
+    .describe('Older records are not sent again. Time in which the peer holds us up or is down does not count.'),
   compression: z.boolean().describe('One zlib stream on TCP, and compressed frames on Lumberjack.'),
   'compression.level': z.int().min(1).max(9).describe('1 is the fastest, and 9 the smallest.'),
   connect_timeout_ms: milliseconds().describe('How long a connect, with its TLS handshake, may take.'),
@@ -43,16 +46,23 @@ const destinationKeys = {
   drop_if_queue_full: z
     .boolean()
     .describe(
-      'Throws a full send queue away and connects again, instead of waiting. No effect on RELP and Lumberjack.',
+      'Throws a send queue away that stays full for 250 ms, and connects again. No effect on RELP and Lumberjack.',
     ),
-  acked: z.boolean().describe('False throws records away while no destination is connected, instead of waiting.'),
+  acked: z
+    .boolean()
+    .describe('False throws records away while no destination is connected, instead of waiting, and keeps no tail.'),
   ...tlsKeys.client,
 };
 
 const ownKeys = z
   .object({
     ...destinationKeys,
-    group: setting.name().describe('Only the first group that has a connected destination gets records.'),
+    group: setting
+      .name()
+      .describe(
+        'Only the first group that has a connected destination gets records. Groups rank as they first appear, or ' +
+          'by number if all are numbers.',
+      ),
   })
   .partial();
 
@@ -72,7 +82,13 @@ const fileKeys = z.object({
   destination: setting.list().optional().describe('Several servers as host:port, which share the load.'),
   'destination.*': z.record(z.string(), ownKeys).describe('Settings of one destination, counted from 1.'),
   format: setting.name().default('fields').describe('fields, rfc5424, rfc3164, json, or any other format.'),
-  fields: setting.list().optional().describe('What the format fields sends. Default: all the fields of a record.'),
+  fields: setting
+    .list()
+    .optional()
+    .describe(
+      'What the format fields sends. A bare name is looked for in customInfo and logSource too. Default: all ' +
+        'the fields of a record.',
+    ),
 });
 
 export type SyslogOutputSettings = z.output<typeof fileKeys>;

@@ -31,7 +31,10 @@ export const forwardingSchema = z
       .bytes()
       .refine((bytes) => bytes > 0, 'expected a size above 0')
       .optional()
-      .describe('Closes a file with the record that makes it this large, before compression.'),
+      .describe(
+        'Closes a file with the record that makes it this large, before compression. No record or tagged block is ' +
+          'cut, and Parquet counts in blocks of up to 1 MiB.',
+      ),
     'close.udrs': z.int().min(1).optional().describe('Closes a file that holds this many records.'),
     'close.seconds': z.number().positive().optional().describe('Closes a file that has been open this long.'),
     'close.on': z

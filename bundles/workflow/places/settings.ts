@@ -17,16 +17,22 @@ const bucketKeys = {
       'expected https://host:port, without a login',
     )
     .optional()
-    .describe("S3: the URL of the service. Default: AWS_ENDPOINT_URL, the profile's, or Amazon's for the region."),
+    .describe(
+      "S3: the URL of the service. Default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, the profile's, or Amazon's " +
+        'for the region.',
+    ),
   region: z
     .string()
     .regex(/^[\w-]+$/, 'expected a region such as eu-north-1')
     .optional()
-    .describe("S3: the bucket's region. Default: AWS_REGION, the profile's, or us-east-1."),
+    .describe("S3: the bucket's region. Default: AWS_REGION, AWS_DEFAULT_REGION, the profile's, or us-east-1."),
   'path.style': z
     .boolean()
     .optional()
-    .describe('S3: names the bucket in the path, not in the host name. Default: true, except at Amazon.'),
+    .describe(
+      'S3: names the bucket in the path, not in the host name. Default: true, except at Amazon for a name ' +
+        'without dots or capitals.',
+    ),
   credentials: z
     .enum(['keys', 'role'])
     .optional()
@@ -38,7 +44,13 @@ const bucketKeys = {
     .alias(setting.secret().optional(), 'secret.access.key', 'aws.secret.access.key')
     .describe('S3: the secret of access.key.'),
   'session.token': setting.secret().optional().describe('S3: the token of a temporary access.key.'),
-  profile: z.string().optional().describe("S3: the profile in AWS's shared files. Default: AWS_PROFILE, or default."),
+  profile: z
+    .string()
+    .optional()
+    .describe(
+      'S3: the profile in ~/.aws/credentials and ~/.aws/config, or in AWS_SHARED_CREDENTIALS_FILE and ' +
+        'AWS_CONFIG_FILE. Default: AWS_PROFILE, or default.',
+    ),
 };
 const BUCKET_KEYS = Object.keys(bucketKeys) as (keyof typeof bucketKeys)[];
 const LOGIN_KEYS = [
@@ -63,13 +75,16 @@ export const placeKeys = {
   host: setting.host().unwrap().optional().describe('The SFTP or FTP server.'),
   port: setting.port().optional().describe('Default: 22 for SFTP, 21 for FTP, 990 with ssl.implicit.'),
   user: setting.alias(z.string().optional(), 'username').describe('The login name. Default for FTP: anonymous.'),
-  password: setting.secret().optional().describe('The password of user.'),
+  password: setting
+    .secret()
+    .optional()
+    .describe('The password of user. Over SFTP it also answers a keyboard-interactive login.'),
   'key.file': setting.path().optional().describe('SFTP: the private key to log in with.'),
   'key.passphrase': setting.secret().optional().describe('SFTP: the password of key.file.'),
   'host.key': z
     .array(z.string().regex(/^SHA256:[\w+/]{43}=?$/, 'expected a fingerprint as ssh-keygen -l prints it: SHA256:…'))
     .optional()
-    .describe("SFTP: the fingerprints of the server's keys, in place of known.hosts."),
+    .describe("SFTP: the fingerprint of any of the server's keys, in place of known.hosts."),
   'known.hosts': setting.path().optional().describe("SFTP: OpenSSH's list of servers. Default: ~/.ssh/known_hosts."),
   'host.key.check': z.boolean().default(true).describe('SFTP: false accepts any server, impostors too.'),
   ...bucketKeys,

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'chai';
 import { toJson } from 'keelson';
+import { STORE, examples, stored } from '../../docs/examples.ts';
 import { AWKWARD_RECORDS } from '../../http/support.ts';
+import { makeHome } from '../../support/home.ts';
+import { runKeelson } from '../../support/keelson.ts';
 import { until } from '../../support/waiting.ts';
 import { asLines, numbered, readBy, shows, startOutput } from './support.ts';
 
@@ -30,6 +33,16 @@ export function outputs(kafka) {
     await kafka.write(theirs, lines, '-K|', '-X', 'partitioner=murmur2');
     const placed = async (topic) => (await kafka.read(topic, '%p %o %k %s')).sort();
     expect(await placed(ours)).to.deep.equal(await placed(theirs));
+  });
+
+  it('runs the example of the manual', async () => {
+    await kafka.topic({ name: 'logs' });
+    const cluster = { brokers: kafka.address };
+    const sender = examples('kafka', { 'file.tail-shop': {}, 'kafka.output-central': cluster });
+    await runKeelson(makeHome({ ...sender, 'logs/shop.log': 'order paid\n' }));
+    const receiver = await runKeelson(makeHome({ ...STORE, ...examples('kafka', { 'kafka.input-apps': cluster }) }));
+    expect((await stored(receiver))[0]).to.include({ logMessage: 'order paid' });
+    expect((await kafka.read('logs', '%k'))[0]).to.match(/shop\.log$/);
   });
 
   it('spreads records that have no key', async () => {
