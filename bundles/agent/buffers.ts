@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { messageOf, tlsKeys, type Batch, type Context, type Plan, type QueueHandle } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { CategorySplit } from 'keelson/event';
-import { Checkpoint, fileNameFor } from 'keelson/files';
+import { Checkpoint } from 'keelson/files';
 import { getKey } from 'keelson/records';
 import { Backoff } from 'keelson/tasks';
 import type { ActiveMq } from '../activemq/service.js';
 import type { AuditService, ChainHead } from '../audit/service.js';
-import { AUDIT_QUEUE, MEMORY_QUEUE, choicesOf, type AgentConfig } from './settings.js';
+import { AUDIT_QUEUE, MEMORY_QUEUE, choicesOf, hasBroker, sequenceFileOf, type AgentConfig } from './settings.js';
 
 /** Takes enriched events. */
 export const BUFFER = 'agent:buffer';
@@ -52,7 +52,7 @@ async function openJmsBuffer(ctx: Context<AgentConfig>, next: string) {
   const name = config['agent.buffer.jms.queue'];
   const maxBytes = config['agent.buffer.max'];
   for (const earlier of await earlierQueues(ctx, name)) await ctx.queue(earlier, { mode: 'disk', maxBytes, to: next });
-  if (/^vm:/i.test(config['agent.buffer.jms.url'])) {
+  if (!hasBroker(config)) {
     // For batches that were on their way to a broker when the URL changed.
     ctx.dispatch(BROKER, (batch) => [[batch, { via: [], to: [next] }]], { sendsTo: [next] });
     return ctx.queue(name, { mode: 'disk', maxBytes, to: next });
@@ -104,7 +104,7 @@ class AuditJournal {
   static async open(ctx: Context<AgentConfig>, audit: AuditService, to: string): Promise<AuditJournal> {
     const { config } = ctx;
     const queue = await ctx.queue(AUDIT_QUEUE, { mode: 'disk', maxBytes: config['agent.buffer.max'], to });
-    const path = join(config.agentsequencedir, `${fileNameFor(config.agentid)}.json`);
+    const path = join(config.agentsequencedir, sequenceFileOf(config));
     const onDamage = () => ctx.log.warn(`${path} was damaged, so the audit numbers go on from the journal alone`);
     const file = await ctx.keep(path, () => Checkpoint.openOrDiscard<ChainHead>(path, FORMAT_VERSION, onDamage));
     return new AuditJournal(ctx, audit, queue, file);

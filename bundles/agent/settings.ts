@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
-import { setting, tlsKeys, z, type Wiring } from 'keelson';
+import { setting, tlsKeys, z, type Storage, type Wiring } from 'keelson';
 import { CategorySplit, lookUp, type EventKind } from 'keelson/event';
+import { fileNameFor } from 'keelson/files';
 
 export const MEMORY_QUEUE = 'agent.memory';
 /** Its name is no setting, so no edit can part a chain from its head. */
@@ -117,4 +118,19 @@ export function agentWiring(config: AgentConfig): Wiring {
     routes: [RECEIVER],
     paths: ways.map(({ label, choice: { via, to, held } }) => ({ from: RECEIVER, via, to, note: `${label}; ${held}` })),
   };
+}
+
+/** In `agentsequencedir`. */
+export function sequenceFileOf(config: AgentConfig): string {
+  return `${fileNameFor(config.agentid)}.json`;
+}
+
+export function hasBroker(config: AgentConfig): boolean {
+  return !/^vm:/i.test(config['agent.buffer.jms.url']);
+}
+
+export function agentStorage(config: AgentConfig): Storage[] {
+  const sequence = { key: 'agentsequencedir', path: config.agentsequencedir, files: [sequenceFileOf(config)] };
+  const buffer = { service: `the queue ${config['agent.buffer.jms.queue']} at its ActiveMQ broker` };
+  return hasBroker(config) ? [sequence, buffer] : [sequence];
 }

@@ -1,6 +1,6 @@
 import { defineBundle, defineComponent } from 'keelson';
 import { VERIFY_OPTIONS } from 'keelson/audit';
-import { serverSchema, serverWiring } from './settings.js';
+import { serverSchema, serverStorage, serverWiring } from './settings.js';
 
 export default defineBundle({
   name: 'server',
@@ -11,6 +11,7 @@ export default defineBundle({
       description: 'Takes events at eventlogcollector and eventlogserver, and stores each once.',
       schema: serverSchema,
       wiring: serverWiring,
+      storage: serverStorage,
       start: async (ctx) => (await import('./server.js')).startServer(ctx),
     }),
   ],

@@ -1,6 +1,6 @@
-import { messageOf, setting, tlsKeys, z, type Wiring } from 'keelson';
+import { messageOf, setting, tlsKeys, z, type Storage, type Wiring } from 'keelson';
 import { CategorySplit, RESERVED_CATEGORIES, lookUp, type EventKind } from 'keelson/event';
-import { DEFAULT_URL, parseUrl } from './store/target.js';
+import { DEFAULT_URL, describeTarget, parseUrl } from './store/target.js';
 
 export const COLLECTOR = 'eventlogcollector';
 export const SERVER = 'eventlogserver';
@@ -126,4 +126,12 @@ export function serverWiring(config: ServerConfig): Wiring {
     services: ['events'],
     paths: [{ from: COLLECTOR, via: [], to: [SERVER] }, ...paths],
   };
+}
+
+export function serverStorage(config: ServerConfig, home: string): Storage[] {
+  const key = 'event.logging.db.url';
+  const target = parseUrl(config[key], home);
+  return [
+    target.kind === 'sqlite' ? { key, path: target.path, prefix: 'sqlite:' } : { service: describeTarget(target) },
+  ];
 }

@@ -47,6 +47,8 @@ export {
   type Bundle,
   type Component,
   type WiredPath,
+  type LocalStorage,
+  type Storage,
   type Wiring,
 } from '../container/definition.js';
 export type { Inbox, Listener, Listening } from '../container/host/listening.js';

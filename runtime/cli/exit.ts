@@ -1,3 +1,4 @@
+import { constants } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { settlesWithin } from '../common/promises.js';
 
@@ -9,6 +10,13 @@ export function refuseExit(): void {
   process.exit = () => {
     throw new Error('a bundle cannot call process.exit; keelson stop ends the container');
   };
+}
+
+/** Runs `undo` however the verb ends, short of `kill -9`. */
+export function undoAtExit(undo: () => void): void {
+  process.on('exit', undo);
+  for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM'] as const)
+    process.on(signal, () => exit(128 + constants.signals[signal]));
 }
 
 /** Exits even if a bundle has left a timer or a socket behind, but not before a pipe has taken the output. */

@@ -44,6 +44,18 @@ export const VERBS: readonly Verb[] = [
     run: async (home, { args }) => (await import('./client.js')).client(home, args),
   },
   {
+    name: 'backup',
+    description: 'Writes etc/, deploy/ and data/ as of one moment to an archive, also while the container runs.',
+    arguments: [{ usage: '<file>', description: 'A new file, such as backup.tar.gz.' }],
+    run: async (home, { args }) => (await import('./backup/backup.js')).backup(home, args[0]),
+  },
+  {
+    name: 'restore',
+    description: 'Makes a home from a backup. It refuses a home that has data.',
+    arguments: [{ usage: '<file>', description: 'An archive from keelson backup.' }],
+    run: async (home, { args }) => (await import('./backup/restore.js')).restore(home, args[0]),
+  },
+  {
     name: 'check',
     description: 'Validates etc/ and deploy/ without running them, and prints the path of each input.',
     run: async (home) => (await import('./trial/check.js')).check(home),

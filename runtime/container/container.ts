@@ -12,7 +12,7 @@ import { Announcer } from './lifecycle/announcer.js';
 import { buildFoldersDiscarded, clearBuildFolders } from './load/bundle-code.js';
 import { BundleCatalog } from './load/bundle-catalog.js';
 import { Deployer, type Contents } from './lifecycle/deployer.js';
-import { homeAt, lockHome } from './home.js';
+import { homeAt, lockHome, refuseHalfRestored } from './home.js';
 import { DEFAULT_DEADLINES, createKernel, type Deadlines, type Kernel } from './kernel.js';
 import { LogBook } from './log-book.js';
 import {
@@ -69,6 +69,7 @@ export class Container {
     { logBook = new LogBook(), trial = false, deadlines, onHomeLost }: ContainerOptions = {},
   ): Promise<Container> {
     const home = { ...homeAt(folder), ...(trial && { data: await mkdtemp(join(tmpdir(), 'keelson-trial-')) }) };
+    refuseHalfRestored(home);
     const leaveHome: Container['leaveHome'] = trial
       ? () => rm(home.data, { recursive: true, force: true })
       : lockHome(home, onHomeLost);

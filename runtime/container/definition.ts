@@ -17,6 +17,8 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
   endpoint?: Endpoint<z.output<Schema>>;
   /** How it connects to other routes, for `keelson check`, which does not start it. */
   wiring?(this: void, config: z.output<Schema>, name: string): Wiring;
+  /** Where its settings make it keep data, for `keelson backup`. Its `dataFolder`, queues and states need no mention. */
+  storage?(this: void, config: z.output<Schema>, home: string): readonly Storage[];
   /** Runs in place of `start` where the component is not started: it reads its files and uses its services. */
   check?(this: void, ctx: Context<z.output<Schema>>): unknown;
   start(ctx: Context<z.output<Schema>>): unknown;
@@ -27,6 +29,21 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
  * takes over the checkpoints and backlog of a removed one with the same. Default: all the settings in its file.
  */
 export type Endpoint<Config> = { of(config: Config, home: string): string | readonly string[] }['of'];
+
+/** A place where a component keeps data: on this machine, or in a `service` that needs a backup of its own. */
+export type Storage = LocalStorage | { service: string };
+
+/** A file or folder that a setting names. */
+export interface LocalStorage {
+  /** The setting. A restore changes it if the path lies outside the home. */
+  key: string;
+  /** Absolute. */
+  path: string;
+  /** What stands before the path in the setting, such as `sqlite:`. */
+  prefix?: string;
+  /** The files in the folder that are the component's own. Default: all. */
+  files?: readonly string[];
+}
 
 /** How a component connects to others, as far as its settings tell. */
 export interface Wiring {

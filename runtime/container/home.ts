@@ -2,6 +2,7 @@ import {
   chmodSync,
   closeSync,
   constants,
+  existsSync,
   ftruncateSync,
   mkdirSync,
   openSync,
@@ -34,6 +35,15 @@ export function fileNameFor(name: string): string {
 
 export function dataFolderOf(home: Home, storageId: string): string {
   return join(home.data, 'components', fileNameFor(storageId));
+}
+
+/** Where a restore unpacks, in each folder that it fills. The one in `data/` goes last. */
+export const RESTORING = '.restoring';
+
+/** Half a home must not run: it would make a new audit key and an empty store. */
+export function refuseHalfRestored({ root, data }: Home): void {
+  if (!existsSync(join(data, RESTORING))) return;
+  throw new Error(`a restore into ${root} has not finished. If it was killed, delete ${data} and restore again`);
 }
 
 export class HomeInUse extends Error {}

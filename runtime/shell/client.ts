@@ -1,8 +1,11 @@
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { connect } from 'node:net';
+import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Deferred } from '../common/promises.js';
 import type { Home } from '../container/home.js';
+import type { Pause } from '../container/pause.js';
 import { LINE_TOO_LONG, MAX_LINE_LENGTH } from './line.js';
 import { outputTo, printTo, terminalTraitsOf, whenDrained } from './output.js';
 import {
@@ -27,6 +30,7 @@ export class ShellClient {
   readonly closed: Promise<void>;
   /** What a stop that this client asked for has lost. */
   lostRecords = 0;
+  private onPause: ((pause: Pause) => void) | undefined;
   private captured: string[] | undefined;
   private answer = new Deferred<Reply | undefined>();
 
@@ -87,6 +91,23 @@ export class ShellClient {
     return reply?.kind === 'completions' ? reply : { word: '', candidates: [] };
   }
 
+  /** Runs `work` while the container stands still. Throws if it went on before `work` was done. */
+  async whilePaused(home: Home, work: (pause: Pause) => void): Promise<void> {
+    sendMessage(this.stream, { kind: 'pause' });
+    this.onPause = (pause) => {
+      try {
+        work(pause);
+      } catch (error) {
+        this.answer.reject(error);
+      } finally {
+        rmSync(join(home.data, pause.marker), { force: true });
+      }
+    };
+    const reply = await this.nextAnswer();
+    const { error } = reply?.kind === 'outcome' ? reply : GONE;
+    if (error !== undefined) throw new Error(error);
+  }
+
   interrupt(): void {
     sendMessage(this.stream, { kind: 'interrupt' });
   }
@@ -110,7 +131,8 @@ export class ShellClient {
       if (reply.kind === 'delay') {
         this.lostRecords = reply.lostRecords ?? 0;
         printTo(outputTo(process.stderr), reply.text, 'warning');
-      } else if (reply.kind !== 'output') this.answer.resolve(reply);
+      } else if (reply.kind === 'paused') this.onPause?.(reply);
+      else if (reply.kind !== 'output') this.answer.resolve(reply);
       else if (this.captured) this.captured.push(reply.text);
       else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);
     }

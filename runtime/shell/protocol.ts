@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Container } from '../container/container.js';
 import type { Home } from '../container/home.js';
+import type { Pause } from '../container/pause.js';
 import type { Notice } from '../container/status/status.js';
 import type { TerminalTraits } from './output.js';
 
@@ -30,6 +31,8 @@ export type Request =
   | ({ kind: 'run' } & RunRequest)
   | { kind: 'complete'; line: string; cwd: string }
   | { kind: 'interrupt' }
+  /** Answered by `paused`, and by an `outcome` when the container goes on. */
+  | { kind: 'pause' }
   | { kind: 'stop' };
 
 export interface Outcome {
@@ -54,6 +57,7 @@ export type Reply =
   | { kind: 'output'; text: string }
   /** After a `stop`: why it takes long, or what it could not save. */
   | { kind: 'delay'; text: string; lostRecords?: number }
+  | ({ kind: 'paused' } & Pause)
   | ({ kind: 'outcome' } & Outcome)
   | ({ kind: 'completions' } & Completions);
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { messageOf } from '../common/errors.js';
 import { noticesOf } from '../container/status/status.js';
 import { TextOutput, whenDrained } from './output.js';
 import {
@@ -47,6 +48,15 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
   const complete = async (line: string, cwd: string) => {
     sendMessage(stream, { kind: 'completions', ...(await (await session()).complete(line, cwd)) });
   };
+  const pause = async () => {
+    const [{ pauseForBackup }] = await Promise.all([import('../container/pause.js'), host.started]);
+    try {
+      pauseForBackup(host.container, (paused) => sendMessage(stream, { kind: 'paused', ...paused }));
+      sendMessage(stream, { kind: 'outcome' });
+    } catch (error) {
+      sendMessage(stream, { kind: 'outcome', error: kernel.logBook.mask(messageOf(error)) });
+    }
+  };
   // On a full disk the log file takes nothing, so whoever asks for the stop is told.
   const stop = () => {
     kernel.logBook.history.follow(({ level, message }) => {
@@ -73,6 +83,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
       if (request.kind === 'run') run(request).catch(hangUp);
       else if (request.kind === 'complete') complete(request.line, request.cwd).catch(hangUp);
       else if (request.kind === 'interrupt') running?.abort();
+      else if (request.kind === 'pause') pause().catch(hangUp);
       else if (request.kind === 'stop') stop();
     }
   } catch {

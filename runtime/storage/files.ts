@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf } from '../common/errors.js';
 
 export const PRIVATE_FILE = 0o600;
-const PRIVATE_FOLDER = 0o700;
+export const PRIVATE_FOLDER = 0o700;
 
 export function otherVersion(path: string, found: number, known: number): Error {
   const writer = found > known ? 'a newer' : 'an older';

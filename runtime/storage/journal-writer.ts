@@ -12,6 +12,9 @@ import { Problem, type StorageLog } from './storage-log.js';
 
 const MB = 2 ** 20;
 
+/** The segments whose file may end in half a frame just now. Each is whole up to its `size`. */
+export const segmentsBeingWritten = new Set<Segment>();
+
 interface Write {
   readonly segment: Segment;
   readonly buffers: readonly Buffer[];
@@ -112,6 +115,7 @@ export class JournalWriter {
     if (group.length === 0) {
       throw new ReserveReached(`the last ${Math.ceil(this.space.reserve / 2 ** 20)} MB are left free`);
     }
+    segmentsBeingWritten.add(segment);
     try {
       await writeAll(
         handle,
@@ -125,6 +129,8 @@ export class JournalWriter {
       await handle.truncate(segment.size).catch(() => undefined);
       await this.closeFile();
       throw error;
+    } finally {
+      segmentsBeingWritten.delete(segment);
     }
     this.lastFailed = false;
     if (!isOpenAt(handle.fd, segment.path)) return this.putBack(segment, handle);

@@ -125,7 +125,7 @@ export async function resolveTarget(ctx: TlsContext, url: string, folder: string
   };
 }
 
-export function describeTarget(target: Target): string {
+export function describeTarget(target: Target | PostgresUrl): string {
   if (target.kind === 'sqlite') return target.path;
   return `PostgreSQL at ${target.hosts.map(({ host, port }) => `${host}:${port}`).join()}/${target.database}`;
 }
