@@ -47,11 +47,16 @@ export const serverSchema = z
     ),
     'event.logging.db.url': url
       .default(DEFAULT_URL)
-      .describe('sqlite:PATH, postgresql://HOST:PORT/DATABASE or jdbc:postgresql://HOST:PORT/DATABASE.'),
+      .describe(
+        'sqlite:PATH, postgresql://HOST:PORT/DATABASE or jdbc:postgresql://HOST:PORT/DATABASE. It may name several hosts, and have the parameters user, password, host, port, currentSchema, ssl, sslmode, sslrootcert, sslcert and sslkey. target_session_attrs and targetServerType must not ask for a standby.',
+      ),
     'event.logging.db.username': setting
       .alias(z.string().trim().optional(), 'event.logging.db.user')
       .describe('For PostgreSQL. Default: the one in the URL.'),
-    'event.logging.db.password': setting.secret().optional().describe('For PostgreSQL. Default: the one in the URL.'),
+    'event.logging.db.password': setting
+      .secret()
+      .optional()
+      .describe('For PostgreSQL. Default: the one in the URL, or else PGPASSWORD.'),
     ...tlsKeys.client,
     ssl: tlsKeys.client.ssl.describe('Uses TLS to PostgreSQL. Default: true unless it runs on this machine.'),
     'retention.age.*': byCategory(

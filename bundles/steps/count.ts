@@ -18,9 +18,11 @@ export const count = defineStep({
   description: 'A route that lets records pass, and sends a record that counts them.',
   schema: z
     .object({
-      by: fieldsSetting().default([]).describe('Fields whose values are counted apart.'),
-      window: windowSetting().describe("How long a window lasts, from a key's first record."),
-      sum: fieldsSetting().default([]).describe('Fields whose numbers are added up.'),
+      by: fieldsSetting().default([]).describe('Up to 16 fields whose values are counted apart.'),
+      window: windowSetting().describe("How long a window lasts, from a key's first record. At most 366d."),
+      sum: fieldsSetting()
+        .default([])
+        .describe('Up to 16 fields whose numbers are added up. Any other value adds nothing.'),
       'at.least': z
         .int()
         .min(1)

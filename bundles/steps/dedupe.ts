@@ -9,8 +9,8 @@ export const dedupe = defineStep({
     by: fieldsSetting()
       .min(1, 'expected at least one field')
       .default(['host', 'app', 'message'])
-      .describe('The fields in which a repeat is the same. A record that has none of them passes.'),
-    window: windowSetting().describe('For how long after a record has passed its repeats are dropped.'),
+      .describe('Up to 16 fields in which a repeat is the same. A record that has none of them passes.'),
+    window: windowSetting().describe('For how long after a record has passed its repeats are dropped, up to 366d.'),
   }),
   open(ctx) {
     const groupsOf = grouperFor(ctx.config.by);

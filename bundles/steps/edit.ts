@@ -8,10 +8,24 @@ export const edit = defineStep({
   description: 'A route that renames, sets and removes fields, in that order.',
   schema: z
     .object({
-      'rename.*': setting.family(setting.field(), 'rename.OLD = NEW moves a field.'),
-      'set.*': setting.family(templateSetting(), 'set.NAME = TEMPLATE sets a field to a text.'),
-      remove: setting.fields().min(1).optional().describe('The fields to remove.'),
-      only: setting.fields().min(1).optional().describe('The fields to keep. All others are removed.'),
+      'rename.*': setting.family(
+        setting.field(),
+        'rename.OLD = NEW moves a field, in the order of the file. Values from several items of a list become a list. A short form such as message counts only if the record has no field of that name.',
+      ),
+      'set.*': setting.family(
+        templateSetting(),
+        'set.NAME = TEMPLATE sets a field to a text, in the order of the file.',
+      ),
+      remove: setting
+        .fields()
+        .min(1)
+        .optional()
+        .describe('The fields to remove, from the top level, logSource and customInfo.'),
+      only: setting
+        .fields()
+        .min(1)
+        .optional()
+        .describe("The fields to keep. All others are removed, also the event's own."),
     })
     .refine(
       (config) => config.remove ?? config.only ?? Object.keys({ ...config['rename.*'], ...config['set.*'] }).length > 0,

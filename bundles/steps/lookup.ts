@@ -17,9 +17,13 @@ const schema = z
   .object({
     file: setting
       .path()
-      .describe('A table in any format, or a MaxMind database whose name ends in .mmdb. It is watched.'),
+      .describe(
+        'A table in any format, or a MaxMind database whose name ends in .mmdb. It is watched. A table may have a million rows and 256 MiB, and a database 1 GiB.',
+      ),
     decoder: setting.name().optional().describe("The table's format. Default: the file's extension."),
-    field: setting.field().describe('The field of a record whose value is looked up.'),
+    field: setting
+      .field()
+      .describe('The field of a record whose value is looked up. Of a list, the first item that has a row counts.'),
     key: z
       .string()
       .min(1)

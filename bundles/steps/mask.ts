@@ -30,13 +30,15 @@ const schema = z
         'write the pattern without / around it, and (?i) at its start for any case; a slash that is meant is [/]',
       )
       .optional()
-      .describe('Each match of it is replaced too.'),
+      .describe('Each match of it is replaced too. It has no slashes around it.'),
     'pattern.timeout': patternTimeoutKey,
     fields: setting
       .fields()
       .min(1)
       .optional()
-      .describe('Where to look. Default: in all text. Without detect and pattern, their whole values are replaced.'),
+      .describe(
+        "Where to look. Default: in every text, number and key, and in raw, but not in the event's UUID, times, number and seal. Without detect and pattern, their whole values are replaced.",
+      ),
     with: z
       .string()
       .regex(/^\P{Cc}*$/u, 'expected a text without control characters')
@@ -46,7 +48,9 @@ const schema = z
       .secret()
       .min(1)
       .optional()
-      .describe('In place of with: each find becomes a pseudonym, which is the same for the same value and key.'),
+      .describe(
+        'In place of with: each find becomes the first 32 hex digits of its HMAC-SHA256. Cards and IBANs are hashed without gaps, IBANs in capitals, and e-mail and IPv6 addresses in lower case.',
+      ),
   })
   .refine((config) => config.with === undefined || config['hash.key'] === undefined, {
     path: ['with'],

@@ -19,7 +19,10 @@ const typedField = z.string().transform((text, context) => {
 });
 
 const keys = z.object({
-  from: setting.field().default('logMessage').describe('The field that holds the text.'),
+  from: setting
+    .field()
+    .default('logMessage')
+    .describe('The field that holds the text. A record without it passes untouched.'),
   decoder: setting.name().optional().describe('A format such as json, kv, cef or leef.'),
   pattern: setting.regex().optional().describe('Its named groups and grok names become fields.'),
   preset: presetSetting(),
@@ -28,7 +31,9 @@ const keys = z.object({
   types: z
     .array(typedField)
     .optional()
-    .describe(`Such as status:int, ms:float. The types are ${TYPES.join(', ')}.`),
+    .describe(
+      `Such as status:int, ms:float. The types are ${TYPES.join(', ')}. A boolean is true, yes or 1, or an opposite.`,
+    ),
   'time.field': setting.field().optional().describe('The field in the text that gives logTimestamp.'),
   'time.format': z
     .string()

@@ -9,7 +9,7 @@ export const sample = defineStep({
     'one.in': z.int().min(1).max(1e9).describe('The first of every so many records is kept.'),
     by: fieldsSetting()
       .default([])
-      .describe('Fields whose values decide instead: a key keeps all its records or none.'),
+      .describe('Up to 16 fields whose values decide instead: a key keeps all its records or none.'),
   }),
   open(ctx) {
     const { 'one.in': oneIn, by } = ctx.config;

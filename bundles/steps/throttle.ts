@@ -13,9 +13,9 @@ export const throttle = defineStep({
   schema: z.object({
     by: fieldsSetting()
       .default([])
-      .describe('Fields whose values each have a limit of their own. A record that has none of them passes.'),
+      .describe('Up to 16 fields whose values each have a limit of their own. A record that has none of them passes.'),
     limit: z.int().min(1).describe('How many records of a key pass in one window.'),
-    window: windowSetting().describe("How long a window lasts, from a key's first record."),
+    window: windowSetting().describe("How long a window lasts, from a key's first record. At most 366d."),
   }),
   open(ctx) {
     const { by, limit, window } = ctx.config;

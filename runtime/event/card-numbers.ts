@@ -22,7 +22,8 @@ type Replacement = string | ((card: string) => string);
 
 /**
  * Replaces payment card numbers wherever `replaceText` looks: 13 to 19 digits, in one run or in groups, that begin as an
- * issuer's do and end in the right check digit.
+ * issuer's do and end in the right check digit. Timestamps, fractions and hex IDs stay, but one in ten other numbers of
+ * that length that begin with 3 to 6 looks like a card, and is replaced too.
  */
 export function replaceCards(record: ValueMap, replacement: Replacement): void {
   rewriteRecord(record, mayHoldCard, (text) => withoutCards(text, replacement));

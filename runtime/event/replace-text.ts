@@ -36,7 +36,8 @@ export interface Rewriter {
 
 /**
  * Replaces every match in every text, number and key of a record, at any depth, apart from its UUID, its three times, its
- * sequence number and its seal. The bytes of `raw` count as text, since they repeat the record.
+ * sequence number and its seal. The bytes of `raw` count as text, since they repeat the record. A number with a match
+ * becomes text, and keys that become the same are numbered. The names of the event's own fields stay.
  */
 export function replaceText(record: ValueMap, pattern: RegExp | string, replacement: Replacement): void {
   const everywhere = typeof pattern === 'string' || pattern.global ? pattern : new RegExp(pattern, `${pattern.flags}g`);

@@ -16,7 +16,10 @@ class DamagedCheckpoint extends Error {
 /** The last member of the JSON object, which covers the text before it. */
 const CHECKSUM = /,"crc32":(\d+)\}\s*$/;
 
-/** A small piece of JSON state in a file of its own, which a crash leaves either old or new. */
+/**
+ * A small piece of JSON state in a file of its own, which a crash leaves either old or new. The file is one line,
+ * `{"version":1,"value":…,"crc32":…}`, and one that was edited by hand may leave out `crc32`.
+ */
 export class Checkpoint<T> {
   /** What was found at open, then what was last saved. */
   value: T | undefined;

@@ -3,7 +3,28 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { otherVersion } from './files.js';
 
-// The bytes of a journal, as docs/storage.md describes them.
+// The bytes of a journal, which queues, record stores and states are made of.
+//
+// A segment is a file named POSITION-ROW-MARKER.v1.journal. POSITION and ROW count the bytes and rows that the journal
+// took before it, and MARKER is 8 random bytes in hex. The file is a run of frames, whose numbers are little-endian:
+//
+//   offset  bytes
+//        0      8  the segment's marker
+//        8      4  CRC-32 of bytes 12 to 39, with the frame's offset in the file as its initial value
+//       12      4  CRC-32 of the note and the body
+//       16      4  length of the note
+//       20      4  length of the body
+//       24      4  number of rows
+//       28      6  number of the first row, from 0
+//       34      6  time of arrival, in epoch milliseconds
+//       40         the note, then the body
+//
+// After damage, the reader searches for the marker and takes the next frame whose checksums hold. No sender knows the
+// marker, and a copy of a frame fails its checksum at any other offset, so a record's text cannot pass for a frame.
+//
+// In a queue (backlog.ts) and a record store (record-store-segments.ts), the body is a batch (records/batch-codec.ts).
+// A queue's segment opens with a frame without rows, whose note sums up all the notes before it. state-log.ts has the
+// frames of a state, and checkpoint.ts the form of the JSON files beside the segments.
 
 const VERSION = 1;
 

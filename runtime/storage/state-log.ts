@@ -1,4 +1,16 @@
 // A state on the disk: journal segments whose frames hold its entries. The last entry of a key counts.
+//
+// A frame's note is one byte, the version, and its number of rows counts the entries in its body:
+//
+//   offset  bytes
+//        0      8  when it expires: epoch milliseconds as a double, or infinity
+//        8      2  length of the key
+//       10      2  length of the value, where 0 deletes the key
+//       12         the key in UTF-8, then the value: in the batch format's value encoding, or 0xFF and plain bytes
+//
+// Once the segments hold twice as much as the state and 1 MB more, it is written again and they are deleted. After a
+// restart, keys that were set during such a rewrite can count as older than they are. A damaged frame is logged, and
+// its changes are forgotten.
 import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { messageOf } from '../common/errors.js';
