@@ -11,5 +11,5 @@ describe('the manual', () => {
 
   it('is right in docs/fleet.md', () => followInCheckout('docs/fleet.md', { first: [] }));
 
-  it('is right in docs/migrating.md', () => followInCheckout('docs/migrating.md'));
+  it('is right in docs/tls.md', () => followInCheckout('docs/tls.md', { ports: [8443] }));
 });
