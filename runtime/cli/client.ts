@@ -1,8 +1,9 @@
 import { createInterface } from 'node:readline';
 import type { Home } from '../container/home.js';
-import type { ShellClient } from '../shell/client.js';
+import type { Asker, ShellClient } from '../shell/client.js';
 import { quoteWord } from '../shell/line.js';
 import { outputTo, printTo } from '../shell/output.js';
+import { askOnTerminal } from '../shell/prompt.js';
 import { HINT, onTerminal } from './banner.js';
 import { reach } from './control.js';
 
@@ -11,7 +12,8 @@ const INTERRUPTED = 130;
 export async function client(home: Home, words: readonly string[]): Promise<number> {
   const shell = await reach(home);
   if (!shell) throw new Error(`no container is running in ${home.root}; start one with keelson run or keelson start`);
-  if (words.length > 0) return runLines(shell, [lineOf(words)]);
+  const asker: Asker = (question) => askOnTerminal(question, shell.closed);
+  if (words.length > 0) return runLines(shell, [lineOf(words)], onTerminal() ? asker : undefined);
   if (!onTerminal()) return runLines(shell, createInterface({ input: process.stdin, crlfDelay: Infinity }));
   const { Terminal } = await import('../shell/terminal.js');
   const output = outputTo(process.stdout);
@@ -27,7 +29,11 @@ function lineOf(words: readonly string[]): string {
 }
 
 /** Ends at the first line that fails, so that a script never applies half of an edit. */
-async function runLines(shell: ShellClient, lines: Iterable<string> | AsyncIterable<string>): Promise<number> {
+async function runLines(
+  shell: ShellClient,
+  lines: Iterable<string> | AsyncIterable<string>,
+  asker?: Asker,
+): Promise<number> {
   const interrupt = () => shell.interrupt();
   const fail = (message: string) => {
     printTo(outputTo(process.stderr), message, 'bad');
@@ -36,7 +42,7 @@ async function runLines(shell: ShellClient, lines: Iterable<string> | AsyncItera
   let draft: string | undefined;
   for await (const line of lines) {
     process.once('SIGINT', interrupt);
-    const { error, interrupted, leaving, editing } = await shell.run(line);
+    const { error, interrupted, leaving, editing } = await shell.run(line, asker);
     process.off('SIGINT', interrupt);
     if (error !== undefined) return fail(error);
     if (interrupted) return INTERRUPTED;

@@ -50,6 +50,8 @@ export interface CommandCall {
   readonly screen?: Screen | undefined;
   /** Aborted by Ctrl-C, or when nobody reads on. */
   readonly signal: AbortSignal;
+  /** Asks for a line, and gives `undefined` after Ctrl-C. Left out unless the operator is at a terminal. */
+  ask?(this: void, question: string, options?: { secret?: boolean }): Promise<string | undefined>;
   /** Prints text and a line end. Control characters are shown, not obeyed. A terminal shows the tone as a colour. */
   print(this: void, text: string, tone?: Tone): void;
   /** Resolves once the reader has caught up. Long output awaits it now and then. */

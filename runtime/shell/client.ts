@@ -16,10 +16,14 @@ import {
   type Completions,
   type Greeting,
   type Outcome,
+  type Question,
   type Reply,
 } from './protocol.js';
 
 const GONE: Outcome = { error: 'The container has stopped.', confidential: true, leaving: true };
+
+/** Puts a command's question to the operator. `undefined` ends the command. */
+export type Asker = (question: Question) => Promise<string | undefined>;
 
 /** Something listens on the control socket, and closed the connection without a greeting. */
 export class HungUp extends Error {}
@@ -32,6 +36,7 @@ export class ShellClient {
   lostRecords = 0;
   private onPause: ((pause: Pause) => void) | undefined;
   private captured: string[] | undefined;
+  private asker: Asker | undefined;
   private answer = new Deferred<Reply | undefined>();
 
   private constructor(
@@ -68,10 +73,12 @@ export class ShellClient {
     throw new Error(`process ${first.pid} is Keelson ${first.version}, which this version cannot talk to`);
   }
 
-  async run(line: string): Promise<Outcome> {
+  async run(line: string, asker?: Asker): Promise<Outcome> {
     // The container would hang up on it, which looks like a stop.
     if (line.length > MAX_LINE_LENGTH) return { error: LINE_TOO_LONG, confidential: true };
-    sendMessage(this.stream, { kind: 'run', line, cwd: process.cwd(), terminal: terminalTraitsOf(process.stdout) });
+    this.asker = asker;
+    const terminal = terminalTraitsOf(process.stdout);
+    sendMessage(this.stream, { kind: 'run', line, cwd: process.cwd(), terminal, answers: asker !== undefined });
     const reply = await this.nextAnswer();
     return reply?.kind === 'outcome' ? reply : GONE;
   }
@@ -126,12 +133,18 @@ export class ShellClient {
     return this.stream.destroyed ? undefined : (this.answer = new Deferred()).promise;
   }
 
+  private async putQuestion(question: Question): Promise<void> {
+    const text = await this.asker?.(question);
+    sendMessage(this.stream, text === undefined ? { kind: 'interrupt' } : { kind: 'answer', text });
+  }
+
   private async follow(replies: AsyncIterable<Reply>): Promise<void> {
     for await (const reply of replies) {
       if (reply.kind === 'delay') {
         this.lostRecords = reply.lostRecords ?? 0;
         printTo(outputTo(process.stderr), reply.text, 'warning');
       } else if (reply.kind === 'paused') this.onPause?.(reply);
+      else if (reply.kind === 'question') void this.putQuestion(reply);
       else if (reply.kind !== 'output') this.answer.resolve(reply);
       else if (this.captured) this.captured.push(reply.text);
       else if (!process.stdout.write(reply.text)) await whenDrained(process.stdout);

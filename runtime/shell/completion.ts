@@ -37,7 +37,7 @@ export async function completeLine(
     .filter((value) => typeof value === 'string' && value.startsWith(typed) && visible(value) === value)
     .sort()
     .slice(0, MAX_CANDIDATES)
-    .map((value) => spelled(value, word) + (/[/.-]$/.test(value) ? '' : ' '));
+    .map((value) => spelled(value, word) + (/[/.=-]$/.test(value) ? '' : ' '));
   return { word, candidates };
 }
 

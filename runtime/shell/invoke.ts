@@ -7,7 +7,7 @@ import type { Arguments } from './syntax.js';
 /** A longer cell sticks out of its column, rather than widening every row. */
 const MAX_PADDED_WIDTH = 80;
 
-export type Surroundings = Pick<CommandCall, 'home' | 'cwd' | 'signal'> & { output: Output };
+export type Surroundings = Pick<CommandCall, 'home' | 'cwd' | 'signal' | 'ask'> & { output: Output };
 
 /** Runs a shell command or a bundle's verb. */
 export async function invoke(command: Command, given: Arguments, { output, ...place }: Surroundings): Promise<void> {

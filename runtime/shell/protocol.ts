@@ -25,11 +25,20 @@ export interface RunRequest {
   line: string;
   cwd: string;
   terminal: TerminalTraits | undefined;
+  /** The client answers a `question`. */
+  answers?: boolean;
+}
+
+export interface Question {
+  text: string;
+  /** The answer is not shown as it is typed. */
+  secret: boolean;
 }
 
 export type Request =
   | ({ kind: 'run' } & RunRequest)
   | { kind: 'complete'; line: string; cwd: string }
+  | { kind: 'answer'; text: string }
   | { kind: 'interrupt' }
   /** Answered by `paused`, and by an `outcome` when the container goes on. */
   | { kind: 'pause' }
@@ -55,6 +64,7 @@ export interface Completions {
 export type Reply =
   | ({ kind: 'greeting' } & Greeting)
   | { kind: 'output'; text: string }
+  | ({ kind: 'question' } & Question)
   /** After a `stop`: why it takes long, or what it could not save. */
   | { kind: 'delay'; text: string; lostRecords?: number }
   | ({ kind: 'paused' } & Pause)

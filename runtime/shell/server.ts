@@ -3,6 +3,7 @@ import { chmodSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../common/errors.js';
+import { Deferred, whenAborted } from '../common/promises.js';
 import { noticesOf } from '../container/status/status.js';
 import { TextOutput, whenDrained } from './output.js';
 import {
@@ -31,17 +32,23 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
   const { version, state, startedAt, kernel } = host.container;
   let opening: Promise<Session> | undefined;
   let running: AbortController | undefined;
+  let answer: Deferred<string> | undefined;
   // A container that nobody talks to never loads the commands.
   const session = () => (opening ??= import('./session.js').then(({ Session }) => new Session(host)));
 
-  const run = async ({ line, cwd, terminal }: RunRequest) => {
+  const run = async ({ line, cwd, terminal, answers }: RunRequest) => {
     const { signal } = (running = new AbortController());
     const output = new TextOutput(
       (text) => sendMessage(stream, { kind: 'output', text }),
       () => whenDrained(stream),
       terminal,
     );
-    const outcome = await (await session()).execute(line, { output, cwd, signal });
+    const ask = (text: string, { secret = false } = {}) => {
+      output.flush();
+      sendMessage(stream, { kind: 'question', text, secret });
+      return Promise.race([(answer = new Deferred()).promise, whenAborted(signal).then(() => undefined)]);
+    };
+    const outcome = await (await session()).execute(line, { output, cwd, signal, ask: answers ? ask : undefined });
     output.flush();
     sendMessage(stream, { kind: 'outcome', ...outcome });
   };
@@ -82,6 +89,7 @@ export async function serveConnection(host: ShellHost, stream: Duplex): Promise<
     for await (const request of messagesOf<Request>(stream)) {
       if (request.kind === 'run') run(request).catch(hangUp);
       else if (request.kind === 'complete') complete(request.line, request.cwd).catch(hangUp);
+      else if (request.kind === 'answer') answer?.resolve(request.text);
       else if (request.kind === 'interrupt') running?.abort();
       else if (request.kind === 'pause') pause().catch(hangUp);
       else if (request.kind === 'stop') stop();

@@ -31,7 +31,7 @@ export interface Draft {
 /** How long a command has to finish by itself once its signal is aborted. */
 const GRACE_MS = 1000;
 /** Loose, since a mistyped command holds the secret too. */
-const SETS_A_VALUE = /pro\w{2,8}-(se|ap)/gi;
+const SETS_A_VALUE = /pro\w{2,8}-(se|ap)|\bf\w{3,8}[:\s-]i\w{4,8}/gi;
 
 /** One operator's shell. */
 export class Session {

@@ -7,6 +7,8 @@ import type { Home } from '../container/home.js';
 import type { ShellClient } from './client.js';
 import { HISTORY_SIZE, HistoryFile, HistorySearch } from './history.js';
 import { outputTo, painted, printTo, visible } from './output.js';
+import { Prompt } from './prompt.js';
+import type { Question } from './protocol.js';
 
 type Keypress = [text: string | undefined, key: Key];
 
@@ -26,6 +28,7 @@ export class Terminal {
   private readonly typedAhead: Keypress[] = [];
   private busy: 'running' | 'completing' | undefined;
   private search: HistorySearch | undefined;
+  private question: Prompt | undefined;
   private editing: string | undefined;
   private interruptedAt: number | undefined;
   private isClosed = false;
@@ -103,7 +106,17 @@ export class Terminal {
   }
 
   private takeKeys(): void {
-    for (let keypress; !this.busy && !this.isClosed && (keypress = this.typedAhead.shift());) this.press(...keypress);
+    while (!this.isClosed && this.typedAhead.length > 0) {
+      if (this.question?.isOpen) this.question.press(...this.typedAhead.shift()!);
+      else if (this.busy) return;
+      else this.press(...this.typedAhead.shift()!);
+    }
+  }
+
+  private ask(question: Question): Promise<string | undefined> {
+    const { answer } = (this.question = new Prompt(question));
+    this.takeKeys();
+    return answer;
   }
 
   private press(text: string | undefined, key: Key): void {
@@ -129,7 +142,9 @@ export class Terminal {
 
   private async run(line: string): Promise<void> {
     if (line.trim() !== '') {
-      const { error, interrupted, confidential, editing, leaving } = await this.client.run(line);
+      const outcome = await this.client.run(line, (question) => this.ask(question));
+      const { error, interrupted, confidential, editing, leaving } = outcome;
+      this.question?.close();
       if (interrupted) this.print('^C');
       if (error !== undefined) this.print(error, 'bad');
       if (!confidential) this.file.add(line);

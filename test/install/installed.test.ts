@@ -49,6 +49,9 @@ for (const from of process.env.FROM ? [process.env.FROM] : Object.keys(SOURCES))
 
         it('does all that docs/getting-started.md shows', () => follow('docs/getting-started.md', { path: path() }));
 
+        it('has the features of docs/recipes.md', () =>
+          follow('docs/recipes.md', { path: path(), first: ['keelson init'] }));
+
         it('runs in the foreground, with worker threads, and tests a bundle for conformance', async () => {
           const files = [...blocksOf('docs/bundles.md'), ...blocksOf('docs/testing.md')].filter(({ file }) => file);
           const home = makeHome(Object.fromEntries(files.map(({ file, text }) => [file, text])));

@@ -5,14 +5,15 @@ import { PARTS } from '../shell/support.ts';
 import { afterTest } from '../support/cleanup.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { KEELSON, keelson, runKeelson } from '../support/keelson.ts';
+import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 
 /** One verb in a terminal of its own tmux server. */
-async function openTerminal(home, verb) {
+async function openTerminal(home, verb, line = '') {
   const socket = makeHome().path('tmux');
   const tmux = (...args) =>
     execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', socket, ...args], { encoding: 'utf8' });
-  const script = '"$0" "$1" "$2"; echo "exit $? $(stty -a | grep -o .icanon)"; read line';
+  const script = '"$0" "$1" "$2" $3; echo "exit $? $(stty -a | grep -o .icanon)"; read line';
   tmux(
     'new-session',
     '-d',
@@ -28,11 +29,12 @@ async function openTerminal(home, verb) {
     process.execPath,
     KEELSON,
     verb,
+    line,
   );
   afterTest(() => tmux('kill-server'));
   const screen = () => tmux('capture-pane', '-p').trimEnd();
   const shows = (pattern) => until(() => expect(screen()).to.match(pattern), `the screen to show ${pattern}`, 20_000);
-  await shows(/\(\)>$/);
+  if (!line) await shows(/\(\)>$/);
   return { screen, shows, type: (...keys) => tmux('send-keys', ...keys) };
 }
 
@@ -83,5 +85,40 @@ describe('the shell in a terminal', () => {
     expect((await keelson(home, 'status')).code).to.equal(0);
     type('C-d');
     await shows(/Keelson has stopped\nexit 0 +icanon$/);
+  });
+
+  it("asks for a feature's values, and neither shows nor remembers a secret", async () => {
+    const home = makeHome();
+    await runKeelson(home);
+    const { type, shows, screen } = await openTerminal(home, 'client');
+    const url = `http://127.0.0.1:${await freePort()}`;
+    type('feature:install nginx-to-opensearch path=a.log username=ann', 'Enter');
+    await shows(/\nurl:$/);
+    type('half', 'C-c');
+    await shows(/\nurl: half\n\^C\n.*>$/);
+    type('Up', 'Enter');
+    await shows(/\nurl:$/);
+    type(url, 'Enter', 'open-sesamx', 'BSpace', 'e', 'Enter');
+    await shows(/\npassword:\n(.*\n)+Feature nginx-to-opensearch is installed\n.*>$/);
+    const written = readFileSync(home.path('etc/elasticsearch.output-opensearch.cfg'), 'utf8');
+    expect(written).to.include(`url = ${url}\n`).and.include('password = open-sesame\n');
+    expect(screen() + readFileSync(home.path('data/shell-history'), 'utf8')).not.to.include('sesam');
+  });
+
+  it('asks in a client that runs one line, and gives the terminal back', async () => {
+    const home = makeHome({ 'etc/org.talend.eventlogging.server.cfg': '' });
+    await runKeelson(home);
+    const line = `feature:install event-server port=${await freePort()}`;
+    for (const [keys, code] of [
+      [['half', 'C-c'], 130],
+      [['open-sesame', 'Enter'], 0],
+    ]) {
+      const { type, shows, screen } = await openTerminal(home, 'client', line);
+      await shows(/\npassword:$/);
+      type(...keys);
+      await shows(new RegExp(`exit ${String(code)} +icanon$`));
+      expect(screen()).not.to.match(/half|sesame/);
+    }
+    expect(readFileSync(home.path('etc/org.talend.eventlogging.service.cfg'), 'utf8')).to.include('= open-sesame\n');
   });
 });

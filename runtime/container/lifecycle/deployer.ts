@@ -102,7 +102,7 @@ export class Deployer {
     for (const slot of deployment.slots.values()) slot.restartDue ||= !slot.active;
     this.reconcile();
     await this.settled();
-    if (stopped) await Promise.all(ids.map((id) => this.transitions.retired(id)));
+    if (stopped) await this.retired(ids);
     await this.bundles.save();
   }
 
@@ -121,6 +121,17 @@ export class Deployer {
   /** Resolves when no transition is under way or due. */
   settled(): Promise<void> {
     return this.round || this.underWay.size > 0 ? (this.quiet ??= new Deferred()).promise : Promise.resolve();
+  }
+
+  /** Resolves when the components with these IDs have no version left that is finishing its work. */
+  async retired(ids: readonly string[]): Promise<void> {
+    await Promise.all(ids.map((id) => this.transitions.retired(id)));
+  }
+
+  /** For components whose files were taken back: those that have stored nothing leave no trace in `data/`. */
+  async forget(ids: readonly string[]): Promise<void> {
+    await this.retired(ids);
+    for (const id of ids) await this.transitions.instances.forgetIfBlank(id);
   }
 
   activations(): Activation[] {

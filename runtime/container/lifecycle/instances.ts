@@ -151,6 +151,14 @@ export class Instances {
     return own.storageName;
   }
 
+  /** Takes a removed instance off the list, if it has nothing to hand to a successor. */
+  async forgetIfBlank(id: string): Promise<void> {
+    const isBlank = (one: KnownInstance) => one.formerNames.length + one.adopted.length === 0 && !this.hasState(one);
+    this.all = this.all.filter((one) => idOf(one) !== id || !isBlank(one));
+    this.nameForks();
+    await this.save();
+  }
+
   /** Takes over from a predecessor. Unless it takes the whole, `own` keeps what it has stored and adopts the backlog. */
   succeed(own: KnownInstance, predecessor: KnownInstance, isWhole: boolean): void {
     const { name, storageName, formerNames, adopted } = predecessor;

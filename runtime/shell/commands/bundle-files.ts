@@ -21,6 +21,7 @@ export function bundleFileCommands(container: Container): Command[] {
   return [
     {
       name: 'bundle:install',
+      aliases: ['install'],
       description: 'Copies bundles into deploy/, which starts them. One that does not load is taken out again.',
       arguments: [{ usage: '<paths...>', description: SOURCE, complete: pathsFrom }],
       options: [{ usage: '-s, --start', description: 'Starts them, as is the default.' }],
@@ -47,6 +48,7 @@ export function bundleFileCommands(container: Container): Command[] {
     },
     {
       name: 'bundle:uninstall',
+      aliases: ['uninstall'],
       description: `Stops bundles, and moves their files to deploy/${PREVIOUS}/.`,
       arguments: [bundleParameter(container, '<bundles...>')],
       run: ({ args, print }) =>

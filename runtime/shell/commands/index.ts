@@ -5,6 +5,7 @@ import { bundleCommands, serviceCommands } from './bundle.js';
 import { configEditCommands } from './config-edit.js';
 import { configCommands } from './config.js';
 import { deadLetterCommands } from './dlq.js';
+import { featureCommands } from './feature.js';
 import { logCommands } from './log.js';
 import { previewCommand } from './preview.js';
 import { queueCommands } from './queue.js';
@@ -21,6 +22,7 @@ export function builtInCommands(session: Session): Command[] {
     ...bundleFileCommands(container),
     ...configCommands(session),
     ...configEditCommands(session),
+    ...featureCommands(session),
     ...serviceCommands(container),
     ...logCommands(container),
     ...routeCommands(container),

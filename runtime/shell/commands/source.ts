@@ -54,8 +54,8 @@ async function readScript(path: string, name: string): Promise<string[]> {
 }
 
 async function runScript(session: Session, name: string, lines: readonly string[], call: CommandCall): Promise<void> {
-  const { home, cwd, signal, screen, print, drained } = call;
-  const surroundings = { home, cwd, signal, output: { screen, write: print, drained } };
+  const { home, cwd, signal, ask, screen, print, drained } = call;
+  const surroundings = { home, cwd, signal, ask, output: { screen, write: print, drained } };
   const { draft, plainValues } = session;
   for (const [index, line] of lines.entries()) {
     if (signal.aborted || session.leaving) return;
