@@ -22,6 +22,7 @@ import { readArchive } from '#runtime/cli/backup/archive.js';
 import { afterTest } from '../support/cleanup.ts';
 import { makeHome } from '../support/home.ts';
 import { KEELSON, runKeelson } from '../support/keelson.ts';
+import { onSmallDisk } from '../support/small-disk.ts';
 import { until } from '../support/waiting.ts';
 import { AGENT, SERVER, backUp, contentsOf, makeFolder, refusal, restored, succeed } from './support.ts';
 
@@ -157,7 +158,7 @@ describe('keelson restore', function () {
 
   it('refuses a home that has data or runs, and changes nothing', async () => {
     const archive = saved(crafted([folder('etc'), { path: 'etc/a', text: 'new' }, { path: 'events.db', text: 'new' }]));
-    for (const name of ['data/queues/x', 'events.db']) {
+    for (const name of ['data/queues/x', 'events.db', 'events.db-wal']) {
       const home = makeHome({ [name]: 'old', 'etc/a': 'old' });
       const before = contentsOf(home.root);
       expect(await refusal(home, 'restore', archive)).to.include('never overwrites');
@@ -167,6 +168,21 @@ describe('keelson restore', function () {
     await runKeelson(running);
     expect(await refusal(running, 'restore', archive)).to.match(/has data|already running/);
     expect(await succeed(running, 'status')).to.include('Running');
+  });
+
+  it('fills a data/ that is a volume, and leaves it empty if the backup does not fit', async function () {
+    const home = makeFolder();
+    const disk = await onSmallDisk(home, 1);
+    if (!disk) this.skip();
+    const large = await backUp(makeHome({ ...FILES, 'data/more.bin': randomBytes(2 ** 21) }));
+    expect(await refusal(home, 'restore', large.archive)).to.include('no space left');
+    await succeed(home, 'restore', (await backUp(makeHome(FILES))).archive);
+    disk.fill();
+    const copy = await restored((await backUp(home)).archive);
+    expect(readFileSync(copy.path('data/components/mine/large.bin'))).to.deep.equal(
+      FILES['data/components/mine/large.bin'],
+    );
+    expect(existsSync(copy.path('data/more.bin'))).to.equal(false);
   });
 
   it('sets the cfg files of a new home aside', async () => {

@@ -118,7 +118,7 @@ function pin(home: Home, snapshot: Snapshot, { storage, soundLengths }: Omit<Pau
   snapshot.add(home.data, 'data', walk);
   for (const place of storage) {
     if ('service' in place) {
-      manifest.leftOut.push(`${place.service}, which ${place.cfg} names. Back it up after this`);
+      manifest.leftOut.push(`${place.service}, which ${place.cfg} names. Its own backup must be the later one`);
       continue;
     }
     const { cfg, key, prefix = '', path, files = ['.'] } = place;

@@ -5,7 +5,6 @@ import {
   existsSync,
   fsyncSync,
   futimesSync,
-  lstatSync,
   mkdirSync,
   mkdtempSync,
   openSync,
@@ -32,7 +31,7 @@ const REPLACED = ['etc', 'deploy'];
 
 export async function restore(home: Home, file: string): Promise<number> {
   const path = resolve(file);
-  if (!statSync(path, { throwIfNoEntry: false })) throw new Error(`there is no file ${path}`);
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) throw new Error(`there is no file ${path}`);
   refuseData(home);
   const staging = new Staging(home);
   undoAtExit(() => staging.undo());
@@ -170,12 +169,14 @@ class Staging implements Unpacker {
   }
 
   private moveAll(from: string, to: string, except: readonly string[] = []): void {
-    for (const name of readdirSync(from).filter((one) => !except.includes(one))) {
-      const [source, target] = [join(from, name), join(to, name)];
-      if (lstatSync(target, { throwIfNoEntry: false }))
-        throw new Error(`${target} exists, and a restore never overwrites data`);
-      renameSync(source, target);
-      this.undos.push(() => renameSync(target, source));
+    const names = readdirSync(from).filter((name) => !except.includes(name));
+    const present = new Set(readdirSync(to));
+    // SQLite would apply the log of a deleted database to the restored one.
+    const taken = names.flatMap((name) => [name, `${name}-wal`]).find((name) => present.has(name));
+    if (taken) throw new Error(`${join(to, taken)} exists, and a restore never overwrites data`);
+    for (const name of names) {
+      renameSync(join(from, name), join(to, name));
+      this.undos.push(() => renameSync(join(to, name), join(from, name)));
     }
   }
 }

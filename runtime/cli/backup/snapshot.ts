@@ -146,7 +146,8 @@ function unlessGone<Result>(look: () => Result): Result | undefined {
     return look();
   } catch (error) {
     if (['ENOENT', 'ELOOP'].includes(codeOf(error) ?? '')) return undefined;
-    throw error;
+    if (codeOf(error) !== 'EMFILE') throw error;
+    throw new Error('a backup keeps every large file of data/ open, so it needs a higher ulimit -n');
   }
 }
 
