@@ -1,7 +1,8 @@
-import { fstatSync, statSync, writeFileSync } from 'node:fs';
+import { fstatSync, statSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { ByteWriter, Retry, bytesOut, codeOf, type Context, type Writer } from 'keelson';
 import { useRecordEncoder } from 'keelson/codec';
+import { printRecords } from 'keelson/files';
 import { untilStopped } from 'keelson/net';
 import type { Settings } from './index.js';
 
@@ -11,6 +12,7 @@ export async function openPrinter(ctx: Context<Settings>): Promise<Writer> {
   const createEncoder = await useRecordEncoder(ctx, ctx.config.format);
   const encoder = await createEncoder({ terminator: '\n' });
   const [out, sent, written] = [new ByteWriter(), bytesOut(ctx), untilStopped(ctx.signal)];
+  const areJson = ctx.config.format.toLowerCase() === 'json';
   const target = fstatSync(STDOUT);
   const leadsNowhere = target.isCharacterDevice() && target.rdev === statSync(devNull).rdev;
 
@@ -19,22 +21,13 @@ export async function openPrinter(ctx: Context<Settings>): Promise<Writer> {
     throw new Retry(cause);
   }
 
-  /** Node's stream over a file does not notice a write that a full disk has cut short. */
-  const print = async (bytes: Buffer) =>
-    target.isFile()
-      ? writeFileSync(STDOUT, bytes)
-      : new Promise<void>((resolve, reject) =>
-          process.stdout.write(bytes, (error) => (error ? reject(error) : resolve())),
-        );
-
   return {
     async write(batch, { reject }) {
       if (leadsNowhere) hold(`standard output is ${devNull}, as under keelson start; use keelson run`);
       encoder.encode(batch, out, undefined, reject);
-      // One write of whole lines, so that no line of the log lands inside a record.
       const bytes = out.lend();
       try {
-        await written(print(bytes));
+        await written(printRecords(bytes, { areJson }));
       } catch (error) {
         if (error instanceof Retry) throw error;
         const code = codeOf(error);

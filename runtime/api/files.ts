@@ -1,4 +1,5 @@
 // `keelson/files`: following files, checkpoints and writes that survive a crash.
+export { printRecords } from '../common/standard-output.js';
 export { Writers } from '../config/watch/writers.js';
 export { fileNameFor } from '../container/home.js';
 export type { FileStatus, FollowOptions, Follower } from '../follow/follower.js';

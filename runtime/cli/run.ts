@@ -10,31 +10,38 @@ import { LogBook, type LogEntry } from '../container/log-book.js';
 import { noticesOf } from '../container/status/status.js';
 import { ShellClient } from '../shell/client.js';
 import { printLogEntry } from '../shell/log-line.js';
-import { outputTo, printTo, type Output } from '../shell/output.js';
+import { outputTo, printTo } from '../shell/output.js';
 import { socketPathOf } from '../shell/protocol.js';
 import { serveConnection, serveShell } from '../shell/server.js';
 import type { ShellHost } from '../shell/session.js';
+import type { Arguments } from '../shell/syntax.js';
 import { HINT, onTerminal, printNotices, printStartNews } from './banner.js';
 import { exitWhenFlushed, refuseExit } from './exit.js';
 import { keepHeapRoomSteady } from './heap-room.js';
+import { printOnlyJson } from './json-log.js';
 import { LogFile, logPathOf } from './log-file.js';
 
 /** Past this, stdout misses lines rather than let a reader that has stalled fill the memory. */
 const MAX_UNREAD_BYTES = 4 * 2 ** 20;
 const FLUSH_MS = 1000;
 
-export async function run(home: Home, wantsShell: boolean): Promise<number> {
+export async function run(home: Home, { shell, log: format }: Arguments['options']): Promise<number> {
+  if (format !== undefined && format !== 'text' && format !== 'json')
+    throw new Error(`--log takes text or json, not ${format}`);
+  const logBook = new LogBook();
+  const stdout = outputTo(process.stdout);
+  const print = format === 'json' ? printOnlyJson(logBook) : (entry: LogEntry) => printLogEntry(stdout, entry);
   requireFolder(home);
-  const hasShell = wantsShell && onTerminal();
+  // A notice may hold a way in, such as the console's link, which a collector of logs must not get.
+  const isCollected = format !== undefined;
+  const hasShell = shell !== false && !isCollected && onTerminal();
   const stopAsked = new Deferred();
   const shutDown = () => stopAsked.resolve();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, shutDown);
   process.stdout.removeAllListeners('error').on('error', () => {});
 
-  const logBook = new LogBook();
   const log = logBook.logger('keelson');
-  const stdout = outputTo(process.stdout);
-  if (!hasShell) copyLog(logBook, stdout, () => process.stdout.writableLength < MAX_UNREAD_BYTES);
+  if (!hasShell) copyLog(logBook, (entry) => process.stdout.writableLength < MAX_UNREAD_BYTES && print(entry));
   let isHomeLost = false;
   const onHomeLost = () => {
     isHomeLost = true;
@@ -44,7 +51,8 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
   };
   const container = await Container.open(home.root, { logBook, onHomeLost });
   // Only now, with the home's lock, is the file ours.
-  copyLog(logBook, new LogFile(logPathOf(home)));
+  const logFile = new LogFile(logPathOf(home));
+  copyLog(logBook, (entry) => printLogEntry(logFile, entry));
   refuseExit();
   watchDescriptors(log);
   process.on('uncaughtException', container.onStrayError).on('unhandledRejection', container.onStrayError);
@@ -57,7 +65,9 @@ export async function run(home: Home, wantsShell: boolean): Promise<number> {
     if (!existsSync(home.etc)) log.warn(`${home.root} has no etc/ folder; keelson init writes one`);
     await Promise.race([container.start(), stopAsked.promise]);
     started.resolve();
-    if (!hasShell) printNotices(stdout, noticesOf(container.kernel));
+    // Even on a terminal, a log may be kept, as Docker does.
+    if (!hasShell && !isCollected)
+      for (const { elsewhere } of noticesOf(container.kernel)) printTo(stdout, elsewhere, 'strong');
     if (hasShell && container.state === 'running') await openShell(host, stopAsked.promise);
     await stopAsked.promise;
   } finally {
@@ -95,10 +105,7 @@ async function openShell(host: ShellHost, stopAsked: Promise<void>): Promise<voi
   host.shutDown();
 }
 
-function copyLog(logBook: LogBook, output: Output, wanted = () => true): void {
-  const copy = (entry: LogEntry) => {
-    if (wanted()) printLogEntry(output, entry);
-  };
+function copyLog(logBook: LogBook, copy: (entry: LogEntry) => unknown): void {
   logBook.history.latest().forEach(copy);
   logBook.history.follow(copy);
 }

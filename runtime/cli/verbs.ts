@@ -18,8 +18,14 @@ export const VERBS: readonly Verb[] = [
   {
     name: 'run',
     description: 'Runs the container in the foreground, with the shell if on a terminal.',
-    options: [{ usage: '--no-shell', description: 'Prints the log instead of opening the shell.' }],
-    run: async (home, { options }) => (await import('./run.js')).run(home, options.shell !== false),
+    options: [
+      { usage: '--no-shell', description: 'Prints the log instead of opening the shell.' },
+      {
+        usage: '--log <format>',
+        description: 'Prints only the log, as text or json, for a collector: no shell, and no link to the console.',
+      },
+    ],
+    run: async (home, { options }) => (await import('./run.js')).run(home, options),
   },
   {
     name: 'start',

@@ -25,8 +25,8 @@ export function keelson(home, ...args) {
 }
 
 /** `keelson run` in a process of its own, resolved once it is ready. It is killed after the test. */
-export async function runKeelson(home, { env = {}, nodeOptions = [], command = KEELSON } = {}) {
-  const child = spawn(...commandLine(home, ...nodeOptions, command, 'run', '--home', home.root), {
+export async function runKeelson(home, { env = {}, nodeOptions = [], command = KEELSON, args = [] } = {}) {
+  const child = spawn(...commandLine(home, ...nodeOptions, command, 'run', '--home', home.root, ...args), {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });

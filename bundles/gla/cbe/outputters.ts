@@ -3,7 +3,7 @@ import { constants } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Retry, messageOf, toText, type Batch, type Value, type ValueMap } from 'keelson';
-import { Checkpoint, Marks } from 'keelson/files';
+import { Checkpoint, Marks, printRecords } from 'keelson/files';
 import { oneAtATime } from 'keelson/tasks';
 import { formatTime } from 'keelson/time';
 import type { Outputter } from '../adapter/adapter.js';
@@ -77,7 +77,7 @@ function withTexts(entry: ValueMap): ValueMap {
 
 function print(lines: string): Promise<void> {
   // A closed standard output is no reason to stop the connector.
-  return new Promise((resolve) => process.stdout.write(lines, () => resolve()));
+  return printRecords(lines).catch(() => {});
 }
 
 interface Written {
