@@ -8,6 +8,7 @@ export const listCommand: Command = {
   name: 'file:list',
   description: 'Lists the files that are followed, and how many of their bytes are safe',
   lists: true,
+  showsSettings: true,
   run({ table }) {
     const inputs = new Map([...running].map(({ name, follower }) => [follower, name]));
     const rows = [...inputs].flatMap(([follower, input]) => follower.status().map((file) => ({ input, ...file })));

@@ -11,7 +11,7 @@ export async function serveEndpoints(ctx: Context<HttpSettings>): Promise<void> 
   };
 
   const metrics = (exchange: HttpExchange) => {
-    const exposition = new Exposition(warnOnce);
+    const exposition = new Exposition(warnOnce, (text) => container.mask(text));
     addReadings(exposition, container);
     for (const meter of container.meters()) exposition.addMeter(meter);
     exchange.reply(200, EXPOSITION_TYPE, exposition.text());
@@ -61,10 +61,21 @@ function addReadings(exposition: Exposition, container: Admin): void {
   const cpu = { name: 'keelson_process_cpu_seconds_total', help: 'Processor time of all threads.', labels: {} };
   exposition.add(cpu, 'counter', (user + system) / 1e6);
 
+  const hashes = container.configHashes();
+  gauge('config_hash', 'A hash of the running configuration, without its secrets.', hashes.whole);
+  for (const [component, hash] of hashes.components) {
+    gauge('component_config_hash', "A hash of a component's running settings, without its secrets.", hash, {
+      component,
+    });
+  }
   for (const { name, state, components } of container.bundles()) {
     gauge('bundle_active', '1 while a bundle is Active.', state === 'Active', { bundle: name });
-    for (const { id, state: own, problem } of components) {
+    for (const { id, state: own, problem, startFailure } of components) {
       gauge('component_up', '1 while a component runs and has no problem.', own === 'Active' && !problem, {
+        component: id,
+      });
+      const isRefused = own === 'Active' && startFailure !== undefined;
+      gauge('component_change_refused', '1 while a component runs on in spite of a refused change.', isRefused, {
         component: id,
       });
     }

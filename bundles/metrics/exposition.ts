@@ -4,6 +4,9 @@ import { Counter, Gauge, Histogram, type Labels, type Meter } from 'keelson/admi
 
 export const EXPOSITION_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
+/** These name parts of the container. Any other label may hold a setting, such as an address that came from a file. */
+const OWN_LABELS = new Set(['bundle', 'component', 'route', 'queue', 'le', 'version', 'node']);
+
 type Kind = 'counter' | 'gauge' | 'histogram';
 type Series = Pick<Meter, 'name' | 'help' | 'labels'>;
 
@@ -18,7 +21,10 @@ interface Family {
 export class Exposition {
   private readonly families = new Map<string, Family>();
 
-  constructor(private readonly onFault: (name: string, fault: string) => void) {}
+  constructor(
+    private readonly onFault: (name: string, fault: string) => void,
+    private readonly mask: (text: string) => string,
+  ) {}
 
   addMeter(meter: Meter): void {
     try {
@@ -33,7 +39,7 @@ export class Exposition {
   add({ name, help, labels }: Series, kind: Kind, value: number, suffix = ''): void {
     const family = this.families.get(name) ?? { kind, help, values: new Map<string, number>() };
     if (family.kind !== kind) throw new Error(`it is a ${kind} here, and a ${family.kind} elsewhere`);
-    const series = name + suffix + labelText(labels);
+    const series = name + suffix + labelText(labels, this.mask);
     // Prometheus refuses a series that comes twice.
     family.values.set(series, (family.values.get(series) ?? 0) + Number(value));
     this.families.set(name, family);
@@ -60,14 +66,15 @@ export class Exposition {
   }
 }
 
-function labelText(labels: Labels): string {
+function labelText(labels: Labels, mask: (text: string) => string): string {
+  // Bundles are not type-checked, so a label may well be a number.
+  const shown = (name: string, value: unknown) => (OWN_LABELS.has(name) ? String(value) : mask(String(value)));
   const pairs = Object.keys(labels)
     .sort()
-    .map((name) => `${name}="${escaped(labels[name], /[\\\n"]/g)}"`);
+    .map((name) => `${name}="${escaped(shown(name, labels[name]), /[\\\n"]/g)}"`);
   return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
 }
 
-/** Bundles are not type-checked, so a label may well be a number. */
 function escaped(text: unknown, special: RegExp): string {
   return String(text).replace(special, (character) => (character === '\n' ? '\\n' : `\\${character}`));
 }

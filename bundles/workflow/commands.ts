@@ -21,6 +21,7 @@ export function workflowCommands(home: string): Command[] {
       name: 'workflow:list',
       description: 'Lists the collection and forwarding agents, with their counts and progress',
       lists: true,
+      showsSettings: true,
       run({ table }) {
         const agents = [...agentsOf(home, 'collection').values(), ...agentsOf(home, 'forwarding').values()];
         table(

@@ -7,6 +7,7 @@ export type { PreviewRequest, PreviewedRecord, PreviewChange } from '../containe
 export type { RouteEffect } from '../container/preview/sandbox.js';
 export type { Difference } from '../records/differences.js';
 export { routeNote } from '../container/status/route-rows.js';
+export type { ConfigHashes } from '../container/status/config-hashes.js';
 export type { BundleStatus, ComponentStatus, ConfigStatus, Notice, ServiceStatus } from '../container/status/status.js';
 export type { Trouble } from '../container/status/troubles.js';
 export type { WiredComponent } from '../container/status/wirings.js';

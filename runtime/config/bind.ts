@@ -5,6 +5,7 @@ import { ConfigError, ValueError, type Diagnostic } from './diagnostic.js';
 import { findDoubt, judgeUnknownKey, type Finding } from './doubts.js';
 import { Fields, keyAt, type FieldMatch } from './fields.js';
 import { placeIn } from './properties.js';
+import { formsOf, SecretFiles } from './secret-files.js';
 import { MASK, maskUrls, Secrets } from './secrets.js';
 import { PlaceholderError, Values } from './values.js';
 import { unwrap, valueTypeOf, type ValueType } from './value-type.js';
@@ -13,6 +14,8 @@ export interface BindOptions {
   /** Where relative paths start. */
   home: string;
   env?: NodeJS.ProcessEnv;
+  /** Gets each secret that the settings resolve to, also if the file is then refused. */
+  onSecret?: (secret: string) => void;
 }
 
 /** Reads a file as its schema has it. Throws a ConfigError that lists every error. */
@@ -21,7 +24,12 @@ export function bindConfig<S extends z.ZodObject>(
   schema: S,
   options: BindOptions,
 ): { config: z.output<S>; warnings: Diagnostic[] } {
-  return new Binding(file, schema, options).bind(schema);
+  const binding = new Binding(file, schema, options);
+  try {
+    return binding.bind(schema);
+  } finally {
+    if (options.onSecret) binding.secrets().forEach(options.onSecret);
+  }
 }
 
 /** One value by itself: substituted, and without its remark and quotes. Throws a ConfigError. */
@@ -29,9 +37,9 @@ export function lookUp(file: ConfigFile, key: string, options: BindOptions, sche
   return new Binding(file, schema, options).lookUp(key);
 }
 
-/** The secrets that a file's settings resolve to. */
-export function secretsOf(file: ConfigFile, schema: z.ZodObject, options: BindOptions): string[] {
-  return new Binding(file, schema, options).secrets();
+/** The paths that a file's `${file:PATH}` lead to, whether or not they can be read. */
+export function secretFilesOf(file: ConfigFile, schema: z.ZodObject, options: BindOptions): string[] {
+  return file.entries.some(({ value }) => /file:/i.test(value)) ? new Binding(file, schema, options).secretFiles() : [];
 }
 
 const MAX_QUOTED = 80;
@@ -56,7 +64,7 @@ class Binding {
   ) {
     this.home = home;
     this.fields = new Fields(schema);
-    this.values = new Values(file, this.fields, env);
+    this.values = new Values(file, this.fields, new SecretFiles(home), env);
     this.secrecy = new Secrets(file, this.fields);
   }
 
@@ -68,10 +76,13 @@ class Binding {
   }
 
   secrets(): string[] {
-    return this.file.entries.flatMap((entry) => {
-      const readings = [true, false].map((verbatim) => this.attempt(entry, () => this.values.read(entry, verbatim)));
-      return readings.flatMap((text) => (text ? this.secrecy.textsIn(entry.key, text.trim()) : []));
-    });
+    const ofKeys = this.readAll().flatMap(({ key, text }) => this.secrecy.textsIn(key, text.trim()));
+    return [...ofKeys, ...this.values.files.texts.flatMap(formsOf)];
+  }
+
+  secretFiles(): string[] {
+    this.readAll();
+    return this.values.files.paths;
   }
 
   bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; warnings: Diagnostic[] } {
@@ -94,6 +105,15 @@ class Binding {
     for (const issue of result?.error?.issues ?? []) this.reportIssue(issue);
     if (!result?.success || this.errors.length > 0) throw new ConfigError(byLine(this.errors));
     return { config: result.data, warnings: byLine(this.warnings) };
+  }
+
+  /** Both readings of each entry that counts, as far as they can be resolved. */
+  private readAll(): { key: string; text: string }[] {
+    return this.file.entries.flatMap(({ key }) => {
+      const entry = this.values.entry(key)!;
+      const readings = [true, false].map((verbatim) => this.attempt(entry, () => this.values.read(entry, verbatim)));
+      return readings.flatMap((text) => (text ? { key, text } : []));
+    });
   }
 
   private take(entry: ConfigEntry, { field, path }: FieldMatch): void {

@@ -17,7 +17,8 @@ export function findDoubt({ key, value, source }: ConfigEntry, type: ValueType, 
       return refuse(`a final backslash makes line ${number} part of this value; remove it, or double it to keep it`);
     }
   }
-  if (/\$\[(env|prop|secret):/.test(value)) return refuse('$[…] is not substituted; write ${env:NAME} or ${key}');
+  if (/\$\[(env|prop|secret):/.test(value))
+    return refuse('$[…] is not substituted; write ${env:NAME}, ${file:PATH} or ${key}');
   if (/^=\s/.test(written.value) && written.separator.endsWith('=')) return refuse('there is one = too many');
 
   if (holdsKind(type, 'path') && remark && /^\s+#[^\s#]/.test(remark.text)) {

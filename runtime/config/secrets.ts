@@ -123,7 +123,9 @@ export class Secrets {
 
   /** Takes the secrets that have been read out of a message that we did not word. */
   scrub(message: string, values: Values): string {
-    this.texts ??= [...new Set([...this.secret].flatMap((id) => values.readSoFar(id)))]
+    // A parser's message may quote any one word of a file's text.
+    const ofFiles = () => values.files.texts.flatMap((text) => [text, ...(text.match(/[\p{L}\p{N}_]{2,}/gu) ?? [])]);
+    this.texts ??= [...new Set([...[...this.secret].flatMap((id) => values.readSoFar(id)), ...ofFiles()])]
       .filter((secret) => secret !== '')
       .sort((a, b) => b.length - a.length);
     return this.texts.reduce((text, secret) => (text.includes(secret) ? maskText(text, secret) : text), message);

@@ -2,6 +2,7 @@ import { MAX_CONFIG_BYTES, type ConfigEntry, type ConfigFile } from './config-fi
 import { unquote } from './convert.js';
 import { ValueError } from './diagnostic.js';
 import type { Fields } from './fields.js';
+import type { SecretFiles } from './secret-files.js';
 import { isVerbatim } from './value-type.js';
 
 const MAX_SUBSTITUTED_TOTAL = 16 * 1024 * 1024;
@@ -21,6 +22,7 @@ export class Values {
   constructor(
     file: ConfigFile,
     private readonly fields: Fields,
+    readonly files: SecretFiles,
     private readonly env: NodeJS.ProcessEnv = process.env,
   ) {
     for (const entry of file.entries) {
@@ -44,7 +46,7 @@ export class Values {
 
   /** Substitutes a text that is not in the file: a schema's default. */
   expand(text: string): string {
-    return substitute(text, { key: (name) => this.variable(name, false), env: this.env });
+    return substitute(text, { key: (name) => this.variable(name, false), env: this.env, files: this.files });
   }
 
   /** Whether some value refers to this key. */
@@ -68,7 +70,11 @@ export class Values {
     this.resolving.push(id);
     try {
       const text = verbatim ? entry.value : asWord(entry);
-      const value = substitute(text, { key: (name) => this.variable(name, verbatim), env: this.env });
+      const value = substitute(text, {
+        key: (name) => this.variable(name, verbatim),
+        env: this.env,
+        files: this.files,
+      });
       this.total += value.length;
       if (this.total > MAX_SUBSTITUTED_TOTAL) throw new ValueError('the file grows past 16 MiB when substituted');
       this.known.set(cacheKey, value);
@@ -95,7 +101,7 @@ export class Values {
 }
 
 /** The value without its remark and its quotes. */
-function asWord({ value, source }: ConfigEntry): string {
+export function asWord({ value, source }: ConfigEntry): string {
   const text = source?.remark?.valueBefore ?? value;
   return source?.written.value.startsWith('\\') ? text : unquote(text);
 }
@@ -109,7 +115,7 @@ export function defaultText(value: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-// `${key}`, `${env:NAME}`, either with `:-default`, and `$${` for a literal `${`.
+// `${key}`, `${env:NAME}` and `${file:PATH}`, each with `:-default`, and `$${` for a literal `${`.
 
 /** A placeholder that cannot be resolved. Its message quotes part of the value, so it is not shown for a secret. */
 export class PlaceholderError extends ValueError {}
@@ -117,6 +123,7 @@ export class PlaceholderError extends ValueError {}
 export interface Variables {
   key(name: string): string | undefined;
   env: NodeJS.ProcessEnv;
+  files: SecretFiles;
 }
 
 /** What comes out of a variable is not searched for placeholders again. */
@@ -155,6 +162,9 @@ function readPlaceholder(text: string, open: number): { name: string; fallback?:
 
 function resolve(writtenName: string, fallback: string | undefined, variables: Variables, depth: number): string {
   const name = substitute(writtenName, variables, depth).trim();
+  const path = /^file:(.*)/is.exec(name)?.[1].trim();
+  if (path !== undefined)
+    return variables.files.read(path, fallback !== undefined) || substitute(fallback ?? '', variables, depth);
   const envName = /^env:(.*)/is.exec(name)?.[1];
   const found: unknown = envName === undefined ? variables.key(name) : variables.env[envName];
   const value = typeof found === 'string' ? found : undefined;

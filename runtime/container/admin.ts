@@ -9,6 +9,7 @@ import type { History, LogEntry } from './log-book.js';
 import type { LifecycleEvent } from './kernel.js';
 import type { QueueStatus } from './host/queues.js';
 import type { PreviewRequest, PreviewedRecord } from './preview/preview.js';
+import { configHashes, type ConfigHashes } from './status/config-hashes.js';
 import { routeRows } from './status/route-rows.js';
 import type { BundleStatus, ConfigStatus, ServiceStatus } from './status/status.js';
 import { troublesOf, type Trouble } from './status/troubles.js';
@@ -28,6 +29,7 @@ export interface Admin {
 
   bundles(): BundleStatus[];
   configs(): ConfigStatus[];
+  configHashes(): ConfigHashes;
   services(): ServiceStatus[];
   /** Every component, and how it says that it connects. */
   components(): WiredComponent[];
@@ -74,6 +76,7 @@ export function adminOf(container: Container): Admin {
     deadLetters: kernel.deadLetters.store,
     bundles: () => container.bundles(),
     configs: () => container.configs(),
+    configHashes: () => configHashes(deployer),
     services: () => container.services(),
     components: () => wiringsOf(container),
     routes: (withInternal = false) => routeRows(container, withInternal),

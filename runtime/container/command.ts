@@ -10,6 +10,8 @@ export interface Command {
   options?: readonly CommandParameter[];
   /** A listing command takes `--json`, which makes `table` print one JSON object a line. */
   lists?: boolean;
+  /** Its rows hold settings, such as addresses or paths, so `table` masks the secrets in their texts. */
+  showsSettings?: boolean;
   /** A throw fails the command with that message. Text that it returns is printed. */
   run(call: CommandCall): void | string | Promise<void | string>;
 }

@@ -19,7 +19,7 @@ export interface LogEntry {
 }
 
 export const ROOT_LOGGER = 'ROOT';
-const ENVELOPE = new Set(['time', 'level', 'logger']);
+const ENVELOPE = ['time', 'level', 'logger'];
 const KEPT_ENTRIES = 500;
 /** Masking anything shorter would garble the log, and give the secret away by where it does. */
 const SHORTEST_SECRET = 4;
@@ -30,6 +30,8 @@ export class LogBook {
   private readonly levels = new Map<string, LogLevel>([[ROOT_LOGGER, 'info']]);
   private readonly loggers = new Map<string, Logger>();
   private readonly secrets = new Set<string>();
+  /** Or a secret that another one contains would leave the rest of that one to be read. */
+  private longestFirst: string[] | undefined;
   private sequence = 0;
   private readonly root = pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
@@ -66,18 +68,24 @@ export class LogBook {
 
   /** From now on this text never appears in the log, whoever logs it. */
   hide(secret: string): void {
-    if (secret.length >= SHORTEST_SECRET) this.secrets.add(secret);
+    if (secret.length < SHORTEST_SECRET) return;
+    this.secrets.add(secret);
+    this.longestFirst = undefined;
   }
 
   mask(text: string): string {
-    for (const secret of this.secrets) text = text.replaceAll(secret, MASK);
+    this.longestFirst ??= [...this.secrets].sort((a, b) => b.length - a.length);
+    for (const secret of this.longestFirst) text = text.replaceAll(secret, MASK);
     return text;
   }
 
   private record(line: string): void {
-    const parsed: unknown = JSON.parse(line, (key, value: unknown) =>
-      typeof value === 'string' && !ENVELOPE.has(key) ? this.mask(value) : value,
-    );
+    const mask = (text: string) => this.mask(text);
+    const parsed: unknown = JSON.parse(line, function (this: object, key, value: unknown) {
+      // A caller's own field may have one of the envelope's names, further down.
+      const isEnvelope = ENVELOPE.includes(key) && ENVELOPE.every((name) => name in this);
+      return typeof value === 'string' && !isEnvelope ? mask(value) : value;
+    });
     const {
       time,
       level,

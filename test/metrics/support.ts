@@ -19,12 +19,15 @@ export async function metricsHome(files = {}) {
   return {
     home: makeHome({ 'etc/metrics.cfg': { port }, ...files }),
     get,
-    /** By series, as it is written. */
-    async scrape() {
-      const lines = (await get('/metrics')).text.split('\n').filter((line) => line && !line.startsWith('#'));
-      return Object.fromEntries(
-        lines.map((line) => /^(.*) (\S+)$/.exec(line)).map(([, series, value]) => [series, +value]),
-      );
-    },
+    scrape: () => scrape(port),
   };
+}
+
+/** By series, as it is written. */
+export async function scrape(port) {
+  const { text } = await call(`http://127.0.0.1:${port}/metrics`);
+  const lines = text.split('\n').filter((line) => line && !line.startsWith('#'));
+  return Object.fromEntries(
+    lines.map((line) => /^(.*) (\S+)$/.exec(line)).map(([, series, value]) => [series, +value]),
+  );
 }

@@ -34,6 +34,7 @@ export const statusCommand: Command = {
     { usage: '[output]', description: 'Only this output', complete: () => [...pools].map(({ name }) => name) },
   ],
   lists: true,
+  showsSettings: true,
   run({ args: [only], table }) {
     const chosen = [...pools].filter(({ name }) => only === undefined || name === only);
     if (only !== undefined && chosen.length === 0) throw new Error(`no syslog output named ${only} is running`);

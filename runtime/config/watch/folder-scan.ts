@@ -22,18 +22,23 @@ export function isIgnoredName(name: string): boolean {
 }
 
 /** One look at a folder, following symlinks. A missing folder is empty. */
-export async function scanFolder(folder: string, accept: Accept): Promise<Snapshot> {
+export async function scanFolder(folder: string, accept: Accept, isIgnored = isIgnoredName): Promise<Snapshot> {
   const snapshot = new Map<string, string>();
-  for (const { name, stats } of await list(folder, (name) => accept(name, false) || accept(name, true))) {
+  const wanted = (name: string) => !isIgnored(name) && (accept(name, false) || accept(name, true));
+  for (const { name, stats } of await list(folder, wanted)) {
     if (!accept(name, stats.isDirectory())) continue;
     snapshot.set(name, stats.isDirectory() ? await treeFingerprint(join(folder, name), stats) : fingerprint(stats));
   }
   return snapshot;
 }
 
-async function list(folder: string, wanted?: (name: string) => boolean, mayRepeat = true): Promise<Entry[]> {
+async function list(
+  folder: string,
+  wanted = (name: string) => !isIgnoredName(name),
+  mayRepeat = true,
+): Promise<Entry[]> {
   const names = (await readdir(folder).catch(absent)) ?? [];
-  const kept = names.filter((name) => !isIgnoredName(name) && (wanted?.(name) ?? true)).sort();
+  const kept = names.filter(wanted).sort();
   const found = await Promise.all(kept.map((name) => stat(join(folder, name), { bigint: true }).catch(absent)));
   // It may have been renamed just now. With neither name seen, that would pass for a removal and then an addition.
   if (mayRepeat && found.includes(undefined)) return list(folder, wanted, false);

@@ -22,6 +22,8 @@ const PATIENCE_MS = 600;
 
 export interface FolderWatcherOptions {
   accept(name: string, isDirectory: boolean): boolean;
+  /** Entries that do not count, whatever `accept` says. Default: dot files, and what editors leave. */
+  isIgnored?: (name: string) => boolean;
   onChange(snapshot: ReadonlyMap<string, string>): void;
   /** A failure to look. The last snapshot stands, and watching goes on. */
   onError(error: Error): void;
@@ -90,7 +92,8 @@ export class FolderWatcher {
       try {
         await this.keepNotifier();
         const began = performance.now();
-        await this.compare(await scanFolder(this.folder, (...entry) => this.options.accept(...entry)), began);
+        const seen = await scanFolder(this.folder, (...entry) => this.options.accept(...entry), this.options.isIgnored);
+        await this.compare(seen, began);
         this.lastFailure = undefined;
       } catch (error) {
         this.unsettled.clear();
@@ -190,7 +193,8 @@ export class FolderWatcher {
   private ignores(path: string): boolean {
     const [entry, ...below] = relative(this.folder, path).split(sep);
     if (entry === '' || entry === '..') return false;
-    if ([entry, ...below].some(isIgnoredName) || below.slice(0, -1).includes('node_modules')) return true;
+    const { isIgnored = isIgnoredName } = this.options;
+    if (isIgnored(entry) || below.some(isIgnoredName) || below.slice(0, -1).includes('node_modules')) return true;
     return !this.options.accept(entry, true) && (below.length > 0 || !this.options.accept(entry, false));
   }
 
@@ -210,6 +214,7 @@ export async function watchFile(
   const name = basename(path);
   const watcher = new FolderWatcher(dirname(path), {
     accept: (entry) => entry === name,
+    isIgnored: () => false,
     onChange,
     onError,
     onSlowWriter: (_, pid) => onError(new Error(`the change waits until process ${pid} has finished writing the file`)),

@@ -3,6 +3,8 @@ import type { FormatService } from '../../codec/format.js';
 import type { Counter, Labels } from '../../routing/meters.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from '../lifecycle/activation.js';
+import type { CommandCall } from '../command.js';
+import type { LogBook } from '../log-book.js';
 import type { Context, State, StateOptions } from '../context.js';
 import { dataFolderOf } from '../home.js';
 import { openTable } from './lookup-table.js';
@@ -72,7 +74,8 @@ export function createContext<Config>(activation: Activation, config: Config): C
     command(command) {
       if (!/^[\w-]+:[\w-]+$/.test(command.name))
         throw new Error(`the command ${command.name} needs a name like scope:verb`);
-      const run: typeof command.run = (call) => activation.run(() => command.run(call));
+      const run: typeof command.run = (call) =>
+        activation.run(() => command.run(command.showsSettings ? withMaskedRows(call, kernel.logBook) : call));
       declaring('command', activation.commands).push(owned(command.name, { ...command, run }));
     },
 
@@ -124,4 +127,12 @@ export function createContext<Config>(activation: Activation, config: Config): C
   };
   activations.set(ctx, activation);
   return ctx;
+}
+
+function withMaskedRows(call: CommandCall, logBook: LogBook): CommandCall {
+  const masked = <Row extends object>(row: Row) =>
+    Object.fromEntries(
+      Object.entries(row).map(([name, value]) => [name, typeof value === 'string' ? logBook.mask(value) : value]),
+    ) as Row;
+  return { ...call, table: (rows, ...layout) => call.table(Array.from(rows, masked), ...layout) };
 }

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { bindConfig, lookUp, secretsOf } from '../../config/bind.js';
+import { bindConfig, lookUp } from '../../config/bind.js';
 import type { ConfigFile } from '../../config/config-file.js';
 import { describeSettings } from '../../config/describe.js';
 import type { Diagnostic } from '../../config/diagnostic.js';
@@ -39,8 +39,6 @@ export function schemaToShow(kernel: Kernel, component: Component, file: ConfigF
 /** Throws a ConfigError that names each bad line. */
 export function bindComponent(kernel: Kernel, component: Component, file: ConfigFile): Binding {
   const schema = schemaFor(kernel, component, file);
-  const options = { home: kernel.home.root };
-  const bound = bindConfig(file, schema, options);
-  for (const secret of secretsOf(file, schema, options)) kernel.logBook.hide(secret);
+  const bound = bindConfig(file, schema, { home: kernel.home.root, onSecret: (secret) => kernel.logBook.hide(secret) });
   return { file, schema, ...bound };
 }

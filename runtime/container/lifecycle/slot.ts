@@ -1,4 +1,5 @@
 import { messageOf } from '../../common/errors.js';
+import { secretFilesOf } from '../../config/bind.js';
 import { emptyConfigFile, type ConfigFile } from '../../config/config-file.js';
 import { ConfigError } from '../../config/diagnostic.js';
 import { watchFile, type FolderWatcher } from '../../config/watch/folder-watcher.js';
@@ -83,6 +84,13 @@ export class Slot implements Instance {
     const watch = () => watchFile(path, restart, (error) => log.error(`watching ${path}: ${error.message}`));
     if (!this.watchers.has(path)) this.watchers.set(path, scopes.exit(watch));
     await this.watchers.get(path);
+  }
+
+  /** Watches the files that the wanted settings read values from, also the missing ones that they are refused for. */
+  async followSecretFiles({ entry, component }: Wanted): Promise<void> {
+    if (!entry || entry.content instanceof Error) return;
+    const paths = secretFilesOf(entry.content, component.schema, { home: this.kernel.home.root });
+    await Promise.all(paths.map((path) => this.dependOn(path)));
   }
 
   /** Throws if the wanted settings are refused. */

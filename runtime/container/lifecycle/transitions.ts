@@ -253,6 +253,7 @@ export class Transitions {
   private async refresh(deployment: Deployment, wanted: Wanted): Promise<void> {
     const slot = deployment.slots.get(wanted.key) ?? this.newSlot(wanted);
     deployment.slots.set(wanted.key, slot);
+    await slot.followSecretFiles(wanted);
     const stale = slot.active?.isStale ?? false;
     const forced = stale || slot.restartDue;
     const resting = slot.startFailure?.kind === 'passing' && performance.now() < slot.restingUntil;
