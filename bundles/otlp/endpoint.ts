@@ -11,9 +11,9 @@ import {
   type Encoding,
   type LogsRequest,
 } from './messages.js';
-import { decodeRequest, protobufType } from './protobuf.js';
+import { protobufType } from './protobuf.js';
 import { StrayBytes } from './stray-bytes.js';
-import { eventsOf, type Reading } from './to-events.js';
+import { eventsOfJson, eventsOfProtobuf, type Reading } from './to-events.js';
 
 /** `POST /v1/logs`. Every answer is in the encoding of the request. */
 export async function logsEndpoint(ctx: Context): Promise<Endpoint> {
@@ -52,8 +52,9 @@ export function refuse(exchange: HttpExchange, error: HttpError): void {
 function read(body: Buffer, json: Decoder | undefined): Reading {
   try {
     const strays = new StrayBytes();
-    const request = json ? parseRequest(strays.spellOut(body, 'json'), json) : decodeRequest(body, strays);
-    return eventsOf(request, strays.wereFound);
+    return json
+      ? eventsOfJson(parseRequest(strays.spellOut(body, 'json'), json), strays)
+      : eventsOfProtobuf(body, strays);
   } catch (error) {
     if (error instanceof TooLarge) throw new HttpError(413, error.message);
     throw new HttpError(400, `the body is not OTLP logs in ${json ? 'json' : 'protobuf'}: ${messageOf(error)}`);

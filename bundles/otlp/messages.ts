@@ -39,20 +39,21 @@ export interface LogRecord extends Attributed {
   eventName?: string;
 }
 
-export interface ScopeLogs {
+/** Protobuf's records are left as bytes, for a reader that builds no object for them. */
+export interface ScopeLogs<Encoded = LogRecord> {
   scope?: Attributed & { name?: string; version?: string };
-  logRecords?: LogRecord[];
+  logRecords?: Encoded[];
   schemaUrl?: string;
 }
 
-export interface ResourceLogs {
+export interface ResourceLogs<Encoded = LogRecord> {
   resource?: Attributed;
-  scopeLogs?: ScopeLogs[];
+  scopeLogs?: ScopeLogs<Encoded>[];
   schemaUrl?: string;
 }
 
-export interface LogsRequest {
-  resourceLogs?: ResourceLogs[];
+export interface LogsRequest<Encoded = LogRecord> {
+  resourceLogs?: ResourceLogs<Encoded>[];
 }
 
 export interface LogsResponse {

@@ -14,7 +14,7 @@ export function otlpConnector(ctx: Context<OtlpOutputSettings>): Connector {
   const path = URL.canParse(url) && new URL(url).pathname === '/' ? '/v1/logs' : undefined;
   return {
     encode: (batch, out, rowEnds) => encodeRows(encoding, batch, out, rowEnds),
-    request: (rows) => ({ path, body: requestOf(encoding, rows.list()), type: CONTENT_TYPES[encoding] }),
+    request: (rows) => ({ path, body: requestOf(encoding, rows), type: CONTENT_TYPES[encoding] }),
     verdict(reply, rows, { warn }) {
       const { status, outline } = reply;
       if (RETRIED.has(status) || (status >= 300 && status < 400)) return { retry: outline };

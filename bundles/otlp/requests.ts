@@ -1,92 +1,95 @@
 // Records wait in the outbox one by one, each behind its envelope, and a request joins neighbours that share one.
-// That keeps their order, lets a request be cut anywhere, and never makes it larger than its rows.
-import { isDeepStrictEqual } from 'node:util';
-import { isValueMap, type Batch, type ByteWriter, type ValueMap } from 'keelson';
-import protobuf from 'protobufjs/light.js';
-import { envelopeOf, recordOf } from './from-events.js';
+// That keeps their order, and lets a request be cut anywhere.
+import { ByteWriter, type Batch, type Rows } from 'keelson';
+import { viewOf } from 'keelson/records';
+import { MessageWriter } from './message-writer.js';
 import type { Encoding } from './messages.js';
-import { protobufType } from './protobuf.js';
+import { FIELDS } from './protobuf.js';
+import { RecordWriter } from './record-writer.js';
 
-const [RESOURCE_LOGS, SCOPE_LOGS, RECORD] = (['ResourceLogs', 'ScopeLogs', 'LogRecord'] as const).map(protobufType);
-/** The tags of a length-delimited field with the number 1, and with the number 2. */
-const [FIELD_1, FIELD_2] = [0x0a, 0x12];
-/** A row starts with the lengths of its envelope's two parts. */
-const HEAD_BYTES = 8;
+const { LogsRequest, ResourceLogs, ScopeLogs } = FIELDS;
+/** A row has three parts, each behind its length: the resource, the scope and the record. */
+const LENGTH_BYTES = 4;
 
-/** Records with one resource and scope. The envelope's parts are messages that lack only their list. */
-interface Group {
-  resource: Buffer;
-  scope: Buffer;
-  records: Buffer[];
-}
+const requests = new ByteWriter();
 
 export function encodeRows(encoding: Encoding, batch: Batch, out: ByteWriter, rowEnds: Uint32Array): void {
-  const encode = (type: protobuf.Type, message: object) =>
-    encoding === 'json' ? Buffer.from(JSON.stringify(message)) : type.encode(message).finish();
-  let lastSource: ValueMap | undefined;
-  let envelope: Uint8Array[] = [];
-  const now = BigInt(Date.now()) * 1_000_000n;
+  const writer = new RecordWriter(MessageWriter.of(encoding, out), batch);
+  let [envelopeStart, envelopeEnd] = [0, 0];
   for (let row = 0; row < batch.length; row++) {
-    const event = batch.record(row);
-    const source = isValueMap(event.logSource) ? event.logSource : {};
-    if (source === event.logSource) event.logSource = undefined;
-    if (!lastSource || !isSame(source, lastSource)) {
-      const [resourceLogs, scopeLogs] = envelopeOf((lastSource = source), encoding);
-      envelope = [encode(RESOURCE_LOGS, resourceLogs), encode(SCOPE_LOGS, scopeLogs)];
+    if (writer.repeatsEnvelope(row)) {
+      out.reserve(envelopeEnd - envelopeStart);
+      out.bytes.copyWithin(out.position, envelopeStart, envelopeEnd);
+      out.position += envelopeEnd - envelopeStart;
+    } else {
+      envelopeStart = out.position;
+      writePart(out, () => writer.writeResource(row));
+      writePart(out, () => writer.writeScope(row));
+      envelopeEnd = out.position;
     }
-    for (const part of envelope) out.uint32(part.length);
-    for (const part of envelope) out.append(part);
-    out.append(encode(RECORD, recordOf(event, encoding, now)));
+    writePart(out, () => writer.writeRecord(row));
     rowEnds[row] = out.position;
   }
 }
 
-function isSame(one: ValueMap, other: ValueMap): boolean {
-  for (const key in one) {
-    const value = one[key];
-    if (value !== other[key] && (typeof value !== 'object' || !isDeepStrictEqual(value, other[key]))) return false;
+function writePart(out: ByteWriter, write: () => void): void {
+  out.uint32(0);
+  const start = out.position;
+  write();
+  out.view.setUint32(start - LENGTH_BYTES, out.position - start, true);
+}
+
+export function requestOf(encoding: Encoding, rows: Rows): Buffer {
+  const bytes = rows.joined();
+  const view = viewOf(bytes);
+  const message = MessageWriter.of(encoding, requests);
+  const endOfPart = (at: number) => at + LENGTH_BYTES + view.getUint32(at, true);
+  const copyPart = (at: number) => {
+    const end = endOfPart(at);
+    copyBytes(view, at + LENGTH_BYTES, end, requests);
+    return end;
+  };
+
+  if (encoding === 'json') requests.text('{');
+  message.openList(LogsRequest.resourceLogs);
+  for (let at = 0; at < bytes.length;) {
+    const envelope = at;
+    message.open(LogsRequest.resourceLogs);
+    at = copyPart(at);
+    message.openList(ResourceLogs.scopeLogs);
+    message.open(ResourceLogs.scopeLogs);
+    at = copyPart(at);
+    message.openList(ScopeLogs.logRecords);
+    const envelopeBytes = at - envelope;
+    at = copyPart(at);
+    while (areSame(view, envelope, at, envelopeBytes)) at = copyPart(at + envelopeBytes);
+    message.closeList();
+    message.close();
+    message.closeList();
+    message.close();
   }
-  return Object.keys(one).length === Object.keys(other).length;
+  message.closeList();
+  // It takes the place of the comma after the list.
+  if (encoding === 'json') requests.bytes.write('}', requests.position - 1);
+  ByteWriter.giveBack(bytes);
+  return requests.lend();
 }
 
-export function requestOf(encoding: Encoding, rows: readonly Buffer[]): Buffer {
-  const groups = groupsOf(rows);
-  return encoding === 'json' ? jsonRequest(groups) : protobufRequest(groups);
+/** For parts of a few hundred bytes, this is faster than making the view that a native copy needs. */
+function copyBytes(source: DataView, start: number, end: number, out: ByteWriter): void {
+  out.reserve(end - start);
+  const { view } = out;
+  const shift = out.position - start;
+  let at = start;
+  for (; at + 4 <= end; at += 4) view.setInt32(at + shift, source.getInt32(at, true), true);
+  for (; at < end; at++) view.setUint8(at + shift, source.getUint8(at));
+  out.position = end + shift;
 }
 
-function groupsOf(rows: readonly Buffer[]): Group[] {
-  const groups: Group[] = [];
-  let [envelope, records]: [Buffer, Buffer[]] = [Buffer.alloc(0), []];
-  for (const row of rows) {
-    const scopeAt = HEAD_BYTES + row.readUInt32LE(0);
-    const recordAt = scopeAt + row.readUInt32LE(4);
-    if (envelope.compare(row, 0, recordAt) !== 0) {
-      [envelope, records] = [row.subarray(0, recordAt), []];
-      groups.push({ resource: row.subarray(HEAD_BYTES, scopeAt), scope: row.subarray(scopeAt, recordAt), records });
-    }
-    records.push(row.subarray(recordAt));
-  }
-  return groups;
-}
-
-function jsonRequest(groups: readonly Group[]): Buffer {
-  const opened = (object: Buffer) => object.toString('utf8', 0, object.length - 1);
-  const resourceLogs = groups.map(
-    ({ resource, scope, records }) =>
-      `${opened(resource)},"scopeLogs":[${opened(scope)},"logRecords":[${records.join(',')}]}]}`,
-  );
-  return Buffer.from(`{"resourceLogs":[${resourceLogs.join(',')}]}`);
-}
-
-function protobufRequest(groups: readonly Group[]): Buffer {
-  const request = protobuf.Writer.create();
-  for (const { resource, scope, records } of groups) {
-    const list = protobuf.Writer.create();
-    for (const record of records) list.uint32(FIELD_2).bytes(record);
-    const scopeLogs = protobuf.Writer.create()
-      .uint32(FIELD_2)
-      .bytes(Buffer.concat([scope, list.finish()]));
-    request.uint32(FIELD_1).bytes(Buffer.concat([resource, scopeLogs.finish()]));
-  }
-  return request.finish() as Buffer;
+function areSame(view: DataView, first: number, second: number, length: number): boolean {
+  if (second + length > view.byteLength) return false;
+  let at = 0;
+  while (at + 4 <= length && view.getInt32(first + at, true) === view.getInt32(second + at, true)) at += 4;
+  while (at < length && view.getUint8(first + at) === view.getUint8(second + at)) at++;
+  return at === length;
 }

@@ -1,11 +1,14 @@
 import { Batch, toJson, type Value, type ValueMap } from 'keelson';
-import { severityNamed } from 'keelson/event';
-import { Column, MAX_COLUMNS } from 'keelson/records';
+import { moveField, severityNamed } from 'keelson/event';
+import { Column, withFieldsOf, type Cell, type Field } from 'keelson/records';
 import { formatTime } from 'keelson/time';
 import { Invalid, MAX_RECORDS, TOO_MANY_RECORDS, TooLarge } from './messages.js';
-import type { Int64, LogRecord, LogsRequest, ResourceLogs, ScopeLogs } from './messages.js';
+import type { LogsRequest, ResourceLogs, ScopeLogs } from './messages.js';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';
-import { idIn, integerIn, listIn, mapIn, objectIn, textIn, valueIn } from './values.js';
+import { decodeEnvelopes } from './protobuf.js';
+import { JsonRecordReader, ProtobufRecordReader, RecordHead, type RecordReader } from './record-readers.js';
+import { StrayBytes } from './stray-bytes.js';
+import { integerIn, listIn, mapIn, objectIn, textIn } from './values.js';
 
 /** Each event gets its resource's attributes, so a small request could grow without end. */
 const MAX_SOURCE_BYTES = 128 * 2 ** 20;
@@ -18,53 +21,143 @@ export interface Reading {
   faults: string[];
 }
 
-/** A fault in a record costs only that record. One in what surrounds the records is thrown. */
-export function eventsOf(request: LogsRequest, hasStrayBytes = false): Reading {
-  const [events, faults]: [ValueMap[], string[]] = [[], []];
+/** Records for one batch, and for each the index of its `logSource`. */
+interface Chunk<Encoded> {
+  records: Encoded[];
+  sourceOf: number[];
+  sources: { logSource: ValueMap }[];
+}
+
+export function eventsOfJson(request: LogsRequest, strays = new StrayBytes()): Reading {
+  const chunks = chunksOf(request, ({ logRecords }) => listIn(logRecords, 'logRecords'));
+  return eventsOf(chunks, strays, () => new JsonRecordReader());
+}
+
+export function eventsOfProtobuf(body: Buffer, strays = new StrayBytes()): Reading {
+  const chunks = chunksOf(decodeEnvelopes(body, strays), ({ logRecords = [] }) => logRecords);
+  return eventsOf(chunks, strays, (records) => new ProtobufRecordReader(body, records, strays));
+}
+
+/** A fault in what surrounds the records is thrown. */
+function chunksOf<Encoded>(request: LogsRequest<Encoded>, recordsIn: (scope: ScopeLogs<Encoded>) => Encoded[]) {
+  const chunks: Chunk<Encoded>[] = [];
   let [count, sourceBytes] = [0, 0];
   for (const resourceLogs of listIn(request.resourceLogs, 'resourceLogs')) {
     const resource = resourceOf(resourceLogs);
     for (const scopeLogs of listIn(resourceLogs.scopeLogs, 'scopeLogs')) {
-      const records = listIn(scopeLogs.logRecords, 'logRecords');
+      const records = recordsIn(scopeLogs);
       if (records.length === 0) continue;
-      const logSource = withScope(resource, scopeLogs);
+      const source = { logSource: withScope(resource, scopeLogs) };
       if (count + records.length > MAX_RECORDS) throw new TooLarge(TOO_MANY_RECORDS);
-      if ((sourceBytes += toJson(logSource).length * records.length) > MAX_SOURCE_BYTES) {
+      if ((sourceBytes += toJson(source.logSource).length * records.length) > MAX_SOURCE_BYTES) {
         throw new TooLarge('the resources, repeated for each record, are over 128 MB; send less at once');
       }
       for (const record of records) {
-        count++;
-        try {
-          const event = eventOf(record, logSource);
-          if (hasStrayBytes && SPELT_BYTE.test(toJson(event))) event.decodingError = 'the text is not valid utf-8';
-          events.push(event);
-        } catch (error) {
-          if (!(error instanceof Invalid)) throw error;
-          faults.push(`record ${count}: ${error.message}`);
-        }
+        if (count++ % BATCH_ROWS === 0) chunks.push({ records: [], sourceOf: [], sources: [] });
+        const chunk = chunks[chunks.length - 1];
+        if (chunk.sources[chunk.sources.length - 1] !== source) chunk.sources.push(source);
+        chunk.records.push(record);
+        chunk.sourceOf.push(chunk.sources.length - 1);
       }
     }
   }
-  const batches: Batch[] = [];
-  for (let row = 0; row < events.length; row += BATCH_ROWS) batches.push(batchOf(events.slice(row, row + BATCH_ROWS)));
-  return { batches, faults };
+  return chunks;
 }
 
-/** The times come as microseconds, which saves writing each as text for the next route to read. */
-function batchOf(events: readonly ValueMap[]): Batch {
-  const logSource = events[0].logSource as ValueMap;
-  // Mostly all come from one scope, whose fields then need no work for each record.
-  const isShared =
-    Object.keys(logSource).length <= MAX_COLUMNS && events.every((event) => event.logSource === logSource);
-  if (isShared) for (const event of events) event.logSource = undefined;
-  let batch = Batch.from(events);
-  for (const [key, value] of Object.entries(isShared ? logSource : {}))
-    if (value !== undefined) batch = batch.with(['logSource', key], value);
-  const micros = batch.column('logTimestamp')?.cells() as number[] | undefined;
-  return micros ? batch.with('logTimestamp', Column.times(new Float64Array(micros))) : batch;
+/** A fault in a record costs only that record. */
+function eventsOf<Encoded>(
+  chunks: readonly Chunk<Encoded>[],
+  strays: StrayBytes,
+  readerOf: (records: readonly Encoded[]) => RecordReader<Encoded>,
+): Reading {
+  const faults: string[] = [];
+  const batches = chunks.map(({ records, sourceOf, sources }, index) => {
+    const reader = readerOf(records);
+    const faulty = new Set<number>();
+    const heads = records.map((record, row) => {
+      const head = new RecordHead();
+      try {
+        reader.read(record, row, head);
+      } catch (error) {
+        if (!(error instanceof Invalid)) throw error;
+        faults.push(`record ${index * BATCH_ROWS + row + 1}: ${error.message}`);
+        faulty.add(row);
+      }
+      return head;
+    });
+    const events = withFieldsOf(
+      withHeads(reader.builder.build(heads.length), heads),
+      Batch.from(sources).select(sourceOf),
+    );
+    return faulty.size > 0 ? events.filter((row) => !faulty.has(row)) : events;
+  });
+  const filled = batches.filter(({ length }) => length > 0);
+  return { batches: strays.wereFound ? filled.map(withStraysFlagged) : filled, faults };
 }
 
-function resourceOf({ resource, schemaUrl }: ResourceLogs): ValueMap {
+/** Gives the rest of each record its place beside the body and the attributes. */
+function withHeads(contents: Batch, heads: readonly RecordHead[]): Batch {
+  const columnOf = (cellOf: (head: RecordHead, row: number) => Cell) => Column.of(heads.map(cellOf));
+  const severityNumber = columnOf((head) => head.severityNumber);
+  const severityText = columnOf((head) => head.severityText || undefined);
+  const severity = Column.combine(
+    [severityNumber, severityText],
+    ([number, text]) => severityOf(number as number) ?? severityNamed(text) ?? text,
+  );
+  let batch = withAdded(Batch.blank(heads.length), [
+    ['correlationId', columnOf((head) => head.traceId)],
+    ['eventType', columnOf((head) => head.eventName || undefined)],
+    ['severity', severity],
+  ]);
+  batch = withFieldsOf(batch, contents);
+  for (const [field, attribute] of FIELD_ATTRIBUTES) batch = moveField(batch, ['customInfo', attribute], field);
+
+  const agentTimes = batch.column('agentTimestamp');
+  const micros = new Float64Array(heads.length);
+  heads.forEach((head, row) => {
+    if (agentTimes?.has(row) && agentTimes.get(row) === formatTime(microsOf(head.observedTime))) head.observedTime = 0n;
+    micros[row] = head.time || head.observedTime ? microsOf(head.time || head.observedTime) : NaN;
+  });
+  // An event's time ends at the microsecond.
+  const isFiner = (time: bigint, row: number) =>
+    time % 1000n !== 0n || (time > 0n && !Number.isSafeInteger(micros[row]));
+  const oddNumber = Column.combine([severityNumber, severity], ([number, name]) =>
+    number && number !== SEVERITY_NUMBERS.get(name as string) ? number : undefined,
+  );
+  const oddText = Column.combine([severityText, severity], ([text, name]) => (text === name ? undefined : text));
+  return withAdded(batch, [
+    ['logTimestamp', Column.times(micros)],
+    [['customInfo', EXTRA.time], columnOf(({ time }, row) => (isFiner(time, row) ? time : undefined))],
+    [['customInfo', EXTRA.observedTime], columnOf((head) => head.observedTime || undefined)],
+    [['customInfo', EXTRA.severityNumber], oddNumber],
+    [['customInfo', EXTRA.severityText], oddText],
+    [['customInfo', EXTRA.spanId], columnOf((head) => head.spanId)],
+    [['customInfo', EXTRA.flags], columnOf((head) => head.flags || undefined)],
+    [['customInfo', EXTRA.dropped], columnOf((head) => head.dropped || undefined)],
+  ]);
+}
+
+/** An attribute that the sender gave one of these names wins. */
+function withAdded(batch: Batch, added: readonly [Field, Column][]): Batch {
+  for (const [field, column] of added) {
+    if (!column.has(0) && column.countPresent() === 0) continue;
+    const sent = batch.column(field);
+    batch = batch.with(
+      field,
+      sent ? Column.combine([sent, column], ([own, cell]) => (own === undefined ? cell : own)) : column,
+    );
+  }
+  return batch;
+}
+
+function withStraysFlagged(events: Batch): Batch {
+  const errors = events
+    .records()
+    .map((event) => (SPELT_BYTE.test(toJson(event)) ? 'the text is not valid utf-8' : undefined));
+  return withAdded(events, [['decodingError', Column.of(errors)]]);
+}
+
+function resourceOf({ resource, schemaUrl }: ResourceLogs<unknown>): ValueMap {
   const { attributes, droppedAttributesCount } = objectIn(resource, 'resource');
   const source = mapIn(attributes);
   const [name, pid] = [source[SERVICE_NAME], source[PROCESS_PID]];
@@ -75,7 +168,7 @@ function resourceOf({ resource, schemaUrl }: ResourceLogs): ValueMap {
   return source;
 }
 
-function withScope(resource: ValueMap, { scope, schemaUrl }: ScopeLogs): ValueMap {
+function withScope(resource: ValueMap, { scope, schemaUrl }: ScopeLogs<unknown>): ValueMap {
   const { name, version, attributes, droppedAttributesCount } = objectIn(scope, 'scope');
   const source = { ...resource };
   add(source, SOURCE.scope, textIn(name, 'name'));
@@ -84,55 +177,6 @@ function withScope(resource: ValueMap, { scope, schemaUrl }: ScopeLogs): ValueMa
   add(source, SOURCE.scopeSchema, textIn(schemaUrl, 'schemaUrl'));
   add(source, SOURCE.scopeDropped, integerIn(droppedAttributesCount, 'droppedAttributesCount'));
   return source;
-}
-
-function eventOf(record: LogRecord, logSource: ValueMap): ValueMap {
-  const info = mapIn(record.attributes);
-  const severityNumber = severityNumberOf(record);
-  const severityText = textIn(record.severityText, 'severityText');
-  const severity = severityOf(severityNumber) ?? severityNamed(severityText) ?? (severityText || undefined);
-  const event: ValueMap = {
-    correlationId: idIn(record.traceId, 'traceId', 16),
-    eventType: textIn(record.eventName, 'eventName') || undefined,
-    severity,
-    logMessage: valueIn(record.body) ?? undefined,
-    logSource,
-    customInfo: info,
-  };
-  for (const [field, attribute] of FIELD_ATTRIBUTES) {
-    if (info[attribute] === undefined || event[field] !== undefined) continue;
-    event[field] = info[attribute];
-    info[attribute] = undefined;
-  }
-
-  const time = nanosIn(record.timeUnixNano, 'timeUnixNano');
-  let observed = nanosIn(record.observedTimeUnixNano, 'observedTimeUnixNano');
-  if (event.agentTimestamp !== undefined && event.agentTimestamp === formatTime(microsOf(observed))) observed = 0n;
-  if (time || observed) event.logTimestamp = microsOf(time || observed);
-  // An event's time ends at the microsecond.
-  add(info, EXTRA.time, (time % 1000n !== 0n || time / 1000n > Number.MAX_SAFE_INTEGER) && time);
-  add(info, EXTRA.observedTime, observed);
-  add(info, EXTRA.severityNumber, severityNumber !== SEVERITY_NUMBERS.get(severity ?? '') && severityNumber);
-  add(info, EXTRA.severityText, severityText !== severity && severityText);
-  add(info, EXTRA.spanId, idIn(record.spanId, 'spanId', 8));
-  add(info, EXTRA.flags, integerIn(record.flags, 'flags'));
-  add(info, EXTRA.dropped, integerIn(record.droppedAttributesCount, 'droppedAttributesCount'));
-  return event;
-}
-
-/** OTLP forbids the names that protobuf's JSON has for an enum, but converters write them. */
-function severityNumberOf({ severityNumber }: LogRecord): number {
-  const given: unknown = severityNumber;
-  const named = typeof given === 'string' && /^SEVERITY_NUMBER_([A-Z]+)([2-4])?$/.exec(given);
-  if (!named) return Number(integerIn(severityNumber, 'severityNumber'));
-  const first = named[1] === 'TRACE' ? 1 : SEVERITY_NUMBERS.get(named[1]);
-  return first === undefined ? 0 : first + Number(named[2] ?? 1) - 1;
-}
-
-function nanosIn(field: Int64 | undefined, name: string): bigint {
-  const nanos = BigInt(integerIn(field, name));
-  if (nanos < 0n) throw new Invalid(`${name} must not be negative`);
-  return nanos;
 }
 
 function microsOf(nanos: bigint): number {

@@ -1,7 +1,7 @@
-// Between OTLP's AnyValue and a record's values. JSON is not checked against a schema, so the readers check each part.
-import { Decimal, isValueMap, toText, type Value, type ValueMap } from 'keelson';
+// From OTLP's AnyValue to a record's values. JSON is not checked against a schema, so the readers check each part.
+import { isValueMap, type Value, type ValueMap } from 'keelson';
 import { setKey } from 'keelson/records';
-import { Invalid, type AnyValue, type Bytes, type Encoding, type Int64, type KeyValue } from './messages.js';
+import { Invalid, type AnyValue, type Bytes, type Int64, type KeyValue } from './messages.js';
 
 /** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
 export const MAX_NESTING = 24;
@@ -100,40 +100,4 @@ function doubleIn(field: unknown): Value {
     throw new Invalid('doubleValue must be a number');
   }
   return Number.isFinite(double) ? double : String(double);
-}
-
-export function int64Out(value: number | bigint, encoding: Encoding): Int64 {
-  if (encoding === 'json') return String(value);
-  if (typeof value === 'number') return value;
-  return { low: Number(BigInt.asIntN(32, value)), high: Number(BigInt.asIntN(32, value >> 32n)), unsigned: false };
-}
-
-/** What OTLP has no type for, or nests too deep for its receivers, goes as text. */
-export function valueOut(value: Value, encoding: Encoding, depth = 0): AnyValue {
-  if (typeof value === 'string') return { stringValue: value.toWellFormed() };
-  if (typeof value === 'boolean') return { boolValue: value };
-  if (typeof value === 'number') {
-    if (Number.isSafeInteger(value)) return { intValue: int64Out(value, encoding) };
-    return { doubleValue: encoding === 'json' && !Number.isFinite(value) ? String(value) : value };
-  }
-  if (typeof value === 'bigint') {
-    return BigInt.asIntN(64, value) === value
-      ? { intValue: int64Out(value, encoding) }
-      : { stringValue: String(value) };
-  }
-  if (value === null) return {};
-  if (value instanceof Decimal) return { stringValue: value.text };
-  if (value instanceof Uint8Array) return { bytesValue: encoding === 'json' ? toText(value) : value };
-  if (depth >= MAX_NESTING) return { stringValue: toText(value) };
-  if (Array.isArray(value)) return { arrayValue: { values: value.map((item) => valueOut(item, encoding, depth + 1)) } };
-  return { kvlistValue: { values: mapOut(value, encoding, depth + 1) } };
-}
-
-export function mapOut(map: ValueMap, encoding: Encoding, depth = 0): KeyValue[] {
-  const entries: KeyValue[] = [];
-  for (const key in map) {
-    const value = map[key];
-    if (value !== undefined) entries.push({ key: key.toWellFormed(), value: valueOut(value, encoding, depth) });
-  }
-  return entries;
 }

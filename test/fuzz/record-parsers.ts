@@ -15,8 +15,8 @@ import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { Engine } from '#bundles/gla/engine/engine.js';
 import { eventsOf as journalEvents } from '#bundles/journal/events.js';
 import { ExportReader } from '#bundles/journal/export-format.js';
-import { decodeRequest, protobufType } from '#bundles/otlp/protobuf.js';
-import { eventsOf } from '#bundles/otlp/to-events.js';
+import { protobufType } from '#bundles/otlp/protobuf.js';
+import { eventsOfJson, eventsOfProtobuf } from '#bundles/otlp/to-events.js';
 import { preprocess } from '#bundles/server/preprocessing.js';
 import { HoldingRoom } from 'keelson/net';
 import { LumberjackReader } from '#bundles/syslog/lumberjack/reader.js';
@@ -236,12 +236,12 @@ export const RECORD_PARSERS = {
   },
   'OTLP in protobuf': () => ({
     samples: [Buffer.from(protobufType('LogsRequest').encode(protobufType('LogsRequest').fromObject(OTLP)).finish())],
-    parse: (bytes) => eventsOf(decodeRequest(bytes)).batches.forEach(use),
+    parse: (bytes) => eventsOfProtobuf(bytes).batches.forEach(use),
     refusals: [RangeError, TypeError],
   }),
   async 'OTLP in JSON'() {
     const decoder = await formatNamed('json').decoder({});
-    const parse = (bytes) => eventsOf(decodeAll(decoder, bytes).at(0)?.record(0) ?? {}).batches.forEach(use);
+    const parse = (bytes) => eventsOfJson(decodeAll(decoder, bytes).at(0)?.record(0) ?? {}).batches.forEach(use);
     return { samples: [JSON.stringify(OTLP)], parse };
   },
   'lines of a followed file': () => ({

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Invalid } from '#bundles/otlp/messages.js';
-import { eventsOf } from '#bundles/otlp/to-events.js';
+import { eventsOfJson } from '#bundles/otlp/to-events.js';
 import { FULL_REQUEST, attributes, requestWith, startReceiver, text } from './support.ts';
 
 const PROTOBUF = 'application/x-protobuf';
@@ -145,10 +145,10 @@ describe('POST /v1/logs', () => {
       fc.constantFrom(...kinds),
       fc.jsonValue(),
       (name, kind, junk) => {
-        const { batches, faults } = eventsOf(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
+        const { batches, faults } = eventsOfJson(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
         expect((batches[0]?.length ?? 0) + faults.length).to.equal(2);
         try {
-          eventsOf({ resourceLogs: [{ resource: junk, scopeLogs: junk }] });
+          eventsOfJson({ resourceLogs: [{ resource: junk, scopeLogs: junk }] });
         } catch (error) {
           expect(error).to.be.instanceOf(Invalid);
         }
