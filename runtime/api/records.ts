@@ -6,6 +6,7 @@ export { editRecords } from '../records/batch-editor.js';
 export type { ComputedFields } from '../records/batch.js';
 export { MAX_COLUMNS, isRare } from '../records/columns/column-set.js';
 export { Column, type Cell } from '../records/columns/column.js';
+export { mapsOf } from '../records/columns/map-column.js';
 export { uuidFrom } from '../records/copies.js';
 export { CellStyle, type CellStyleOptions } from '../records/encode/cell-style.js';
 export { JSON_STYLE, addJsonObject, writeJsonRows } from '../records/encode/json-rows.js';

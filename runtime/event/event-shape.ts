@@ -3,6 +3,7 @@ import { Batch } from '../records/batch.js';
 import { CellChanges, ColumnSet } from '../records/columns/column-set.js';
 import { formatTime } from '../records/time-text.js';
 import { Column, type Cell } from '../records/columns/column.js';
+import type { Overflow } from '../records/columns/overflow.js';
 import { isMapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { getKey, setKey, toText, type ValueMap } from '../records/value.js';
@@ -70,30 +71,31 @@ export function addAside(info: ValueMap, name: string, cell: Cell): void {
 
 /** In a batch with more names than columns, the event's own fields may be among those that have none. */
 function withoutOverflow(records: Batch): Batch {
-  const misplaced = new Set<string>();
-  for (const fields of records.overflow()!.cells()) {
-    for (const name in fields as ValueMap | undefined) if (KNOWN.has(name)) misplaced.add(name);
-  }
-  const batch = [...misplaced].reduce((lifted, name) => lifted.with(name, lifted.column(name)), records);
+  const misplaced = EVENT_FIELDS.filter((name) => !records.columns().has(name) && records.column(name));
+  const batch = misplaced.reduce((lifted, name) => lifted.with(name, lifted.column(name)), records);
   const { top, customInfo } = batch.levels;
-  const changes = new CellChanges(customInfo);
-  for (let row = 0; row < batch.length; row++) {
-    const fields = top.overflowAt(row);
-    const taken = new Set<string>();
-    for (const name in fields) {
-      let key = name;
-      for (let tries = 1; customInfo.cell(row, key) !== undefined || taken.has(key); tries++)
-        key = asideName(name, tries);
-      taken.add(key);
-      changes.set(row, key, fields[name]);
-    }
-  }
+  const mayClash = customInfo.overflow || [...customInfo.columns.keys()].some((name) => top.overflow!.column(name));
   const levels = {
     ...batch.levels,
     top: new ColumnSet(top.columns),
-    customInfo: changes.applyTo(customInfo, batch.length),
+    customInfo: mayClash ? withFieldsAside(customInfo, top.overflow!) : new ColumnSet(customInfo.columns, top.overflow),
   };
   return new Batch(batch.length, levels, batch.origin, batch.computed);
+}
+
+function withFieldsAside(customInfo: ColumnSet, { length, starts, names, values }: Overflow): ColumnSet {
+  const changes = new CellChanges(customInfo);
+  for (let row = 0; row < length; row++) {
+    const taken = new Set<string>();
+    for (let at = starts[row]; at < starts[row + 1]; at++) {
+      let key = names[at];
+      for (let tries = 1; customInfo.cell(row, key) !== undefined || taken.has(key); tries++)
+        key = asideName(names[at], tries);
+      taken.add(key);
+      changes.set(row, key, values[at]);
+    }
+  }
+  return changes.applyTo(customInfo, length);
 }
 
 function shapeText(batch: Batch, name: string, column: Column): Batch {

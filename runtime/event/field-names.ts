@@ -1,6 +1,7 @@
 import { editRecords } from '../records/batch-editor.js';
 import type { Batch } from '../records/batch.js';
 import { Column, type Cell } from '../records/columns/column.js';
+import { entryOf, withoutEntry } from '../records/columns/map-column.js';
 import { isMapName, type Field, type MapName } from '../records/field.js';
 import { parseTime } from '../records/time.js';
 import { Decimal, getKey, isValueMap, setKey, type ValueMap } from '../records/value.js';
@@ -64,12 +65,12 @@ export function mapFieldNames(records: Batch): Batch {
   let batch = mapTalendNames(records);
   for (const [to, names, convert] of MOVES) {
     for (const name of names) {
+      if (isFilled(batch.column(to))) break;
       batch = moveField(batch, name, to, convert);
       const [outer, inner] = name.split('.');
       const objects = inner === undefined ? undefined : batch.column(outer);
       if (!objects || objects.type) continue;
-      const entries = objects.map((cell) => (isValueMap(cell) ? getKey(cell, inner) : undefined));
-      batch = move(batch, outer, convert(entries), to, (cell) => without(cell as ValueMap, inner));
+      batch = move(batch, outer, convert(entryOf(objects, inner)), to, inner);
     }
   }
   return batch;
@@ -108,22 +109,24 @@ export function moveField(batch: Batch, from: Field, to: Field, convert: (source
   return source ? move(batch, from, convert(source), to) : batch;
 }
 
-/** `remainder` gives what is left of a cell of the field `from` once its value has moved. */
-function move(batch: Batch, from: Field, values: Column, to: Field, remainder?: (cell: Cell) => Cell): Batch {
+/** With `key`, the values are entries of the maps in the field `from`, and the rest of each map stays. */
+function move(batch: Batch, from: Field, values: Column, to: Field, key?: string): Batch {
   const [source, present] = [batch.column(from)!, batch.column(to)];
   const leave = (left: Column | undefined) => batch.with(from, left && left.countPresent() > 0 ? left : undefined);
-  if (!present && values.countPresent() === batch.length)
-    return leave(remainder && source.map(remainder)).with(to, values);
+  const count = values.countPresent();
+  if (!present && count === batch.length)
+    return leave(key === undefined ? undefined : withoutEntry(source, key)).with(to, values);
+  if (count === 0) return batch;
   const rows: number[] = [];
   for (let row = 0; row < batch.length; row++) if (values.has(row) && (present?.isEmpty(row) ?? true)) rows.push(row);
   if (rows.length === 0) return batch;
-  const left = source.patch({ rows, cells: rows.map((row) => remainder?.(source.get(row))) });
+  const cells = key === undefined ? rows.map(() => undefined) : withoutEntry(source.select(rows), key).cells();
   const moved = present ? present.patch({ rows, cells: rows.map((row) => values.get(row)) }) : values;
-  return leave(left).with(to, moved);
+  return leave(source.patch({ rows, cells })).with(to, moved);
 }
 
-function without(map: ValueMap, key: string): Cell {
-  if (Object.keys(map).length === 1) return undefined;
-  const { [key]: _, ...rest } = map;
-  return rest;
+function isFilled(column: Column | undefined): boolean {
+  if (!column) return false;
+  for (let row = 0; row < column.length; row++) if (column.isEmpty(row)) return false;
+  return true;
 }

@@ -90,15 +90,17 @@ export class BatchBuilder {
     const levels = perLevel((level) => {
       if (this.fields[level].size === 0 && this.values[level].length === 0) return ColumnSet.EMPTY;
       const columns = new Map<string, Column>();
-      const patched = new Set(this.values[level].map(([, name]) => name));
+      const values = this.values[level];
+      let patched: Set<string> | undefined;
+      const isPatched = (name: string) => (patched ??= new Set(values.map((value) => value[1]))).has(name);
       for (const [name, cells] of this.fields[level]) {
         const column = cells instanceof SpanCells ? cells.toColumn(this.bytes, length) : cells;
-        if (column.has(0) || patched.has(name) || column.countPresent() > 0) columns.set(name, column);
+        if (column.has(0) || column.countPresent() > 0 || isPatched(name)) columns.set(name, column);
       }
       const set = new ColumnSet(columns);
-      if (patched.size === 0) return set;
+      if (values.length === 0) return set;
       const changes = new CellChanges(set);
-      for (const [row, name, cell] of this.values[level]) if (row < length) changes.set(row, name, cell);
+      for (const [row, name, cell] of values) if (row < length) changes.set(row, name, cell);
       return changes.applyTo(set, length);
     });
     return new Batch(length, levels);

@@ -1,5 +1,6 @@
 import { CellChanges, ColumnSet } from './columns/column-set.js';
 import { Column, ConstantColumn, SpanColumn, selectNumbers, type Cell } from './columns/column.js';
+import { MapColumn } from './columns/map-column.js';
 import { LEVELS, MAP_NAMES, isMapName, locate, perLevel, type Field, type Level } from './field.js';
 import type { Origin } from './origin.js';
 import { isValueMap, toValue, type Value, type ValueMap } from './value.js';
@@ -190,14 +191,16 @@ export class Batch {
   private measure(): number {
     const chunks: Buffer[] = [];
     let size = BATCH_OVERHEAD + (this.origin?.positions.byteLength ?? 0);
+    const add = (column: Column) => {
+      size += COLUMN_OVERHEAD + column.byteSize;
+      if (column instanceof MapColumn) column.entries.forEach(add);
+      if (!(column instanceof SpanColumn) || chunks.includes(column.bytes)) return;
+      chunks.push(column.bytes);
+      size += column.bytes.length;
+    };
     for (const level of LEVELS) {
       size += this.overflow(level)?.byteSize ?? 0;
-      for (const column of this.columns(level).values()) {
-        size += COLUMN_OVERHEAD + column.byteSize;
-        if (!(column instanceof SpanColumn) || chunks.includes(column.bytes)) continue;
-        chunks.push(column.bytes);
-        size += column.bytes.length;
-      }
+      this.columns(level).forEach(add);
     }
     return size;
   }

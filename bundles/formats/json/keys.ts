@@ -1,13 +1,20 @@
-import { MAP_NAMES, type Cell, type Field, type Level, type MapName } from 'keelson/records';
-import { Kind, type JsonSyntax } from './syntax.js';
+import { MAP_NAMES, type Cell, type Column, type Field, type Level, type MapName } from 'keelson/records';
+import { Kind, OPEN_LIST, OPEN_MAP, type JsonSyntax } from './syntax.js';
 import { valueAt } from './values.js';
 
 /** More names than these are forgotten between scans, so that ever-changing keys take no more and more memory. */
 const REMEMBERED_KEYS = 2048;
 const LONGEST_PREDICTED_BYTES = 256;
 
+/** A list or map that a key has had in the current scan. */
+interface Nested {
+  start: number;
+  end: number;
+}
+
 /** A member's name at one level of a record. */
 export class Key {
+  readonly level: Level;
   readonly field: Field;
   /** The level of its members, if it is one of the two maps. */
   readonly map: MapName | undefined;
@@ -18,7 +25,8 @@ export class Key {
   words: number[] | undefined = undefined;
   byteLength = 0;
 
-  /** The column that it fills in the current scan: one of the three, or none if it is in the overflow. */
+  /** The column that it fills in the current scan: one of these, or none if it is in the overflow. */
+  maps: Column | undefined = undefined;
   offsets: Int32Array | undefined = undefined;
   numbers: Float64Array | undefined = undefined;
   cells: Cell[] | undefined = undefined;
@@ -26,38 +34,65 @@ export class Key {
   count = 0;
   /** The last row whose text had half a surrogate pair, and so could not be a span. */
   loneRow = -1;
-  /** Its last list or map in the current scan, and where that stood. */
-  private nested: Cell = undefined;
-  private nestedStart = 0;
-  private nestedEnd = 0;
+  /** How often its list or map has differed from the one before. */
+  changes = 0;
+  /** The last of them to be checked, and the last to be parsed. */
+  private checked: (Nested & { load: number; kind: Kind; values: number }) | undefined = undefined;
+  private parsed: (Nested & { cell: Cell }) | undefined = undefined;
+  /** The names within its maps. */
+  inner: KeyTable | undefined = undefined;
 
   constructor(
-    readonly level: Level,
-    name: string,
+    readonly table: KeyTable,
+    readonly name: string,
     /** Its numbers stay text, so that no digit is lost. */
     readonly isDecimal = false,
   ) {
+    const level = (this.level = table.level);
     this.field = level === 'top' ? name : [level, name];
     this.map = level === 'top' ? MAP_NAMES.find((map) => map === name) : undefined;
   }
 
-  /** Senders such as Beats repeat whole objects in every record. Those are parsed once, and become one constant. */
-  nestedAt(bytes: Buffer, start: number, end: number): Cell {
-    const distance = this.nestedStart - start;
-    let at = start;
-    if (this.nestedEnd - end === distance) while (at < end && bytes[at] === bytes[at + distance]) at++;
-    if (at < end)
-      [this.nested, this.nestedStart, this.nestedEnd] = [valueAt(bytes, Kind.Nested, start, end), start, end];
-    return this.nested;
+  /** As `syntax.value`. Senders such as Beats repeat whole objects in every record, and those are checked once. */
+  readValue(syntax: JsonSyntax, start: number, depth: number): number {
+    const byte = syntax.peek(start);
+    if (byte !== OPEN_MAP && byte !== OPEN_LIST) return syntax.value(start, depth);
+    const { checked } = this;
+    const valuesBefore = syntax.nestedValues;
+    if (checked?.load === syntax.loads && syntax.hasRoomFor(checked.values) && repeats(syntax, start, checked)) {
+      syntax.nestedValues += checked.values;
+      syntax.kind = checked.kind;
+      return start + checked.end - checked.start;
+    }
+    const end = syntax.value(start, depth);
+    this.changes++;
+    this.checked = { start, end, load: syntax.loads, kind: syntax.kind, values: syntax.nestedValues - valuesBefore };
+    return end;
+  }
+
+  /** Repeated objects are also parsed once, and become one constant. */
+  nestedAt(syntax: JsonSyntax, start: number, end: number): Cell {
+    if (!this.parsed || !repeats(syntax, start, this.parsed))
+      this.parsed = { start, end, cell: valueAt(syntax.bytes, Kind.Nested, start, end) };
+    return this.parsed.cell;
   }
 
   reset(): void {
-    this.nested = undefined;
-    this.nestedStart = this.nestedEnd = 0;
-    this.offsets = this.numbers = this.cells = undefined;
-    this.kinds = this.count = 0;
+    this.maps = this.offsets = this.numbers = this.cells = this.parsed = undefined;
+    this.kinds = this.count = this.changes = 0;
     this.loneRow = -1;
   }
+}
+
+/** Whether the bytes of an earlier list or map stand at `start` again. */
+function repeats({ view, length }: JsonSyntax, start: number, earlier: Nested): boolean {
+  const distance = start - earlier.start;
+  const { end } = earlier;
+  if (end + distance > length) return false;
+  let at = earlier.start;
+  while (at + 4 <= end && view.getInt32(at, true) === view.getInt32(at + distance, true)) at += 4;
+  while (at < end && view.getUint8(at) === view.getUint8(at + distance)) at++;
+  return at === end;
 }
 
 /** The names of one level. Records mostly repeat their order, so a name is predicted and compared, not decoded. */
@@ -69,10 +104,12 @@ export class KeyTable {
   private readonly keys = new Map<string, Key>();
 
   constructor(
-    private readonly level: Level,
+    readonly level: Level,
     private readonly isDecimal: (field: string) => boolean,
+    /** How many names it and the tables within it remember. */
+    private readonly remembered = { count: 0 },
   ) {
-    this.start = new Key(level, '');
+    this.start = new Key(this, '');
   }
 
   read(syntax: JsonSyntax, at: number, previous: Key): Key {
@@ -83,10 +120,16 @@ export class KeyTable {
     return (previous.next = key);
   }
 
+  /** The table for the maps that one of its keys holds. */
+  within(key: Key): KeyTable {
+    return (key.inner ??= new KeyTable('top', () => false, this.remembered));
+  }
+
   trim(): void {
-    if (this.keys.size <= REMEMBERED_KEYS) return;
+    if (this.remembered.count <= REMEMBERED_KEYS) return;
+    this.remembered.count = 0;
     this.keys.clear();
-    this.start = new Key(this.level, '');
+    this.start = new Key(this, '');
   }
 
   private standsAt({ words, byteLength }: Key, { view, length }: JsonSyntax, at: number): boolean {
@@ -103,8 +146,9 @@ export class KeyTable {
     const name = valueAt(syntax.bytes, syntax.kind, start, end) as string;
     let key = this.keys.get(name);
     if (!key) {
-      key = new Key(this.level, name, this.isDecimal(this.level === 'top' ? name : `${this.level}.${name}`));
+      key = new Key(this, name, this.isDecimal(this.level === 'top' ? name : `${this.level}.${name}`));
       this.keys.set(name, key);
+      this.remembered.count++;
     } else if (!key.words && end - start <= LONGEST_PREDICTED_BYTES) {
       // A name of one letter fills its word with what follows it, which is nearly always the colon.
       const wordsEnd = Math.max(end, start + 4);

@@ -76,7 +76,8 @@ export class JsonScanner implements Scanner, RowScanner {
   }
 
   private finish(scan: Scan): Batch {
-    let batch = this.members.toBatch(scan.bytes, scan.rows);
+    this.syntax.load(scan.bytes);
+    let batch = this.members.toBatch(this.syntax, scan.rows);
     for (const table of [this.top, this.maps.logSource, this.maps.customInfo]) table.trim();
     if (batch.length > 0) for (const refine of this.refinements) batch = refine(batch, scan);
     return batch;
@@ -177,7 +178,7 @@ export class JsonScanner implements Scanner, RowScanner {
       if (key.map && syntax.peek(valueStart) === OPEN_MAP) {
         at = this.readObject(row, valueStart, this.maps[key.map], depth + 1);
       } else {
-        at = syntax.value(valueStart, depth);
+        at = key.readValue(syntax, valueStart, depth);
         const isDecimal = key.isDecimal && isDigit(syntax.bytes[at - 1]);
         members.add(row, key, isDecimal ? Kind.Decimal : syntax.kind, valueStart, at);
       }

@@ -42,6 +42,8 @@ export class JsonSyntax {
   stoppedAt = 0;
   /** How many values have been read inside lists and maps. Whoever reads records resets it for each. */
   nestedValues = 0;
+  /** Tells offsets into these bytes from those into earlier ones. */
+  loads = 0;
   private expected = '';
   private reason: string | undefined;
 
@@ -51,6 +53,11 @@ export class JsonSyntax {
     this.bytes = bytes;
     this.view = viewOf(bytes);
     this.length = bytes.length;
+    this.loads++;
+  }
+
+  hasRoomFor(values: number): boolean {
+    return this.nestedValues + values <= this.maxValues;
   }
 
   peek(at: number): number {

@@ -1,5 +1,6 @@
 import { Column, type Cell, type Patch } from './column.js';
-import { getKey, setKey, toValue, type ValueMap } from '../value.js';
+import { Overflow, type LooseCells } from './overflow.js';
+import { setKey, toValue, type ValueMap } from '../value.js';
 
 /** How many columns may arise from names in the data. Past it, fields share the overflow column. */
 export const MAX_COLUMNS = 64;
@@ -13,11 +14,15 @@ export function isRare(cells: number, rows: number): boolean {
 export class ColumnSet {
   static readonly EMPTY = new ColumnSet(new Map());
 
+  readonly overflow: Overflow | undefined;
+
+  /** `overflow` has for each row a map of the fields that got no column. */
   constructor(
     readonly columns: ReadonlyMap<string, Column>,
-    /** For each row, a map of the fields that got no column. */
-    readonly overflow?: Column,
-  ) {}
+    overflow?: Column,
+  ) {
+    this.overflow = overflow && Overflow.fromMaps(overflow);
+  }
 
   get isEmpty(): boolean {
     return this.columns.size === 0 && this.overflow === undefined;
@@ -25,20 +30,17 @@ export class ColumnSet {
 
   cell(row: number, name: string): Cell {
     const column = this.columns.get(name);
-    return column ? column.get(row) : getKey(this.overflowAt(row), name);
+    return column ? column.get(row) : this.overflow?.cell(row, name);
   }
 
   column(name: string): Column | undefined {
-    const column = this.columns.get(name);
-    if (column || !this.overflow) return column;
-    const extracted = this.overflow.map((fields) => getKey(fields as ValueMap | undefined, name));
-    return extracted.countPresent() > 0 ? extracted : undefined;
+    return this.columns.get(name) ?? this.overflow?.column(name);
   }
 
   names(row: number): string[] {
     const names: string[] = [];
     for (const [name, column] of this.columns) if (column.has(row)) names.push(name);
-    return this.overflow ? names.concat(Object.keys(this.overflowAt(row) ?? {})) : names;
+    return this.overflow ? names.concat(this.overflow.namesAt(row)) : names;
   }
 
   /** A row as a plain object that shares nothing with the columns. */
@@ -57,12 +59,7 @@ export class ColumnSet {
     const columns = new Map(this.columns);
     if (column) columns.set(name, column);
     else columns.delete(name);
-    if (!this.overflow || this.columns.has(name)) return new ColumnSet(columns, this.overflow);
-    const overflow = this.overflow.map((cell) => {
-      const fields = cell as ValueMap | undefined;
-      return getKey(fields, name) === undefined ? fields : merged(fields, new Map([[name, undefined]]));
-    });
-    return new ColumnSet(columns, overflow);
+    return new ColumnSet(columns, this.columns.has(name) ? this.overflow : this.overflow?.without(name));
   }
 
   select(rows: ArrayLike<number>): ColumnSet {
@@ -73,14 +70,14 @@ export class ColumnSet {
   }
 
   overflowAt(row: number): ValueMap | undefined {
-    return this.overflow?.get(row) as ValueMap | undefined;
+    return this.overflow?.get(row);
   }
 }
 
 /** Gathers changes to single cells, in ascending row order, and applies them a column at a time. */
 export class CellChanges {
   private readonly patches = new Map<string, Patch>();
-  private readonly overflowChanges = new Map<number, Map<string, Cell>>();
+  private readonly overflowChanges: LooseCells = { rows: [], names: [], cells: [] };
   private room: number;
 
   constructor(private readonly base: ColumnSet) {
@@ -100,8 +97,9 @@ export class CellChanges {
 
   /** `target` is the base, or a selection of its rows. */
   applyTo(target: ColumnSet, length: number): ColumnSet {
-    if (this.patches.size === 0 && this.overflowChanges.size === 0) return target;
-    if (this.overflowChanges.size > 0) this.moveRareToOverflow(length);
+    const overflows = this.overflowChanges.rows.length > 0;
+    if (this.patches.size === 0 && !overflows) return target;
+    if (overflows) this.moveRareToOverflow(length);
     const absent = Column.constant(length, undefined);
     const columns = new Map(target.columns);
     for (const [name, patch] of this.patches) {
@@ -109,15 +107,17 @@ export class CellChanges {
       if (column.countPresent() > 0) columns.set(name, column);
       else columns.delete(name);
     }
-    if (this.overflowChanges.size === 0) return new ColumnSet(columns, target.overflow);
-    const rows = [...this.overflowChanges.keys()].sort((a, b) => a - b);
-    const cells = rows.map((row) => merged(target.overflowAt(row), this.overflowChanges.get(row)!));
-    return new ColumnSet(columns, (target.overflow ?? absent).patch({ rows, cells }));
+    return new ColumnSet(
+      columns,
+      overflows ? Overflow.changed(target.overflow, length, this.overflowChanges) : target.overflow,
+    );
   }
 
   private setInOverflow(row: number, name: string, cell: Cell): void {
-    const changes = this.overflowChanges.get(row) ?? new Map<string, Cell>();
-    this.overflowChanges.set(row, changes.set(name, cell));
+    const { rows, names, cells } = this.overflowChanges;
+    rows.push(row);
+    names.push(name);
+    cells.push(cell);
   }
 
   private moveRareToOverflow(length: number): void {
@@ -134,21 +134,4 @@ export class CellChanges {
     this.patches.set(name, patch);
     return patch;
   }
-}
-
-function merged(fields: ValueMap | undefined, changes: ReadonlyMap<string, Cell>): ValueMap | undefined {
-  // Without a prototype V8 keeps the object as a hash table, and builds no hidden class for each new set of keys.
-  const result: ValueMap = Object.create(null);
-  let empty = true;
-  for (const name in fields) {
-    if (changes.has(name)) continue;
-    result[name] = fields[name];
-    empty = false;
-  }
-  for (const [name, cell] of changes) {
-    if (cell === undefined) continue;
-    result[name] = cell;
-    empty = false;
-  }
-  return empty ? undefined : result;
 }

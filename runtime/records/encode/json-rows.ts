@@ -1,5 +1,8 @@
 import type { Batch } from '../batch.js';
-import type { ByteWriter } from '../byte-writer.js';
+import { ByteWriter } from '../byte-writer.js';
+import { Column } from '../columns/column.js';
+import { MapColumn } from '../columns/map-column.js';
+import type { Overflow } from '../columns/overflow.js';
 import { CellStyle } from './cell-style.js';
 import { MAP_NAMES, type Level } from '../field.js';
 import { RowTemplate } from './row-template.js';
@@ -14,14 +17,41 @@ export const JSON_STYLE = new CellStyle({
   escape: (character) => JSON.stringify(character).slice(1, -1),
 });
 
-const MEMBERS_STYLE = new CellStyle({ render: (fields) => toJson(fields).slice(1, -1) });
+const VERBATIM = new CellStyle({ render: String });
+const scratch = new ByteWriter();
 
 /** Adds the fields of one level to a template, each as a JSON member with a comma after it. */
 export function addJsonMembers(template: RowTemplate, batch: Batch, level: Level): RowTemplate {
-  for (const [name, column] of batch.columns(level)) {
-    template.cell(column, JSON_STYLE, { before: `${JSON.stringify(name)}:`, after: ',' });
+  const { columns, overflow } = batch.levels[level];
+  addColumns(template, columns);
+  return template.cell(overflow && membersOf(overflow), VERBATIM);
+}
+
+function addColumns(template: RowTemplate, columns: ReadonlyMap<string, Column>): void {
+  for (const [name, column] of columns) {
+    const before = `${JSON.stringify(name)}:`;
+    // A template takes back only ASCII.
+    if (column instanceof MapColumn && Buffer.byteLength(before) === before.length) {
+      addColumns(template.text(`${before}{`), column.entries);
+      template.retract(',').text('},');
+      if (column.countPresent() < column.length) template.retract(`${before}{},`);
+    } else template.cell(column, JSON_STYLE, { before, after: ',' });
   }
-  return template.cell(batch.overflow(level), MEMBERS_STYLE, { after: ',' });
+}
+
+/** Writes the fields of all rows end to end, and gives each row its stretch. */
+function membersOf({ length, starts, names, values }: Overflow): Column {
+  const ends = new Uint32Array(names.length + 1);
+  new RowTemplate(names.length)
+    .cell(Column.of([...names]), JSON_STYLE, { after: ':' })
+    .cell(Column.of([...values]), JSON_STYLE, { after: ',' })
+    .write(scratch, ends.subarray(1));
+  const offsets = new Int32Array(2 * length);
+  for (let row = 0; row < length; row++) {
+    offsets[2 * row] = ends[starts[row]];
+    offsets[2 * row + 1] = ends[starts[row + 1]];
+  }
+  return Column.spans(scratch.take(), offsets, '', true);
 }
 
 /** Writes each row as a JSON object, followed by `terminator`. */
