@@ -13,6 +13,7 @@ export const drop: unique symbol = Symbol.for('keelson.drop');
 export type RouteResult = void | typeof drop | object | readonly object[];
 
 const LISTINGS_THAT_MAKE_A_HABIT = 3;
+const NOTHING: ValueMap = {};
 
 interface Change {
   /** Which of the records that came of one row. */
@@ -49,11 +50,12 @@ export class BatchEditor {
    */
   accept(view: RecordView, result: unknown): number {
     // Only the proxy can tell what a handler meant by returning a part of its record.
-    this.listedInRow = view.listed && !view.holds(result) ? this.listedInRow + 1 : 0;
+    const isPart = view.holds(result);
+    this.listedInRow = view.listed && !isPart ? this.listedInRow + 1 : 0;
     if (result === drop) return 0;
     if (this.staged.length > 0) this.staged = [];
     let count = 1;
-    if (!isReplacement(view, result)) this.stageRecord(0, view, view.record);
+    if (!isReplacement(view, result, isPart)) this.stageRecord(0, view, view.record);
     else if (!Array.isArray(result)) this.stageRecord(0, view, result);
     else {
       const records = result.filter((record) => record !== drop);
@@ -88,14 +90,12 @@ export class BatchEditor {
         `a route returns nothing, drop, a plain object or a list of those, but this one gave a ${kind}`,
       );
     }
-    for (const name of Object.keys(record)) {
-      const value = record[name];
-      if (value === undefined || value !== view.listed?.get(name)) this.stageField(index, view, name, value);
-    }
-    for (const name of this.batch.levels.top.names(view.row)) {
-      if (!Object.hasOwn(record, name) && !isMapName(name)) this.stageField(index, view, name, undefined);
-    }
-    for (const name of MAP_NAMES) if (!Object.hasOwn(record, name)) this.stageField(index, view, name, undefined);
+    const { listed = NOTHING } = view;
+    for (const name in record)
+      if (!isSameCell(record[name], listed[name])) this.stageField(index, view, name, record[name]);
+    const stageIfGone = (name: string) => Object.hasOwn(record, name) || this.stageField(index, view, name, undefined);
+    if (view.isPlain) for (const name in listed) stageIfGone(name);
+    else for (const name of new Set([...this.batch.levels.top.names(view.row), ...MAP_NAMES])) stageIfGone(name);
   }
 
   private stageField(index: number, view: RecordView, name: string, value: unknown): void {
@@ -114,13 +114,17 @@ export class BatchEditor {
     const before = view.mapsBefore?.[level] ?? this.batch.levels[level].toMap(view.row);
     for (const name in map) {
       const value = map[name];
-      if (value === before[name] && typeof value !== 'object') continue;
-      this.staged.push({ index, level, name, cell: toValue(value, 2) });
+      if (!isSameCell(value, before[name])) this.staged.push({ index, level, name, cell: toValue(value, 2) });
     }
     for (const name in before) {
       if (!Object.hasOwn(map, name)) this.staged.push({ index, level, name, cell: undefined });
     }
   }
+}
+
+/** A list or a map may have been changed in place. */
+function isSameCell(value: unknown, before: Cell): boolean {
+  return value === before && value !== undefined && (typeof value !== 'object' || value === null);
 }
 
 function isPlainObject(value: unknown): value is Record<string, unknown> {
@@ -133,9 +137,9 @@ function isPlainObject(value: unknown): value is Record<string, unknown> {
  * An object replaces the record, also if it is a part of it. But an arrow that changes the record returns a part by
  * accident: `(event) => (event.tags = [])`, or `(event) => Object.assign(event.customInfo, more)`.
  */
-function isReplacement(view: RecordView, result: unknown): result is object {
+function isReplacement(view: RecordView, result: unknown, isPart: boolean): result is object {
   if (typeof result !== 'object' || result === null) return false;
-  return !view.holds(result) || !view.hasJustSet(result);
+  return !isPart || !view.hasJustSet(result);
 }
 
 /** Runs `edit` on each record of a batch, as a route would. A throw fails the whole call. */

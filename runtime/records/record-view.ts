@@ -18,7 +18,7 @@ export class RecordView {
   /** The two maps as they were handed out, to tell later which entries changed. */
   mapsBefore: Partial<Record<MapName, ValueMap>> | undefined = undefined;
   /** The cells as they were read for a spread, so that a copy of the record changes only those that differ. */
-  listed: Map<string, unknown> | undefined = undefined;
+  listed: ValueMap | undefined = undefined;
   private lastName: string | undefined = undefined;
   private lastRead: unknown = undefined;
   /** What was assigned last, unless it has been read since. */
@@ -46,7 +46,7 @@ export class RecordView {
     }
     if (name === this.lastName) return this.lastRead;
     const cell = this.batch.levels.top.cell(this.row, name);
-    if (cell === undefined) return isMapName(name) ? this.handOutMap(name) : this.compute(name);
+    if (cell === undefined) return isMapName(name) ? this.change(name, this.copyMap(name)) : this.compute(name);
     if (typeof cell === 'object' && cell !== null) return this.change(name, toValue(cell));
     this.lastName = name;
     return (this.lastRead = cell);
@@ -55,7 +55,7 @@ export class RecordView {
   /** Reads a field for a listing. */
   list(name: string): unknown {
     const value = this.read(name);
-    if (!this.changes?.has(name)) (this.listed ??= new Map()).set(name, value);
+    if (!this.changes?.has(name)) setKey((this.listed ??= {}), name, value as Value);
     return value;
   }
 
@@ -69,14 +69,14 @@ export class RecordView {
   /** Whether one of the record's fields is this very list or map. */
   holds(part: unknown): boolean {
     if (typeof part !== 'object' || part === null) return false;
-    return (this.isPlain ? Object.values<unknown>(this.record) : [...(this.changes?.values() ?? [])]).includes(part);
+    return this.isPlain ? hasValue(this.record, part) : [...(this.changes?.values() ?? [])].includes(part);
   }
 
   /** Whether a part that it holds was put there last, or is one of the two maps and has been changed. */
   hasJustSet(part: object): boolean {
-    const name = MAP_NAMES.find((map) => this.changes?.get(map) === part);
+    const name = MAP_NAMES.find((map) => (this.isPlain ? this.listed![map] : this.changes?.get(map)) === part);
     if (name && this.mapsBefore?.[name]) return !isDeepStrictEqual(part, this.mapsBefore[name]);
-    return this.isPlain ? ![...(this.changes?.values() ?? [])].includes(part) : part === this.assigned;
+    return this.isPlain ? !hasValue(this.listed!, part) : part === this.assigned;
   }
 
   names(): string[] {
@@ -124,9 +124,10 @@ export class RecordView {
   }
 
   private copy(): ValueMap {
-    const record: ValueMap = {};
-    for (const name of this.batch.levels.top.names(this.row)) setKey(record, name, this.list(name) as Value);
-    for (const name of MAP_NAMES) record[name] = this.list(name) as Value;
+    const record = this.batch.levels.top.toMap(this.row);
+    record.logSource ??= this.copyMap('logSource');
+    record.customInfo ??= this.copyMap('customInfo');
+    this.listed = { ...record };
     return record;
   }
 
@@ -144,16 +145,21 @@ export class RecordView {
     return compute(record);
   }
 
-  private handOutMap(name: MapName): unknown {
+  private copyMap(name: MapName): ValueMap {
     const map = this.batch.levels[name].toMap(this.row);
     (this.mapsBefore ??= {})[name] = { ...map };
-    return this.change(name, map);
+    return map;
   }
 
   private change(name: string, value: unknown): unknown {
     (this.changes ??= new Map()).set(name, value);
     return value;
   }
+}
+
+function hasValue(map: ValueMap, value: unknown): boolean {
+  for (const name in map) if (map[name] === value) return true;
+  return false;
 }
 
 const handler: ProxyHandler<RecordView> = {
