@@ -130,14 +130,8 @@ describe('feature:install', () => {
   it('leaves nothing behind after Ctrl-C, or while a bundle is stopped', async () => {
     const shell = await openShell();
     const running = shell.begin(await relay());
-    await until(
-      () => readdirSync(shell.home.path('etc')).includes('.feature-syslog-relay.json'),
-      'its receipt',
-      30_000,
-      2,
-    );
-    running.interrupt();
-    await running.done;
+    shell.container.kernel.lifecycle.follow(({ name }) => name === 'syslog.output-relay' && running.interrupt());
+    expect((await running.done).interrupted).to.equal(true);
     await until(() => readdirSync(shell.home.path('etc')).length === 0);
     await shell.run('bundle:stop syslog');
     expect(await shell.errorOf(await relay())).to.contain('the bundle syslog is stopped');
@@ -181,6 +175,17 @@ describe('feature:install', () => {
     const server = await shell.begin(`feature:install event-server password=a port=${await freePort()}`).done;
     const plain = await shell.begin(await relay()).done;
     expect([alerts, server, plain].map(({ confidential }) => confidential)).to.deep.equal([true, true, false]);
+  });
+
+  it('can leave a secret in a file of its own', async () => {
+    const port = await freePort();
+    const { home } = await installed('event-server', { port, 'password:file': 'pw' }, { pw: 'open-sesame\n' });
+    const headers = { authorization: `Basic ${btoa('agent:open-sesame')}`, 'content-type': 'application/json' };
+    const url = `http://127.0.0.1:${port}/services/eventlogging/events`;
+    expect((await fetch(url, { method: 'POST', headers, body: '[]' })).ok).to.equal(true);
+    expect(JSON.stringify(textsIn(home, 'etc')))
+      .to.contain('${file:pw}')
+      .and.not.contain('sesame');
   });
 
   it('completes names and keys, and leaves the bare install to bundles', async () => {
@@ -242,6 +247,16 @@ describe('feature:uninstall', () => {
     await fetch(`http://127.0.0.1:${port}/`, { method: 'POST', body: '{"msg":"a"}' });
     await until(async () => (await running.rows('dlq:list')).length > 0);
     expect(await running.client('feature:uninstall pseudonyms-for-partner')).to.contain('have left 1 dead letter');
+  });
+
+  it('reports files that could not be forwarded, which the next installation puts in place', async () => {
+    const files = { 'pods/shop_cart_u1/app/0.log': '2027-01-31T14:00:00Z stdout F ready\n', blocked: '' };
+    const values = { path: 'pods/*/*/*.log' };
+    const { home, running } = await installed('pod-logs-to-files', { ...values, directory: 'blocked/out' }, files);
+    await until(async () => (await running.rows('route:list')).find(({ id }) => id === 'pod-files').total > 0);
+    expect(await running.client('feature:uninstall pod-logs-to-files')).to.contain('has left 1 file to forward');
+    await running.client(installLine('pod-logs-to-files', values));
+    expect((await recordsIn(home, 'archive/shop/2027-01-31'))[0].logMessage).to.equal('ready');
   });
 
   it('puts an open file in place', async () => {

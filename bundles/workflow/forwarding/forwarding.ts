@@ -1,6 +1,16 @@
 import { EventEmitter, once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Retry, bytesOut, messageOf, useEncoder, type Batch, type BatchCall, type Context, type Writer } from 'keelson';
+import {
+  Retry,
+  bytesOut,
+  counted,
+  messageOf,
+  useEncoder,
+  type Batch,
+  type BatchCall,
+  type Context,
+  type Writer,
+} from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { Alarm, Backoff, settlesWithin } from 'keelson/tasks';
 import { Closing } from './closing.js';
@@ -172,6 +182,10 @@ class Forwarder implements Writer, ForwardingAgent {
     const visit = place.visit(signal);
     await this.publisher.publishAll(visit, signal).catch(() => {}); // What is left is reported later.
     visit.end();
+    if (this.spool.waiting > 0 && !this.isConfigured()) {
+      const files = counted(this.spool.waiting, 'file');
+      this.ctx.log.warn(`it has left ${files} to forward in ${this.ctx.dataFolder}, until its cfg file is back`);
+    }
   }
 
   status(): AgentStatus {

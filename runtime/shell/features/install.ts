@@ -11,9 +11,10 @@ import { PRIVATE_FILE, namesIn, syncFolder, writeAtomically } from '../../storag
 import { findingsOf } from '../check/findings.js';
 import { readerOf } from '../pids.js';
 import type { Files } from './catalog.js';
-import { idOfFile, isInputFile, slotOfFile } from './parts.js';
+import { idOfFile, isInputFile, slotOfFile, warningsDuring } from './parts.js';
 import { installedNames, removeReceipt, writeReceipt } from './receipt.js';
 
+/** A component runs even if its log is not there or its peer is down, and mostly says so within this time. */
 const FIRST_LOOK_MS = 200;
 
 /** Throws if the feature is installed, or if one of its files would take the place of another. */
@@ -54,12 +55,15 @@ export async function install(
     // The check reads tables where they will be, and they start nothing.
     await put([...files.keys()].filter((name) => !isConfigFileName(name)));
     const warnings = await scopes.exit(() => checkWith(container, files));
-    for (const names of stagesOf(container, files)) {
-      await put(names);
-      await container.deployer.refresh();
-      for (const name of names) requireRunning(container, name);
-    }
-    return [...warnings, ...(await firstTroubles(container, files))];
+    const troubles = await warningsDuring(container, files.keys(), async () => {
+      for (const names of stagesOf(container, files)) {
+        await put(names);
+        await container.deployer.refresh();
+        for (const name of names) requireRunning(container, name);
+      }
+      await pause(FIRST_LOOK_MS);
+    });
+    return [...new Set([...warnings, ...troubles])];
   } catch (cause) {
     for (const name of written.toReversed()) await rm(join(home.etc, name), { force: true });
     await removeReceipt(home, feature);
@@ -114,16 +118,6 @@ function requireRunning(container: Container, name: string): void {
   if (slot?.active) return;
   const reason = slot?.startFailure ? describeStartFailure(slot.startFailure) : 'it has not started';
   throw new Error(reason.startsWith('etc/') ? reason : `etc/${name}: ${reason}`);
-}
-
-/** A component runs even if its log is not there or its peer is down, and mostly finds that out at once. */
-async function firstTroubles(container: Container, files: Files): Promise<string[]> {
-  await pause(FIRST_LOOK_MS);
-  return [...files.keys()]
-    .flatMap((name) => slotOfFile(container, name)?.active ?? [])
-    .flatMap(({ label, problem, warnings }) =>
-      (problem ?? warnings.recent) ? `${label}: ${problem ?? warnings.recent}` : [],
-    );
 }
 
 /** The file appears whole. Unlike a rename, a link fails if someone has saved a file of that name meanwhile. */

@@ -18,3 +18,18 @@ export function isInputFile(container: Container, name: string): boolean {
 export function slotOfFile({ deployer }: Container, name: string): Slot | undefined {
   return deployer.bundles.slots().find(({ wanted: { entry } }) => entry && `${entry.id}.cfg` === name);
 }
+
+/** Does the work, and gives the warnings that the components of these files have logged meanwhile. */
+export async function warningsDuring(
+  { kernel }: Container,
+  names: Iterable<string>,
+  work: () => Promise<void>,
+): Promise<string[]> {
+  const ids = [...names].map(idOfFile);
+  const warnings = new Set<string>();
+  const unfollow = kernel.logBook.history.follow(({ level, logger, message }) => {
+    if ((level === 'warn' || level === 'error') && ids.includes(logger)) warnings.add(`${logger}: ${message}`);
+  });
+  await work().finally(unfollow);
+  return [...warnings];
+}

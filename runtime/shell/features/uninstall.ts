@@ -8,7 +8,7 @@ import type { Container } from '../../container/container.js';
 import type { Home } from '../../container/home.js';
 import type { Slot } from '../../container/lifecycle/slot.js';
 import { namesIn, syncFolder } from '../../storage/files.js';
-import { idOfFile, isInputFile, slotOfFile } from './parts.js';
+import { idOfFile, isInputFile, slotOfFile, warningsDuring } from './parts.js';
 import { installedFiles, removeReceipt } from './receipt.js';
 
 const POLL_MS = 20;
@@ -37,20 +37,23 @@ export async function uninstall(container: Container, feature: string, { print }
     await container.deployer.refresh();
     await container.deployer.retired(ids);
   };
-  await takeOut(true);
-  await whenDelivered(container, slots, routeIds);
-  await takeOut(false);
+  const fileNames = files.map(({ name }) => name);
+  const lastWords = await warningsDuring(container, fileNames, async () => {
+    await takeOut(true);
+    await whenDelivered(container, slots, routeIds);
+    await takeOut(false);
+  });
   await removeReceipt(home, feature);
   await syncFolder(home.etc);
 
   // An output that did not run had left its queue before.
-  const names = files.map(({ name }) => splitConfigId(idOfFile(name)).instance);
+  const names = fileNames.map((name) => splitConfigId(idOfFile(name)).instance);
   for (const name of queues.stranded().keys()) {
     if (strandedBefore.has(name) && !names.includes(name)) continue;
     const records = counted(queues.recordsIn(name), 'record');
     warn(`Queue ${name} still holds ${records}: ${REMEDY}, or run queue:drain ${name} ROUTE`);
   }
-  for (const text of await leftAtRoutes(container, routeIds)) warn(text);
+  for (const text of [...lastWords, ...(await leftAtRoutes(container, routeIds))]) warn(text);
 }
 
 async function leftAtRoutes({ kernel }: Container, routeIds: readonly string[]): Promise<string[]> {
