@@ -220,6 +220,7 @@ describe('feature:uninstall', () => {
     expect(await stateOf(shell, 'syslog-relay')).to.equal('Started');
     await shell.run('config:delete syslog.input-mine; config:delete syslog.input-relay');
     expect(await stateOf(shell, 'syslog-relay')).to.equal('Incomplete');
+    shell.home.write('etc/.feature-syslog-relay.tmp', 'what a crash has left');
     await shell.run('feature:uninstall syslog-relay');
     expect(readdirSync(shell.home.path('etc'))).to.deep.equal([]);
   });

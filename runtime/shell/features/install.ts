@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { link, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../common/errors.js';
@@ -7,12 +6,12 @@ import { isConfigFileName } from '../../config/config-file.js';
 import type { Container } from '../../container/container.js';
 import { describeStartFailure } from '../../container/lifecycle/start-failure.js';
 import { scopes } from '../../routing/scope.js';
-import { PRIVATE_FILE, namesIn, syncFolder, writeAtomically } from '../../storage/files.js';
+import { PRIVATE_FILE, namesIn, syncFolder } from '../../storage/files.js';
 import { findingsOf } from '../check/findings.js';
 import { readerOf } from '../pids.js';
 import type { Files } from './catalog.js';
 import { idOfFile, isInputFile, slotOfFile, warningsDuring } from './parts.js';
-import { installedNames, removeReceipt, writeReceipt } from './receipt.js';
+import { draftPathOf, installedNames, removeReceipt, writeReceipt } from './receipt.js';
 
 /** A component runs even if its log is not there or its peer is down, and mostly says so within this time. */
 const FIRST_LOOK_MS = 200;
@@ -44,7 +43,7 @@ export async function install(
   const put = async (names: readonly string[]) => {
     signal.throwIfAborted();
     for (const name of names) {
-      await create(home.etc, name, files.get(name)!);
+      await create(join(home.etc, name), files.get(name)!, draftPathOf(home, feature));
       written.push(name);
     }
     await syncFolder(home.etc);
@@ -121,8 +120,11 @@ function requireRunning(container: Container, name: string): void {
 }
 
 /** The file appears whole. Unlike a rename, a link fails if someone has saved a file of that name meanwhile. */
-async function create(folder: string, name: string, text: string): Promise<void> {
-  const draft = join(folder, `.edit-${randomBytes(6).toString('hex')}.tmp`);
-  await writeAtomically(draft, text);
-  await link(draft, join(folder, name)).finally(() => rm(draft));
+async function create(path: string, text: string, draft: string): Promise<void> {
+  try {
+    await writeFile(draft, text, { flag: 'wx', mode: PRIVATE_FILE, flush: true });
+    await link(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
 }

@@ -38,8 +38,13 @@ export async function writeReceipt(home: Home, feature: string, files: Files): P
   await receipt.save(Object.fromEntries([...files].map(([name, text]) => [name, digestOf(text)])));
 }
 
-export function removeReceipt(home: Home, feature: string): Promise<void> {
-  return rm(pathOf(home, feature), { force: true });
+export async function removeReceipt(home: Home, feature: string): Promise<void> {
+  for (const path of [draftPathOf(home, feature), pathOf(home, feature)]) await rm(path, { force: true });
+}
+
+/** Where each file is written before it gets its name. One that a crash has left goes with the receipt. */
+export function draftPathOf(home: Home, feature: string): string {
+  return join(home.etc, `.feature-${feature}.tmp`);
 }
 
 function pathOf(home: Home, feature: string): string {
