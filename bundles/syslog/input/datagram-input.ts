@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { bytesIn, type Batch, type InputContext } from 'keelson';
 import type { Counter } from 'keelson/admin';
 import { formatAddress } from 'keelson/net';
-import { DatagramListener, type Datagram } from './datagram-listener.js';
+import { DatagramListener, type Datagrams } from './datagram-listener.js';
 import type { SyslogInputSettings } from './settings.js';
 import { SyslogIntake } from './intake.js';
 import { kernelDrops } from './kernel-drops.js';
@@ -13,7 +13,7 @@ const DROP_CHECK_MS = 1000;
 /** Syslog over UDP: each datagram is one message. */
 export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>): Promise<AsyncIterable<Batch>> {
   const { host, port } = ctx.config;
-  const { listener, arrivals } = await ctx.listen<Datagram[], DatagramListener>(
+  const { listener, arrivals } = await ctx.listen<Datagrams, DatagramListener>(
     `udp ${port}`,
     (inbox) => new DatagramListener(port, inbox),
   );
@@ -31,13 +31,12 @@ export async function openDatagramInput(ctx: InputContext<SyslogInputSettings>):
   return decode(arrivals, bytesIn(ctx), new SyslogIntake(ctx));
 }
 
-async function* decode(arrivals: AsyncIterable<Datagram[][]>, received: Counter, syslog: SyslogIntake) {
+async function* decode(arrivals: AsyncIterable<Datagrams[]>, received: Counter, syslog: SyslogIntake) {
   for await (const turn of arrivals) {
-    for (const datagrams of turn) {
-      for (const { sender, bytes } of datagrams) {
-        received.add(bytes.length);
-        syslog.messages.add(bytes, 0, bytes.length, sender, false);
-      }
+    for (const { bytes, ends, senders } of turn) {
+      received.add(bytes.length - ends.length);
+      for (let index = 0, start = 0; index < ends.length; start = ends[index++] + 1)
+        syslog.messages.add(bytes, start, ends[index], senders[index], false);
       if (syslog.messages.isFull) yield syslog.take();
     }
     if (!syslog.messages.isEmpty) yield syslog.take();

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { createSocket, type Socket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import type { Inbox, Listener } from 'keelson';
+import { ByteWriter, type Inbox, type Listener } from 'keelson';
 import { ARRIVAL_OVERHEAD, bindError, plainAddress, untilQuiet } from 'keelson/net';
 
 /** UDP senders cannot be slowed, so this much waits for room downstream before datagrams are dropped. */
@@ -11,9 +11,12 @@ const BACKLOG_BYTES = 32 * 2 ** 20;
 const READS_PER_TURN = 32;
 const GATHER_BYTES = 512 * 1024;
 
-export interface Datagram {
-  sender: string;
+/** Datagrams in one buffer, each with a spare byte after it, so that they join a batch in one copy. */
+export interface Datagrams {
   bytes: Buffer;
+  /** Where each one ends. */
+  ends: number[];
+  senders: string[];
 }
 
 /** A UDP port. */
@@ -26,8 +29,9 @@ export class DatagramListener implements Listener {
   liveHost: string | undefined;
   /** Datagrams that found no room, and that no version has counted yet. */
   dropped = 0;
-  private gathered: Datagram[] = [];
-  private gatheredBytes = 0;
+  private readonly gathered = new ByteWriter();
+  private ends: number[] = [];
+  private senders: string[] = [];
   private backlog = 0;
   private received = 0;
   private closed = false;
@@ -36,7 +40,7 @@ export class DatagramListener implements Listener {
 
   constructor(
     public port: number,
-    private readonly inbox: Inbox<Datagram[]>,
+    private readonly inbox: Inbox<Datagrams>,
   ) {}
 
   /** Binds, or moves to another host. After a failure the port is where it was. */
@@ -102,23 +106,30 @@ export class DatagramListener implements Listener {
   }
 
   private take(bytes: Buffer, address: string): void {
-    if (this.gathered.push({ sender: plainAddress(address), bytes }) === 1) setImmediate(this.onTurn, 0);
-    this.gatheredBytes += bytes.length + ARRIVAL_OVERHEAD;
-    this.received += bytes.length + ARRIVAL_OVERHEAD;
+    this.gathered.append(bytes);
+    this.ends.push(this.gathered.position);
+    this.gathered.byte(0);
+    if (this.senders.push(plainAddress(address)) === 1) setImmediate(this.onTurn, 0);
+    this.received++;
+  }
+
+  private get gatheredBytes(): number {
+    return this.gathered.position + this.ends.length * ARRIVAL_OVERHEAD;
   }
 
   /** Node reads only so many datagrams in a turn of its event loop. A full turn means that the kernel has more. */
   private readonly onTurn = (before: number): void => {
-    const { length } = this.gathered;
+    const { length } = this.ends;
     if (length - before >= READS_PER_TURN && this.gatheredBytes < GATHER_BYTES) setImmediate(this.onTurn, length);
     else this.handOver();
   };
 
   private handOver(): void {
-    const { gathered, gatheredBytes } = this;
-    [this.gathered, this.gatheredBytes] = [[], 0];
+    const { ends, senders, gatheredBytes } = this;
+    const bytes = this.gathered.take();
+    [this.ends, this.senders] = [[], []];
     this.backlog = this.inbox.isFull ? this.backlog + gatheredBytes : 0;
-    if (this.backlog > BACKLOG_BYTES) this.dropped += gathered.length;
-    else if (gathered.length > 0) this.inbox.push(gathered, gatheredBytes);
+    if (this.backlog > BACKLOG_BYTES) this.dropped += ends.length;
+    else if (ends.length > 0) this.inbox.push({ bytes, ends, senders }, gatheredBytes);
   }
 }
