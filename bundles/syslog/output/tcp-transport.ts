@@ -13,14 +13,22 @@ const RESET_MS = 30;
 /** How long a close waits for the peer to take the last bytes, and again for its answer. */
 const FAREWELL_MS = 1000;
 const NO_BYTES = Buffer.alloc(0);
+/** Smaller pieces that wait for the compressor are joined. */
+const COMPRESSED_AT_ONCE = 512 * 1024;
+
+/** Whole records, in bytes that a `ByteWriter` has lent. */
+interface Piece {
+  bytes: Buffer;
+  records: number;
+}
 
 /** Syslog over TCP. Nothing comes back, so a record counts as confirmed once the kernel has it. */
 export class TcpTransport extends SocketTransport {
   private readonly began = idleMs();
   private settling: NodeJS.Timeout | undefined;
   private deflate: Deflate | undefined;
-  /** What waits for the compressor, which takes it all in one go. */
-  private plain: { bytes: Buffer; records: number }[] = [];
+  /** What waits for the compressor. */
+  private readonly plain: Piece[] = [];
   private deflating = false;
   private peerHasEnded = false;
 
@@ -37,14 +45,9 @@ export class TcpTransport extends SocketTransport {
     const { framing, compression, counters } = this.owner.target;
     if (framing === 'octet') addPrefixes(out, ends, countSize, (at, length) => writeCount(out.bytes, at, length));
     counters.plainBytes.add(out.position);
-    if (!compression) {
-      const bytes = out.lend();
-      return this.write(bytes, () => {
-        this.owner.onConfirmed(ends.length, bytes);
-        ByteWriter.giveBack(bytes);
-      });
-    }
-    this.plain.push({ bytes: out.take(), records: ends.length });
+    const piece = { bytes: out.lend(), records: ends.length };
+    if (!compression) return this.write(piece.bytes, () => this.confirm(piece));
+    this.plain.push(piece);
     this.compress();
   }
 
@@ -100,15 +103,24 @@ export class TcpTransport extends SocketTransport {
     }, RESET_MS);
   }
 
+  private confirm({ bytes, records }: Piece): void {
+    this.owner.onConfirmed(records, bytes);
+    ByteWriter.giveBack(bytes);
+  }
+
   private compress(): void {
     if (this.deflating || this.closed || this.plain.length === 0) return;
     const deflate = (this.deflate ??= this.compressor());
-    const { plain } = this;
-    [this.plain, this.deflating] = [[], true];
+    // Were it to take all that waits, nothing would be confirmed meanwhile, and the routes would stand still.
+    let count = 1;
+    for (let size = this.plain[0].bytes.length; size < COMPRESSED_AT_ONCE && count < this.plain.length;)
+      size += this.plain[count++].bytes.length;
+    const plain = this.plain.splice(0, count);
+    this.deflating = true;
     deflate.write(plain.length === 1 ? plain[0].bytes : Buffer.concat(plain.map(({ bytes }) => bytes)), () => {
       this.deflating = false;
       this.write((deflate.read() as Buffer | null) ?? NO_BYTES, () => {
-        for (const { bytes, records } of plain) this.owner.onConfirmed(records, bytes);
+        for (const piece of plain) this.confirm(piece);
       });
       this.compress();
     });
@@ -116,7 +128,7 @@ export class TcpTransport extends SocketTransport {
 
   private compressor(): Deflate {
     const level = this.owner.target['compression.level'];
-    const deflate = createDeflate({ level, flush: constants.Z_SYNC_FLUSH, chunkSize: 256 * 1024 });
+    const deflate = createDeflate({ level, flush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 20 });
     deflate.on('error', (error) => this.fail(error.message));
     return deflate.on('readable', () => {
       for (let bytes; (bytes = deflate.read() as Buffer | null);) this.write(bytes);
