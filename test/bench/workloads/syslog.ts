@@ -214,7 +214,7 @@ export default [
   }),
   workload('tls-out', {
     serve: (onSocket) => createTlsServer({ cert: pem()['tls/server.pem'], key: pem()['tls/server.key'] }, onSocket),
-    keelson: { output: { 'ssl.ca': 'tls/ca.pem' } },
+    keelson: { output: { 'ssl.ca': 'tls/ca.pem', framing: 'newline' } },
     rsyslog: { action: 'StreamDriver="gtls" StreamDriverMode="1" StreamDriverAuthMode="x509/certvalid"' },
   }),
   workload('compression-in', {
