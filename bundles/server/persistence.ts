@@ -15,6 +15,8 @@ import type { Change } from './store/writer.js';
 
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 const MAX_ROWS = 8192;
+/** The JSON of more rows needs buffers of many megabytes, which leave holes in the heap that nothing else fits. */
+const PIECE_ROWS = 1024;
 
 type Reject = BatchCall['reject'];
 
@@ -37,6 +39,17 @@ export class Persistence {
 
   async write(events: Batch, reject: Reject): Promise<void> {
     if (events.length > MAX_ROWS) return this.writeInHalves(events, reject);
+    const pieces = Array.from({ length: Math.ceil(events.length / PIECE_ROWS) }, (_, piece) => {
+      const first = piece * PIECE_ROWS;
+      const rows = events.slice(first, Math.min(first + PIECE_ROWS, events.length));
+      return this.writePiece(rows, (row, error) => reject(first + row, error));
+    });
+    // A retry must not begin while a piece is under way.
+    await Promise.allSettled(pieces);
+    await Promise.all(pieces);
+  }
+
+  private async writePiece(events: Batch, reject: Reject): Promise<void> {
     const rows = rowsOf(events);
     const hasAudit = rows.audit.includes(1);
     let insertion: Insertion;

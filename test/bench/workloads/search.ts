@@ -38,7 +38,8 @@ async function report(database?) {
   }
   await holds(RECORDS);
 
-  const figures = {};
+  const peak = () => `${Math.round(usageOf(pid).peakBytes / 2 ** 20)} MB`;
+  const figures = { 'peak memory while storing': peak() };
   const search = async (query) => {
     const url = `http://127.0.0.1:${port}/services/eventlogging/events?${String(new URLSearchParams(query))}`;
     return (await (await fetch(url)).json()).events;
@@ -78,6 +79,7 @@ async function report(database?) {
     (number) => ({ 'logSource.host.name': eventAt(number).host, severity: 'error' }),
     isFull,
   );
+  figures['peak memory with the searches'] = peak();
   const counts = [{ by: 'severity' }, { by: 'host' }, { by: 'process.id' }, { by: 'app', every: '5m' }];
   for (const query of counts) {
     const began = performance.now();
@@ -87,7 +89,7 @@ async function report(database?) {
     figures[label] = `${(performance.now() - began).toFixed(0)} ms, ${rows.length} rows`;
     if (rows.reduce((sum, { count }) => sum + count, 0) !== RECORDS) throw new Error(`${label}: a wrong total`);
   }
-  return { ...figures, 'peak memory': `${Math.round(usageOf(pid).peakBytes / 2 ** 20)} MB` };
+  return { ...figures, 'peak memory with the counts': peak() };
 }
 
 export default [
