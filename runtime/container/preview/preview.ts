@@ -13,6 +13,7 @@ import { differencesOf, type Difference } from '../../records/differences.js';
 import { getKey, type ValueMap } from '../../records/value.js';
 import type { Container } from '../container.js';
 import { isBundleEntry } from '../load/loader.js';
+import { confine } from './confine.js';
 import { Sandbox, type RouteEffect, type Version } from './sandbox.js';
 
 export const USUAL_RECORDS = 100;
@@ -28,6 +29,11 @@ export interface PreviewRequest {
   file: string;
   /** The content of a cfg file that is not saved anywhere. */
   text?: string | undefined;
+  /**
+   * For a `text` from someone who may not read files or the environment. A line that differs from the saved file's may
+   * hold no `${…}` or `pattern.timeout`, and name no file but a table under etc/.
+   */
+  confined?: boolean | undefined;
   /** One of the file's routes. Default: all. */
   route?: string | undefined;
   /** Takes the records that come out of this route or `input:PID-NAME`, for a route that gets none yet. */
@@ -135,7 +141,8 @@ async function prepare(container: Container, request: PreviewRequest, opened: Ma
   return { changed, live };
 }
 
-async function versionIn({ deployer, kernel }: Container, { file, text }: PreviewRequest): Promise<Version> {
+async function versionIn(container: Container, { file, text, confined }: PreviewRequest): Promise<Version> {
+  const { deployer, kernel } = container;
   if (text === undefined && !existsSync(file)) throw new Error(`there is no file ${file}`);
   if (!isConfigFileName(basename(file))) {
     if (text === undefined && isBundleEntry(kernel.home, file)) return { bundle: file };
@@ -143,7 +150,8 @@ async function versionIn({ deployer, kernel }: Container, { file, text }: Previe
       `${basename(file)} is not named like a cfg file, such as route.mask-cards.cfg${text === undefined ? ', or a bundle' : ''}`,
     );
   }
-  const config = text === undefined ? await readConfigFile(file) : parseConfigFile(file, text);
+  const given = text === undefined ? await readConfigFile(file) : parseConfigFile(file, text);
+  const config = confined ? confine(container, given) : given;
   const reads = (pid = '') => `${config.id}-`.toLowerCase().startsWith(`${pid.toLowerCase()}-`);
   const reader = deployer.bundles
     .all()
