@@ -72,6 +72,7 @@ function configurationBlocks(bundles) {
       `## ${fileOf(component)}`,
       prose(component.description),
       settingsTable(component.schema),
+      table(['What', 'Limit'], Object.entries(component.limits ?? {})),
       component.formatKeys?.length &&
         `The [format](#formats) in ${component.formatKeys.map(code).join(' or ')} adds its own keys.`,
     ]),

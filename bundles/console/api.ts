@@ -2,8 +2,8 @@
 
 export const EXPORTED_EVENTS = 100_000;
 export const TAILED_EVENTS = 200;
-/** The steps whose settings can name no file. */
-export const PREVIEWED_STEPS = ['filter', 'mask', 'edit', 'sample', 'throttle', 'dedupe', 'count'];
+export const COUNTED_ROWS = 1000;
+export const PREVIEWED_STEPS = ['parse', 'filter', 'edit', 'mask', 'lookup', 'sample', 'throttle', 'dedupe', 'count'];
 
 export type Health = 'ok' | 'waiting' | 'failed';
 
@@ -97,6 +97,27 @@ export type KnownFields = [name: string, values: string[]][];
 export interface TopValues {
   /** `items` has the value, the items of a list, or nothing for events without the field. */
   rows: { items: string[]; count: number; isSearchable: boolean }[];
+  /** How many of the newest matches were counted, if the field has too many values to count them all. */
+  sampled?: number;
+}
+
+/** The first rows of a count, with a cell for each column, and how many it has in all. */
+export interface CountTable {
+  columns: string[];
+  rows: { cells: string[]; count: number }[];
+  total: number;
+}
+
+/** What a replay would send, and where it could go. The replay itself repeats `matches` and `lastId`. */
+export interface ReplayPlan {
+  matches: number;
+  lastId: number;
+  routes: string[];
+}
+
+export interface ReplayLine {
+  sent: number;
+  failed: number;
 }
 
 export interface PreviewLine {

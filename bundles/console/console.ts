@@ -11,7 +11,7 @@ export async function startConsole(ctx: Context<ConsoleSettings>): Promise<void>
   // Most containers never see a browser, and load no more than this.
   let site: Promise<HttpHandler> | undefined;
   const { url } = await serveHttp(ctx, ctx.config, async (exchange) => {
-    site ??= import('./site.js').then(({ createSite }) => createSite(container, access, ctx.signal));
+    site ??= import('./site.js').then(({ createSite }) => createSite(ctx, container, access));
     await (
       await site
     )(exchange);

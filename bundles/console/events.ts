@@ -1,14 +1,16 @@
-import { HttpError, toText } from 'keelson';
+import { HttpError, codeOf, toText, type ValueMap } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { getKey } from 'keelson/records';
-import type { EventFilter, EventSelection, Events } from '../server/service.js';
-import { EXPORTED_EVENTS, TAILED_EVENTS } from './api.js';
-import type { Bars, EventList, KnownFields, RecordDetail, TailPiece, TopValues } from './api.js';
+import type { CountRow, EventFilter, EventSelection, Events } from '../server/service.js';
+import { COUNTED_ROWS, EXPORTED_EVENTS, TAILED_EVENTS } from './api.js';
+import type { Bars, CountTable, EventList, KnownFields, RecordDetail, TailPiece, TopValues } from './api.js';
 import { cut, detailOf, fieldsOf, summaryOf } from './records.js';
 
 const PAGE_EVENTS = 50;
 const BARS = 90;
 const TOP_VALUES = 10;
+/** A field with more values than a count may have is counted in this many of the newest matches. */
+const SAMPLED_EVENTS = 10_000;
 /** What completion offers comes from this many of the newest events. */
 const KNOWN = { events: 500, fields: 1000, values: 20, characters: 80 };
 
@@ -18,17 +20,21 @@ export function noServer(): HttpError {
 }
 
 /** Looked up at each request: `ctx.use` would make the whole console wait for a server. */
-function storeOf(container: Admin): Events {
+export function storeOf(container: Admin): Events {
   const events = container.service<Events>('events');
   if (!events) throw noServer();
   return events;
 }
 
-function filterOf(query: URLSearchParams): EventFilter & { now: number } {
+export function filterOf(query: URLSearchParams): EventFilter & { now: number } {
   const [since, until] = ['since', 'until'].map((name) => query.get(name)?.trim() || undefined);
   const now = Number(query.get('at') ?? Date.now());
   if (!Number.isSafeInteger(now)) throw new HttpError(400, 'at must be a time in milliseconds since 1970');
   return { where: query.getAll('where'), since, until, now, audit: query.has('audit') || undefined };
+}
+
+export function listIn(query: URLSearchParams, name: string): string[] {
+  return [...new Set((query.get(name) ?? '').split(',').map((item) => item.trim()))].filter(Boolean);
 }
 
 function selectionOf(query: URLSearchParams): EventSelection & { now: number } {
@@ -54,7 +60,7 @@ export async function* eventTail(
 
 export function eventExport(container: Admin, query: URLSearchParams, signal: AbortSignal): AsyncGenerator<string> {
   const [format, limit] = [query.get('format') as 'csv' | 'json', query.has('around') ? PAGE_EVENTS : EXPORTED_EVENTS];
-  return storeOf(container).export({ ...selectionOf(query), format, limit }, signal);
+  return storeOf(container).export({ ...selectionOf(query), format, limit, select: listIn(query, 'fields') }, signal);
 }
 
 export async function knownFields(container: Admin, signal: AbortSignal): Promise<KnownFields> {
@@ -70,14 +76,46 @@ export async function knownFields(container: Admin, signal: AbortSignal): Promis
 
 export async function topValues(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<TopValues> {
   const name = query.get('by')?.trim() ?? '';
-  const counted = await storeOf(container).count({ ...filterOf(query), by: [name], top: TOP_VALUES }, signal);
+  const [store, filter] = [storeOf(container), filterOf(query)];
+  let sampled: number | undefined;
+  const counted = await store
+    .count({ ...filter, by: [name], top: TOP_VALUES }, signal)
+    .catch(async (error: unknown) => {
+      if (codeOf(error) !== 'TOO_MANY_GROUPS') throw error;
+      const { events } = await store.search({ ...filter, select: [name], limit: SAMPLED_EVENTS }, signal);
+      sampled = events.length;
+      return mostFrequent(events, name);
+    });
   const rows = counted.map((row) => {
     const values = [getKey(row, name) ?? []].flat();
     const items = values.map((value) => cut(value ?? 'null'));
     const isSearchable = values.every((value, index) => typeof value !== 'object' && toText(value) === items[index]);
     return { items, count: row.count, isSearchable };
   });
-  return { rows };
+  return { rows, sampled };
+}
+
+function mostFrequent(events: readonly ValueMap[], name: string): CountRow[] {
+  const rows = new Map<string, CountRow>();
+  for (const event of events) {
+    const text = toText(getKey(event, name) ?? null);
+    rows.set(text, { ...event, count: (rows.get(text)?.count ?? 0) + 1 });
+  }
+  return [...rows.values()].sort((a, b) => b.count - a.count).slice(0, TOP_VALUES);
+}
+
+export async function countTable(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<CountTable> {
+  const [by, every, top] = [listIn(query, 'by'), query.get('every')?.trim() || undefined, query.get('top')];
+  const counted = await storeOf(container).count(
+    { ...filterOf(query), by, every, top: top ? Number(top) : undefined },
+    signal,
+  );
+  const columns = [...(every ? ['time'] : []), ...by];
+  const rows = counted.slice(0, COUNTED_ROWS).map((row) => ({
+    cells: columns.map((name) => cut(getKey(row, name) ?? '(none)')),
+    count: row.count,
+  }));
+  return { columns, rows, total: counted.length };
 }
 
 export function eventHistogram(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<Bars> {

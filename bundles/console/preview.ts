@@ -1,6 +1,7 @@
-// `route:preview` for those who may only look. The token opens neither files nor the environment, so a step may not either.
-import { HttpError, toJson, type HttpExchange, type Value } from 'keelson';
+// `route:preview` for a step. The token runs no code, and opens neither files nor the environment.
+import { HttpError, messageOf, toJson, type HttpExchange, type Value } from 'keelson';
 import type { Admin, PreviewedRecord } from 'keelson/admin';
+import { parseCondition, type Condition } from 'keelson/event';
 import { PREVIEWED_STEPS, type PreviewLine } from './api.js';
 import { cut, listedDetailOf } from './records.js';
 
@@ -8,14 +9,6 @@ const CFG_BYTES = 64 * 1024;
 const MAX_CHANGES = 50;
 const VALUE_CHARACTERS = 2000;
 const STEP_FILE = new RegExp(`^route\\.(${PREVIEWED_STEPS.join('|')})-[\\w.-]+\\.cfg$`);
-
-/** The letters and signs of a cfg file, however its escapes and continued lines spell them. */
-function spelling(text: string): string {
-  return text
-    .replace(/\\[\r\n]\s*/g, '')
-    .replace(/\\u([\da-f]{4})/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)))
-    .replace(/[\\\s]/g, '');
-}
 
 export async function* previewLines(
   container: Admin,
@@ -28,14 +21,19 @@ export async function* previewLines(
     const form = `route.KIND-NAME.cfg, where KIND is one of ${PREVIEWED_STEPS.join(', ')}`;
     throw new HttpError(400, `the console previews a file named ${form}; for others, use route:preview in the shell`);
   }
-  if (spelling(text).includes('${'))
-    throw new HttpError(400, 'the console substitutes no ${…}; write the value, or use route:preview in the shell');
-  if (/pattern[\W_]?timeout/i.test(spelling(text)))
-    throw new HttpError(400, 'the console takes no pattern.timeout; leave it out, or use route:preview in the shell');
-  for await (const result of container.preview({ file, text, after }, signal)) {
+  const where = conditionOf(exchange.query.get('where')?.trim());
+  for await (const result of container.preview({ file, text, after, where, confined: true }, signal)) {
     yield lineOf(result);
     // It may be a pattern that runs into its deadline, at the cost of the live routes.
     if (result.verdict === 'failed') return;
+  }
+}
+
+function conditionOf(source: string | undefined): Condition | undefined {
+  try {
+    return source ? parseCondition(source) : undefined;
+  } catch (error) {
+    throw new HttpError(400, `where: ${messageOf(error)}`);
   }
 }
 

@@ -1,12 +1,23 @@
 import { readFile } from 'node:fs/promises';
-import { HttpError, messageOf, type HttpExchange, type HttpHandler } from 'keelson';
+import { HttpError, messageOf, type Context, type HttpExchange, type HttpHandler } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import type { Access } from './access.js';
 import { Auditor } from './audit.js';
-import { eventDetail, eventExport, eventHistogram, eventList, eventTail, knownFields, topValues } from './events.js';
+import {
+  countTable,
+  eventDetail,
+  eventExport,
+  eventHistogram,
+  eventList,
+  eventTail,
+  knownFields,
+  topValues,
+} from './events.js';
+import type { ConsoleSettings } from './index.js';
 import { bundleList, deadLetterList } from './listings.js';
 import { Observer } from './overview.js';
 import { previewLines } from './preview.js';
+import { replayLines, replayPlan } from './replay.js';
 import { Streams, tapSamples } from './streams.js';
 
 const HEADERS = Object.entries({
@@ -34,11 +45,13 @@ const ASSETS = new Map<string, readonly [file: string, type: string]>([
 type Reader = (query: URLSearchParams, signal: AbortSignal) => unknown;
 type Streamer = (exchange: HttpExchange, signal: AbortSignal) => AsyncIterable<object>;
 
+const POSTED = new Set(['/api/preview', '/api/replay']);
 /** The names of errors for which the request is at fault. */
 const REFUSALS = new Set(['BadQuery', 'PreviewRefused']);
 
 /** The pages hold no data and are open to all. Everything under /api needs the token. */
-export function createSite(container: Admin, access: Access, stopped: AbortSignal): HttpHandler {
+export function createSite(ctx: Context<ConsoleSettings>, container: Admin, access: Access): HttpHandler {
+  const stopped = ctx.signal;
   const [observer, auditor, streams] = [
     new Observer(container),
     new Auditor(container, stopped),
@@ -51,6 +64,8 @@ export function createSite(container: Admin, access: Access, stopped: AbortSigna
     ['/api/event', (query, signal) => eventDetail(container, query, signal)],
     ['/api/fields', (_, signal) => knownFields(container, signal)],
     ['/api/top', (query, signal) => topValues(container, query, signal)],
+    ['/api/count', (query, signal) => countTable(container, query, signal)],
+    ['/api/replay-plan', (query, signal) => replayPlan(ctx, container, query, signal)],
     ['/api/audit', (query) => auditor.verification(query.has('again'))],
     ['/api/dead-letters', (query, signal) => deadLetterList(container, query, signal)],
     ['/api/bundles', () => bundleList(container)],
@@ -59,6 +74,7 @@ export function createSite(container: Admin, access: Access, stopped: AbortSigna
     ['/api/tap', ({ query }, signal) => tapSamples(container, query.get('route') ?? '', signal)],
     ['/api/tail', ({ query }, signal) => eventTail(container, query, signal)],
     ['/api/preview', (exchange, signal) => previewLines(container, exchange, signal)],
+    ['/api/replay', ({ query }, signal) => replayLines(ctx, container, query, signal)],
   ]);
   const underWay = new Set<AbortController>();
   stopped.addEventListener('abort', () => underWay.forEach((request) => request.abort()));
@@ -84,7 +100,7 @@ export function createSite(container: Admin, access: Access, stopped: AbortSigna
       exchange.allow('POST');
       return exchange.json(200, { token: access.redeem(exchange) });
     }
-    exchange.allow(exchange.path === '/api/preview' ? 'POST' : 'GET');
+    exchange.allow(POSTED.has(exchange.path) ? 'POST' : 'GET');
     const [file, type] = ASSETS.get(exchange.path) ?? [];
     if (file) return exchange.reply(200, type, await readFile(new URL(`assets/${file}`, import.meta.url)));
 

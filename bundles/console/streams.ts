@@ -1,4 +1,4 @@
-// Answers that go on for as long as the browser stays: taps, live tails, previews and exports.
+// Answers that go on for as long as the browser stays: taps, live tails, previews, replays and exports.
 import { once } from 'node:events';
 import { HttpError, messageOf, type HttpExchange } from 'keelson';
 import type { Admin } from 'keelson/admin';
@@ -17,7 +17,7 @@ export class Streams {
   /** A failure before the first piece is a refusal. A later one breaks the connection, so no part passes for the whole. */
   async text({ response }: HttpExchange, type: string, pieces: AsyncIterable<string>, signal: AbortSignal) {
     if (this.open >= MAX_STREAMS)
-      throw new HttpError(429, `${MAX_STREAMS} taps, tails, previews and exports are open already`);
+      throw new HttpError(429, `${MAX_STREAMS} taps, tails, previews, replays and exports are open already`);
     this.open++;
     try {
       for await (const piece of pieces) {

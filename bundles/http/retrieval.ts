@@ -56,6 +56,7 @@ export async function count(exchange: HttpExchange, events: Events): Promise<voi
   exchange.json(200, { rows: await events.count(query, abandonmentOf(exchange)).catch(refuse) }, NOT_CACHED);
 }
 
+/** One request must not send a whole store by mistake, so one without `limit` is only told how many events match. */
 export async function replay(exchange: HttpExchange, events: Events, stopping: AbortSignal): Promise<void> {
   const { filter, given } = queryOf(exchange, ['to', 'via', 'limit']);
   if (given.to === undefined) throw new HttpError(400, 'to must name the route that gets the events');
@@ -65,13 +66,20 @@ export async function replay(exchange: HttpExchange, events: Events, stopping: A
     via: given.via?.split(',').map((id) => id.trim()),
     limit: numberOf(given.limit),
   };
-  let sent = 0;
-  try {
-    for await (const soFar of events.replay(query, abandonmentOf(exchange, stopping))) sent = soFar;
-  } catch (error) {
-    refuse(error, { sent });
+  const signal = abandonmentOf(exchange, stopping);
+  if (query.limit === undefined) {
+    const { matches } = await events.planReplay(filter, signal).catch(refuse);
+    throw new HttpError(409, `nothing was sent; to send the matches, confirm their number with limit=${matches}`, {
+      details: { matches },
+    });
   }
-  exchange.json(200, { sent });
+  let progress = { sent: 0, failed: 0 };
+  try {
+    for await (const soFar of events.replay(query, signal)) progress = soFar;
+  } catch (error) {
+    refuse(error, progress);
+  }
+  exchange.json(200, progress);
 }
 
 /** The body is the text of a cfg file. No request can name a file on this machine, or bring code. */

@@ -4,7 +4,7 @@ import type { Admin } from 'keelson/admin';
 import { EVENT_FIELDS, SEVERITIES, WHERE_OPTION, conditionFrom, whereOf } from 'keelson/event';
 import { getKey, setKey } from 'keelson/records';
 import type { EventsService } from './events.js';
-import { timeOf } from './export.js';
+import { CSV_FIELDS, timeOf } from './export.js';
 import { USUAL_LIMIT, namesOf } from './search/query.js';
 import type { EventFilter, ExportQuery } from './service.js';
 
@@ -38,7 +38,12 @@ const COLUMNS: TableColumns<ValueMap> = {
 };
 
 const MOMENT = 'An ISO date, in UTC unless it names a zone, or a time ago such as 10m.';
-const TEXT = [{ usage: '[text...]', description: 'A word, part of one or a phrase, in the message or another value.' }];
+const TEXT = [
+  {
+    usage: '[text...]',
+    description: 'A word, part of one or a phrase, in any value but the severity, category and agent.',
+  },
+];
 
 const FILTER_OPTIONS: CommandParameter[] = [
   WHERE_OPTION,
@@ -84,7 +89,11 @@ export function eventCommands(events: EventsService, admin: Admin): Command[] {
         { usage: '-f, --follow', description: 'Lists the newest matches, and then each new one until Ctrl-C.' },
         { usage: '--around <uuid>', description: 'This event, and its neighbours from the same source.' },
         { usage: '--fields <names>', description: 'Shows only these: time,host,status.', complete: completeNames },
-        { usage: '--format <name>', description: 'csv, json or table.', complete: () => ['csv', 'json', 'table'] },
+        {
+          usage: '--format <name>',
+          description: `csv, json or table. Without --fields, CSV has ${CSV_FIELDS.join(', ')}.`,
+          complete: () => ['csv', 'json', 'table'],
+        },
       ],
       run: (call) => search(events, call),
     },
@@ -111,7 +120,7 @@ export function eventCommands(events: EventsService, admin: Admin): Command[] {
         ...FILTER_OPTIONS,
         { usage: '-n, --limit <n>', description: 'How many at most. Default: all.' },
       ],
-      run: (call) => replay(events, admin, call),
+      run: (call) => replay(events, call),
     },
   ];
 }
@@ -165,22 +174,19 @@ async function count(events: EventsService, call: CommandCall): Promise<void> {
   call.table(rows, columnsNamed([...(every === undefined ? [] : ['time']), ...(by ?? []), 'count']));
 }
 
-async function replay(events: EventsService, admin: Admin, call: CommandCall): Promise<string> {
+async function replay(events: EventsService, call: CommandCall): Promise<string> {
   const { to } = call.options;
   if (typeof to !== 'string') throw new Error('--to must name the route that gets the events');
   const query = { ...filterOf(call), to, via: listOf(call, 'via'), limit: numberOf(call, 'limit') };
   const ids = [...(query.via ?? []), to];
-  const failures = () => admin.routes().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
-  const before = failures();
-  let sent = 0;
+  let [sent, failed] = [0, 0];
   const summary = () => `Sent ${sent} ${sent === 1 ? 'event' : 'events'} to ${to}`;
   try {
-    for await (const soFar of events.replay(query, call.signal)) sent = soFar;
+    for await (const progress of events.replay(query, call.signal)) ({ sent, failed } = progress);
   } catch (error) {
     if (sent > 0 || call.signal.aborted) call.print(`${summary()} so far. Some more may be on their way.`, 'warning');
     throw error;
   }
-  const failed = failures() - before;
   if (failed > 0) throw new Error(`${summary()}, and ${failed} failed at ${ids.join(' or ')} meanwhile; see dlq:list`);
   return summary();
 }

@@ -74,11 +74,13 @@ export class EventsService implements Service.Events {
 
   async count(query: Service.CountQuery, signal?: AbortSignal): Promise<Service.CountRow[]> {
     const grouping = groupingOf(query);
-    const groups = await this.read('countEvents', [criteriaOf(query), grouping], { signal });
-    return groups.map(({ time, values, count }) => {
-      const row: ValueMap = grouping.step === undefined ? {} : { time: formatTime(time) };
-      grouping.fields.forEach(({ name }, index) => setKey(row, name, (parseJson(`[${values[index]}]`) as Value[])[0]));
-      return { ...row, count };
+    const { times, counts, values } = await this.read('countEvents', [criteriaOf(query), grouping], { signal });
+    const columns = values.map((list) => parseJson(list) as Value[]);
+    return Array.from(counts, (count, index) => {
+      const row: ValueMap = grouping.step === undefined ? {} : { time: formatTime(times[index]) };
+      grouping.fields.forEach(({ name }, field) => setKey(row, name, columns[field][index]));
+      row.count = count;
+      return row as Service.CountRow;
     });
   }
 
@@ -116,19 +118,35 @@ export class EventsService implements Service.Events {
     for await (const events of follow ? this.follow(query, signal) : this.pages(query, signal)) yield write(events);
   }
 
-  async *replay({ to, via = [], ...query }: Service.ReplayQuery, signal: AbortSignal): AsyncGenerator<number> {
+  async planReplay(filter: Service.EventFilter, signal?: AbortSignal): Promise<Service.ReplayPlan> {
+    const criteria = { ...criteriaOf(filter), lastId: await this.read('settledId', [], { signal }) };
+    const { counts } = await this.read('countEvents', [criteria, groupingOf({})], { signal });
+    return { matches: counts[0], lastId: criteria.lastId };
+  }
+
+  async *replay(
+    { to, via = [], ...query }: Service.ReplayQuery,
+    signal: AbortSignal,
+  ): AsyncGenerator<Service.ReplayProgress> {
+    const ids = [...via, to];
     const deployed = this.admin.routes(true).flatMap(({ id, owner }) => (owner === undefined ? [] : id));
-    const missing = [...via, to].find((id) => !deployed.includes(id));
+    const missing = ids.find((id) => !deployed.includes(id));
     if (missing !== undefined) throw new BadQuery(`route ${missing} is not deployed`);
-    const limit = countOf('limit', query.limit, Infinity);
+    const limit = countOf('limit', query.limit, Infinity, Infinity, 0);
     // What the replay itself brings into the store must not be sent again.
-    const criteria = { ...criteriaOf(query), lastId: await this.read('settledId', [], { signal }) };
-    const aborted = whenAborted(signal);
+    const settledId = await this.read('settledId', [], { signal });
+    const criteria = {
+      ...criteriaOf(query),
+      lastId: Math.min(countOf('lastId', query.lastId, Infinity, Infinity, 0), settledId),
+    };
+    const failures = () =>
+      this.admin.routes().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
+    const [aborted, failedBefore] = [whenAborted(signal), failures()];
     let sent = 0;
     for await (const events of this.pagesOf(criteria, { limit, oldestFirst: true }, signal)) {
       await Promise.race([this.send({ via, to: [to] }, Batch.from(events)), aborted]);
       signal.throwIfAborted();
-      yield (sent += events.length);
+      yield { sent: (sent += events.length), failed: failures() - failedBefore };
     }
   }
 
@@ -151,8 +169,8 @@ export class EventsService implements Service.Events {
   private readonly read: Thread['call'] = (name, args, options?: CallOptions) =>
     this.store.read(name, args, options).catch((error: unknown) => {
       options?.signal?.throwIfAborted();
-      const { name: kind, message } = error as Error;
-      if (kind === 'PatternTooSlow' || kind === 'BadQuery') throw new BadQuery(message);
+      const { name: kind, message, code } = error as NodeJS.ErrnoException;
+      if (kind === 'PatternTooSlow' || kind === 'BadQuery') throw new BadQuery(message, code);
       throw new Error(explainFailure(this.store.target, error), { cause: error });
     });
 }

@@ -12,7 +12,7 @@ export type Moment = number | string;
  * also stands in for one that lay in the future.
  */
 export interface EventFilter {
-  /** Found anywhere in the message or in another value, whatever its case. It is never query syntax. */
+  /** Found in the message or another value but the severity, category and agent, in any case. It is never query syntax. */
   text?: string | undefined;
   /** Whole values, whatever their case, by field: `severity`, `correlationId`, `logSource.host.name`. */
   fields?: Readonly<Record<string, string>> | undefined;
@@ -90,6 +90,21 @@ export interface ReplayQuery extends EventFilter {
   via?: readonly string[] | undefined;
   /** Default: all that match. */
   limit?: number | undefined;
+  /** That of a plan, which leaves out what was stored after it. Default: what is stored when the replay begins. */
+  lastId?: number | undefined;
+}
+
+/** What a replay with this `lastId`, and the same filter and `now`, would send. */
+export interface ReplayPlan {
+  matches: number;
+  lastId: number;
+}
+
+export interface ReplayProgress {
+  /** How many are safe so far, which a dead letter is too. */
+  sent: number;
+  /** How many records have failed at the replay's routes since it began. */
+  failed: number;
 }
 
 export interface HistogramQuery extends EventFilter {
@@ -109,6 +124,8 @@ export interface EventHistogram {
 /** What a call rejects with when the query is at fault. Any other error means that the store cannot answer now. */
 export interface BadQuery extends Error {
   name: 'BadQuery';
+  /** `TOO_MANY_GROUPS` for a count that has passed its limit. */
+  code?: string | undefined;
 }
 
 /** Every call sees all events that were acknowledged before it. */
@@ -125,6 +142,7 @@ export interface Events {
   follow(query: FollowQuery, signal: AbortSignal): AsyncGenerator<ValueMap[]>;
   /** The results as text, in pieces of whole lines. The first piece, which may be empty, tells that the query is sound. */
   export(query: ExportQuery, signal: AbortSignal): AsyncGenerator<string>;
-  /** Sends the matches that were stored before the call, oldest first. Yields how many are safe so far. */
-  replay(query: ReplayQuery, signal: AbortSignal): AsyncGenerator<number>;
+  planReplay(filter: EventFilter, signal?: AbortSignal): Promise<ReplayPlan>;
+  /** Sends the matches that were stored before the call, oldest first. */
+  replay(query: ReplayQuery, signal: AbortSignal): AsyncGenerator<ReplayProgress>;
 }

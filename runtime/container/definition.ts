@@ -8,6 +8,8 @@ import type { Context } from './context.js';
 export interface Component<Schema extends z.ZodObject = z.ZodObject> {
   pid: string;
   description?: string;
+  /** Its fixed limits, by what they limit, for the reference. */
+  limits?: Readonly<Record<string, string>>;
   /** It runs once for each `PID-NAME.cfg`, rather than for `PID.cfg`. */
   instances?: boolean;
   schema: Schema;

@@ -138,24 +138,86 @@ describe("the console's readings", () => {
     expect((await api('export?format=xml')).status).to.equal(400);
   });
 
-  it('previews no step that could read a file or the environment, and only with the token', async () => {
+  it('previews no text that could read a file or the environment, and only with the token', async () => {
     const { home, api } = await consoleHome(CORE);
     await startContainer(home);
     const preview = (file, body, token = TOKEN) => api(`preview?file=${file}&after=eventloggingagent`, token, { body });
     expect((await preview('route.filter-a.cfg', 'drop = x', 'wrong')).status).to.equal(401);
-    for (const file of ['route.lookup-a.cfg', 'http.output-a.cfg', '../route.edit-a.cfg', 'deploy/a.ts'])
+    for (const file of ['http.output-a.cfg', '../route.edit-a.cfg', 'deploy/a.ts'])
       expect((await preview(file, 'a = b')).json.error).to.include('the console previews a file named');
-    for (const value of ['${env:HOME}', '$\\{env:HOME}', '\\u0024{env:HOME}', '$\\\n  {env:HOME}'])
-      expect((await preview('route.edit-a.cfg', `set.a = ${value}`)).json.error).to.include('substitutes no');
+    for (const value of ['${env:HOME}', '"${file:a}" # b', '\\u0024{env:HOME}', '$\\\n  {env:HOME}'])
+      expect((await preview('route.edit-a.cfg', `set.a = ${value}`)).json.error, value).to.include('no new ${…}');
+    const files = ['file = etc/console.cfg', 'FILE = etc/../a.csv', `file = ${home.path('a.csv')}`, 'ultra.file = a'];
+    for (const line of [...files, 'json.schema.path = etc/console.cfg'])
+      expect((await preview('route.lookup-a.cfg', `field = a\n${line}`)).json.error, line).to.include(
+        'a new file must',
+      );
     const { status, json } = await preview('route.filter-a.cfg', 'drop = (');
     expect([status, json.error.includes('route.filter-a.cfg:1')]).to.eql([400, true]);
+  });
+
+  it("previews every kind of step, with the saved file's secrets and tables", async () => {
+    const { home, api } = await consoleHome({
+      'etc/route.mask-hide.cfg': 'detect = email\nhash.key = a-key-that-is-long-enough',
+      'etc/route.lookup-owner.cfg': 'file = tables/hosts.csv\nfield = host',
+      'tables/hosts.csv': 'host,team\nweb1,shop\n',
+      'etc/hosts.csv': 'host,team\nweb1,billing\n',
+    });
+    const { send } = await startContainer(home);
+    const changes = async (file, body, route, more = '') => {
+      let answer;
+      void api(`preview?file=${file}&where=host=web1${more}`, TOKEN, { body }).then(({ text }) => (answer = text));
+      const records = Array.from({ length: 200 }, (_, n) => ({
+        host: `web${n % 2}`,
+        logMessage: 'to=ann@example.com',
+      }));
+      await until(() => send(route, records).then(() => answer));
+      return JSON.parse(answer.split('\n')[0]).changes?.map(({ place, after }) => `${place} ${after}`) ?? answer;
+    };
+    expect(await changes('route.mask-hide.cfg', 'detect = email, card\nhash.key = ********', 'hide')).to.eql([]);
+    expect(await changes('route.lookup-owner.cfg', 'file = tables/hosts.csv\nfield = host', 'owner')).to.eql([]);
+    expect(await changes('route.lookup-owner.cfg', 'file = etc/hosts.csv\nfield = host', 'owner')).to.eql([
+      'team "billing"',
+    ]);
+    expect(await changes('route.parse-new.cfg', 'decoder = kv', 'owner', '&after=owner')).to.eql([
+      'to "ann@example.com"',
+    ]);
+  });
+
+  it('replays only what a plan has counted, only with the token, and not for another site', async () => {
+    const { home, url, api } = await consoleHome(CORE);
+    const { send, collect } = await startContainer(home);
+    const records = collect('siem');
+    await send('eventlogcollector', [{ logMessage: 'one' }, { logMessage: 'two' }]);
+    const { matches, lastId, routes } = (await api('replay-plan')).json;
+    expect([matches, routes.includes('siem')]).to.eql([2, true]);
+    await send('eventlogcollector', [{ logMessage: 'late', logTimestamp: '2020-01-01T00:00:00Z' }]);
+
+    const path = `replay?to=siem&matches=2&lastId=${lastId}`;
+    const foreign = { authorization: `Bearer ${TOKEN}`, origin: url.replace('127.0.0.1', 'localhost') };
+    const refused = [
+      await api(path),
+      await api(path, 'wrong', { body: '' }),
+      await api(path, TOKEN, { body: '', headers: foreign }),
+      await api('replay?to=siem', TOKEN, { body: '' }),
+    ];
+    expect([refused.map(({ status }) => status), records.length]).to.eql([[405, 401, 403, 400], 0]);
+    expect((await api(path, TOKEN, { body: '' })).text).to.include('{"sent":2,"failed":0}');
+    expect(records.map(({ logMessage }) => logMessage)).to.eql(['one', 'two']);
+  });
+
+  it('replays nothing where it is read-only', async () => {
+    const { home, api } = await consoleHome(CORE, { token: TOKEN, 'read.only': true });
+    await startContainer(home);
+    const { status, json } = await api('replay?to=eventlogcollector&matches=1&lastId=1', TOKEN, { body: '' });
+    expect([status, json.error.includes('read.only')]).to.eql([403, true]);
   });
 
   it('ends a preview at the first record whose pattern is too slow', async () => {
     const { home, api } = await consoleHome({ 'deploy/picky.ts': PICKY });
     const { send } = await startContainer(home);
     const preview = (kind, body) => api(`preview?file=route.${kind}-a.cfg&after=picky`, TOKEN, { body });
-    expect((await preview('mask', 'pattern = a\npattern.timeout = 1h')).json.error).to.include('no pattern.timeout');
+    expect((await preview('mask', 'pattern = a\npattern.timeout = 1h')).json.error).to.include('a longer deadline');
     let answer;
     void preview('filter', 'drop = message ~ /(a+)+$/').then(({ text }) => (answer = text));
     const records = Array.from({ length: 100 }, () => ({ logMessage: `${'a'.repeat(50)}!` }));

@@ -89,7 +89,9 @@ describe('the REST service', () => {
 
     const records = collect('siem');
     await send('eventlogcollector', [{ logMessage: 'one' }, { logMessage: 'two' }]);
-    expect(await (await post('/replay?to=siem&via=quiet&text=two')).json()).to.eql({ sent: 1 });
+    const unconfirmed = await post('/replay?to=siem&via=quiet&text=two');
+    expect([unconfirmed.status, (await unconfirmed.json()).matches, records.length]).to.eql([409, 1, 0]);
+    expect(await (await post('/replay?to=siem&via=quiet&text=two&limit=1')).json()).to.eql({ sent: 1, failed: 0 });
     expect(records.map(({ logMessage }) => logMessage)).to.eql(['two']);
 
     let answer;
@@ -99,7 +101,7 @@ describe('the REST service', () => {
     await until(async () => (await send('quiet', [{ logMessage: 'noise' }]), answer), 'the preview');
     expect(answer.records.map(({ verdict }) => verdict)).to.eql(['dropped']);
     for (const [path, body] of [
-      ['/replay?to=nowhere'],
+      ['/replay?to=nowhere&limit=1'],
       ['/preview?file=code.ts', 'export {}'],
       ['/preview?file=route.filter-quiet.cfg', 'drop = ('],
     ])

@@ -203,7 +203,12 @@ describe('the console in Chromium', function () {
   });
 
   async function investigate(files, through?) {
-    const { running, page, post, sees, faults } = await open('/events', files, {}, through);
+    const { running, page, post, sees, faults } = await open(
+      '/events',
+      { ...files, 'etc/route.filter-again.cfg': 'drop = never' },
+      {},
+      through,
+    );
     const order = (n) => ({ msg: `order ${n}`, hostname: `web${n % 3 ? 1 : 2}`, time: Date.now() - (200 - n) * 1000 });
     const odd = { ...order(130), msg: TRACE, cart: { lines: [{ sku: 'a "1", or *' }] }, tags: ['red', "it's"] };
     await post([...Array.from({ length: 120 }, (_, n) => order(n)), odd]);
@@ -225,7 +230,6 @@ describe('the console in Chromium', function () {
     await sees('81 events');
     await box.fill('edge-1');
     await page.keyboard.press('Enter');
-    await page.getByText('look for it there').click();
     await sees('121 events');
 
     await page.locator('td.message', { hasText: '3 lines' }).click();
@@ -235,9 +239,12 @@ describe('the console in Chromium', function () {
     await page.locator('td.message').click();
     await page.getByTitle('Only events with this customInfo.tags').last().click();
     await page.getByRole('button', { name: 'Replay' }).click();
-    const replay = await page.locator('.command pre').textContent();
-    expect(replay).to.include('customInfo.tags');
-    expect(await running.client(replay.replace('ROUTE', 'eventlogcollector'))).to.match(/\b1 event/);
+    const confirm = page.getByRole('button', { name: 'Send 1 event' });
+    expect(await confirm.isDisabled()).to.equal(true);
+    await page.getByLabel('Route', { exact: true }).selectOption('again');
+    await confirm.click();
+    await sees('Sent 1 of 1 event to again');
+    expect((await running.rows('route:list')).find(({ id }) => id === 'again').total).to.equal(1);
     await page.locator('td.message').click();
     await page.getByText('Show its neighbours').click();
     await sees('3 lines', '.anchor');
@@ -247,6 +254,11 @@ describe('the console in Chromium', function () {
     await page.getByRole('link', { name: 'Events', exact: true }).click();
     await page.locator('.facets').getByText('logSource.host.name').click();
     await sees('81', '.facets ol');
+    await page.getByRole('button', { name: 'Count' }).click();
+    await page.getByLabel('By', { exact: true }).fill('host, agent');
+    await page.keyboard.press('Enter');
+    await sees('web2edge-140', '.counts');
+    await page.getByRole('button', { name: 'Count', exact: true }).click();
     await page.getByTitle('Leave out web2').click();
     await sees('81 events');
     await page.getByTitle('Reverse the order').click();
@@ -305,7 +317,7 @@ describe('the console in Chromium', function () {
     expect(faults).to.eql([]);
   }
 
-  it('completes, counts, filters, exports, follows and previews', () => investigate(CORE));
+  it('completes, counts, filters, replays, exports, follows and previews', () => investigate(CORE));
 
   it('does all that on PostgreSQL, behind a TLS proxy', async () => {
     const postgres = await startPostgres();

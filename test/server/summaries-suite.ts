@@ -54,6 +54,34 @@ export function describeSummaries(open) {
       }
     });
 
+    it('are made for the moment where a field has too many values for a stored one', async () => {
+      const { server, database } = await open();
+      const odd = [200, '200', 'a"b', null, ['x'], undefined, 200];
+      const valueAt = (index) => (index % 5 === 0 ? odd[index % 7] : `${index >> 1}`.padEnd(200, 'é'));
+      await server.receive(padded((index) => ({ customInfo: { url: valueAt(index) } })));
+      await hasSummaries(database);
+      const expected = tallyOf(Array.from({ length: 5000 }, (_, index) => keyOf([valueAt(index)])));
+      const rows = await server.events().count({ by: ['url'] });
+      expect(new Map(rows.map(({ url, count }) => [keyOf([url]), count]))).to.eql(expected);
+      expect(await server.events().count({ by: ['url'], top: 9 })).to.eql(rows.slice(0, 9));
+    });
+
+    it('find a word in the severity, category and agent, where the text of a search is not looked for', async () => {
+      const { server, database } = await open();
+      const labels = [
+        { severity: 'FATAL' },
+        { category: 'fatalities' },
+        { agentId: 'fatal-1' },
+        { logMessage: 'fatal' },
+        {},
+      ];
+      await server.receive(padded((index) => labels[index % 5]));
+      await hasSummaries(database);
+      const lines = ['event:count --where fatal', "event:count --where 'not fatal'", 'event:count fatal'];
+      const counts = await Promise.all(lines.map(async (line) => (await server.rows(line))[0].count));
+      expect(counts).to.eql([4000, 1000, 1000]);
+    });
+
     it('are what a count reads', async () => {
       const { server, database } = await open();
       await server.receive(byHost);

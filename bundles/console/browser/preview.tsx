@@ -20,6 +20,7 @@ export function PreviewView({ overview, query }: { overview: Overview; query: UR
   const configs = useApi<BundleList>('bundles').data?.configs ?? [];
   const [file, setFile] = useState(query.get('file') ?? 'route.filter-new.cfg');
   const [after, setAfter] = useState(query.get('after') ?? '');
+  const [where, setWhere] = useState('');
   const [typed, setTyped] = useState<string>();
   const saved = configs.find(({ id }) => `${id}.cfg` === file);
   const text = typed ?? (saved ? cfgTextOf(saved) : '');
@@ -39,7 +40,11 @@ export function PreviewView({ overview, query }: { overview: Overview; query: UR
       lines.push(line);
       setRun({ lines });
     };
-    readLines(`preview?${new URLSearchParams({ file, after })}`, { method: 'POST', body: text, signal }, add).then(
+    readLines(
+      `preview?${new URLSearchParams({ file, after, where })}`,
+      { method: 'POST', body: text, signal },
+      add,
+    ).then(
       () => setRun({ lines, isOver: true }),
       (error: unknown) => setRun({ lines, isOver: true, fault: signal.aborted ? undefined : refusalOf(error).message }),
     );
@@ -66,6 +71,14 @@ export function PreviewView({ overview, query }: { overview: Overview; query: UR
                 <option value={id}>From {id}</option>
               ))}
             </select>
+          </label>
+          <label>
+            <span class="caption">Only where</span>
+            <input
+              placeholder="host = web1"
+              value={where}
+              onInput={({ currentTarget }) => setWhere(currentTarget.value)}
+            />
           </label>
         </div>
         <datalist id="steps">

@@ -4,8 +4,9 @@
 export const NEWLINE = 0x0a;
 
 export class Dictionary {
-  private bytes = new Uint8Array(256);
-  private view = new DataView(this.bytes.buffer);
+  private bytes = Buffer.alloc(256);
+  /** Of all entries. It is replaced as they grow. */
+  view = new DataView(this.bytes.buffer);
   /** Where the entry of each code ends, after its line break. */
   private readonly ends = [0];
   private slots = new Int32Array(16);
@@ -23,8 +24,20 @@ export class Dictionary {
     return this.bytes.subarray(0, this.ends[this.size]);
   }
 
-  entry(code: number): DataView {
-    return new DataView(this.bytes.buffer, this.ends[code - 1], this.ends[code] - this.ends[code - 1] - 1);
+  startOf(code: number): number {
+    return this.ends[code - 1];
+  }
+
+  textOf(code: number): string {
+    return this.bytes.toString('utf8', this.ends[code - 1], this.ends[code] - 1);
+  }
+
+  /** Orders two entries of text by their bytes. */
+  compare(a: number, b: number): number {
+    const { bytes, ends } = this;
+    let [left, right] = [ends[a - 1], ends[b - 1]];
+    for (; bytes[left] === bytes[right] && bytes[left] !== NEWLINE; right++) left++;
+    return bytes[left] - bytes[right];
   }
 
   /** Codes count from 1, in the order in which their bytes are first met. 0 means that there is no room. */
@@ -47,7 +60,7 @@ export class Dictionary {
     const length = to + end - start + 1;
     if (length > this.maxBytes) return 0;
     if (length > this.bytes.length) {
-      const larger = new Uint8Array(Math.min(4 * length, this.maxBytes));
+      const larger = Buffer.alloc(Math.min(4 * length, this.maxBytes));
       larger.set(this.bytes);
       [this.bytes, this.view] = [larger, new DataView(larger.buffer)];
     }

@@ -4,7 +4,7 @@ import type { Position } from '../store/heads.js';
 import { storableTime } from '../store/rows.js';
 import { BadQuery } from './bad-query.js';
 import type { Criteria } from './scan.js';
-import type { Grouping } from './count.js';
+import type { Grouping } from './tally.js';
 import type { CountQuery, EventFilter, Moment } from '../service.js';
 
 export const USUAL_LIMIT = 50;
@@ -25,7 +25,7 @@ export function criteriaOf(filter: EventFilter): Criteria {
     throw new BadQuery(`a search may name ${MAX_FIELDS} fields at most`);
   for (const given of [text ?? '', ...pairs.flat()]) checkText(given);
   const parts: Condition[] = [
-    ...(text ? [{ kind: 'text', text } as const] : []),
+    ...(text ? [{ kind: 'text', text, skipsLabels: true } as const] : []),
     ...pairs.map(([name, value]) => fieldCondition(name, value)),
     ...conditions.map(whereCondition),
   ];

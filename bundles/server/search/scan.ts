@@ -10,6 +10,7 @@ import {
   fieldVerdicts,
   joined,
   readSummaries,
+  summariseAnew,
   verdictsOf,
   type FieldReader,
   type Summary,
@@ -39,6 +40,8 @@ const FIRST_BLOCKS = 8;
 const FIRST_FETCH = 64;
 const SUMMARIES_AT_ONCE = 8;
 const IDS_AT_ONCE = 256;
+/** Parsing this many events takes about as long as finding a few fields in all of a block. */
+const WORTH_A_SUMMARY = 1000;
 
 const AUDIT = { name: 'audit', places: [['audit']] };
 
@@ -177,7 +180,7 @@ export class Scan {
         if (some.length > 0) this.isCommon = false;
         for (const block of some) {
           const summary = summaries.get(block.whole[1]);
-          const open = summary && this.openIds(block, summary);
+          const open = summary && (await this.openIds(block, summary));
           for (const stretch of block.stretches) {
             if (!this.mayMatter(stretch)) continue;
             if (!open) yield this.headsBetween(stretch[0], stretch[1]);
@@ -206,13 +209,17 @@ export class Scan {
   }
 
   /** The rows that are left to be read, or nothing if that is all of them. */
-  private openIds({ whole }: Sifted, summary: Summary): number[] | undefined {
-    const { since, until } = this.criteria;
+  private async openIds({ whole }: Sifted, summary: Summary): Promise<number[] | undefined> {
+    const { since, until, lastId } = this.criteria;
     const { times, rows, idOf } = summary;
     const verdicts = this.verdicts(summary);
     this.isCommon ||= verdicts.includes(YES);
     if (times) for (let row = 0; row < rows; row++) if (times[row] < since || times[row] >= until) verdicts[row] = NO;
-    this.options.taker?.take(summary, verdicts, whole[2]);
+    for (let row = rows - 1; row >= 0 && idOf(row) > lastId; row--) verdicts[row] = NO;
+    const { taker } = this.options;
+    taker?.take(summary, verdicts, whole[2]);
+    if (taker && verdicts.includes(YES) && verdicts.filter((verdict) => verdict === YES).length >= WORTH_A_SUMMARY)
+      taker.take(await summariseAnew(this.sql, summary, taker.readers), verdicts, whole[2]);
     if (!verdicts.includes(NO)) return undefined;
     const ids: number[] = [];
     for (let row = 0; row < rows; row++) if (verdicts[row] !== NO) ids.push(idOf(row));

@@ -3,15 +3,17 @@
 import type { ValueMap } from 'keelson';
 import { fold, matchingRecords, valuesAt, type Condition, type FieldPath } from 'keelson/event';
 import { asBuffer, viewOf } from 'keelson/records';
-import type { Sql } from '../store/database.js';
+import { release, type Sql } from '../store/database.js';
 import { parseEvent } from '../store/stored-event.js';
 import { Dictionary, NEWLINE } from './dictionary.js';
-import type { FieldColumn, FieldNames } from './summary-builder.js';
+import { SummaryBuilder, type FieldColumn, type FieldNames } from './summary-builder.js';
 
 /** Stored: a part's number is the block's last ID times this, plus its place. The schema's triggers know it too. */
 const PLACES = 256;
 const [TIMES, IDS, FIRST_COLUMN] = [0, 1, 2];
 const REMEMBERED_BYTES = 2 ** 21;
+const JOINED_ROWS = 1024;
+const [QUOTE, BACKSLASH] = Buffer.from('"\\');
 const NOTHING = new Uint8Array();
 
 export interface NewSummary {
@@ -106,6 +108,20 @@ export async function readSummaries(
   return summaries;
 }
 
+/** The same rows with columns for just these fields, however many values they have. It is quicker than parsing events. */
+export async function summariseAnew(sql: Sql, stored: Summary, readers: readonly FieldReader[]): Promise<Summary> {
+  const { rows, idOf } = stored;
+  const skipped = { has: (name: string) => !readers.some((reader) => reader.mayLieIn(name)) };
+  const builder = new SummaryBuilder(rows, skipped, { dictionaryBytes: Infinity, summaryBytes: Infinity });
+  for (let row = 0; row < rows; row += JOINED_ROWS) {
+    const text = await sql.joinedEvents(idOf(row), idOf(Math.min(row + JOINED_ROWS, rows) - 1));
+    builder.add(text);
+    release(text);
+  }
+  const { names, columns } = builder.finish();
+  return { ...stored, names, columns: new Map(columns.entries()) };
+}
+
 function numbersIn(bytes: Uint8Array | null): Float64Array {
   return new Float64Array(new Uint8Array(bytes ?? []).buffer);
 }
@@ -117,6 +133,9 @@ const ABSENT = -2;
 /** Gives a number from 0 up for each record, which has at most that one field. */
 type Judge = (records: ValueMap[], field: FieldPath) => number[];
 
+/** Gives the same number for the field's own value, if that is a text without escapes, from its bytes. */
+type TextJudge = (text: DataView, start: number, end: number) => number;
+
 /** Judges one field in the rows of summaries. Each value is judged once, by the code that judges whole events. */
 export class FieldReader {
   /** The field, at each of the groups of places that are tried in turn. */
@@ -127,6 +146,7 @@ export class FieldReader {
   constructor(
     field: FieldPath,
     private readonly judge: Judge,
+    private readonly judgeText?: TextJudge,
   ) {
     this.tries = field.places.map((paths) => ({ ...field, places: [paths] }));
     [this.ifAbsent] = judge([{}], field);
@@ -136,7 +156,12 @@ export class FieldReader {
     return this.tries.flatMap((field) => columnsFor(field, names) ?? []);
   }
 
-  read(summary: Summary): Int32Array {
+  mayLieIn(name: string): boolean {
+    return this.tries.some((field) => leadsTo(field, name));
+  }
+
+  /** With `verdicts`, only the rows that match are judged. */
+  read(summary: Summary, verdicts?: Int32Array): Int32Array {
     let results: Int32Array | undefined;
     let rest = this.ifAbsent;
     for (const [attempt, field] of this.tries.entries()) {
@@ -146,7 +171,7 @@ export class FieldReader {
         break;
       }
       if (columns.length === 0) continue;
-      const found = columns.map((column) => this.readColumn(summary, column, attempt)).reduce(either);
+      const found = columns.map((column) => this.readColumn(summary, column, attempt, verdicts)).reduce(either);
       results = results?.map((result, row) => (result === ABSENT ? found[row] : result)) ?? found;
     }
     if (!results) return new Int32Array(summary.rows).fill(rest);
@@ -154,46 +179,64 @@ export class FieldReader {
     return results;
   }
 
-  private readColumn({ rows, names, columns }: Summary, column: number, attempt: number): Int32Array {
+  private readColumn(summary: Summary, column: number, attempt: number, verdicts?: Int32Array): Int32Array {
+    const { rows, names, columns } = summary;
     const { dictionary, codes: bytes } = columns.get(column)!;
-    const byCode = this.judged(names.columns[column], asBuffer(dictionary), attempt);
+    const judged = (isUsed?: Uint8Array) => this.judged(names.columns[column], asBuffer(dictionary), attempt, isUsed);
     const results = new Int32Array(rows);
-    if (bytes.length === 0) return results.fill(byCode[1]);
-    const codes = bytes.length === rows ? bytes : new Uint16Array(new Uint8Array(bytes).buffer);
+    if (bytes.length === 0) return results.fill(judged()[1]);
+    const codes = bytes.length === rows ? new Uint16Array(bytes) : new Uint16Array(new Uint8Array(bytes).buffer);
+    const isUsed = verdicts && new Uint8Array(rows + 1);
+    if (isUsed) for (let row = 0; row < rows; row++) if (verdicts[row] === YES) isUsed[codes[row]] = 1;
+    const byCode = judged(isUsed);
     for (let row = 0; row < rows; row++) results[row] = byCode[codes[row]];
     return results;
   }
 
   /** The result for each code of a column. */
-  private judged(name: string, lines: Buffer, attempt: number): number[] {
+  private judged(name: string, lines: Buffer, attempt: number, isUsed: Uint8Array | undefined): number[] {
     const [key, field] = [`${attempt} ${name}`, this.tries[attempt]];
     let known = this.known.get(key);
     if (!known || known.values.lines.length > REMEMBERED_BYTES)
       this.known.set(key, (known = { values: new Dictionary(Infinity), results: [ABSENT] }));
     const { values, results } = known;
-    const [view, codes] = [viewOf(lines), [0]];
+    const judgeText = field.places[0].includes(fold(name)) ? this.judgeText : undefined;
+    const [view, byCode] = [viewOf(lines), [ABSENT]];
     const fresh: ValueMap[] = [];
-    for (let start = 0, end = 0; end < lines.length; end++) {
+    /** The codes whose results are among the remembered ones, each followed by its place there. */
+    const waiting: number[] = [];
+    for (let start = 0, end = 0, lastEscape = -1; end < lines.length; end++) {
+      if (lines[end] === BACKSLASH) lastEscape = end;
       if (lines[end] !== NEWLINE) continue;
-      const code = values.codeOf(view, start, end);
-      // A key may have dots, so the whole path serves as one.
-      if (code === results.length + fresh.length)
-        fresh.push(parseEvent(`{${JSON.stringify(name)}:${lines.toString('utf8', start, end)}}`));
-      codes.push(code);
+      if (isUsed?.[byCode.length] === 0) byCode.push(UNDECIDED);
+      else if (judgeText && lines[start] === QUOTE && lastEscape < start)
+        byCode.push(judgeText(view, start + 1, end - 1));
+      else {
+        const place = values.codeOf(view, start, end);
+        // A key may have dots, so the whole path serves as one.
+        if (place === results.length + fresh.length)
+          fresh.push(parseEvent(`{${JSON.stringify(name)}:${lines.toString('utf8', start, end)}}`));
+        waiting.push(byCode.push(UNDECIDED) - 1, place);
+      }
       start = end + 1;
     }
     if (fresh.length > 0) {
       const [present, verdicts] = [valuesAt(fresh, field), this.judge(fresh, field)];
       for (const [index, value] of present.entries()) results.push(value === undefined ? ABSENT : verdicts[index]);
     }
-    return codes.map((code) => results[code]);
+    for (let at = 0; at < waiting.length; at += 2) byCode[waiting[at]] = results[waiting[at + 1]];
+    return byCode;
   }
 }
 
+function leadsTo({ places: [paths] }: FieldPath, name: string): boolean {
+  return paths.some((path) => `${path}.`.startsWith(`${fold(name)}.`));
+}
+
 /** `undefined` if the field may lie where the summary has no column. */
-function columnsFor({ places: [paths] }: FieldPath, names: FieldNames): number[] | undefined {
-  const leads = (name: string) => paths.some((path) => `${path}.`.startsWith(`${fold(name)}.`));
-  if (!names.isComplete || names.unknown.some(leads) || names.maps.some((name) => paths.includes(fold(name))))
+function columnsFor(field: FieldPath, names: FieldNames): number[] | undefined {
+  const leads = (name: string) => leadsTo(field, name);
+  if (!names.isComplete || names.unknown.some(leads) || names.maps.some((name) => field.places[0].includes(fold(name))))
     return undefined;
   return [...names.columns.keys()].filter((column) => leads(names.columns[column]));
 }
@@ -209,6 +252,9 @@ export const [NO, MAYBE, YES] = [0, 1, 2];
 /** Tells for each row of a summary whether it matches. */
 export type Verdicts = (summary: Summary) => Int32Array;
 
+/** A word that is found in one of these is found in very many events, which then need not be read. */
+const LABELS = ['severity', 'category', 'agentid'].map((name) => ({ name, places: [[name]] }));
+
 /** `readers` gains those that the verdicts need. */
 export function verdictsOf(condition: Condition, now: number, readers: FieldReader[]): Verdicts {
   switch (condition.kind) {
@@ -222,15 +268,25 @@ export function verdictsOf(condition: Condition, now: number, readers: FieldRead
       const part = verdictsOf(condition.part, now, readers);
       return (summary) => part(summary).map((verdict) => YES - verdict);
     }
-    case 'text':
-      return ({ rows }) => new Int32Array(rows).fill(MAYBE);
+    case 'text': {
+      if (condition.skipsLabels) return ({ rows }) => new Int32Array(rows).fill(MAYBE);
+      const judge = (records: ValueMap[]) => verdictsOn(records, condition, now, MAYBE);
+      return joined(
+        'or',
+        LABELS.map((field) => fieldVerdicts(field, readers, judge)),
+      );
+    }
     default:
-      return fieldVerdicts(condition.field, readers, (records, field) => {
-        const verdicts = records.map(() => NO);
-        for (const row of matchingRecords({ ...condition, field }, records, { now })) verdicts[row] = YES;
-        return verdicts;
-      });
+      return fieldVerdicts(condition.field, readers, (records, field) =>
+        verdictsOn(records, { ...condition, field }, now, NO),
+      );
   }
+}
+
+function verdictsOn(records: ValueMap[], condition: Condition, now: number, otherwise: number): number[] {
+  const verdicts = records.map(() => otherwise);
+  for (const row of matchingRecords(condition, records, { now })) verdicts[row] = YES;
+  return verdicts;
 }
 
 export function fieldVerdicts(field: FieldPath, readers: FieldReader[], judge: Judge): Verdicts {

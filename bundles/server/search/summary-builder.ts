@@ -2,10 +2,11 @@
 // pass over the JSON's bytes, since parsing every event would add a third to the cost of storing.
 import { Dictionary, areEqual } from './dictionary.js';
 
-/** A field with more different values than this, such as an ID or a message, gets no column. */
-const DICTIONARY_BYTES = 64 * 1024;
-/** An eighth of a block. The smallest columns come first. */
-const SUMMARY_BYTES = 512 * 1024;
+/**
+ * A field whose different values take more, such as an ID or a message, gets no column; an address in each row fits. A
+ * summary takes an eighth of a block at most, and the smallest columns come first.
+ */
+const STORED: Room = { dictionaryBytes: 128 * 1024, summaryBytes: 512 * 1024 };
 const MAX_COLUMNS = 128;
 const MAX_NAMES = 1024;
 const MAX_NAMES_IN_MAP = 256;
@@ -35,11 +36,17 @@ export interface FieldColumn {
   codes: Uint8Array;
 }
 
+interface Room {
+  dictionaryBytes: number;
+  summaryBytes: number;
+}
+
 class ColumnBuilder {
-  private readonly dictionary = new Dictionary(DICTIONARY_BYTES);
+  private readonly dictionary: Dictionary;
   private readonly codes: Uint16Array;
 
-  constructor(rows: number) {
+  constructor(rows: number, maxBytes: number) {
+    this.dictionary = new Dictionary(maxBytes);
     this.codes = new Uint16Array(rows);
   }
 
@@ -80,10 +87,11 @@ export class SummaryBuilder {
   private text: Buffer = Buffer.alloc(0);
   private view: DataView = this.root.key;
 
-  /** `hopeless` names the fields that are not worth a try, and gains those that turn out to have far too many values. */
+  /** `skipped` has the fields that are not worth a try, and gains those that turn out to have too many values. */
   constructor(
     private readonly rows: number,
-    private readonly hopeless = new Set<string>(),
+    private readonly skipped: { has(name: string): boolean; add?(name: string): void } = new Set(),
+    private readonly room = STORED,
   ) {}
 
   /** Takes the next events, end to end. */
@@ -107,7 +115,7 @@ export class SummaryBuilder {
     });
     let total = 0;
     for (const { field, column, bytes } of sized.sort((a, b) => a.bytes - b.bytes)) {
-      field.isUnknown ||= (total += bytes) > SUMMARY_BYTES || columns.length === MAX_COLUMNS;
+      field.isUnknown ||= (total += bytes) > this.room.summaryBytes || columns.length === MAX_COLUMNS;
       if (field.isUnknown) continue;
       names.columns.push(field.name);
       columns.push(column);
@@ -148,9 +156,10 @@ export class SummaryBuilder {
 
   private readValue(field: Field, start: number): number {
     const end = endOfValue(this.view, start);
-    if ((field.column ??= new ColumnBuilder(this.rows)).put(this.row, this.view, start, end)) return end;
+    field.column ??= new ColumnBuilder(this.rows, this.room.dictionaryBytes);
+    if (field.column.put(this.row, this.view, start, end)) return end;
     [field.column, field.isUnknown] = [undefined, true];
-    if (2 * this.row < this.rows) this.hopeless.add(field.name);
+    this.skipped.add?.(field.name);
     return end;
   }
 
@@ -165,7 +174,7 @@ export class SummaryBuilder {
     }
     const name = (map === this.root ? '' : `${map.name}.`) + (JSON.parse(key) as string);
     members.set(key, (field = new Field(name, new DataView(new Uint8Array(this.text.subarray(start, end)).buffer))));
-    field.isUnknown = this.hopeless.has(name);
+    field.isUnknown = this.skipped.has(name);
     this.fields.push(field);
     return field;
   }

@@ -5,7 +5,8 @@ import type { FieldPath } from '../field-path.js';
 export type Condition =
   | { kind: 'and' | 'or'; parts: readonly Condition[] }
   | { kind: 'not'; part: Condition }
-  | { kind: 'text'; text: string }
+  /** With `skipsLabels` it is the text of `event:search`, which is not looked for in the severity, category or agent. */
+  | { kind: 'text'; text: string; skipsLabels?: boolean }
   | FieldTerm;
 
 export type FieldTerm = { field: FieldPath } & (

@@ -84,7 +84,7 @@ function newPlanner(condition: Condition): Planner {
       return (batch) => opposite(part(batch));
     }
     case 'text':
-      return textPlanner(condition.text);
+      return textPlanner(condition.text, condition.skipsLabels ? NOT_IN_LINE : NOT_SEARCHED);
     default: {
       const test = valueTestOf(condition, () => present);
       return (batch) => fieldTest(batch, condition.field, test);
@@ -103,12 +103,9 @@ function opposite(test: RowTest): RowTest {
   return (row) => !test(row);
 }
 
-/** Fields that every event has, or that have an option of their own. A word or number would match them by accident. */
+/** Fields that Keelson fills for its own ends. A word or number would match them by accident. */
 const NOT_SEARCHED = new Set([
   'eventType',
-  'category',
-  'agentId',
-  'severity',
   'signedLogMessage',
   'logTimestamp',
   'agentTimestamp',
@@ -116,8 +113,9 @@ const NOT_SEARCHED = new Set([
   'audit',
   'auditSequenceNo',
 ]);
+const NOT_IN_LINE = new Set([...NOT_SEARCHED, 'severity', 'category', 'agentId']);
 
-function textPlanner(text: string): Planner {
+function textPlanner(text: string, skipped: ReadonlySet<string>): Planner {
   const [part, whole] = [globsTest([['', text, '']]), globsTest([[text]])];
   const holds = (value: Cell): boolean => {
     if (Array.isArray(value) || isValueMap(value)) return Object.values(value).some(holds);
@@ -128,7 +126,7 @@ function textPlanner(text: string): Planner {
     cell: (id) => id !== undefined && id !== null && whole.text(toText(id)),
     bytes: whole.bytes,
   };
-  const testFor = (name: string) => (name === 'eventUUID' ? asId : NOT_SEARCHED.has(name) ? undefined : inValue);
+  const testFor = (name: string) => (name === 'eventUUID' ? asId : skipped.has(name) ? undefined : inValue);
   const inTopFields: CellTest = {
     cell: (fields) => Object.entries(fields as ValueMap).some(([name, value]) => testFor(name)?.cell(value)),
   };

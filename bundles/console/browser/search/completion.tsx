@@ -9,8 +9,8 @@ const SHORT_FORMS = new Map([
   ['agent', 'agentId'],
   ['message', 'logMessage'],
 ]);
-/** A word is not looked for in these, so one that begins their value is offered as a comparison. */
-const UNSEARCHED = ['severity', 'category', 'agentId'];
+/** A word that begins a value of these is also offered as a comparison, which finds it only there. */
+const LABELS = ['severity', 'category', 'agentId'];
 const VALUE_BEGUN = /([\w.@:-]+)\s*!?=\s*(?:[^\s()"]*,)?([^\s()",]*)$/;
 const WORD_BEGUN = /(?:^|[\s(])([\w.@:-]+)$/;
 
@@ -35,7 +35,7 @@ function offersAfter(text: string, fields: KnownFields): { begun: string; offers
   const names = [...SHORT_FORMS.keys(), ...fields.map(([name]) => name)]
     .filter((name) => has(name, word))
     .sort((a, b) => Number(has(`.${b}`, `.${word}`)) - Number(has(`.${a}`, `.${word}`)));
-  const comparisons = UNSEARCHED.flatMap((name) =>
+  const comparisons = LABELS.flatMap((name) =>
     valuesOf(name).flatMap((known) => (starts(known, word) ? `${equals(name, known)} ` : [])),
   );
   return { begun: word, offers: [...names.map((name) => `${literal(name)} = `), ...comparisons] };

@@ -47,6 +47,9 @@ function Values({ name, filter }: { name: string; filter: string | undefined }) 
   if (!data) return <Pending refusal={refusal}>Counting…</Pending>;
   return (
     <ol ref={list} aria-label={`Top values of ${name}`} aria-busy={isLoading}>
+      {data.sampled && (
+        <li class="faint">It has too many values, so only the newest {whole(data.sampled)} are counted.</li>
+      )}
       {data.rows.map(({ items, count, isSearchable }) => {
         const text = items.length > 0 ? items.map((item) => item || '""').join(', ') : '(none)';
         const term = allOf(...items.map((item) => equals(name, item))) || `not ${literal(name)} = *`;

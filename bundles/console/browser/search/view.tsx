@@ -4,13 +4,15 @@ import { Empty, Link, Pager, Pending } from '../parts.js';
 import { addressWith, go } from '../place.js';
 import { useApi, type Loaded } from '../server.js';
 import { sum } from '../words.js';
-import { Export, Replay } from './actions.js';
 import { Chart } from './chart.js';
+import { Count } from './count.js';
+import { Export } from './export.js';
 import { Facets } from './facets.js';
 import { SearchForm } from './form.js';
+import { Replay } from './replay.js';
 import { EventTable, OneEvent } from './rows.js';
 import { Tail } from './tail.js';
-import { conditionIn, equals, filterIn, searchWith } from './terms.js';
+import { filterIn, searchWith } from './terms.js';
 
 const picked = (query: URLSearchParams, ...names: string[]) => [...query].filter(([name]) => names.includes(name));
 
@@ -60,7 +62,7 @@ interface MatchesProps {
 }
 
 function Matches({ list: { data, refusal, isLoading }, query, pinned, total }: MatchesProps) {
-  const [action, setAction] = useState<'Export' | 'Replay'>();
+  const [action, setAction] = useState<'Count' | 'Export' | 'Replay'>();
   if (!data) return <Pending refusal={refusal}>Searching…</Pending>;
   const [isOldestFirst, isAround] = [query.get('order') === 'oldest', query.has('around')];
   const [back, onward] = isOldestFirst ? ['Older', 'Newer'] : ['Newer', 'Older'];
@@ -82,13 +84,15 @@ function Matches({ list: { data, refusal, isLoading }, query, pinned, total }: M
         <Link class="button" to={searchWith({ live: '1', until: undefined })}>
           Live tail
         </Link>
+        {!isAround && actionButton('Count')}
         {actionButton('Export')}
         {!isAround && actionButton('Replay')}
       </div>
       {action === 'Export' && pinned && (
         <Export search={`${pinned}&${new URLSearchParams(picked(query, 'order', 'around'))}`} total={total} />
       )}
-      {action === 'Replay' && !isAround && <Replay filter={filterIn(query)} />}
+      {action === 'Count' && !isAround && <Count search={pinned} />}
+      {action === 'Replay' && !isAround && <Replay search={pinned} />}
       {refusal && <Pending refusal={refusal} />}
       {data.events.length > 0 ? <EventTable events={data.events} query={query} /> : <NoEvents query={query} />}
       <Pager
@@ -110,17 +114,9 @@ function NoEvents({ query }: { query: URLSearchParams }) {
       </Empty>
     );
   }
-  const [word] = /^[\w.-]+$/.exec(conditionIn(query)) ?? [];
-  const elsewhere = word && ['severity', 'category', 'agent'].map((name) => equals(name, word)).join(' or ');
   return (
     <Empty title="No event matches">
-      Widen the time, change the condition, or <Link to="events">start again</Link>.{' '}
-      {elsewhere && (
-        <>
-          A word is not looked for in the severity, category or agent:{' '}
-          <Link to={searchWith({ where: elsewhere })}>look for it there</Link>.
-        </>
-      )}
+      Widen the time, change the condition, or <Link to="events">start again</Link>.
     </Empty>
   );
 }

@@ -1,4 +1,3 @@
-// What can be done with all the matches of a search.
 import { useState } from 'preact/hooks';
 import { EXPORTED_EVENTS } from '../../api.js';
 import { Notice } from '../parts.js';
@@ -19,9 +18,10 @@ async function download(path: string, file: string): Promise<void> {
 
 export function Export({ search, total = 0 }: { search: string; total: number | undefined }) {
   const [state, setState] = useState<{ isBusy?: boolean; fault?: string }>({});
+  const [fields, setFields] = useState('');
   const save = (format: string, file: string) => {
     setState({ isBusy: true });
-    download(`export?${search}&format=${format}`, file).then(
+    download(`export?${search}&${new URLSearchParams({ format, fields })}`, file).then(
       () => setState({}),
       (error: unknown) => setState({ fault: refusalOf(error).message }),
     );
@@ -33,6 +33,12 @@ export function Export({ search, total = 0 }: { search: string; total: number | 
           {state.isBusy ? 'Exporting…' : total > EXPORTED_EVENTS ? 'Save the first' : 'Save the matches, up to'}
           {!state.isBusy && ` ${whole(EXPORTED_EVENTS)}${total > EXPORTED_EVENTS ? ` of ${whole(total)}` : ''}`}
         </span>
+        <input
+          aria-label="Fields"
+          placeholder="Only these fields: time,host"
+          value={fields}
+          onInput={({ currentTarget }) => setFields(currentTarget.value)}
+        />
         {FORMATS.map(({ format, label, file }) => (
           <button disabled={state.isBusy} onClick={() => save(format, file)}>
             {label}
@@ -40,19 +46,6 @@ export function Export({ search, total = 0 }: { search: string; total: number | 
         ))}
       </div>
       {state.fault && <Notice tone="failed">Nothing was saved. {sentence(state.fault)}</Notice>}
-    </div>
-  );
-}
-
-const shellWord = (text: string) => (/^[\w.:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
-
-/** The console changes nothing, so it only writes the command. */
-export function Replay({ filter }: { filter: URLSearchParams }) {
-  const options = [...filter].map(([name, value]) => (name === 'audit' ? '--audit' : `--${name} ${shellWord(value)}`));
-  return (
-    <div class="command">
-      <span>The console changes nothing. In the shell, this sends the matches through a route again:</span>
-      <pre>{['event:replay', ...options, '--to ROUTE'].join(' ')}</pre>
     </div>
   );
 }
