@@ -1,11 +1,24 @@
 import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { call } from '../http/support.ts';
-import { OWN_METRICS, metricsHome } from '../metrics/support.ts';
+import { ALERTS, OWN_METRICS, metricsHome } from '../metrics/support.ts';
 import { runKeelson } from '../support/keelson.ts';
 import { freePort, lineSink } from '../support/network.ts';
 
 describe('promtool', () => {
+  const cases = join(import.meta.dirname, 'fixtures/alerts.test.yaml');
+  for (const [verb, file] of [
+    ['check', ALERTS],
+    ['test', cases],
+  ]) {
+    it(`finds the alert rules right with ${verb} rules`, () => {
+      const { status, stdout, stderr } = spawnSync('promtool', [verb, 'rules', file], { encoding: 'utf8' });
+      expect(status, stdout + stderr).to.equal(0);
+      expect(stdout).to.include('SUCCESS');
+    });
+  }
+
   it('finds nothing wrong with the metrics of a busy container', async () => {
     const [port, sink] = [await freePort(), await lineSink()];
     const { home, get } = await metricsHome({

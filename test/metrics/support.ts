@@ -1,6 +1,9 @@
+import { join } from 'node:path';
 import { call } from '../http/support.ts';
 import { bundle, makeHome } from '../support/home.ts';
 import { freePort } from '../support/network.ts';
+
+export const ALERTS = join(import.meta.dirname, '../../etc/examples/prometheus-alerts.yaml');
 
 export const OWN_METRICS = bundle(
   'orders',
