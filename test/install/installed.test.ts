@@ -53,7 +53,9 @@ for (const from of process.env.FROM ? [process.env.FROM] : Object.keys(SOURCES))
           follow('docs/recipes.md', { path: path(), first: ['keelson init'] }));
 
         it('runs in the foreground, with worker threads, and tests a bundle for conformance', async () => {
-          const files = [...blocksOf('docs/bundles.md'), ...blocksOf('docs/testing.md')].filter(({ file }) => file);
+          const files = [...blocksOf('docs/bundles.md'), ...blocksOf('docs/testing.md')].filter(({ file }) =>
+            file?.startsWith('deploy/'),
+          );
           const home = makeHome(Object.fromEntries(files.map(({ file, text }) => [file, text])));
           const options = { cwd: home.root, env: { ...env, PATH: [...path(), env.PATH].join(':') } };
           await run('keelson', ['init'], options);
