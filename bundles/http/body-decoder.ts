@@ -1,5 +1,5 @@
 import { DecodeError, HttpError, type Batch, type Decoder } from 'keelson';
-import { decodeTogether, joined } from 'keelson/codec';
+import { decodeAll, joined, type DecodedBatch } from 'keelson/codec';
 import { MAP_NAMES } from 'keelson/records';
 
 /** A request is decoded whole, and very small records take many times their size in memory. */
@@ -8,20 +8,25 @@ export const MAX_RECORDS = 100_000;
 const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
 /** A large body is joined only into pieces of this size, which are freed one by one and leave no holes in memory. */
 const PIECE_BYTES = 192 * 1024;
-const MAX_LONE_BYTES = 8 * 1024;
 const [LF, CR, OPEN_MAP, CLOSE_MAP] = [0x0a, 0x0d, 0x7b, 0x7d];
 
 export function tooManyRecords(): HttpError {
   return new HttpError(413, `the body has more than ${MAX_RECORDS} records; send them in several requests`);
 }
 
-/** The body, if it looks like one small record. */
-export function loneRecordIn(chunks: readonly Buffer[]): Buffer | undefined {
-  const [body] = chunks;
-  if (chunks.length !== 1 || body.length > MAX_LONE_BYTES || body[0] !== OPEN_MAP) return undefined;
-  let last = body.length - 1;
-  while (body[last] === LF || body[last] === CR) last--;
-  return body[last] === CLOSE_MAP && body.lastIndexOf(LF, last) < 0 ? body : undefined;
+/** The size of a body that may be decoded together with others: it is small, and has no array around its records. */
+export function joinableBytes(chunks: readonly Buffer[]): number | undefined {
+  const bytes = chunks.reduce((sum, { length }) => sum + length, 0);
+  if (bytes === 0 || bytes > PIECE_BYTES || chunks[0][0] !== OPEN_MAP) return undefined;
+  const tail = chunks[chunks.length - 1];
+  let last = tail.length - 1;
+  while (tail[last] === LF || tail[last] === CR) last--;
+  return tail[last] === CLOSE_MAP ? bytes : undefined;
+}
+
+export interface JoinableBody {
+  chunks: Buffer[];
+  bytes: number;
 }
 
 export class BodyDecoder {
@@ -61,11 +66,27 @@ export class BodyDecoder {
     }
   }
 
-  /** One row for each body, or nothing if any of them is not one good record after all. */
-  decodeLone(bodies: readonly Buffer[]): Batch[] | undefined {
-    let end = 0;
-    const starts = bodies.map(({ length }) => (end += length) - length);
-    return decodeTogether(this.decoder, joined(bodies), starts, { keepRaw: this.keepRaw });
+  /** The records of all bodies, and how many each has. Nothing, if any of them would not be good by itself. */
+  decodeTogether(bodies: readonly JoinableBody[]): { batches: Batch[]; counts: number[] } | undefined {
+    let batches: DecodedBatch[];
+    try {
+      batches = decodeAll(this.decoder, joined(bodies.flatMap(({ chunks }) => chunks)), { keepRaw: this.keepRaw });
+    } catch (error) {
+      if (error instanceof DecodeError) return undefined;
+      throw error;
+    }
+    const counts: number[] = [];
+    let nextBody = 0;
+    for (const batch of batches) {
+      for (const offset of batch.offsets()) {
+        // A record has run on into the next body.
+        if (offset > nextBody) return undefined;
+        if (offset === nextBody) nextBody += bodies[counts.push(0) - 1].bytes;
+        counts[counts.length - 1]++;
+      }
+    }
+    if (counts.length < bodies.length) return undefined;
+    return { batches: batches.map((batch) => batch.withOrigin(undefined)), counts };
   }
 }
 

@@ -3,9 +3,12 @@ import { gatherSmall } from 'keelson/codec';
 import { HttpServer, type HttpProtocol } from 'keelson/net';
 import { Deferred } from 'keelson/tasks';
 import type { AcknowledgedIntake, Batch, HttpExchange, HttpSettings, Inbox, InputContext } from 'keelson';
-import { loneRecordIn, type BodyDecoder } from './body-decoder.js';
+import { joinableBytes, type BodyDecoder, type JoinableBody } from './body-decoder.js';
 import { OverdueRequests } from './overdue.js';
 import { BODY_BYTES } from './settings.js';
+
+/** Bodies are decoded together up to this size. */
+const RUN_BYTES = 2 ** 20;
 
 interface Decoded {
   batch: Batch;
@@ -14,8 +17,7 @@ interface Decoded {
 }
 
 /** A body that is decoded later, together with the others that arrive in the same turn. */
-interface Lone {
-  body: Buffer;
+interface Undecoded extends JoinableBody {
   accepted: Deferred<number>;
 }
 
@@ -35,7 +37,7 @@ export async function receive(
   protocol: HttpProtocol = 'http',
 ): Promise<AsyncIterable<AcknowledgedIntake>> {
   const { port, 'body.max': limit = BODY_BYTES } = ctx.config;
-  const { listener, arrivals } = await ctx.listen(`${protocol} ${port}`, (inbox: Inbox<Decoded | Lone>) =>
+  const { listener, arrivals } = await ctx.listen(`${protocol} ${port}`, (inbox: Inbox<Decoded | Undecoded>) =>
     listen(port, protocol, inbox),
   );
   const received = bytesIn(ctx);
@@ -48,10 +50,10 @@ export async function receive(
   const takeJson: Reception['takeJson'] = async (exchange, check) => {
     const chunks = await exchange.chunks(limit);
     for (const { length } of chunks) received.add(length);
-    const body = check ? undefined : loneRecordIn(chunks);
-    if (body) {
+    const bytes = check ? undefined : joinableBytes(chunks);
+    if (bytes !== undefined) {
       const accepted = new Deferred<number>();
-      listener.push([{ body, accepted }]);
+      listener.push([{ chunks, bytes, accepted }]);
       return await accepted.promise;
     }
     return submit(check ? check(decoder.decode(chunks)) : decoder.decode(chunks));
@@ -62,10 +64,10 @@ export async function receive(
   return intakesOf(arrivals, decoder);
 }
 
-async function listen(port: number, protocol: HttpProtocol, inbox: Inbox<Decoded | Lone>) {
+async function listen(port: number, protocol: HttpProtocol, inbox: Inbox<Decoded | Undecoded>) {
   const server = await HttpServer.create(port, protocol);
   // A full inbox needs no answer here: the server bounds the requests that wait.
-  const push = (submissions: readonly (Decoded | Lone)[]) => {
+  const push = (submissions: readonly (Decoded | Undecoded)[]) => {
     server.checkOpen();
     for (const submission of submissions) inbox.push(submission, 0);
   };
@@ -79,7 +81,7 @@ function partsOf(batches: readonly Batch[], accepted: Pick<Deferred<number>, 're
   return batches.map((batch, index) => ({ batch, onSafe: index === batches.length - 1 ? onSafe : undefined }));
 }
 
-async function* intakesOf(arrivals: AsyncIterable<(Decoded | Lone)[]>, decoder: BodyDecoder) {
+async function* intakesOf(arrivals: AsyncIterable<(Decoded | Undecoded)[]>, decoder: BodyDecoder) {
   for await (const submissions of arrivals) {
     // The lists are emptied on the way, so that a large request gives its memory back as it is passed on.
     const gathered = gatherSmall(decodeAmong(submissions.splice(0), decoder));
@@ -92,23 +94,32 @@ function intakeOf({ batch, parts }: { batch: Batch; parts: Decoded[] }): Acknowl
   return { batch, ack: () => answers.forEach((answer) => answer?.()) };
 }
 
-function decodeAmong(submissions: readonly (Decoded | Lone)[], decoder: BodyDecoder): Decoded[] {
-  const runs: (Decoded | Lone[])[] = [];
+function decodeAmong(submissions: readonly (Decoded | Undecoded)[], decoder: BodyDecoder): Decoded[] {
+  const runs: (Decoded | Undecoded[])[] = [];
+  let room = 0;
   for (const submission of submissions) {
     const last = runs.at(-1);
     if ('batch' in submission) runs.push(submission);
-    else if (Array.isArray(last)) last.push(submission);
-    else runs.push([submission]);
+    else if (Array.isArray(last) && (room -= submission.bytes) >= 0) last.push(submission);
+    else {
+      runs.push([submission]);
+      room = RUN_BYTES - submission.bytes;
+    }
   }
   return runs.flatMap((run) => (Array.isArray(run) ? decodeRun(run, decoder) : run));
 }
 
-function decodeRun(run: readonly Lone[], decoder: BodyDecoder): Decoded[] {
-  const together = decoder.decodeLone(run.map(({ body }) => body));
-  if (together) return partsOf(together, { resolve: () => run.forEach(({ accepted }) => accepted.resolve(1)) });
-  return run.flatMap(({ body, accepted }) => {
+function decodeRun(run: readonly Undecoded[], decoder: BodyDecoder): Decoded[] {
+  const together = decoder.decodeTogether(run);
+  if (together) {
+    const { batches, counts } = together;
+    // The bodies would otherwise stay in memory until they are answered.
+    for (const { chunks } of run) chunks.length = 0;
+    return partsOf(batches, { resolve: () => run.forEach(({ accepted }, index) => accepted.resolve(counts[index])) });
+  }
+  return run.flatMap(({ chunks, accepted }) => {
     try {
-      return partsOf(decoder.decode([body]), accepted);
+      return partsOf(decoder.decode(chunks), accepted);
     } catch (error) {
       accepted.reject(error);
       return [];

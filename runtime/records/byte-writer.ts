@@ -144,6 +144,13 @@ export class ByteWriter {
     this.digits(value, length);
   }
 
+  /** Writes a whole number of a billion or more, given its billions and the rest. */
+  decimalInParts(billions: number, rest: number): void {
+    this.decimal(billions);
+    this.reserve(9);
+    this.digits(rest, 9);
+  }
+
   /** Writes ISO 8601 in UTC, with three fraction digits, or six where they are needed. */
   time(micros: number): void {
     this.reserve(TIME_BYTES);
@@ -153,9 +160,7 @@ export class ByteWriter {
   private longDecimal(value: number): void {
     if (value < 0 || !Number.isSafeInteger(value)) return this.text(String(value));
     const low = value % 1e9;
-    this.decimal((value - low) / 1e9);
-    this.reserve(9);
-    this.digits(low, 9);
+    this.decimalInParts((value - low) / 1e9, low);
   }
 
   private digits(value: number, length: number): void {

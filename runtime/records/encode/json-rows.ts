@@ -1,6 +1,6 @@
 import type { Batch } from '../batch.js';
 import { ByteWriter } from '../byte-writer.js';
-import { Column } from '../columns/column.js';
+import { Column, ValueColumn, type Cell } from '../columns/column.js';
 import { MapColumn } from '../columns/map-column.js';
 import type { Overflow } from '../columns/overflow.js';
 import { CellStyle } from './cell-style.js';
@@ -18,6 +18,7 @@ export const JSON_STYLE = new CellStyle({
 });
 
 const VERBATIM = new CellStyle({ render: String });
+const BILLION = 1_000_000_000n;
 const scratch = new ByteWriter();
 
 /** Adds the fields of one level to a template, each as a JSON member with a comma after it. */
@@ -35,8 +36,26 @@ function addColumns(template: RowTemplate, columns: ReadonlyMap<string, Column>)
       addColumns(template.text(`${before}{`), column.entries);
       template.retract(',').text('},');
       if (column.countPresent() < column.length) template.retract(`${before}{},`);
+    } else if (column instanceof ValueColumn && column.values.every(isLongInteger)) {
+      template.cell(digitsOf(column.values), VERBATIM, { before, after: ',' });
     } else template.cell(column, JSON_STYLE, { before, after: ',' });
   }
+}
+
+/** Such as a time in nanoseconds, which is slow to print through a string. */
+function isLongInteger(cell: Cell): cell is bigint | undefined {
+  return cell === undefined || (typeof cell === 'bigint' && cell >= BILLION && cell < 2n ** 64n);
+}
+
+function digitsOf(integers: readonly (bigint | undefined)[]): Column {
+  const offsets = new Int32Array(2 * integers.length).fill(-1);
+  integers.forEach((integer, row) => {
+    if (integer === undefined) return;
+    offsets[2 * row] = scratch.position;
+    scratch.decimalInParts(Number(integer / BILLION), Number(integer % BILLION));
+    offsets[2 * row + 1] = scratch.position;
+  });
+  return Column.spans(scratch.take(), offsets);
 }
 
 /** Writes the fields of all rows end to end, and gives each row its stretch. */
