@@ -1,7 +1,8 @@
 import { Batch } from './batch.js';
 import { CellChanges, ColumnSet, MAX_COLUMNS } from './columns/column-set.js';
 import { Column, type Cell } from './columns/column.js';
-import { locate, perLevel, type Field } from './field.js';
+import { Overflow, type LooseCells } from './columns/overflow.js';
+import { locate, perLevel, type Field, type Level } from './field.js';
 
 /** The offsets of one text field, while a decoder finds them. A row that is never set is absent. */
 export class SpanCells {
@@ -47,6 +48,7 @@ export class SpanCells {
 export class BatchBuilder {
   private readonly fields = perLevel(() => new Map<string, SpanCells | Column>());
   private readonly values = perLevel((): [row: number, name: string, cell: Cell][] => []);
+  private readonly loose: Partial<Record<Level, LooseCells>> = {};
 
   constructor(
     private readonly bytes: Buffer,
@@ -79,6 +81,14 @@ export class BatchBuilder {
     this.values[level].push([row, name, cell]);
   }
 
+  /** One cell of a field that is too rare for a column, and is given in no other way. */
+  overflow(row: number, level: Level, name: string, cell: Cell): void {
+    const { rows, names, cells } = (this.loose[level] ??= { rows: [], names: [], cells: [] });
+    rows.push(row);
+    names.push(name);
+    cells.push(cell);
+  }
+
   /** A whole column, as long as the batch will be. */
   column(field: Field, column: Column): void {
     const [level, name] = locate(field);
@@ -88,7 +98,8 @@ export class BatchBuilder {
   /** The first `length` rows. A field that no row has is left out. */
   build(length: number): Batch {
     const levels = perLevel((level) => {
-      if (this.fields[level].size === 0 && this.values[level].length === 0) return ColumnSet.EMPTY;
+      const loose = this.loose[level];
+      if (this.fields[level].size === 0 && this.values[level].length === 0 && !loose) return ColumnSet.EMPTY;
       const columns = new Map<string, Column>();
       const values = this.values[level];
       let patched: Set<string> | undefined;
@@ -97,7 +108,7 @@ export class BatchBuilder {
         const column = cells instanceof SpanCells ? cells.toColumn(this.bytes, length) : cells;
         if (column.has(0) || column.countPresent() > 0 || isPatched(name)) columns.set(name, column);
       }
-      const set = new ColumnSet(columns);
+      const set = new ColumnSet(columns, loose && Overflow.changed(undefined, length, loose));
       if (values.length === 0) return set;
       const changes = new CellChanges(set);
       for (const [row, name, cell] of values) if (row < length) changes.set(row, name, cell);

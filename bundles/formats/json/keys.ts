@@ -4,6 +4,8 @@ import { valueAt } from './values.js';
 
 /** More names than these are forgotten between scans, so that ever-changing keys take no more and more memory. */
 const REMEMBERED_KEYS = 2048;
+/** Past this many names of a level, a new one goes to the overflow as it is, which is far cheaper than a `Key`. */
+const MAX_KEYS = 512;
 const LONGEST_PREDICTED_BYTES = 256;
 
 /** A list or map that a key has had in the current scan. */
@@ -101,6 +103,9 @@ export class KeyTable {
   start: Key;
   /** Where the name that `read` returned ends. */
   end = 0;
+  /** Stands for each name that has no key of its own, which is then `otherName`. */
+  readonly other: Key;
+  otherName = '';
   private readonly keys = new Map<string, Key>();
 
   constructor(
@@ -108,7 +113,9 @@ export class KeyTable {
     private readonly isDecimal: (field: string) => boolean,
     /** How many names it and the tables within it remember. */
     private readonly remembered = { count: 0 },
+    private readonly maxKeys = MAX_KEYS,
   ) {
+    this.other = new Key(this, '');
     this.start = new Key(this, '');
   }
 
@@ -122,14 +129,15 @@ export class KeyTable {
 
   /** The table for the maps that one of its keys holds. */
   within(key: Key): KeyTable {
-    return (key.inner ??= new KeyTable('top', () => false, this.remembered));
+    return (key.inner ??= new KeyTable('top', () => false, this.remembered, Infinity));
   }
 
   trim(): void {
-    if (this.remembered.count <= REMEMBERED_KEYS) return;
+    if (this.remembered.count <= REMEMBERED_KEYS && this.keys.size < this.maxKeys) return;
     this.remembered.count = 0;
     this.keys.clear();
     this.start = new Key(this, '');
+    this.other.next = this.other.otherNext = undefined;
   }
 
   private standsAt({ words, byteLength }: Key, { view, length }: JsonSyntax, at: number): boolean {
@@ -146,7 +154,10 @@ export class KeyTable {
     const name = valueAt(syntax.bytes, syntax.kind, start, end) as string;
     let key = this.keys.get(name);
     if (!key) {
-      key = new Key(this, name, this.isDecimal(this.level === 'top' ? name : `${this.level}.${name}`));
+      const isDecimal = this.isDecimal(this.level === 'top' ? name : `${this.level}.${name}`);
+      this.otherName = name;
+      if (this.keys.size >= this.maxKeys && !isDecimal && !MAP_NAMES.includes(name as MapName)) return this.other;
+      key = new Key(this, name, isDecimal);
       this.keys.set(name, key);
       this.remembered.count++;
     } else if (!key.words && end - start <= LONGEST_PREDICTED_BYTES) {

@@ -28,6 +28,8 @@ export interface Source {
 export class MemberList {
   length = 0;
   private keys: Key[] = [];
+  /** It counts only for a member whose key is a table's `other`. */
+  private names: string[] = [];
   private entries = new Int32Array(STRIDE * 4);
 
   /** For the members of nested maps. */
@@ -44,6 +46,7 @@ export class MemberList {
     entries[at + KIND] = kind;
     entries[at + START] = start;
     entries[at + END] = end;
+    this.names[this.length] = key.table.otherName;
     this.keys[this.length++] = key;
   }
 
@@ -53,6 +56,7 @@ export class MemberList {
     for (let index = first; index < this.length; index++) {
       if (isGone(this.keys[index])) continue;
       this.entries.copyWithin(STRIDE * kept, STRIDE * index, STRIDE * (index + 1));
+      this.names[kept] = this.names[index];
       this.keys[kept++] = this.keys[index];
     }
     this.length = kept;
@@ -75,6 +79,7 @@ export class MemberList {
     const isCrowded = (level: Level) => used.filter((key) => key.level === level).length > MAX_COLUMNS;
     const crowded = used.length > MAX_COLUMNS ? LEVELS.filter(isCrowded) : [];
     for (const key of used) {
+      if (key === key.table.other) continue;
       if ((crowded.includes(key.level) && isRare(key.count, rows)) || room[key.level]-- <= 0) continue;
       if (isLone(syntax.bytes, rows)) key.cells = [undefined];
       else if ((key.kinds & ~spanKinds) === 0) key.offsets = new Int32Array(2 * rows).fill(-1);
@@ -95,7 +100,8 @@ export class MemberList {
   }
 
   private clear(): void {
-    if (this.keys.length > LARGEST_KEPT_MEMBERS) [this.keys, this.entries] = [[], new Int32Array(STRIDE * 4)];
+    if (this.keys.length > LARGEST_KEPT_MEMBERS)
+      [this.keys, this.names, this.entries] = [[], [], new Int32Array(STRIDE * 4)];
     this.length = 0;
   }
 
@@ -142,7 +148,10 @@ export class MemberList {
       } else if (key.numbers) key.numbers[row] = numberAt(bytes, start, end);
       else if (key.cells)
         key.cells[row] = kind === Kind.Nested ? key.nestedAt(syntax, start, end) : valueAt(bytes, kind, start, end);
-      else if (!key.maps) builder.set(row, key.field, valueAt(bytes, kind, start, end));
+      else if (!key.maps) {
+        const name = key === key.table.other ? this.names[index] : key.name;
+        builder.overflow(row, key.level, name, valueAt(bytes, kind, start, end));
+      }
     }
   }
 

@@ -3,6 +3,10 @@
 import { Column, type Cell } from './column.js';
 import { getKey, isValueMap, sizeOfValue, type Value, type ValueMap } from '../value.js';
 
+const SIGNATURES = 1024;
+/** Up to this many fields of a row are searched one by one. */
+const FEW_FIELDS = 16;
+
 /** Single cells, by their index in three lists. `undefined` removes a field. */
 export interface LooseCells {
   rows: number[];
@@ -13,6 +17,8 @@ export interface LooseCells {
 /** Read as a column, it has a map of each row's fields. */
 export class Overflow extends Column {
   private readonly maps: (ValueMap | undefined)[] = [];
+  /** Marks the `signatureOf` each name, so that the search for most others ends at once. */
+  private signatures: Uint8Array | undefined;
   private size: number | undefined;
 
   constructor(
@@ -20,8 +26,6 @@ export class Overflow extends Column {
     readonly starts: Int32Array,
     readonly names: readonly string[],
     readonly values: readonly Value[],
-    /** Has at least these names, so that a search for any other ends at once. */
-    private readonly known: ReadonlyMap<string, unknown>,
   ) {
     super(starts.length - 1);
   }
@@ -65,7 +69,7 @@ export class Overflow extends Column {
   }
 
   cell(row: number, name: string): Cell {
-    return this.known.has(name) ? getKey(this.get(row), name) : undefined;
+    return this.mayHave(name) ? getKey(this.get(row), name) : undefined;
   }
 
   namesAt(row: number): string[] {
@@ -74,13 +78,17 @@ export class Overflow extends Column {
 
   /** One field as a column, if any row has it. */
   column(name: string): Column | undefined {
-    if (!this.known.has(name)) return undefined;
-    const column = Column.of(Array.from({ length: this.length }, (_, row) => this.cell(row, name)));
-    return column.countPresent() > 0 ? column : undefined;
+    if (!this.hasName(name)) return undefined;
+    const cells = Array<Cell>(this.length).fill(undefined);
+    for (let row = 0, at = 0; (at = this.names.indexOf(name, at)) >= 0; at++) {
+      while (this.starts[row + 1] <= at) row++;
+      cells[row] = this.values[at];
+    }
+    return Column.of(cells);
   }
 
   without(name: string): Overflow {
-    if (!this.known.has(name)) return this;
+    if (!this.hasName(name)) return this;
     const rows = Array.from({ length: this.length }, (_, row) => row);
     return Overflow.changed(this, this.length, { rows, names: rows.map(() => name), cells: [] });
   }
@@ -96,9 +104,7 @@ export class Overflow extends Column {
       }
       starts[index + 1] = names.length;
     }
-    // A few rows must not keep the names of all the others alive.
-    const known = names.length < this.known.size / 4 ? new Map(names.map((name) => [name, true])) : this.known;
-    return new Overflow(starts, names, values, known);
+    return new Overflow(starts, names, values);
   }
 
   get byteSize(): number {
@@ -106,6 +112,18 @@ export class Overflow extends Column {
       (size, name, at) => size + 40 + name.length + sizeOfValue(this.values[at]),
       this.starts.byteLength,
     ));
+  }
+
+  private hasName(name: string): boolean {
+    return this.mayHave(name) && this.names.includes(name);
+  }
+
+  private mayHave(name: string): boolean {
+    if (!this.signatures) {
+      this.signatures = new Uint8Array(SIGNATURES);
+      for (const own of this.names) this.signatures[signatureOf(own)] = 1;
+    }
+    return this.signatures[signatureOf(name)] === 1;
   }
 
   private toMap(row: number): ValueMap {
@@ -116,11 +134,15 @@ export class Overflow extends Column {
   }
 }
 
+function signatureOf(name: string): number {
+  return (61 * name.length + 31 * name.charCodeAt(0) + name.charCodeAt(name.length - 1)) & (SIGNATURES - 1);
+}
+
 class OverflowBuilder {
   private readonly starts: Int32Array;
   private readonly names: string[] = [];
   private readonly cells: Cell[] = [];
-  /** Where each name was put last. */
+  /** Where the names of this row lie, after its first few. */
   private readonly places = new Map<string, number>();
   private rowStart = 0;
 
@@ -129,13 +151,13 @@ class OverflowBuilder {
   }
 
   set(name: string, cell: Cell): void {
-    const place = this.places.get(name) ?? -1;
-    if (place >= this.rowStart && this.names[place] === name) this.cells[place] = cell;
-    else {
-      this.places.set(name, this.names.length);
-      this.names.push(name);
-      this.cells.push(cell);
-    }
+    const { names, places, rowStart } = this;
+    const searchedEnd = Math.min(names.length, rowStart + FEW_FIELDS);
+    let place = rowStart;
+    while (place < searchedEnd && names[place] !== name) place++;
+    if (place === rowStart + FEW_FIELDS) places.set(name, (place = places.get(name) ?? names.length));
+    names[place] = name;
+    this.cells[place] = cell;
   }
 
   /** Takes out the fields that were removed. */
@@ -148,10 +170,11 @@ class OverflowBuilder {
       cells[end++] = cells[at];
     }
     if (end < names.length) names.length = cells.length = end;
+    if (this.places.size > 0) this.places.clear();
     this.starts[row + 1] = this.rowStart = end;
   }
 
   finish(): Overflow {
-    return new Overflow(this.starts, this.names, this.cells as Value[], this.places);
+    return new Overflow(this.starts, this.names, this.cells as Value[]);
   }
 }

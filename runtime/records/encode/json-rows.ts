@@ -6,7 +6,7 @@ import type { Overflow } from '../columns/overflow.js';
 import { CellStyle } from './cell-style.js';
 import { MAP_NAMES, type Level } from '../field.js';
 import { RowTemplate } from './row-template.js';
-import { toJson } from '../value.js';
+import { toJson, type Value } from '../value.js';
 
 /** A cell as a whole JSON value. */
 export const JSON_STYLE = new CellStyle({
@@ -18,6 +18,8 @@ export const JSON_STYLE = new CellStyle({
 });
 
 const VERBATIM = new CellStyle({ render: String });
+const [QUOTE, COMMA, COLON] = [0x22, 0x2c, 0x3a];
+const PLAIN_TEXT = /^[ !#-[\]-~]*$/;
 const BILLION = 1_000_000_000n;
 const scratch = new ByteWriter();
 
@@ -60,17 +62,27 @@ function digitsOf(integers: readonly (bigint | undefined)[]): Column {
 
 /** Writes the fields of all rows end to end, and gives each row its stretch. */
 function membersOf({ length, starts, names, values }: Overflow): Column {
-  const ends = new Uint32Array(names.length + 1);
-  new RowTemplate(names.length)
-    .cell(Column.of([...names]), JSON_STYLE, { after: ':' })
-    .cell(Column.of([...values]), JSON_STYLE, { after: ',' })
-    .write(scratch, ends.subarray(1));
   const offsets = new Int32Array(2 * length);
   for (let row = 0; row < length; row++) {
-    offsets[2 * row] = ends[starts[row]];
-    offsets[2 * row + 1] = ends[starts[row + 1]];
+    offsets[2 * row] = scratch.position;
+    for (let at = starts[row]; at < starts[row + 1]; at++) {
+      writeValue(names[at], COLON);
+      writeValue(values[at], COMMA);
+    }
+    offsets[2 * row + 1] = scratch.position;
   }
   return Column.spans(scratch.take(), offsets, '', true);
+}
+
+function writeValue(value: Value, mark: number): void {
+  if (typeof value === 'number' && Number.isFinite(value)) scratch.decimal(value);
+  else if (typeof value === 'boolean') scratch.text(String(value));
+  else if (typeof value === 'string' && PLAIN_TEXT.test(value)) {
+    scratch.byte(QUOTE);
+    scratch.text(value);
+    scratch.byte(QUOTE);
+  } else scratch.text(toJson(value));
+  scratch.byte(mark);
 }
 
 /** Writes each row as a JSON object, followed by `terminator`. */
