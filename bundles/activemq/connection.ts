@@ -1,8 +1,8 @@
-import { Client, type IFrame, type IMessage } from '@stomp/stompjs';
+import { Client, type IFrame } from '@stomp/stompjs';
 import { Retry } from 'keelson';
 import { Deferred, settlesWithin } from 'keelson/tasks';
 import type { Broker } from './link.js';
-import { StompSocket } from './stomp-socket.js';
+import { StompSocket, headerIn, type Frame } from './stomp-socket.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const DISCONNECT_TIMEOUT_MS = 1000;
@@ -86,11 +86,21 @@ export class Connection {
   }
 
   /** Resolves when the broker has confirmed it. Each message must then be acknowledged by itself. */
-  subscribe(queue: string, receive: (frame: IMessage) => void): Promise<void> {
+  subscribe(queue: string, receive: (frame: Frame) => void): Promise<void> {
     const own: Record<string, string> = this.product === 'artemis' ? ARTEMIS_SUBSCRIPTION : CLASSIC_SUBSCRIPTION;
+    this.socket.onDelivery = receive;
     return this.confirmed((receipt) =>
-      this.client.subscribe(this.destinationOf(queue), receive, { receipt, ack: 'client-individual', ...own }),
+      this.client.subscribe(this.destinationOf(queue), () => {}, { receipt, ack: 'client-individual', ...own }),
     );
+  }
+
+  /** Acknowledges a message, or refuses it. */
+  answer(command: 'ACK' | 'NACK', message: Frame): void {
+    const names =
+      this.client.connectedVersion === '1.2'
+        ? `id:${headerIn(message, 'ack')}`
+        : `message-id:${headerIn(message, 'message-id')}\nsubscription:${headerIn(message, 'subscription')}`;
+    this.socket.send(`${command}\n${names}\n\n\0`, 'latin1');
   }
 
   /**

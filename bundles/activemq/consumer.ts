@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import type { IMessage } from '@stomp/stompjs';
 import {
   Batch,
   DecodeError,
@@ -10,19 +9,20 @@ import {
   type Context,
   type Decoder,
 } from 'keelson';
-import { decodeAll, gatherSmall } from 'keelson/codec';
+import { decodeAll, decodeTogether, gatherSmall } from 'keelson/codec';
 import { LISTENER_KEY, fingerprint } from 'keelson/net';
 import { Alarm, settlesWithin } from 'keelson/tasks';
 import type { Connection } from './connection.js';
 import { fromJava } from './java-text.js';
 import { Link, brokersOf, type Broker } from './link.js';
 import type { BrokerQueue } from './service.js';
-import { MAX_MESSAGE_BYTES } from './stomp-socket.js';
+import { MAX_MESSAGE_BYTES, headerIn, type Frame } from './stomp-socket.js';
 
 /** What `consume` may have handed over without an acknowledgement. An input has the container's window instead. */
 const MAX_UNSAFE_BYTES = 4 * 2 ** 20;
 const LAST_ACKS_MS = 2000;
 const MAX_UNREAD_BYTES = 2 ** 20;
+const [OPEN_MAP, CLOSE_MAP] = [0x7b, 0x7d];
 
 export interface ConsumerOptions {
   /** The ID of the route, made here, at which messages that are not JSON become dead letters. */
@@ -82,30 +82,43 @@ export async function consume(ctx: Context, queue: BrokerQueue, deliver: (batch:
 
 interface Part {
   batch: Batch;
-  /** On the last part of a message. */
-  message?: Message;
+  /** Those that end with this part. */
+  messages?: readonly Message[];
 }
 
 function decodeMessages(decoder: Decoder, messages: readonly Message[], keepRaw: boolean) {
   const parts: Part[] = [];
   const unreadable: Part[] = [];
+  const together = decodeLoneEvents(decoder, messages, keepRaw);
+  if (together) return { parts: partsOf(together, messages), unreadable };
   for (const message of messages) {
     try {
-      const batches: Batch[] = decodeAll(decoder, message.body, { keepRaw });
-      const last = batches.pop() ?? Batch.blank(0);
-      for (const batch of batches) parts.push({ batch });
-      parts.push({ batch: last, message });
+      parts.push(...partsOf(decodeAll(decoder, message.body, { keepRaw }), [message]));
     } catch (error) {
       if (!(error instanceof DecodeError)) throw error;
       const raw = isUtf8(message.body) ? message.body.toString() : message.body;
-      unreadable.push({ batch: Batch.from([{ raw, decodingError: error.message }]), message });
+      unreadable.push({ batch: Batch.from([{ raw, decodingError: error.message }]), messages: [message] });
     }
   }
   return { parts, unreadable };
 }
 
+/** Most messages are one event each, and those cost far less in one go. Nothing, if any is something else. */
+function decodeLoneEvents(decoder: Decoder, messages: readonly Message[], keepRaw: boolean): Batch[] | undefined {
+  const bodies = messages.map(({ body }) => body);
+  if (bodies.length < 2 || !bodies.every((body) => body[0] === OPEN_MAP && body.at(-1) === CLOSE_MAP)) return undefined;
+  let end = 0;
+  const starts = bodies.map(({ length }) => (end += length) - length);
+  return decodeTogether(decoder, Buffer.concat(bodies), starts, { keepRaw });
+}
+
+function partsOf(batches: Batch[], messages: readonly Message[]): Part[] {
+  const last = batches.pop() ?? Batch.blank(0);
+  return [...batches.map((batch) => ({ batch })), { batch: last, messages }];
+}
+
 function intakeOf({ batch, parts }: { batch: Batch; parts: Part[] }): AcknowledgedIntake {
-  return { batch, ack: () => parts.forEach(({ message }) => message?.ack()) };
+  return { batch, ack: () => parts.forEach(({ messages }) => messages?.forEach((message) => message.ack())) };
 }
 
 /** Why a message has no body here. STOMP shows a JMS map, object or stream as an empty text. */
@@ -157,15 +170,15 @@ class Subscription {
     return { messages, returned };
   }
 
-  private receive(connection: Connection, frame: IMessage): void {
+  private receive(connection: Connection, frame: Frame): void {
     const { socket, client } = connection;
     if (!client.active) return;
-    const { body } = socket;
+    const { body } = frame;
     if (body?.length) {
-      this.messages.push({ body: fromJava(body), ack: () => frame.ack() });
+      this.messages.push({ body: fromJava(body), ack: () => connection.answer('ACK', frame) });
       if ((this.bytes += body.length) >= MAX_UNREAD_BYTES) socket.setPaused(true);
-    } else if (connection.product === 'classic' && frame.headers.persistent === 'true') {
-      frame.nack();
+    } else if (connection.product === 'classic' && headerIn(frame, 'persistent') === 'true') {
+      connection.answer('NACK', frame);
       this.returned++;
     } else {
       // Here a refusal would destroy the message, as an acknowledgement does.

@@ -26,6 +26,8 @@ export class StompSocket implements IStompSocket {
   fault: string | undefined;
   /** The body of the frame that stompjs is handing over, unless it was too large. */
   body: Buffer | undefined;
+  /** Takes the MESSAGE frames, which go round stompjs: it needs longer for one than the whole pipeline does. */
+  onDelivery: ((frame: Frame) => void) | undefined;
   private readonly socket: Socket;
   private readonly splitter = new FrameSplitter();
 
@@ -52,14 +54,14 @@ export class StompSocket implements IStompSocket {
     });
   }
 
-  send(frame: unknown): void {
+  send(frame: unknown, encoding?: BufferEncoding): void {
     if (!this.socket.writable) return;
     // The frames of one turn leave in one write.
     if (!this.socket.writableCorked) {
       this.socket.cork();
       process.nextTick(() => this.socket.uncork());
     }
-    this.socket.write(frame as string);
+    this.socket.write(frame as string, encoding);
   }
 
   close(): void {
@@ -80,10 +82,11 @@ export class StompSocket implements IStompSocket {
     if (this.socket.destroyed) return;
     this.showLife();
     try {
-      for (const { head, body } of this.splitter.feed(chunk)) {
+      for (const frame of this.splitter.feed(chunk)) {
         if (this.socket.destroyed) return;
-        this.body = body;
-        this.onmessage?.({ data: head });
+        this.body = frame.body;
+        if (frame.head.startsWith('MESSAGE')) this.onDelivery?.(frame);
+        else this.onmessage?.({ data: Buffer.from(`${frame.head}\0`, 'latin1') });
       }
     } catch (error) {
       this.fail(messageOf(error));
@@ -109,10 +112,18 @@ const END_OF_HEAD = /\n\r?\n/g;
 const CONTENT_LENGTH = /\ncontent-length:(\d*)[^\n]*/g;
 
 export interface Frame {
-  /** The frame without its body, and without the length of that. */
-  head: Buffer;
+  /** The command and the headers, but for the body's length, as Latin-1. */
+  head: string;
   /** Nothing, if it was over the limit. */
   body: Buffer | undefined;
+}
+
+/** The first header of that name, as it was written. */
+export function headerIn({ head }: Frame, name: string): string | undefined {
+  const at = head.indexOf(`\n${name}:`);
+  if (at < 0) return undefined;
+  const end = head.indexOf('\n', at + 1);
+  return head.slice(at + name.length + 2, head[end - 1] === '\r' ? end - 1 : end);
 }
 
 /** Finds the frames in a stream of STOMP, wherever its chunks were cut. */
@@ -171,6 +182,6 @@ export class FrameSplitter {
     const { head, parts, bodyBytes } = this;
     [this.head, this.isInBody, this.parts, this.bodyBytes, this.statedBytes] = ['', false, [], 0, undefined];
     const body = parts.length > 1 ? Buffer.concat(parts) : (parts[0] ?? NO_BYTES);
-    return { head: Buffer.from(`${head}\0`, 'latin1'), body: bodyBytes > this.maxBodyBytes ? undefined : body };
+    return { head, body: bodyBytes > this.maxBodyBytes ? undefined : body };
   }
 }

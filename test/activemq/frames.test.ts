@@ -25,7 +25,7 @@ describe('splitting STOMP frames', () => {
           const length = statesLength || body.includes(0) ? `content-length:${body.length}${eol}` : '';
           return {
             bytes: Buffer.from(`${before}MESSAGE${eol}${length}${header}${eol}${eol}${String(body)}\0`),
-            head: Buffer.from(`MESSAGE${eol}${header}${eol}${eol}\0`),
+            head: Buffer.from(`MESSAGE${eol}${header}${eol}${eol}`).toString('latin1'),
             body: body.length > MAX_BODY_BYTES ? undefined : body,
           };
         });
