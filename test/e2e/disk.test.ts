@@ -150,6 +150,33 @@ describe('keelson run on a disk that is full', () => {
     ).to.have.members(['50000 from syslog.input-tcp', '1 from syslog.input-udp']);
   });
 
+  it("ends a stop in which the agent's buffer waits for an output's, and accounts for every record", async function () {
+    const [port, outPort, sent] = [await freePort(), await freePort(), 100_000];
+    const home = makeHome({
+      'etc/syslog.input-in.cfg': { port },
+      'etc/org.talend.eventlogging.agent.cfg': { 'agent.sender.destination.default': 'out' },
+      'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: outPort, format: 'json' },
+    });
+    if (!(await onSmallDisk(home, 8))) this.skip();
+    const running = await runKeelson(home);
+    connect(port, '127.0.0.1').end(
+      range(sent)
+        .map((n) => `<13>#${n} `.padEnd(99, 'x') + '\n')
+        .join(''),
+    );
+    await until(() => isDiskFull(running));
+    expect(await running.stop()).to.equal(1);
+    const kept = sent - Number(/the stop lost (\d+) records/.exec(running.output())[1]);
+    expect(running.output()).not.to.match(/uncaught|threw/);
+
+    const sink = await lineSink(outPort);
+    const restarted = await runKeelson(home);
+    await until(
+      async () => (await queuesOf(restarted)).every(({ records }) => records === 0) && sink.lines.length >= kept,
+    );
+    expect([...new Set(numbersOf(sink.records()))]).to.deep.equal(range(kept));
+  });
+
   it('starts after a crash with no byte free, and delivers its backlog', async function () {
     const { home, port, outPort } = await relay();
     const disk = await onSmallDisk(home, 4);

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { whenAborted } from '../../common/promises.js';
+import { settlesWithin, whenAborted } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
 import type { Gauge, Meters } from '../../routing/meters.js';
 import type { Router } from '../../routing/router.js';
@@ -22,6 +22,7 @@ export interface QueueStatus extends ReturnType<Queue['stats']> {
 }
 
 const DEFAULT_MAX_BYTES = 2 ** 30;
+const LAST_DELIVERIES_MS = 3000;
 
 /** Every queue under `data/queues`. They belong to the container, so a backlog stays when its component goes. */
 export class Queues {
@@ -133,7 +134,8 @@ export class Queues {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.stopping);
+    // A delivery may wait for another queue's full disk, which only closing that queue ends.
+    await settlesWithin(Promise.all(this.stopping), LAST_DELIVERIES_MS);
     await Promise.all([...this.opened.values()].map((queue) => queue.close()));
   }
 
