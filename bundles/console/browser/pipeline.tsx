@@ -63,8 +63,9 @@ function Figures({ overview }: { overview: Overview }) {
   const outputs = nodes.filter(({ kind }) => kind === 'output');
   const lost = sum(nodes, ({ losses }) => sum(losses, ({ count }) => count));
   const rate = sum(inputs, ({ counts }) => counts?.rate);
-  // Records also wait outside buffers, but then at several boxes at once, so those cannot be added up.
+  // A record can wait at several boxes at once, but at only one buffer or output of each branch.
   const waiting = Math.max(
+    sum(outputs, ({ backlog }) => backlog),
     sum(buffers, ({ backlog }) => backlog),
     ...nodes.map(({ backlog }) => backlog),
   );

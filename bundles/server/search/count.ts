@@ -7,8 +7,12 @@ import { Tally, type Grouping, type Groups } from './tally.js';
 export async function countEvents(sql: Sql, criteria: Criteria, grouping: Grouping): Promise<Groups> {
   const tally = new Tally(grouping);
   const scan = new Scan(sql, criteria, { needsEvents: grouping.fields.length > 0, taker: tally });
-  for await (const matches of scan.matches()) tally.addEvents(matches);
-  return tally.result();
+  try {
+    for await (const matches of scan.matches()) tally.addEvents(matches);
+    return tally.result();
+  } finally {
+    tally.release();
+  }
 }
 
 const [MILLISECOND, SECOND, MINUTE, HOUR, DAY] = [1, 1000, 60_000, 3_600_000, 86_400_000];

@@ -1,4 +1,8 @@
 // Numbers runs of bytes without making strings of them, which would take several times as long.
+import { release } from '../store/database.js';
+
+/** A buffer of this size is freed at once, rather than by a later collection. */
+const LARGE_BYTES = 2 ** 20;
 
 /** It ends each entry. JSON as the server writes it holds none. */
 export const NEWLINE = 0x0a;
@@ -50,6 +54,12 @@ export class Dictionary {
     return (this.last = slots[slot] || this.add(slot, text, start, end));
   }
 
+  /** Ends its use. */
+  release(): void {
+    releaseIfLarge(this.bytes);
+    releaseIfLarge(this.slots);
+  }
+
   private holds(code: number, text: DataView, start: number, end: number): boolean {
     const from = this.ends[code - 1];
     return this.ends[code] - from - 1 === end - start && areEqual(this.view, from, text, start, end - start);
@@ -62,6 +72,7 @@ export class Dictionary {
     if (length > this.bytes.length) {
       const larger = Buffer.alloc(Math.min(4 * length, this.maxBytes));
       larger.set(this.bytes);
+      releaseIfLarge(this.bytes);
       [this.bytes, this.view] = [larger, new DataView(larger.buffer)];
     }
     const { bytes, view } = this;
@@ -76,13 +87,19 @@ export class Dictionary {
 
   private spread(): void {
     const { view, ends } = this;
-    const slots = (this.slots = new Int32Array(4 * this.slots.length));
+    const { length } = this.slots;
+    releaseIfLarge(this.slots);
+    const slots = (this.slots = new Int32Array(4 * length));
     for (let code = 1; code < ends.length; code++) {
       let slot = hashOf(view, ends[code - 1], ends[code] - 1) & (slots.length - 1);
       while (slots[slot] !== 0) slot = (slot + 1) & (slots.length - 1);
       slots[slot] = code;
     }
   }
+}
+
+function releaseIfLarge({ buffer }: ArrayBufferView): void {
+  if (buffer.byteLength >= LARGE_BYTES) release(new Uint8Array(buffer));
 }
 
 export function areEqual(left: DataView, leftAt: number, right: DataView, rightAt: number, length: number): boolean {

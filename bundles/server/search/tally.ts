@@ -31,7 +31,7 @@ export interface Groups {
 /** Numbers values by their text, so that 200 and "200" are one value, as in a condition. */
 class ValueNumbers {
   /** As JSON spells them between quotes. */
-  private readonly texts = new Dictionary(MAX_VALUE_BYTES);
+  readonly texts = new Dictionary(MAX_VALUE_BYTES);
   /** The values that were no text when they were first met. */
   private readonly bare = new Set<number>();
 
@@ -111,6 +111,11 @@ export class Tally implements SummaryTaker {
         (_, field) => `[${kept.map((group) => this.values.jsonOf(this.valueOf(group, field))).join()}]`,
       ),
     };
+  }
+
+  release(): void {
+    this.values.texts.release();
+    this.keys?.release();
   }
 
   /** By time, and then with the highest count first. */

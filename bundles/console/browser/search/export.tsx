@@ -35,7 +35,7 @@ export function Export({ search, total = 0 }: { search: string; total: number | 
         </span>
         <input
           aria-label="Fields"
-          placeholder="Only these fields: time,host"
+          placeholder="Fields: time,host"
           value={fields}
           onInput={({ currentTarget }) => setFields(currentTarget.value)}
         />

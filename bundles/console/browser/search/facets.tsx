@@ -55,7 +55,13 @@ function Values({ name, filter }: { name: string; filter: string | undefined }) 
         const term = allOf(...items.map((item) => equals(name, item))) || `not ${literal(name)} = *`;
         return (
           <li>
-            {isSearchable ? <Link to={narrowedTo(term)}>{text}</Link> : <span>{text}</span>}
+            {isSearchable ? (
+              <Link to={narrowedTo(term)} title={text}>
+                {text}
+              </Link>
+            ) : (
+              <span title={text}>{text}</span>
+            )}
             <span>{whole(count)}</span>
             {isSearchable && (
               <Link to={narrowedTo(`not (${term})`)} title={`Leave out ${text}`}>

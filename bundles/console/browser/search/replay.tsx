@@ -61,7 +61,7 @@ function Order({ search, onConfirm }: OrderProps) {
         </select>
         <input
           aria-label="Via"
-          placeholder="Routes to apply first"
+          placeholder="Via: other routes"
           value={via}
           onInput={({ currentTarget }) => setWay({ to, via: currentTarget.value })}
         />
@@ -70,8 +70,8 @@ function Order({ search, onConfirm }: OrderProps) {
         </button>
       </div>
       <span class="faint">
-        The matches of all pages go there as they are stored, oldest first. This cannot be undone, and leaving the
-        search stops it.
+        The matches of all pages go there as they are stored, oldest first. This cannot be undone, and closing this
+        panel stops it.
       </span>
     </>
   );
