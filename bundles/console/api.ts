@@ -81,8 +81,8 @@ export interface TapSample {
 export interface EventList {
   events: RecordSummary[];
   next?: string;
-  /** What its times ago counted from. */
-  at: number;
+  /** What its times ago counted from, and the last ID that was stored then. A request with both is about the same events. */
+  pin: { at: string; last: string };
 }
 
 /** Newly stored events, newest first, and how many more came between them and the last piece. */

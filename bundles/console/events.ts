@@ -30,7 +30,8 @@ export function filterOf(query: URLSearchParams): EventFilter & { now: number } 
   const [since, until] = ['since', 'until'].map((name) => query.get(name)?.trim() || undefined);
   const now = Number(query.get('at') ?? Date.now());
   if (!Number.isSafeInteger(now)) throw new HttpError(400, 'at must be a time in milliseconds since 1970');
-  return { where: query.getAll('where'), since, until, now, audit: query.has('audit') || undefined };
+  const lastId = query.has('last') ? Number(query.get('last')) : undefined;
+  return { where: query.getAll('where'), since, until, now, lastId, audit: query.has('audit') || undefined };
 }
 
 export function listIn(query: URLSearchParams, name: string): string[] {
@@ -43,8 +44,10 @@ function selectionOf(query: URLSearchParams): EventSelection & { now: number } {
 
 export async function eventList(container: Admin, query: URLSearchParams, signal: AbortSignal): Promise<EventList> {
   const search = { ...selectionOf(query), limit: PAGE_EVENTS, cursor: query.get('cursor') || undefined };
-  const { events, next } = await storeOf(container).search(search, signal);
-  return { events: events.map(summaryOf), next, at: search.now };
+  const store = storeOf(container);
+  const lastId = search.lastId ?? (await store.lastId(signal));
+  const { events, next } = await store.search({ ...search, lastId }, signal);
+  return { events: events.map(summaryOf), next, pin: { at: String(search.now), last: String(lastId) } };
 }
 
 export async function* eventTail(

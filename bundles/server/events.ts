@@ -68,6 +68,10 @@ export class EventsService implements Service.Events {
     return false;
   }
 
+  lastId(signal?: AbortSignal): Promise<number> {
+    return this.read('newestId', [], { signal });
+  }
+
   async histogram(query: Service.HistogramQuery, signal?: AbortSignal): Promise<Service.EventHistogram> {
     return this.read('histogramOf', [criteriaOf(query), countOf('bars', query.bars, 60, 1000)], { signal });
   }
@@ -119,7 +123,7 @@ export class EventsService implements Service.Events {
   }
 
   async planReplay(filter: Service.EventFilter, signal?: AbortSignal): Promise<Service.ReplayPlan> {
-    const criteria = { ...criteriaOf(filter), lastId: await this.read('settledId', [], { signal }) };
+    const criteria = await this.settled(filter, signal);
     const { counts } = await this.read('countEvents', [criteria, groupingOf({})], { signal });
     return { matches: counts[0], lastId: criteria.lastId };
   }
@@ -134,11 +138,7 @@ export class EventsService implements Service.Events {
     if (missing !== undefined) throw new BadQuery(`route ${missing} is not deployed`);
     const limit = countOf('limit', query.limit, Infinity, Infinity, 0);
     // What the replay itself brings into the store must not be sent again.
-    const settledId = await this.read('settledId', [], { signal });
-    const criteria = {
-      ...criteriaOf(query),
-      lastId: Math.min(countOf('lastId', query.lastId, Infinity, Infinity, 0), settledId),
-    };
+    const criteria = await this.settled(query, signal);
     const failures = () =>
       this.admin.routes().reduce((sum, { id, failed }) => sum + (ids.includes(id) ? failed : 0), 0);
     const [aborted, failedBefore] = [whenAborted(signal), failures()];
@@ -148,6 +148,12 @@ export class EventsService implements Service.Events {
       signal.throwIfAborted();
       yield { sent: (sent += events.length), failed: failures() - failedBefore };
     }
+  }
+
+  /** Criteria that no event which is stored later can meet. */
+  private async settled(filter: Service.EventFilter, signal: AbortSignal | undefined): Promise<Criteria> {
+    const criteria = criteriaOf(filter);
+    return { ...criteria, lastId: Math.min(criteria.lastId, await this.read('settledId', [], { signal })) };
   }
 
   private async *pagesOf(

@@ -25,6 +25,8 @@ export interface EventFilter {
   until?: Moment | undefined;
   /** What a time ago counts from, in milliseconds since 1970. Give every page of a search the same. Default: the present. */
   now?: number | undefined;
+  /** Leaves out what was stored after `Events.lastId` or a plan gave this. */
+  lastId?: number | undefined;
 }
 
 /** Which events are wanted, and in what form. */
@@ -90,8 +92,6 @@ export interface ReplayQuery extends EventFilter {
   via?: readonly string[] | undefined;
   /** Default: all that match. */
   limit?: number | undefined;
-  /** That of a plan, which leaves out what was stored after it. Default: what is stored when the replay begins. */
-  lastId?: number | undefined;
 }
 
 /** What a replay with this `lastId`, and the same filter and `now`, would send. */
@@ -132,6 +132,8 @@ export interface BadQuery extends Error {
 export interface Events {
   get(eventUUID: string, signal?: AbortSignal): Promise<ValueMap | undefined>;
   search(query: EventQuery, signal?: AbortSignal): Promise<EventPage>;
+  /** Marks what is stored now, so that several calls can be about the same events. */
+  lastId(signal?: AbortSignal): Promise<number>;
   histogram(query: HistogramQuery, signal?: AbortSignal): Promise<EventHistogram>;
   /** By time, and then with the highest count first. An interval without events has no row. */
   count(query: CountQuery, signal?: AbortSignal): Promise<CountRow[]>;

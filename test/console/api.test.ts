@@ -124,7 +124,7 @@ describe("the console's readings", () => {
     await send('eventlogcollector', [50, 59, 61].map(minutesAgo));
     for (const search of ['since=1h', 'where=logTimestamp>1h']) {
       const { json } = await api(`events?${search}&at=${at}`);
-      expect([json.at, ...json.events.map(({ message }) => message)]).to.eql([at, '50', '59']);
+      expect([Number(json.pin.at), ...json.events.map(({ message }) => message)]).to.eql([at, '50', '59']);
     }
     const { start, step, counts } = (await api(`histogram?since=1h&at=${at}`)).json;
     expect([start, start + step * (counts.length - 1)]).to.eql([at - 3_600_000, at]);
@@ -182,6 +182,19 @@ describe("the console's readings", () => {
     expect(await changes('route.parse-new.cfg', 'decoder = kv', 'owner', '&after=owner')).to.eql([
       'to "ann@example.com"',
     ]);
+  });
+
+  it('counts and exports the events of a search, and none that came later', async () => {
+    const { home, api } = await consoleHome(CORE);
+    const { send } = await startContainer(home);
+    await send('eventlogcollector', [{ logMessage: 'one' }]);
+    const pin = String(new URLSearchParams((await api('events')).json.pin));
+    await send('eventlogcollector', [{ logMessage: 'two', logTimestamp: '2020-01-01T00:00:00Z' }]);
+    expect((await api(`histogram?${pin}`)).json.counts.reduce((sum, count) => sum + count)).to.equal(1);
+    expect((await api(`top?by=message&${pin}`)).json.rows.map(({ items }) => items)).to.eql([['one']]);
+    expect((await api(`count?${pin}`)).json.rows).to.eql([{ cells: [], count: 1 }]);
+    expect((await api(`export?format=csv&fields=message&${pin}`)).text).to.equal('message\none\n');
+    expect((await api(`replay-plan?${pin}`)).json.matches).to.equal(1);
   });
 
   it('replays only what a plan has counted, only with the token, and not for another site', async () => {

@@ -46,7 +46,9 @@ export async function histogramOf(sql: Sql, criteria: Criteria, maxBars: number)
     for (const bar of counts.keys()) {
       const [since, until] = [1000 * (start + bar * step), 1000 * (start + (bar + 1) * step)];
       const range = [Math.max(since, criteria.since), Math.min(until, criteria.until)];
-      counts[bar] = (await query<[number]>(`SELECT count(*) ${within}`, ...range))[0][0];
+      counts[bar] = (
+        await query<[number]>(`SELECT count(*) ${within} AND id + 0 <= $3`, ...range, criteria.lastId)
+      )[0][0];
     }
   } else {
     const spanned = { ...criteria, since: first, until: last + Number(last < criteria.until) };

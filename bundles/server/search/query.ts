@@ -34,7 +34,7 @@ export function criteriaOf(filter: EventFilter): Criteria {
     uuid: pairs.find(([name]) => fold(name) === 'eventuuid')?.[1],
     now,
     audit,
-    lastId: Number.MAX_SAFE_INTEGER,
+    lastId: countOf('lastId', filter.lastId, Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER, 0),
     since: since === undefined ? Number.MIN_SAFE_INTEGER : microsOf('since', since, now),
     until: until === undefined ? Number.MAX_SAFE_INTEGER : microsOf('until', until, now),
   };

@@ -22,6 +22,11 @@ export async function getEvent(sql: Sql, uuid: string): Promise<string | undefin
   return (await rowOf(sql, uuid))?.[0];
 }
 
+/** Unlike `settledId`, it waits for no writer. */
+export async function newestId({ query }: Sql): Promise<number> {
+  return (await query<[number]>('SELECT coalesce(max(id), 0) FROM events'))[0][0];
+}
+
 async function rowOf({ query }: Sql, uuid: string): Promise<[string, ...Head] | undefined> {
   for (const spelling of spellingsOf(uuid)) {
     const [row] = await query<[string, ...Head]>(`SELECT event, ${HEAD} FROM events WHERE uuid = $1`, keyOf(spelling));

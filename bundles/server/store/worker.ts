@@ -13,7 +13,7 @@ import {
 } from './database.js';
 import { isWorthKeeping, type Run } from './fresh-rows.js';
 import { countEvents, histogramOf } from '../search/count.js';
-import { eventsAround, eventsStored, getEvent, searchEvents } from '../search/search.js';
+import { eventsAround, eventsStored, getEvent, newestId, searchEvents } from '../search/search.js';
 import { eventsOf } from './heads.js';
 import { markersAfter, rowsAfter, trailAfter } from '../sweep.js';
 import { BlockBuilder, buildSummaries, type Block } from '../search/text-blocks.js';
@@ -29,6 +29,7 @@ const operations = {
   buildBlocks,
   buildSummaries,
   getEvent,
+  newestId,
   searchEvents,
   eventsAround,
   eventsStored,

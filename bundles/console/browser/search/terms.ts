@@ -34,7 +34,15 @@ export function filterIn(query: URLSearchParams): URLSearchParams {
 /** The address of a changed search, from its first page and from the present. */
 export function searchWith(changes: Parameters<typeof addressWith>[0]): string {
   const folded = { where: conditionIn(new URLSearchParams(location.search)), text: undefined, field: undefined };
-  return addressWith({ ...folded, page: undefined, event: undefined, around: undefined, at: undefined, ...changes });
+  return addressWith({
+    ...folded,
+    page: undefined,
+    event: undefined,
+    around: undefined,
+    at: undefined,
+    last: undefined,
+    ...changes,
+  });
 }
 
 export function narrowedTo(term: string): string {

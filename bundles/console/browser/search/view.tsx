@@ -20,12 +20,13 @@ export function EventsView({ query }: { query: URLSearchParams }) {
   const [round, setRound] = useState(0);
   const [isLive, isAround, opened] = [query.has('live'), query.has('around'), query.get('event')];
   const filter = filterIn(query);
-  const page = [...picked(query, 'order', 'around', 'at'), ['cursor', query.getAll('page').at(-1) ?? '']];
+  const page = [...picked(query, 'order', 'around', 'at', 'last'), ['cursor', query.getAll('page').at(-1) ?? '']];
   const list = useApi<EventList>(isLive ? undefined : `events?${new URLSearchParams([...filter, ...page])}`, { round });
   const fields = useApi<KnownFields>('fields', { round });
-  // Every page, count and export of a search takes its times ago from the moment of its first page.
-  const at = query.get('at') ?? (list.isLoading ? undefined : list.data?.at);
-  const pinned = at === undefined ? undefined : String(new URLSearchParams([...filter, ['at', String(at)]]));
+  // Every page, count, export and replay of a search is about the events that its first page was chosen from.
+  const firstPin = Object.entries((!list.isLoading && list.data?.pin) || {});
+  const pin = query.has('at') ? picked(query, 'at', 'last') : firstPin;
+  const pinned = pin.length === 0 ? undefined : String(new URLSearchParams([...filter, ...pin]));
   const histogram = useApi<Bars>(pinned && !isAround ? `histogram?${pinned}` : undefined);
   if (fields.refusal?.status === 501) return <Pending refusal={fields.refusal} />;
 
@@ -95,13 +96,7 @@ function Matches({ list: { data, refusal, isLoading }, query, pinned, total }: M
       {action === 'Replay' && !isAround && <Replay search={pinned} />}
       {refusal && <Pending refusal={refusal} />}
       {data.events.length > 0 ? <EventTable events={data.events} query={query} /> : <NoEvents query={query} />}
-      <Pager
-        pages={query.getAll('page')}
-        next={data.next}
-        keeping={{ at: String(data.at) }}
-        back={back}
-        onward={onward}
-      />
+      <Pager pages={query.getAll('page')} next={data.next} keeping={data.pin} back={back} onward={onward} />
     </section>
   );
 }
