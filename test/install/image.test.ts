@@ -24,10 +24,7 @@ import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { buildImage } from './dockerfile.ts';
 
-const [, configMap, daemonSet] = loadAll(readFileSync(join(ROOT, 'etc/examples/kubernetes.yaml'), 'utf8')) as Record<
-  string,
-  never
->[];
+const [, configMap, daemonSet] = loadAll(readFileSync(join(ROOT, 'etc/examples/kubernetes.yaml'), 'utf8'));
 const {
   containers: [container],
   volumes,
