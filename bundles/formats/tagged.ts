@@ -4,7 +4,7 @@
 //
 // Numbers are little-endian. The payload is a batch as the journal stores it, plain or deflated.
 import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
-import { Batch, StreamDecoder, messageOf, toText, type ByteWriter, type Encoder, type Scanner } from 'keelson';
+import { Batch, ByteWriter, StreamDecoder, messageOf, toText, type Encoder, type Scanner } from 'keelson';
 import type { RejectRow, Scan } from 'keelson/codec';
 import { decodeBatch, encodeBatch, type Cell } from 'keelson/records';
 import type { Codec } from './codec.js';
@@ -14,7 +14,8 @@ import { TYPE_FIELD, maxValuesOf, tooManyValues, type TaggedSettings } from './s
 const MAGIC = Buffer.from('KTAG');
 const VERSION = 1;
 const [PLAIN, DEFLATED] = [0, 1];
-const [VERSION_AT, COMPRESSION_AT, LENGTH_AT, CRC_AT, HEADER_BYTES] = [4, 5, 6, 10, 14];
+const [VERSION_AT, COMPRESSION_AT, LENGTH_AT, CRC_AT] = [4, 5, 6, 10];
+export const HEADER_BYTES = 14;
 const MAX_BLOCK_ROWS = 8192;
 const USUAL_BLOCK_BYTES = 2 ** 20;
 
@@ -23,6 +24,11 @@ export function loadTagged(settings: TaggedSettings): Codec {
     decoder: (options) => new StreamDecoder(new TaggedScanner(settings), settings, options),
     encoder: () => new TaggedEncoder(settings),
   };
+}
+
+/** Of the block that starts with this header, and with the header. */
+export function blockLength(header: Buffer): number {
+  return HEADER_BYTES + header.readUInt32LE(LENGTH_AT);
 }
 
 /** For each row, why its type is not wanted. */
@@ -73,7 +79,7 @@ class TaggedScanner implements Scanner {
     if (bytes[VERSION_AT] !== VERSION) {
       throw new Error(`the block has version ${bytes[VERSION_AT]}, and this release reads ${VERSION}`);
     }
-    const end = HEADER_BYTES + bytes.readUInt32LE(LENGTH_AT);
+    const end = blockLength(bytes);
     if (end > this.settings['record.max']) throw new Error(`the block claims ${end} bytes, which is above record.max`);
     return end;
   }
@@ -113,16 +119,18 @@ class TaggedEncoder implements Encoder {
     const write = (start: number, end: number): void => {
       const objection = objections.slice(start, end).find((cell) => cell !== undefined);
       const fits = objection === undefined && end - start <= MAX_BLOCK_ROWS;
-      const parts = fits ? encodeBatch(content.slice(start, end)) : [];
+      const parts = fits ? encodeBatch(content.slice(start, end), { lend: true }) : [];
       const payload = parts.length === 1 ? parts[0] : Buffer.concat(parts);
       if (end - start > 1 && (!fits || payload.length > Math.min(USUAL_BLOCK_BYTES, limit))) {
         const middle = (start + end) >> 1;
+        for (const part of parts) ByteWriter.giveBack(part);
         write(start, middle);
         return write(middle, end);
       }
       if (fits && payload.length <= limit) this.writeBlock(payload, out);
       else reject(start, new Error(toText(objection ?? 'the record is larger than record.max')));
       rowEnds?.fill(out.position, start, end);
+      for (const part of parts) ByteWriter.giveBack(part);
     };
     if (batch.length > 0) write(0, batch.length);
   }

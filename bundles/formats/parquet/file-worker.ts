@@ -1,20 +1,19 @@
 // Makes a Parquet file of a draft. It reads the draft twice: for the schema, and then for the values.
 import { open, type FileHandle } from 'node:fs/promises';
-import { readSync, writeFileSync } from 'node:fs';
+import { fstatSync, readSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import type { Batch } from 'keelson';
 import { zstdCompressor, type Compression, type Finishing } from 'keelson/codec';
 import type { Work } from 'keelson/tasks';
-import { loadTagged } from '../tagged.js';
+import { HEADER_BYTES, blockLength, loadTagged } from '../tagged.js';
 import { Chunk, type Footer, type Sink } from './chunk.js';
 import type { Declarations } from './parquet.js';
 import { Table } from './table.js';
 import { ELEMENTS } from './values.js';
 
 const MAGIC = Buffer.from('PAR1');
-const READ_BYTES = 2 ** 19;
 /** A row group is held in memory until it has either of these. */
 const GROUP_ROWS = 2 ** 17;
 const GROUP_BYTES = 2 ** 25;
@@ -61,13 +60,18 @@ function convert(draft: FileHandle, table: Table, sink: Sink): void {
   writeFooter([...chunks.values()], groups, rows, sink);
 }
 
+/** Each block is read into the same memory, so its batch is good only until the next is asked for. */
 function* batchesIn({ fd }: FileHandle): Generator<Batch> {
   const decoder = loadTagged({ 'record.max': Infinity, 'tagged.compress': false }).decoder(undefined);
-  for (let offset = 0, length = 1; length > 0; offset += length) {
-    const chunk = Buffer.allocUnsafeSlow(READ_BYTES);
-    length = readSync(fd, chunk, 0, READ_BYTES, offset);
-    yield* length > 0 ? decoder.decode(chunk.subarray(0, length)) : decoder.end();
+  const { size } = fstatSync(fd);
+  let memory = Buffer.allocUnsafeSlow(HEADER_BYTES);
+  for (let offset = 0, length; offset < size; offset += length) {
+    readSync(fd, memory, 0, HEADER_BYTES, offset);
+    length = Math.min(blockLength(memory), size - offset);
+    if (length > memory.length) memory = Buffer.allocUnsafeSlow(length);
+    yield* decoder.decode(memory.subarray(0, readSync(fd, memory, 0, length, offset)));
   }
+  yield* decoder.end();
 }
 
 function writeGroup(chunks: Chunk[], rows: number, sink: Sink): Footer['row_groups'][number] {

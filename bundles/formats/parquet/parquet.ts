@@ -16,7 +16,10 @@ export type Declarations = { version: 1; fields: [name: string, type: TypeName][
 
 const IDLE_MS = 15_000;
 
-const pool = new WorkerPool<Finishing, void>(new URL('file-worker.js', import.meta.url), { idleMs: IDLE_MS });
+const pool = new WorkerPool<Finishing, void>(new URL('file-worker.js', import.meta.url), {
+  idleMs: IDLE_MS,
+  youngHeapMb: 6,
+});
 
 export function finishParquet(file: Finishing, signal: AbortSignal): Promise<void> {
   return pool.run(file, signal);
