@@ -64,14 +64,10 @@ export class Content {
     }
   }
 
-  get descriptor(): number {
-    return this.handle.fd;
-  }
-
   /** Each chunk is read while the one before it is in use. */
   async *chunks(from = 0): AsyncGenerator<Buffer> {
     let next = this.read(from);
-    for (let offset = from, chunk; (chunk = await next).length > 0;) {
+    for (let offset = from, chunk; (chunk = upToLineEnd(await next)).length > 0;) {
       (next = this.read((offset += chunk.length))).catch(() => {});
       yield chunk;
     }
@@ -87,7 +83,7 @@ export class Content {
   /** Takes a prefix up to `size`, over bytes that were just decoded and so need no wait for the disk. */
   extend({ size: at, crc }: Prefix = NO_BYTES, size: number): Prefix {
     for (let read = 1; at < size && read > 0; at += read) {
-      read = readSync(this.descriptor, checksumBuffer, 0, Math.min(checksumBuffer.length, size - at), at);
+      read = readSync(this.handle.fd, checksumBuffer, 0, Math.min(checksumBuffer.length, size - at), at);
       if (read > 0) crc = crc32(checksumBuffer.subarray(0, read), crc);
     }
     return { size: at, crc };
@@ -108,6 +104,12 @@ export class Content {
   close(): Promise<void> {
     return this.handle.close();
   }
+}
+
+/** A decoder has to copy a chunk that begins in the middle of a record. Most records end with a line. */
+function upToLineEnd(chunk: Buffer): Buffer {
+  const end = chunk.lastIndexOf(0x0a) + 1;
+  return end > CHUNK_BYTES / 2 ? chunk.subarray(0, end) : chunk;
 }
 
 /** A file as it is stored. One from a server is downloaded, and may be cut short if it has changed. */
