@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { constants, createInflate, type Inflate } from 'node:zlib';
 import type { Inbox } from '../../container/host/listening.js';
+import { ByteWriter } from '../../records/byte-writer.js';
 import { readDirectly } from './direct-reads.js';
 
 /** What an arrival costs in memory besides its bytes. */
@@ -81,13 +82,12 @@ export class Connection<Session> {
   ) {
     this.repeats = kind.acknowledged;
     this.sender = plainAddress(accepted.remoteAddress);
-    const isPlain = !kind.secure && !kind.compressed;
-    const socket = (this.socket = isPlain ? readDirectly(accepted, (bytes) => this.take(bytes)) : accepted);
+    const receive = (bytes: Buffer) => this.receive(bytes);
+    const socket = (this.socket = kind.secure ? accepted.on('data', receive) : readDirectly(accepted, receive));
     socket.setKeepAlive(true, KEEP_ALIVE_MS).on('error', () => this.salvage());
     this.inflate = kind.compressed ? this.inflated() : undefined;
     this.stream = this.inflate ?? socket;
     socket.once('close', () => this.ended && host.onGone(this));
-    this.stream.on('data', (bytes: Buffer) => this.take(bytes));
     this.stream.once('end', () => this.end()).once('close', () => this.end());
   }
 
@@ -129,8 +129,12 @@ export class Connection<Session> {
   private salvage(): void {
     this.broken = true;
     const rest = this.socket.removeAllListeners('data').read() as Buffer | null;
-    if (rest && this.inflate) this.inflate.write(rest);
-    else if (rest) this.take(rest);
+    if (rest) this.receive(rest);
+  }
+
+  private receive(bytes: Buffer): void {
+    if (!this.inflate) this.take(bytes);
+    else if (!this.inflate.write(bytes, () => ByteWriter.giveBack(bytes))) this.socket.pause();
   }
 
   private take(bytes: Buffer): void {
@@ -158,7 +162,8 @@ export class Connection<Session> {
       this.host.warn(`closed the connection from ${this.sender}: it is no zlib stream (${error.message})`);
       this.broken = true;
     });
-    this.socket.once('close', () => inflate.end()).pipe(inflate);
+    inflate.on('data', (bytes: Buffer) => this.take(bytes)).on('drain', () => this.socket.resume());
+    this.socket.once('end', () => inflate.end()).once('close', () => inflate.end());
     return inflate;
   }
 }
