@@ -3,6 +3,7 @@ import { Batch, toText, isValueMap, type Value, type ValueMap } from 'keelson';
 import { addAside, setAside, severityNamed } from 'keelson/event';
 import { Column, MAP_NAMES, editRecords, onlyIn, type Cell, type Field } from 'keelson/records';
 import { EXTRA, FIELD_ATTRIBUTES, PROCESS_PID, SERVICE_NAME, SEVERITY_NUMBERS, SOURCE, severityOf } from './names.js';
+import { MOST_UINT64 } from './values.js';
 
 /** Gives the cells that are fit for a place in the message, in the form that it needs, and leaves the others absent. */
 type Convert = (column: Column) => Column;
@@ -26,7 +27,7 @@ const [asTraceId, asSpanId] = [matching(/^(?!0+$)[\da-f]{32}$/), matching(/^(?!0
 function nanosIn(cell: Cell): bigint | undefined {
   if (typeof cell !== 'bigint' && !Number.isSafeInteger(cell)) return undefined;
   const nanos = BigInt(cell as bigint | number);
-  return nanos > 0n && nanos < 2n ** 64n ? nanos : undefined;
+  return nanos > 0n && nanos <= MOST_UINT64 ? nanos : undefined;
 }
 
 function asTime(column: Column): Column {

@@ -136,10 +136,13 @@ export function decodeValue(reader: Reader, length: number): AnyValue {
 /** Walks the messages without building them. */
 function checkLimits(reader: Reader): void {
   let [messages, records] = [0, 0];
+  // A message takes two bytes at least, and the library bounds the depth of values itself.
+  const entersRecords = reader.len > 2 * MAX_MESSAGES;
   const walk = (type: Type, end: number, depth: number) => {
     if (depth >= MAX_DEPTH) throw new Error(`its messages nest deeper than ${MAX_DEPTH} levels`);
     if (type === RECORD && ++records > MAX_RECORDS) throw new TooLarge(TOO_MANY_RECORDS);
     if (++messages > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
+    if (type === RECORD && !entersRecords) reader.pos = end;
     while (reader.pos < end) {
       const tag = reader.uint32();
       const inner = (tag & 7) === LENGTH_DELIMITED && type.fieldsById[tag >>> 3]?.resolvedType;

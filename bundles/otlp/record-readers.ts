@@ -175,17 +175,20 @@ export class ProtobufRecordReader implements RecordReader<Buffer> {
     return place;
   }
 
-  /** Text is copied as bytes. Any other value is left to the library. */
+  /** Text is copied as bytes, and a whole number read here. Any other value is left to the library. */
   private readValue(row: number, place: Place): void {
     const { reader, texts } = this;
     const end = this.readEnd();
     const start = reader.pos;
-    const isText = start < end && reader.uint32() === AnyValue.stringValue.tag && this.readEnd() === end;
+    const tag = start < end ? reader.uint32() : 0;
+    const isText = tag === AnyValue.stringValue.tag && this.readEnd() === end;
+    const integer = tag === AnyValue.intValue.tag ? reader.int64() : undefined;
     if (isText && place.setRow !== row && this.isUtf8(reader.pos, end)) {
       const first = texts.position;
       texts.copyText(this.view, reader.pos, end);
       this.builder.span(row, place.field, first, texts.position);
-    } else {
+    } else if (integer && reader.pos === end) this.set(row, place, integerIn(integer, 'intValue'));
+    else {
       reader.pos = start;
       this.set(row, place, valueIn(decodeValue(reader, end - start)));
     }

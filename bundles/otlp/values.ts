@@ -6,7 +6,8 @@ import { Invalid, type AnyValue, type Bytes, type Int64, type KeyValue } from '.
 /** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
 export const MAX_NESTING = 24;
 
-const [LEAST_INT64, MOST_UINT64] = [-(2n ** 63n), 2n ** 64n - 1n];
+const LEAST_INT64 = -(2n ** 63n);
+export const MOST_UINT64 = 2n ** 64n - 1n;
 
 const isAbsent = (field: unknown): field is null | undefined => field === undefined || field === null;
 

@@ -163,8 +163,10 @@ export class ByteWriter {
     this.decimalInParts((value - low) / 1e9, low);
   }
 
-  private digits(value: number, length: number): void {
+  private digits(number: number, length: number): void {
     const { bytes, position } = this;
+    // As an integer, it is divided several times faster.
+    let value = number | 0;
     for (let at = position + length - 1; at >= position; at--) {
       const rest = (value / 10) | 0;
       bytes[at] = 0x30 + value - rest * 10;

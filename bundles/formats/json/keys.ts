@@ -74,7 +74,7 @@ export class Key {
 
   /** Repeated objects are also parsed once, and become one constant. */
   nestedAt(syntax: JsonSyntax, start: number, end: number): Cell {
-    if (!this.parsed || !repeats(syntax, start, this.parsed))
+    if (!this.parsed || (this.changes > 1 && !repeats(syntax, start, this.parsed)))
       this.parsed = { start, end, cell: valueAt(syntax.bytes, Kind.Nested, start, end) };
     return this.parsed.cell;
   }

@@ -20,7 +20,7 @@ export const JSON_STYLE = new CellStyle({
 const VERBATIM = new CellStyle({ render: String });
 const [QUOTE, COMMA, COLON] = [0x22, 0x2c, 0x3a];
 const PLAIN_TEXT = /^[ !#-[\]-~]*$/;
-const BILLION = 1_000_000_000n;
+const [BILLION, MOST_UINT64] = [10n ** 9n, 2n ** 64n - 1n];
 const scratch = new ByteWriter();
 
 /** Adds the fields of one level to a template, each as a JSON member with a comma after it. */
@@ -46,7 +46,7 @@ function addColumns(template: RowTemplate, columns: ReadonlyMap<string, Column>)
 
 /** Such as a time in nanoseconds, which is slow to print through a string. */
 function isLongInteger(cell: Cell): cell is bigint | undefined {
-  return cell === undefined || (typeof cell === 'bigint' && cell >= BILLION && cell < 2n ** 64n);
+  return cell === undefined || (typeof cell === 'bigint' && cell >= BILLION && cell <= MOST_UINT64);
 }
 
 function digitsOf(integers: readonly (bigint | undefined)[]): Column {
