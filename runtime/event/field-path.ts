@@ -2,6 +2,7 @@
 import type { Batch } from '../records/batch.js';
 import { rowTestOf, type CellTest, type RowTest } from '../records/columns/cell-test.js';
 import { Column, type Cell } from '../records/columns/column.js';
+import { entriesOf } from '../records/columns/map-column.js';
 import { MAP_NAMES, type Level } from '../records/field.js';
 import { isValueMap, type ValueMap } from '../records/value.js';
 import { fold } from './fold.js';
@@ -94,17 +95,28 @@ function sourcesOf(batch: Batch, path: string): Source[] {
     if (path.length > map.length) sources.push(...sourcesIn(batch, map, path.slice(map.length + 1)));
     else sources.push({ column: wholeMap(batch, map) });
   }
-  return sources;
+  return sources.flatMap(innermost);
+}
+
+/** Follows a path into maps that are held as columns, which spares building them. */
+function innermost(source: Source): Source[] {
+  const entries = entriesOf(source.column);
+  return entries && source.rest !== undefined ? sourcesAmong(entries, source.rest).flatMap(innermost) : [source];
 }
 
 export function sourcesIn(batch: Batch, level: Level, path: string): Source[] {
+  const sources = sourcesAmong(batch.columns(level), path);
+  const overflow = batch.overflow(level);
+  return overflow ? [...sources, { column: overflow, rest: path }] : sources;
+}
+
+function sourcesAmong(columns: ReadonlyMap<string, Column>, path: string): Source[] {
   const sources: Source[] = [];
-  for (const [name, column] of batch.columns(level)) {
+  for (const [name, column] of columns) {
     if (!leads(name, path)) continue;
     sources.push(name.length === path.length ? { name, column } : { name, column, rest: path.slice(name.length + 1) });
   }
-  const overflow = batch.overflow(level);
-  return overflow ? [...sources, { column: overflow, rest: path }] : sources;
+  return sources;
 }
 
 function wholeMap(batch: Batch, level: Level): Column {

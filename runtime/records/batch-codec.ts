@@ -6,7 +6,7 @@
 // Only live cells are written, so text that a route masked or dropped never reaches the disk.
 import { isUtf8 } from 'node:buffer';
 import { Batch } from './batch.js';
-import { ByteReader, readCell, readText, writeCell } from './value-codec.js';
+import { ByteReader, cellWriterOf, readCell, readText, writeCell } from './value-codec.js';
 import { ByteWriter, viewOf } from './byte-writer.js';
 import { sharedCodes } from './columns/codes.js';
 import { ColumnSet } from './columns/column-set.js';
@@ -23,6 +23,7 @@ import {
 import { LEVELS, perLevel } from './field.js';
 import type { Origin } from './origin.js';
 import { appendSpans } from './columns/spans.js';
+import { isValueMap } from './value.js';
 
 const VERSION = 1;
 const MAX_ROWS = 1 << 24;
@@ -86,7 +87,8 @@ function writeColumn(column: Column): void {
     writeNumbers(column.numbers);
   } else {
     out.byte(Layout.Values);
-    for (let row = 0; row < column.length; row++) writeCell(out, column.get(row));
+    const write = cellWriterOf(out, column);
+    for (let row = 0; row < column.length; row++) write(row);
   }
 }
 
@@ -127,7 +129,7 @@ export function decodeBatch(bytes: Buffer, onValues?: ByteReader['onValues']): B
   const levels = perLevel(() => {
     const columns = new Map<string, Column>();
     for (let left = input.uint32(); left > 0; left--) columns.set(readText(input), readColumn(input, length));
-    return new ColumnSet(columns, input.byte() ? readColumn(input, length) : undefined);
+    return new ColumnSet(columns, input.byte() ? readOverflow(input, length) : undefined);
   });
   return new Batch(length, levels, origin);
 }
@@ -135,6 +137,19 @@ export function decodeBatch(bytes: Buffer, onValues?: ByteReader['onValues']): B
 function readOrigin(input: ByteReader, length: number): Origin {
   const [source, generation, path] = [readText(input), readText(input), readText(input)];
   return { source, generation, path, positions: readNumbers(input, length) };
+}
+
+/** Rows may share a map in the stored form, but each gets a copy of its fields, which counts against the reader's limit. */
+function readOverflow(input: ByteReader, length: number): Column | undefined {
+  const maps = readColumn(input, length);
+  if (maps.countPresent() === 0) return undefined;
+  const seen = new Set<Cell>();
+  for (let row = 0; input.onValues && row < length; row++) {
+    const map = maps.get(row);
+    if (map !== undefined && seen.has(map)) input.onValues(1 + (isValueMap(map) ? Object.keys(map).length : 0));
+    seen.add(map);
+  }
+  return maps;
 }
 
 function readColumn(input: ByteReader, length: number): Column {

@@ -1,5 +1,6 @@
-import type { ByteWriter } from './byte-writer.js';
-import type { Cell } from './columns/column.js';
+import { viewOf, type ByteWriter } from './byte-writer.js';
+import { SpanColumn, type Cell, type Column } from './columns/column.js';
+import { MapColumn } from './columns/map-column.js';
 import { Decimal, MAX_DEPTH, setKey, type Value, type ValueMap } from './value.js';
 
 /** Stored: never renumber. */
@@ -38,6 +39,31 @@ export function writeCell(out: ByteWriter, cell: Cell): void {
     out.uint32(items.length);
     for (const item of items) writeCell(out, item);
   }
+}
+
+/** Gives what does `writeCell` for a row of a column, without building the maps and texts that lie in columns. */
+export function cellWriterOf(out: ByteWriter, column: Column): (row: number) => void {
+  if (column instanceof SpanColumn) {
+    const [source, { offsets }] = [viewOf(column.bytes), column];
+    return (row) => {
+      if (!column.has(row)) return out.byte(Tag.Absent);
+      out.byte(Tag.Text);
+      out.uint32(offsets[2 * row + 1] - offsets[2 * row]);
+      out.copyText(source, offsets[2 * row], offsets[2 * row + 1]);
+    };
+  }
+  if (!(column instanceof MapColumn)) return (row) => writeCell(out, column.get(row));
+  const entries = [...column.entries].map(([key, cells]) => ({ key, cells, write: cellWriterOf(out, cells) }));
+  return (row) => {
+    const present = entries.filter(({ cells }) => cells.has(row));
+    if (present.length === 0) return out.byte(Tag.Absent);
+    out.byte(Tag.Map);
+    out.uint32(2 * present.length);
+    for (const { key, write } of present) {
+      writeCell(out, key);
+      write(row);
+    }
+  };
 }
 
 function writeText(out: ByteWriter, tag: Tag, text: string): void {

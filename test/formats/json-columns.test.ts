@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { ByteWriter } from 'keelson';
-import { mapFieldNames, shapeEvents } from 'keelson/event';
+import { Batch, ByteWriter } from 'keelson';
+import { columnAt, fieldPath, mapFieldNames, matchingRows, parseCondition, shapeEvents } from 'keelson/event';
 import { decodeBatch, encodeBatch, writeJsonRows } from 'keelson/records';
 import { SEEDED, decode } from './support.ts';
 
@@ -42,11 +42,19 @@ describe('JSON of many records at once', () => {
       .boolean()
       .chain((isTidy) => fc.array(fc.option(objects(2, isTidy)), { minLength: 30, maxLength: 50 }));
     const property = fc.asyncProperty(rows, fc.constantFrom('plain', 'a\\tb'), async (values, text) => {
-      const lines = values.map((json) => `{"text":"${text}"${json === null ? '' : `,"b":${json}`}}`);
+      const lines = values.map((json) => `{"text":"${text}"${json === null ? '' : `,"b":${json as string}`}}`);
       const expected = lines.map((line) => JSON.stringify(JSON.parse(line)));
       const batch = await batchOf(lines);
       expect(written(batch)).to.eql(expected);
       expect(batch.records().map((record) => JSON.stringify(record))).to.eql(expected);
+      const plain = Batch.from(lines.map((line) => JSON.parse(line)));
+      for (const name of ['b.a', 'B.b.a', 'b.é']) {
+        expect(columnAt(batch, fieldPath(name))?.cells() ?? lines.map(() => undefined)).to.eql(
+          columnAt(plain, fieldPath(name))?.cells() ?? lines.map(() => undefined),
+        );
+        const condition = parseCondition(`${name} > 500 or ${name} = t1*`);
+        expect(matchingRows(condition, batch)).to.eql(matchingRows(condition, plain));
+      }
       expect(written(batch.slice(7))).to.eql(expected.slice(7));
       expect(written(decodeBatch(Buffer.concat(encodeBatch(batch))))).to.eql(expected);
     });
@@ -67,9 +75,9 @@ describe('JSON of many records at once', () => {
   });
 
   it('keeps ever-changing keys, the last of two, and those whose name is taken in customInfo', async () => {
-    for (const info of [{}, { key7: 'own' }]) {
+    for (const info of [{}, { key7: 'own', key900: 'own' }]) {
       const line = (n) => `{"key${n}":0,"key${n}":${n},"a\\"${n % 50}":"é","customInfo":${JSON.stringify(info)}}`;
-      const batch = shapeEvents(await batchOf(Array.from({ length: 200 }, (_, n) => line(n))), 'system');
+      const batch = shapeEvents(await batchOf(Array.from({ length: 1000 }, (_, n) => line(n))), 'system');
       written(batch).forEach((json, n) => {
         const key = `key${n}` in info ? `_key${n}` : `key${n}`;
         expect(JSON.parse(json).customInfo).to.eql({ ...info, [key]: n, [`a"${n % 50}`]: 'é' });

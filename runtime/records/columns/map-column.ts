@@ -3,8 +3,6 @@ import { Column, type Cell } from './column.js';
 import { getKey, isValueMap, setKey, type ValueMap } from '../value.js';
 
 export class MapColumn extends Column {
-  private readonly maps: (ValueMap | undefined)[] = [];
-
   constructor(
     length: number,
     readonly entries: ReadonlyMap<string, Column>,
@@ -13,7 +11,12 @@ export class MapColumn extends Column {
   }
 
   get(row: number): Cell {
-    return (this.maps[row] ??= this.toMap(row));
+    let map: ValueMap | undefined;
+    for (const [key, column] of this.entries) {
+      const cell = column.get(row);
+      if (cell !== undefined) setKey((map ??= {}), key, cell);
+    }
+    return map;
   }
 
   override has(row: number): boolean {
@@ -34,23 +37,20 @@ export class MapColumn extends Column {
     return new MapColumn(rows.length, new Map([...this.entries].map(([key, column]) => [key, column.select(rows)])));
   }
 
+  /** A batch measures the entries itself, as it does its own columns. */
   get byteSize(): number {
-    return 8 * this.length;
-  }
-
-  private toMap(row: number): ValueMap | undefined {
-    let map: ValueMap | undefined;
-    for (const [key, column] of this.entries) {
-      const cell = column.get(row);
-      if (cell !== undefined) setKey((map ??= {}), key, cell);
-    }
-    return map;
+    return 0;
   }
 }
 
 /** A column of maps, from a column for each of their keys. A row that has none of the keys is absent. */
 export function mapsOf(length: number, entries: ReadonlyMap<string, Column>): Column {
   return new MapColumn(length, entries);
+}
+
+/** A column for each key, if the maps are held in that way. */
+export function entriesOf(maps: Column): ReadonlyMap<string, Column> | undefined {
+  return maps instanceof MapColumn ? maps.entries : undefined;
 }
 
 /** What the maps in a column have under one key. */

@@ -16,7 +16,8 @@ export interface LooseCells {
 
 /** Read as a column, it has a map of each row's fields. */
 export class Overflow extends Column {
-  private readonly maps: (ValueMap | undefined)[] = [];
+  /** Readers mostly ask several times for one row. */
+  private last: { row: number; map: ValueMap } | undefined;
   /** Marks the `signatureOf` each name, so that the search for most others ends at once. */
   private signatures: Uint8Array | undefined;
   private size: number | undefined;
@@ -61,7 +62,9 @@ export class Overflow extends Column {
   }
 
   get(row: number): ValueMap | undefined {
-    return this.has(row) ? (this.maps[row] ??= this.toMap(row)) : undefined;
+    if (!this.has(row)) return undefined;
+    if (this.last?.row !== row) this.last = { row, map: this.toMap(row) };
+    return this.last.map;
   }
 
   override has(row: number): boolean {
