@@ -1,3 +1,4 @@
+import { messageOf } from 'keelson';
 import protobuf, { type IField, type Reader, type Type } from 'protobufjs/light.js';
 import {
   MAX_MESSAGES,
@@ -12,6 +13,7 @@ import type { StrayBytes } from './stray-bytes.js';
 
 /** Where protobuf's own libraries stop. */
 const MAX_DEPTH = 100;
+const TOO_DEEP = `its messages nest deeper than ${MAX_DEPTH} levels`;
 const LENGTH_DELIMITED = 2;
 
 const WIRE_TYPES: Record<string, number> = {
@@ -130,7 +132,11 @@ export function decodeEnvelopes(body: Buffer, strays: StrayBytes): LogsRequest<B
 }
 
 export function decodeValue(reader: Reader, length: number): AnyValue {
-  return VALUE.decode(reader, length) as AnyValue;
+  try {
+    return VALUE.decode(reader, length) as AnyValue;
+  } catch (error) {
+    throw messageOf(error) === 'max depth exceeded' ? new Error(TOO_DEEP) : error;
+  }
 }
 
 /** Walks the messages without building them. */
@@ -139,7 +145,7 @@ function checkLimits(reader: Reader): void {
   // A message takes two bytes at least, and the library bounds the depth of values itself.
   const entersRecords = reader.len > 2 * MAX_MESSAGES;
   const walk = (type: Type, end: number, depth: number) => {
-    if (depth >= MAX_DEPTH) throw new Error(`its messages nest deeper than ${MAX_DEPTH} levels`);
+    if (depth >= MAX_DEPTH) throw new Error(TOO_DEEP);
     if (type === RECORD && ++records > MAX_RECORDS) throw new TooLarge(TOO_MANY_RECORDS);
     if (++messages > MAX_MESSAGES) throw new TooLarge(TOO_MANY_MESSAGES);
     if (type === RECORD && !entersRecords) reader.pos = end;
