@@ -35,13 +35,18 @@ const SOURCES = {
 for (const from of process.env.FROM ? [process.env.FROM] : Object.keys(SOURCES)) {
   describe(`keelson, installed from ${from}`, function () {
     this.timeout(600_000);
-    let prefix;
+    let prefix, installation;
     before(async () => {
       prefix = mkdtempSync(join(tmpdir(), 'keelson-installed-'));
       const source = await SOURCES[from](prefix);
-      await run('npm', ['install', '--global', '--prefix', prefix, ...source], { cwd: prefix, env });
+      installation = await run('npm', ['install', '--global', '--prefix', prefix, ...source], { cwd: prefix, env });
     });
     after(() => rmSync(prefix, { recursive: true, force: true }));
+
+    // From git, npm also installs what the build needs.
+    if (from === 'pack')
+      it('has no package that declares another version of Node', () =>
+        expect(installation.stderr).not.to.include('EBADENGINE'));
 
     for (const node of NODES) {
       describe(`on ${node}`, () => {
