@@ -112,12 +112,8 @@ describe('audit numbers', () => {
   }
 
   it('are not given again to what a source replays after a restart', async () => {
-    const send = ({ container }, count) =>
-      container.kernel.router.send(
-        Batch.from(auditEvents(count)).withOrigin(numberedOrigin('file', '1', 0, count)),
-        { via: [], to: ['eventloggingagent'] },
-        { sender: 'test' },
-      );
+    const send = (agent, count) =>
+      agent.send('eventloggingagent', Batch.from(auditEvents(count)).withOrigin(numberedOrigin('file', '1', 0, count)));
     const first = await startAgent(agentHome(), { collects: false });
     await send(first, 2);
     await first.stop();

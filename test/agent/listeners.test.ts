@@ -10,17 +10,16 @@ const example = (path) => ({ [path]: readFileSync(path.replace('etc/', 'etc/exam
 /** Logs a last line and waits for it, so that all before it has come through. */
 async function settle(agent) {
   const message = `settled ${Math.random()}`;
-  agent.container.kernel.logBook.logger('test').error(message);
+  agent.logger('test').error(message);
   await until(() => agent.events.some((event) => event.logMessage === message));
 }
 
 describe('the log listener', () => {
-  const loggerOf = (agent, name) => agent.container.kernel.logBook.logger(name);
   const from = (agent, name) => agent.events.filter((event) => event.logSource['logger.name']?.startsWith(name));
 
   it('makes events of what was logged before and after its start, with secrets masked', async () => {
     const agent = await startAgent(agentHome({ 'agent.buffer.jms.password': 'hunter22' }, example(LOG_CFG)));
-    loggerOf(agent, 'app').warn({ CorrelationID: 'c1', tried: 'hunter22' }, 'login with hunter22');
+    agent.logger('app').warn({ CorrelationID: 'c1', tried: 'hunter22' }, 'login with hunter22');
     await settle(agent);
     expect(agent.events[0].logMessage).to.match(/started/);
     expect(from(agent, 'app')[0]).to.include({ eventType: 'LOGEvent', severity: 'WARN', correlationId: 'c1' });
@@ -30,8 +29,8 @@ describe('the log listener', () => {
   it('follows its level and its lists of loggers', async () => {
     const settings = { level: 'warn', 'loggers.exclude': 'app.noisy', 'loggers.audit': 'app.pay' };
     const agent = await startAgent(agentHome({}, { [LOG_CFG]: settings }));
-    loggerOf(agent, 'app').info('low');
-    for (const name of ['app.noisy.deep', 'app.noisyish', 'app.pay-eu']) loggerOf(agent, name).warn(name);
+    agent.logger('app').info('low');
+    for (const name of ['app.noisy.deep', 'app.noisyish', 'app.pay-eu']) agent.logger(name).warn(name);
     await until(() => from(agent, 'app').length === 2);
     expect(from(agent, 'app').map((event) => `${event.logMessage} ${event.audit}`)).to.have.members([
       'app.noisyish false',
@@ -42,7 +41,7 @@ describe('the log listener', () => {
   it('doubles nothing when it is reloaded, or turned off and on', async () => {
     const agent = await startAgent(agentHome({}, { [LOG_CFG]: { level: 'info' } }));
     for (const [index, settings] of [{ level: 'debug' }, undefined, { level: 'info' }].entries()) {
-      loggerOf(agent, 'app').info(String(index));
+      agent.logger('app').info(String(index));
       if (settings) agent.home.write(LOG_CFG, settings);
       else agent.home.remove(LOG_CFG);
       await agent.refresh();
@@ -75,7 +74,7 @@ describe('the log listener', () => {
     it(`drops and counts a flood (${reason})`, async () => {
       const agent = await startAgent(agentHome({}, { [LOG_CFG]: { 'rate.max': rate } }));
       await settle(agent);
-      for (const number of upTo(most + 100)) loggerOf(agent, 'app').info(String(number));
+      for (const number of upTo(most + 100)) agent.logger('app').info(String(number));
       const dropped = () => agent.admin.meters().find(({ labels }) => labels.reason === reason).value;
       await until(() => from(agent, 'app').length + dropped() === most + 100);
       expect(from(agent, 'app').length).to.be.within(1, most);

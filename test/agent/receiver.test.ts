@@ -138,7 +138,7 @@ event.remove.logSource.process.id=
         agentHome({ [`agent.${stage}.custom.routeid.default`]: 'twice' }, routes({ twice })),
       );
       await agent.receive([{ eventUUID: 'given' }]);
-      await agent.container.kernel.replayer.replay(() => true);
+      await agent.replayDeadLetters();
       expect(new Set(pluck(agent.events, 'eventUUID')).size).to.equal(2);
     });
 
@@ -161,7 +161,7 @@ event.remove.logSource.process.id=
     expect(await agent.deadLetters()).to.have.length(1);
     agent.home.write(...Object.entries(routes({ picky: '() => {}' }))[0]);
     await agent.refresh();
-    await agent.container.kernel.replayer.replay(() => true);
+    await agent.replayDeadLetters();
     expect(agent.events.map(({ logMessage, agentId }) => `${logMessage} ${agentId}`)).to.eql([
       'good agent1',
       'bad agent1',

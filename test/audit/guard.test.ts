@@ -55,7 +55,7 @@ describe('a route after the seal', () => {
     first.home.write(...Object.entries(routes({ late: `(event) => replaceText(event, /\\d/, '#')` }))[0]);
     const second = await startAgent(first.home);
     second.events.push(...first.events);
-    await second.container.kernel.replayer.replay(() => true);
+    await second.replayDeadLetters();
     const { report } = await verifyOutput(second);
     expect(report).to.include({ ok: true, events: 2 });
     expect(pluck(report.markers, 'reason')).to.eql(['changed']);

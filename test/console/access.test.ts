@@ -30,19 +30,19 @@ describe("the console's token", () => {
 
   it('changes with its file, and a weak one is refused without being shown', async () => {
     const { home, url, api } = await consoleHome();
-    const { refresh, diagnostics, log, container } = await startContainer(home);
+    const { refresh, diagnostics, log, admin } = await startContainer(home);
     const { port } = new URL(url);
     home.write('etc/console.cfg', { port, token: 'too-short' });
     await refresh();
     expect(diagnostics()).to.include('at least 16');
     const { text } = await api('bundles');
     expect(text).to.include('at least 16');
-    expect(text + log() + JSON.stringify(container.kernel.lifecycle.latest())).not.to.include('too-short');
+    expect(text + log() + JSON.stringify(admin.lifecycle.latest())).not.to.include('too-short');
 
     home.write('etc/console.cfg', { port, token: `another-${TOKEN}` });
     await refresh();
     expect([(await api('bundles')).status, (await api('bundles', `another-${TOKEN}`)).status]).to.eql([401, 200]);
-    expect(log() + JSON.stringify(container.kernel.lifecycle.latest())).not.to.include(TOKEN);
+    expect(log() + JSON.stringify(admin.lifecycle.latest())).not.to.include(TOKEN);
   });
 
   it('is made once, kept privately, and lies in no log', async () => {

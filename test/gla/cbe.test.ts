@@ -1,9 +1,9 @@
 import { parseXml } from '@rgrove/parse-xml';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Batch } from 'keelson';
-import { cbeToEvent } from '#bundles/gla/cbe/to-event.js';
 import { cbeToXml } from '#bundles/gla/cbe/xml.js';
+import { makeHome } from '../support/home.ts';
+import { startContainer } from '../support/in-process.ts';
 import { adapter, attribute, constant, data, element, event, run } from './support.ts';
 
 const TIME = '2024-03-11T09:15:02.104Z';
@@ -105,7 +105,11 @@ describe('a Common Base Event', () => {
     fc.assert(property, { seed: 6 });
   });
 
-  it('becomes an event that has all of the entry', () => {
+  it('becomes an event that has all of the entry', async () => {
+    const running = await startContainer(makeHome());
+    const events = running.collect('out');
+    const eventsOf = (entries) =>
+      running.send({ via: ['cbe-to-event'], to: ['out'] }, entries).then(() => events.splice(0));
     const entry = {
       CreationTime: TIME,
       Message: 'm',
@@ -117,7 +121,7 @@ describe('a Common Base Event', () => {
       user: 'ann',
       category: 'db',
     };
-    expect(cbeToEvent(Batch.from([entry])).record(0)).to.eql({
+    expect((await eventsOf([entry]))[0]).to.eql({
       logTimestamp: TIME,
       logMessage: 'm',
       severity: 'ERROR',
@@ -126,7 +130,7 @@ describe('a Common Base Event', () => {
       customInfo: { Severity: '50', audit: 'true', user: 'ann' },
     });
     const severities = ['0', '5', '10', '20', '30', '40', '60', 'warn'].map((Severity) => ({ Severity }));
-    expect(cbeToEvent(Batch.from(severities)).column('severity').cells()).to.eql([
+    expect((await eventsOf(severities)).map(({ severity }) => severity)).to.eql([
       undefined,
       'DEBUG',
       'INFO',

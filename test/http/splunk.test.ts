@@ -1,8 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Charset } from 'keelson/codec';
-import { linesIn } from '#bundles/http/splunk-events.js';
 import { startReceiver } from '../otlp/support.ts';
 import { call } from './support.ts';
 
@@ -73,13 +71,15 @@ describe("Splunk's collector on http.input", () => {
     expect(records).to.eql(['one', '{"two":2}'].map((logMessage) => ({ logMessage, logSource })));
   });
 
-  it('finds the lines of any raw body', () => {
-    const holds = (text) => {
-      const lines = linesIn(Buffer.from(text), new Charset()).flatMap((batch) => batch.column('event').cells());
-      expect(lines).to.eql(text.split(/\r?\n|\r$/).filter(Boolean));
+  it('finds the lines of any raw body', async () => {
+    const { post, records } = await start();
+    const holds = async (text) => {
+      await post('/raw', text);
+      expect(records.splice(0).map(({ logMessage }) => logMessage)).to.eql(text.split(/\r?\n|\r$/).filter(Boolean));
     };
-    fc.assert(fc.property(fc.string({ unit: fc.constantFrom('a', 'é', ' ', '\r', '\n') }), holds), { seed: 8088 });
-    holds(Array.from({ length: 20_000 }, (_, number) => `é${number}\n`).join(''));
+    const texts = fc.string({ unit: fc.constantFrom('a', 'é', ' ', '\r', '\n') });
+    await fc.assert(fc.asyncProperty(texts, holds), { seed: 8088 });
+    await holds(Array.from({ length: 20_000 }, (_, number) => `é${number}\n`).join(''));
   });
 
   it('confirms the IDs that it gives to a channel, and answers checks of its health', async () => {

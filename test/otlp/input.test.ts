@@ -1,8 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Invalid } from '#bundles/otlp/messages.js';
-import { eventsOfJson } from '#bundles/otlp/to-events.js';
 import { FULL_REQUEST, attributes, requestWith, startReceiver, text } from './support.ts';
 
 const PROTOBUF = 'application/x-protobuf';
@@ -137,23 +135,21 @@ describe('POST /v1/logs', () => {
     expect(replies.map(({ status }) => status)).to.eql([413, 413, 413]);
   });
 
-  it('reads any JSON in any place, or says what is wrong with it', () => {
+  it('reads any JSON in any place, or says what is wrong with it', async () => {
+    const { post, records } = await startReceiver();
     const names = ['timeUnixNano', 'severityNumber', 'severityText', 'body', 'attributes', 'traceId', 'flags'];
     const kinds = ['stringValue', 'intValue', 'doubleValue', 'bytesValue', 'arrayValue', 'kvlistValue', 'boolValue'];
-    const property = fc.property(
+    const property = fc.asyncProperty(
       fc.constantFrom(...names),
       fc.constantFrom(...kinds),
       fc.jsonValue(),
-      (name, kind, junk) => {
-        const { batches, faults } = eventsOfJson(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
-        expect((batches[0]?.length ?? 0) + faults.length).to.equal(2);
-        try {
-          eventsOfJson({ resourceLogs: [{ resource: junk, scopeLogs: junk }] });
-        } catch (error) {
-          expect(error).to.be.instanceOf(Invalid);
-        }
+      async (name, kind, junk) => {
+        const { json } = await post(requestWith({ [name]: junk }, { body: { [kind]: junk } }));
+        expect(records.splice(0).length + Number(json.partialSuccess?.rejectedLogRecords ?? 0)).to.equal(2);
+        const { status } = await post({ resourceLogs: [{ resource: junk, scopeLogs: junk }] });
+        expect(status).to.be.oneOf([200, 400]);
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 });

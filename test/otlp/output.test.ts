@@ -74,12 +74,12 @@ describe('otlp.output', () => {
 
   it('counts a partial success without sending again, and keeps the records if all were rejected', async () => {
     const partly = '{"partialSuccess":{"rejectedLogRecords":"1","errorMessage":"too old"}}';
-    const { send, requests, container, log, deadLetters } = await startSender(() => [200, JSON_TYPE, partly]);
+    const { send, requests, admin, log, deadLetters } = await startSender(() => [200, JSON_TYPE, partly]);
     await send('out', messages('a', 'b'));
     await send('out', messages('c'));
     expect(requests).to.have.length(2);
-    expect(container.kernel.meters.all().find(({ labels }) => labels.reason === 'rejected').value).to.equal(1);
-    const delivered = container.kernel.meters.all().find(({ name }) => name === 'keelson_output_records_total');
+    expect(admin.meters().find(({ labels }) => labels.reason === 'rejected').value).to.equal(1);
+    const delivered = admin.meters().find(({ name }) => name === 'keelson_output_records_total');
     await until(() => delivered.value > 0);
     expect(delivered.value).to.equal(1);
     await until(() => log().includes('rejected 1 of 2 records (see data/'), log);

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
-import { Batch } from '#runtime/records/batch.js';
-import { decodeBatch, encodeBatch } from '#runtime/records/batch-codec.js';
-import { numberedOrigin } from '#runtime/records/origin.js';
+import { Batch } from 'keelson';
+import { decodeBatch, encodeBatch, numberedOrigin } from 'keelson/records';
 import { makeHome } from '../support/home.ts';
 import { keelson } from '../support/keelson.ts';
 import { refusal, seeded, startStep, through } from './support.ts';
@@ -42,7 +41,8 @@ describe('every step', () => {
       const step = await startStep(kind, `${settings}\nwhen = chosen = true`, {
         'etc/n.csv': 'client,zone\n10.0.0.0/26,lab\n',
       });
-      const { router } = step.container.kernel;
+      let result;
+      step.collect('whole', (batch) => (result = batch));
       for (const hasRareKeys of [false, true]) {
         const records = recordsOf(3, hasRareKeys);
         const alone = [];
@@ -54,10 +54,7 @@ describe('every step', () => {
         const batch = decodeBatch(Buffer.concat(encodeBatch(Batch.from(records)))).withOrigin(
           numberedOrigin('file', '1', 0, records.length),
         );
-        let result;
-        const stop = router.routes.tap('it', (passed) => (result = passed));
-        await router.send(batch, { via: ['it'], to: [] }, { sender: 'test' });
-        stop();
+        await step.send({ via: ['it'], to: ['whole'] }, batch);
         expect(result.records()).to.eql(alone);
         expect([...result.origin.positions]).to.eql(alone.map(({ id }) => id));
       }

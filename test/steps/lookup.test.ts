@@ -1,6 +1,5 @@
 import { BlockList } from 'node:net';
 import { expect } from 'chai';
-import { Networks, addressOf } from '#bundles/steps/networks.js';
 import { until } from '../support/waiting.ts';
 import { COUNTRIES, country, mmdb } from './mmdb.ts';
 import { refusal, seeded, startStep, through } from './support.ts';
@@ -95,23 +94,33 @@ describe('the lookup step', () => {
     );
   });
 
-  it("agrees with Node's BlockList on what a network holds", () => {
+  it("agrees with Node's BlockList on the longest network that holds an address", async () => {
     const random = seeded(1);
-    for (let round = 0; round < 2000; round++) {
-      const isShort = round % 2 === 0;
-      const address = () =>
-        isShort
-          ? Array.from({ length: 4 }, () => [0, 127, 128, 255][random(4)]).join('.')
-          : new URL(
-              `http://[${Array.from({ length: 8 }, () => ['0', '0', '8000', 'f'][random(4)]).join(':')}]`,
-            ).hostname.slice(1, -1);
-      const [base, other, length] = [address(), address(), round % 4 < 2 ? random(20) : random(isShort ? 33 : 129)];
-      const [list, networks] = [new BlockList(), new Networks()];
-      list.addSubnet(base, length, isShort ? 'ipv4' : 'ipv6');
-      networks.add(`${base}/${length}`, true);
-      expect(networks.get(addressOf(base))).to.equal(true);
-      expect(networks.get(addressOf(other)) ?? false, `${other} in ${base}/${length}`).to.equal(
-        list.check(other, isShort ? 'ipv4' : 'ipv6'),
+    const addressOf = {
+      ipv4: () => Array.from({ length: 4 }, () => [0, 127, 128, 255][random(4)]).join('.'),
+      ipv6() {
+        const groups = Array.from({ length: 8 }, () => ['0', '0', '8000', 'f'][random(4)]);
+        return new URL(`http://[${groups.join(':')}]`).hostname.slice(1, -1);
+      },
+    };
+    for (const [family, shortest, longest] of [
+      ['ipv4', 0, 32],
+      ['ipv4', 12, 32],
+      ['ipv6', 0, 128],
+      ['ipv6', 50, 128],
+    ] as const) {
+      const networks = Array.from({ length: longest - shortest + 1 }, (_, index) => {
+        const [base, length, list] = [addressOf[family](), shortest + index, new BlockList()];
+        list.addSubnet(base, length, family);
+        return { base, length, list };
+      });
+      const addresses = [...networks.map(({ base }) => base), ...Array.from({ length: 200 }, addressOf[family])];
+      const table = `client,bits\n${networks.map(({ base, length }) => `${base}/${length},${length}\n`).join('')}`;
+      const found = await through('lookup', { file: 'etc/n.csv', field: 'client' }, clients(...addresses), {
+        'etc/n.csv': table,
+      });
+      expect(found.map(({ client, bits }) => `${client} ${bits}`)).to.eql(
+        addresses.map((client) => `${client} ${networks.findLast(({ list }) => list.check(client, family))?.length}`),
       );
     }
   });

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { Batch } from '#runtime/records/batch.js';
-import { numberedOrigin } from '#runtime/records/origin.js';
+import { Batch } from 'keelson';
+import { numberedOrigin } from 'keelson/records';
 import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { keelson } from '../support/keelson.ts';
@@ -57,7 +57,7 @@ describe('the dedupe step', () => {
     const step = await startStep('dedupe', 'by = user');
     const from = (source, names, to) => {
       const batch = Batch.from(users(names)).withOrigin(numberedOrigin(source, '1', 0, names.length));
-      return step.container.kernel.router.send(batch, { via: ['it'], to: [to] }, { sender: 'test' });
+      return step.send({ via: ['it'], to: [to] }, batch);
     };
     const second = step.collect('second');
     const sent = [from('one', 'a', 'first'), from('other', 'ab', 'second')];

@@ -15,8 +15,8 @@ export async function startStep(kind, settings, files = {}) {
       return results.splice(0);
     },
     dropped: (reason) =>
-      running.container.kernel.meters
-        .all()
+      running.admin
+        .meters()
         .find(({ name, labels }) => name === 'keelson_dropped_records_total' && labels.reason === reason)?.value ?? 0,
   };
 }

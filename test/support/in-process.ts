@@ -16,12 +16,18 @@ export async function startContainer(home, options = {}) {
     admin: container.kernel.scope.resolve('keelson.container'),
     /** Resolves when what is in `etc/` and `deploy/` now has taken effect, or has been refused. */
     refresh: () => container.deployer.refresh(),
-    send: (destination, records) => router.send(Batch.from(records), toItinerary(destination), { sender: 'test' }),
+    send: (destination, records) =>
+      router.send(records instanceof Batch ? records : Batch.from(records), toItinerary(destination), {
+        sender: 'test',
+      }),
+    logger: (name) => logBook.logger(name),
+    replayDeadLetters: () => container.kernel.replayer.replay(() => true),
     /** Deploys a route, and returns the list that its records are added to. */
-    collect(id) {
+    collect(id, onBatch?) {
       const records = [];
       const handle = (batch) => {
         for (const record of batch.records()) records.push(record);
+        onBatch?.(batch);
         return { batch };
       };
       router.install([

@@ -21,8 +21,8 @@ async function startWith(file, settings, files) {
     return running.refresh();
   };
   const metric = (name, labels = {}) =>
-    running.container.kernel.meters
-      .all()
+    running.admin
+      .meters()
       .filter((meter) => meter.name === `keelson_${name}`)
       .filter((meter) => Object.entries(labels).every(([key, value]) => meter.labels[key] === value))
       .reduce((sum, meter) => sum + (meter.value ?? meter.read()), 0);

@@ -248,8 +248,7 @@ describe('workflow.collection, with each decoder', () => {
       [2, undefined],
       [5, 7],
     ]);
-    const { container } = scene.running;
-    await container.kernel.replayer.replay(() => true);
+    await scene.running.replayDeadLetters();
     const letters = await scene.running.deadLetters();
     expect(letters.map(({ record }) => String(record.raw))).to.have.members(['03xx', '04xx']);
     expect(letters[0].reason).to.contain('secs ');

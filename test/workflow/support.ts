@@ -93,9 +93,9 @@ export async function workflow({ collection, forwarding, files = {} }: Record<st
       ),
     async command(name, ...args) {
       let rows;
-      const { item } = scene.running.container.kernel.commands.get(name);
+      const command = scene.running.admin.command(name);
       const options = typeof args.at(-1) === 'object' ? args.pop() : {};
-      return (await item.run({ args, options, table: (listed) => (rows = listed) })) ?? rows;
+      return (await command.run({ args, options, table: (listed) => (rows = listed) })) ?? rows;
     },
     status: async (name = 'calls') => (await scene.command('workflow:list')).find((row) => row.name === name),
     /** Waits until the agent's row in workflow:list has these values. */
