@@ -1,9 +1,8 @@
+import { ByteWriter } from 'keelson';
 import { LF, SPACE } from '../ascii.js';
 import type { Destination } from './settings.js';
 
-const PAGE_BYTES = 2 ** 20;
-const MOST_SPARE_PAGES = 4;
-/** Small writes share a mark, up to this size and this span of time. */
+/** Small writes are copied together, up to this size and this span of time. */
 const STRETCH_BYTES = 256 * 1024;
 const STRETCH_MS = 100;
 /** How long Linux goes on sending to a host that does not answer, before it reports a time-out. */
@@ -17,23 +16,19 @@ export interface Stretch {
 }
 
 interface Mark {
-  /** Where its stretch starts, among all the bytes ever added. */
-  start: number;
+  /** Undefined while small writes are still added to it. */
+  bytes: Buffer | undefined;
   records: number;
   time: number;
 }
 
-/**
- * What a TCP connection has written last, which the peer may not have read. The bytes are copied into pages that are
- * used again, so neither batches nor the encoder's buffers are held, and the garbage collector has nothing to do.
- */
+/** What a TCP connection has written last, which the peer may not have read. */
 export class Tail {
   records = 0;
   private marks: Mark[] = [];
-  /** The first page holds the byte at `base`. Spare pages follow those in use. */
-  private pages: Buffer[] = [];
-  private base = 0;
-  private end = 0;
+  private bytes = 0;
+  /** The bytes of the last mark, while it has none of its own. */
+  private readonly open = new ByteWriter();
   private heldUpMs = 0;
   private heldUpSince: number | undefined;
 
@@ -46,55 +41,61 @@ export class Tail {
     this.heldUpSince = isHeldUp ? now : undefined;
   }
 
+  /** Takes the bytes over, and gives them back to the writer that lent them once it is done with them. */
   add(bytes: Buffer, records: number, ageMs: number): void {
     const { 'resend.max': maxBytes, 'resend.time': maxAgeMs, acked } = this.owner.target;
-    if (maxBytes === 0 || !acked) return;
+    if (maxBytes === 0 || !acked) return ByteWriter.giveBack(bytes);
     const time = this.now() - ageMs;
+    // Holding a buffer spares a copy, but one that is mostly empty would cost too much memory.
+    const isHeld = bytes.length >= STRETCH_BYTES && 3 * bytes.length >= bytes.buffer.byteLength;
     const last = this.marks.at(-1);
-    if (last && this.end - last.start < STRETCH_BYTES && Math.abs(time - last.time) < STRETCH_MS)
-      last.records += records;
-    else this.marks.push({ start: this.end, records, time });
-    this.records += records;
-    for (let at = 0; at < bytes.length;) {
-      const place = this.end - this.base;
-      const page = (this.pages[Math.floor(place / PAGE_BYTES)] ??= Buffer.allocUnsafeSlow(PAGE_BYTES));
-      const copied = bytes.copy(page, place % PAGE_BYTES, at);
-      at += copied;
-      this.end += copied;
+    const isNear = last && !last.bytes && this.open.position < STRETCH_BYTES && Math.abs(time - last.time) < STRETCH_MS;
+    if (isNear && !isHeld) last.records += records;
+    else {
+      this.closeLastMark();
+      this.marks.push({ bytes: isHeld ? bytes : undefined, records, time });
     }
-    this.forget(this.end - maxBytes, this.now() - maxAgeMs - TCP_PATIENCE_MS);
+    this.records += records;
+    this.bytes += bytes.length;
+    if (!isHeld) {
+      this.open.append(bytes);
+      ByteWriter.giveBack(bytes);
+    }
+    this.forget(maxBytes, this.now() - maxAgeMs - TCP_PATIENCE_MS);
   }
 
   /** Empties the tail, and returns what is no older than `maxAgeMs`, with the count of its records. */
   take(maxAgeMs: number): { stretches: Stretch[]; records: number } {
+    this.closeLastMark();
     const now = this.now();
-    const { marks, pages, base, end } = this;
     const taken = { stretches: [] as Stretch[], records: 0 };
-    for (const [index, { start, records, time }] of marks.entries()) {
+    for (const { bytes, records, time } of this.marks) {
       const ageMs = Math.max(now - time - STRETCH_MS, 0);
       if (ageMs >= maxAgeMs) continue;
-      const bytes = Buffer.allocUnsafe((marks[index + 1]?.start ?? end) - start);
-      for (let at = 0; at < bytes.length;) {
-        const place = start - base + at;
-        at += pages[Math.floor(place / PAGE_BYTES)].copy(bytes, at, place % PAGE_BYTES);
-      }
-      taken.stretches.push({ bytes, framing: this.owner.target.framing, ageMs });
+      taken.stretches.push({ bytes: bytes!, framing: this.owner.target.framing, ageMs });
       taken.records += records;
     }
-    [this.marks, this.pages, this.base, this.records] = [[], [], end, 0];
+    [this.marks, this.bytes, this.records] = [[], 0, 0];
     return taken;
+  }
+
+  private closeLastMark(): void {
+    const last = this.marks.at(-1);
+    if (last) last.bytes ??= this.open.take();
   }
 
   private now(): number {
     return (this.heldUpSince ?? performance.now()) - this.heldUpMs;
   }
 
-  private forget(beforeByte: number, beforeTime: number): void {
-    const { marks, pages } = this;
-    while (marks.length > 1 && (marks[1].start <= beforeByte || marks[0].time < beforeTime))
-      this.records -= marks.shift()!.records;
-    for (; this.base + PAGE_BYTES <= marks[0].start; this.base += PAGE_BYTES) pages.push(pages.shift()!);
-    pages.length = Math.min(pages.length, Math.ceil((this.end - this.base) / PAGE_BYTES) + MOST_SPARE_PAGES);
+  private forget(maxBytes: number, beforeTime: number): void {
+    const { marks } = this;
+    while (marks.length > 1 && (this.bytes - marks[0].bytes!.length >= maxBytes || marks[0].time < beforeTime)) {
+      const { bytes, records } = marks.shift()!;
+      this.records -= records;
+      this.bytes -= bytes!.length;
+      ByteWriter.giveBack(bytes!);
+    }
   }
 }
 

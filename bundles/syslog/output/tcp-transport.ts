@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { constants, createDeflate, type Deflate } from 'node:zlib';
-import { ByteWriter } from 'keelson';
+import type { ByteWriter } from 'keelson';
 import { settlesWithin } from 'keelson/tasks';
 import { SPACE, ZERO } from '../ascii.js';
 import { PEER_CLOSED, SocketTransport } from './socket-transport.js';
@@ -105,7 +105,6 @@ export class TcpTransport extends SocketTransport {
 
   private confirm({ bytes, records }: Piece): void {
     this.owner.onConfirmed(records, bytes);
-    ByteWriter.giveBack(bytes);
   }
 
   private compress(): void {

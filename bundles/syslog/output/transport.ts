@@ -21,7 +21,7 @@ export type Ending = 'closed' | 'broken' | 'timed out';
 export interface TransportOwner {
   readonly target: Target;
   onConnected(): void;
-  /** So many more records have been taken, in the order of sending. Over TCP, `written` holds them during the call. */
+  /** So many more records have been taken, in the order of sending. Over TCP, `written` holds them, and is handed over. */
   onConfirmed(records: number, written?: Buffer): void;
   /** The peer is there, though it has taken nothing. */
   onSignOfLife(): void;
