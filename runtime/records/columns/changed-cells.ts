@@ -6,6 +6,8 @@ import { groupAlike } from './spans.js';
 /** Ends each of the texts that are changed together. */
 const SEPARATOR = '\0';
 const FEW_TEXTS = 16;
+/** Strings of this size die young, and one that is not ASCII slows only its own strip. */
+const STRIP_BYTES = 16 * 1024;
 
 const scratch = new ByteWriter();
 
@@ -35,11 +37,11 @@ export function changedCells(
   }
   let texts: string[] | undefined;
   if (isText) {
-    const joined = joinedTexts(column);
-    const result = changeJoined?.(joined);
-    const spans = result === joined ? column : result === undefined ? undefined : cutApart(result, column);
+    const spans = changeJoined && changedInStrips(column, changeJoined);
     if (spans) return spans;
-    texts = joined.split(SEPARATOR, column.length + 2);
+    scratch.clear();
+    join(column, 0, Infinity, new Int32Array(column.offsets.length));
+    texts = scratch.bytes.toString(undefined, 0, scratch.position).split(SEPARATOR, column.length + 2);
     if (texts.length !== column.length + 1) texts = undefined;
   }
   const patch: Patch = { rows: [], cells: [] };
@@ -53,29 +55,52 @@ export function changedCells(
   return patch.rows.length > 0 ? column.patch(patch) : column;
 }
 
-/** One string for a column costs far less than one for each cell. */
-function joinedTexts({ bytes, offsets }: SpanColumn): string {
-  const source = viewOf(bytes);
-  for (let at = 0; at < offsets.length; at += 2) {
-    if (offsets[at] >= 0) scratch.copyText(source, offsets[at], offsets[at + 1]);
-    scratch.byte(0);
+/** `undefined` if a text holds a NUL of its own. */
+function changedInStrips(column: SpanColumn, change: (texts: string) => string): Column | undefined {
+  const offsets = new Int32Array(column.offsets.length);
+  let hasChanged = false;
+  scratch.clear();
+  for (let first = 0, end; first < column.length; first = end) {
+    const start = scratch.position;
+    end = join(column, first, start + STRIP_BYTES, offsets);
+    const texts = scratch.bytes.toString(undefined, start, scratch.position);
+    const result = change(texts);
+    if (result === texts) continue;
+    hasChanged = true;
+    scratch.position = start;
+    scratch.text(result);
+    if (!cutApart(start, offsets.subarray(2 * first, 2 * end))) return undefined;
   }
-  return scratch.take().toString();
+  return hasChanged ? new SpanColumn(scratch.take(), offsets) : column;
 }
 
-/** `undefined` if a text holds a NUL of its own. */
-function cutApart(joined: string, before: SpanColumn): Column | undefined {
-  const bytes = Buffer.from(joined);
-  const oneCharacterEach = bytes.length === joined.length ? joined : bytes.toString('latin1');
-  const offsets = new Int32Array(before.offsets.length).fill(-1);
-  let start = 0;
-  for (let at = 0; at < offsets.length; at += 2) {
-    const end = oneCharacterEach.indexOf(SEPARATOR, start);
-    if (before.offsets[at] >= 0) {
-      offsets[at] = start;
-      offsets[at + 1] = end;
-    }
-    start = end + 1;
+/**
+ * Writes the texts from `row` on to `scratch` until that reaches `limit`, notes where each lies, and returns the next row.
+ * One string for many texts costs far less than one for each.
+ */
+function join({ bytes, offsets, length }: SpanColumn, row: number, limit: number, places: Int32Array): number {
+  const source = viewOf(bytes);
+  for (; row < length && scratch.position < limit; row++) {
+    const isPresent = offsets[2 * row] >= 0;
+    places[2 * row] = isPresent ? scratch.position : -1;
+    if (isPresent) scratch.copyText(source, offsets[2 * row], offsets[2 * row + 1]);
+    places[2 * row + 1] = isPresent ? scratch.position : -1;
+    scratch.byte(0);
   }
-  return start === bytes.length ? new SpanColumn(bytes, offsets) : undefined;
+  return row;
+}
+
+/** Corrects the places of the texts that `scratch` holds from `start` on. False if it holds more than these. */
+function cutApart(start: number, places: Int32Array): boolean {
+  const oneCharacterEach = scratch.bytes.toString('latin1', start, scratch.position);
+  let next = 0;
+  for (let at = 0; at < places.length; at += 2) {
+    const end = oneCharacterEach.indexOf(SEPARATOR, next);
+    if (places[at] >= 0) {
+      places[at] = start + next;
+      places[at + 1] = start + end;
+    }
+    next = end + 1;
+  }
+  return next === oneCharacterEach.length;
 }

@@ -42,7 +42,9 @@ export function appendSpans(out: ByteWriter, { bytes, offsets }: Spans, total: n
 
 export function spansOf(texts: readonly (string | undefined)[]): Spans {
   const joined = texts.join('');
-  const bytes = Buffer.from(joined);
+  // `Buffer.from` measures the text first, which takes several times as long as writing it.
+  scratch.text(joined);
+  const bytes = scratch.take();
   const ascii = bytes.length === joined.length;
   const offsets = new Int32Array(2 * texts.length).fill(-1);
   for (let row = 0, end = 0; row < texts.length; row++) {
