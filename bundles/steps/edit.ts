@@ -5,6 +5,7 @@ import { defineStep } from './step.js';
 
 export const edit = defineStep({
   kind: 'edit',
+  pure: true,
   description: 'A route that renames, sets and removes fields, in that order.',
   schema: z
     .object({

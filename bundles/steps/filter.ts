@@ -4,6 +4,7 @@ import { defineStep } from './step.js';
 
 export const filter = defineStep({
   kind: 'filter',
+  pure: true,
   description: 'A route that drops records by a condition.',
   schema: z
     .object({

@@ -61,6 +61,7 @@ type Settings = z.output<typeof schema>;
 
 export const mask = defineStep({
   kind: 'mask',
+  pure: true,
   description: 'A route that replaces or pseudonymises what must not be seen.',
   schema,
   async open({ config, signal }) {

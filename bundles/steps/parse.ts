@@ -76,6 +76,7 @@ const schema = keys.superRefine((config, context) => {
 
 export const parse = defineStep({
   kind: 'parse',
+  pure: true,
   description: 'A route that adds the fields which it finds in a text.',
   schema,
   formatKeys: ['decoder'],

@@ -23,6 +23,8 @@ export interface StepDefinition<Schema extends z.ZodObject> {
   /** Its own keys. `when` is added. */
   schema: Schema;
   formatKeys?: readonly string[];
+  /** It remembers nothing and reads no file: see `Component.pure`. */
+  pure?: boolean;
   /** The `reason` under which `keelson_dropped_records_total` counts its drops. Default: the kind. */
   dropReason?: string;
   /** The routes to which it sends records of its own. */
@@ -41,12 +43,13 @@ const when = conditionSetting().optional().describe('The records that the step w
 
 /** A step declares no wiring, so that `keelson check` and `keelson try` run it as they run a user's route. */
 export function defineStep<Schema extends z.ZodObject>(definition: StepDefinition<Schema>): Component {
-  const { kind, description, formatKeys, dropReason = kind } = definition;
+  const { kind, description, formatKeys, pure, dropReason = kind } = definition;
   return defineComponent<z.ZodObject>({
     pid: `route.${kind}`,
     description,
     instances: true,
     formatKeys,
+    pure,
     schema: (definition.schema as z.ZodObject).safeExtend({ when }),
     async start(context) {
       const ctx = context as Context<z.output<Schema> & { when?: ParsedCondition }>;

@@ -48,6 +48,12 @@ export function defineFormat<Schema extends z.ZodObject>(format: Format<Schema>)
   return format;
 }
 
+/** A component's schema, with the keys that it gains by naming this format. */
+export function withKeysOf(schema: z.ZodObject, format: Format | undefined): z.ZodObject {
+  const added = Object.entries(format?.schema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
+  return added.length > 0 ? schema.safeExtend(Object.fromEntries(added)) : schema;
+}
+
 /** How an encoder's records are kept apart, in a stream or in a file. */
 export interface Framing {
   /** What follows each record. Unless it is empty, no line break inside a record may look like its end. */

@@ -23,7 +23,7 @@ export function bindConfig<S extends z.ZodObject>(
   file: ConfigFile,
   schema: S,
   options: BindOptions,
-): { config: z.output<S>; warnings: Diagnostic[] } {
+): { config: z.output<S>; input: unknown; warnings: Diagnostic[] } {
   const binding = new Binding(file, schema, options);
   try {
     return binding.bind(schema);
@@ -85,7 +85,7 @@ class Binding {
     return this.values.files.paths;
   }
 
-  bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; warnings: Diagnostic[] } {
+  bind<S extends z.ZodObject>(schema: S): { config: z.output<S>; input: unknown; warnings: Diagnostic[] } {
     const { entries } = this.file;
     const matches = entries.map(({ key }) => this.fields.match(key));
     entries.forEach((entry, index) => {
@@ -104,7 +104,7 @@ class Binding {
     const result = this.parse(schema);
     for (const issue of result?.error?.issues ?? []) this.reportIssue(issue);
     if (!result?.success || this.errors.length > 0) throw new ConfigError(byLine(this.errors));
-    return { config: result.data, warnings: byLine(this.warnings) };
+    return { config: result.data, input: this.input.root, warnings: byLine(this.warnings) };
   }
 
   /** Both readings of each entry that counts, as far as they can be resolved. */
@@ -244,7 +244,7 @@ type ReadText = (type: ValueType, text: string) => unknown;
 
 /** Gathers converted values into the nested object that a schema parses. */
 class SchemaInput {
-  private readonly root: Tree = Object.create(null);
+  readonly root: Tree = Object.create(null);
   /** The first spelling of each path, so that `peer.A.host` and `peer.a.port` describe one peer. */
   private readonly spellings = new Map<string, string>();
 

@@ -15,6 +15,11 @@ export interface Component<Schema extends z.ZodObject = z.ZodObject> {
   schema: Schema;
   /** The keys whose value names a format. That format's own keys are then known in the file too. */
   formatKeys?: readonly string[];
+  /**
+   * What its batch routes make of a batch depends on nothing but its settings, so under load they may run in worker
+   * threads. There `start` runs again, and `ctx` has only `name`, `config`, `signal`, `format`, `dropped` and `batchRoute`.
+   */
+  pure?: boolean;
   /** From `defineInput` and `defineOutput`. */
   endpoint?: Endpoint<z.output<Schema>>;
   /** How it connects to other routes, for `keelson check`, which does not start it. */

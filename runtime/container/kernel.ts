@@ -14,6 +14,7 @@ import type { Command } from './command.js';
 import { History, type LogBook } from './log-book.js';
 import type { Home } from './home.js';
 import { Keeper } from './keeper.js';
+import { PureRoutes } from './host/pure-routes.js';
 import { Queues } from './host/queues.js';
 import { Registry } from './registry.js';
 import { States } from './host/state.js';
@@ -59,6 +60,7 @@ export interface Kernel extends KernelBase {
   meters: Meters;
   router: Router;
   replayer: Replayer;
+  pureRoutes: PureRoutes;
   queues: Queues;
   keeper: Keeper;
   states: States;
@@ -98,6 +100,10 @@ export function createKernel(base: KernelBase): Kernel {
     meters: meters(),
     router: router(),
     replayer: new Replayer(router(), deadLetters),
+    pureRoutes: new PureRoutes(
+      (id) => router().routes.route(id),
+      (message) => log.warn(message),
+    ),
     queues: queues(),
     keeper: new Keeper((key, error) => log.error(`closing ${key} failed: ${messageOf(error)}`)),
     states: new States(),

@@ -9,8 +9,10 @@ export type Work<Task, Result> = (task: Task, transfer: Transfer) => Result | Pr
 export interface WorkerPoolOptions {
   /** It is copied to each thread. */
   setup?: unknown;
-  /** Default 1. Each thread runs one task at a time, and tasks begin in the order of the calls. */
+  /** The most threads, by default 1. Each further one starts when tasks wait. Tasks begin in the order of the calls. */
   threads?: number;
+  /** Default 1. With more, a thread need not wait for the container's to hand it the next. */
+  tasksAThread?: number;
   /** Ends the threads when there has been no task for this long, so that the pool needs no closing. */
   idleMs?: number;
   /** The size of V8's young generation, which is most of what a thread that makes garbage costs. */
@@ -40,14 +42,17 @@ export class WorkerPool<Task, Result> {
     private readonly options: WorkerPoolOptions = {},
   ) {}
 
-  /** Rejects if the work throws or its thread dies. Aborting ends the thread, and the next task gets a new one. */
-  async run(task: Task, signal?: AbortSignal): Promise<Result> {
+  /**
+   * Rejects if the work throws or its thread dies. Aborting ends the thread, and the next task gets a new one. The
+   * task's buffers that `transfer` lists are moved instead of copied.
+   */
+  async run(task: Task, signal?: AbortSignal, transfer?: readonly ArrayBufferLike[]): Promise<Result> {
     if (this.isClosed) throw new Error('the worker pool is closed');
     const { idleMs } = this.options;
     clearTimeout(this.idleTimer);
     this.unfinished++;
     try {
-      return await (await (this.pool ??= this.open())).run(task, { signal });
+      return await (await (this.pool ??= this.open())).run(task, { signal, transferList: transfer as ArrayBuffer[] });
     } finally {
       // Piscina's own idle time needs a minimum of no threads, and then it replaces none for the tasks that wait.
       if (--this.unfinished === 0 && idleMs !== undefined)
@@ -69,12 +74,14 @@ export class WorkerPool<Task, Result> {
 
   private async open(): Promise<Piscina<Task, Result>> {
     const { Piscina } = await import('piscina');
-    const { setup, threads = 1, youngHeapMb } = this.options;
+    const { setup, threads = 1, tasksAThread = 1, youngHeapMb } = this.options;
     return new Piscina<Task, Result>({
       filename: new URL('worker.js', import.meta.url).href,
       workerData: { module: this.module.href, setup } satisfies WorkerData,
-      minThreads: threads,
+      minThreads: 1,
       maxThreads: threads,
+      idleTimeout: Infinity,
+      concurrentTasksPerWorker: tasksAThread,
       resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: youngHeapMb },
     }).on('error', () => {}); // A thread that dies between tasks holds nothing, and is replaced.
   }

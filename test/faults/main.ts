@@ -17,6 +17,7 @@ import { seededRandom } from './random.ts';
 import { renameAtRandom } from './renames.ts';
 import { soak } from './soak.ts';
 import { killTcpReceivers } from './tcp-receivers.ts';
+import { threadsUnderKills } from './threads.ts';
 
 const CLIENTS_PER_AGENT = 3;
 const DRAIN_TIMEOUT_MS = 300_000;
@@ -142,6 +143,7 @@ async function run() {
     const kills = Math.ceil(Number(options.kills) / 10);
     for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
     for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
+    for (const fault of await threadsUnderKills(kills, seededRandom(`${options.seed} threads`))) fail(fault);
   }
   await exercise(await startFleet(), Number(options.kills));
   const renamed = await renameAtRandom(Math.ceil(Number(options.kills) / 3), seededRandom(`${options.seed} renames`));

@@ -6,7 +6,7 @@ import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter } from '../utf8.js';
 
 /** Passing a batch on costs as much as some hundred messages do, so under load it holds thousands. */
-const FULL_BYTES = 1400 * 1024;
+const FULL_BYTES = 700 * 1024;
 const FULL_ROWS = 8192;
 /** Zeros after the last message, so that a scanner may look ahead without leaving the buffer. */
 const PADDING = 32;

@@ -1,15 +1,13 @@
 // The three ways in which a bundle writes a route, each as the one kind of `Route` that the router knows.
 import type { LogEvent } from '../../event/event.js';
-import { Batch } from '../../records/batch.js';
-import { drop } from '../../records/batch-editor.js';
-import { separateCopies } from '../../records/copies.js';
 import { ARRIVED } from '../../routing/itinerary.js';
 import { callWatched } from '../../routing/watchdog/watched-call.js';
 import { RecordRunner } from '../../routing/record-route.js';
-import type { Failure, Outcome, Plan, Route } from '../../routing/route.js';
+import type { Plan, Route } from '../../routing/route.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from '../lifecycle/activation.js';
 import type { BatchHandler, BatchRouteOptions, RouteHandler, RouteOptions } from '../context.js';
+import { outcomeOf } from './batch-handler.js';
 import { RoutePool } from './route-pool.js';
 
 const DEFAULT_CONCURRENCY = 64;
@@ -45,33 +43,14 @@ export function recordRoute<Config>(
 
 export function batchRoute(owner: Activation, id: string, handler: BatchHandler, options: BatchRouteOptions): Route {
   const { window = 1, relay = false, deadlineMs = DEFAULT_DEADLINE_MS } = options;
-  const isWatched = owner.code.isDeployed && !relay;
+  const watched: BatchHandler = (batch, call) => callWatched(() => handler(batch, call), deadlineMs);
+  const called = owner.code.isDeployed && !relay ? watched : handler;
   return {
     ...newRoute(owner, id, handler, window, options.sendsTo),
     relay,
-    handle(batch, { position }) {
-      const ahead = { ...(position?.ahead ?? ARRIVED), choice: position?.choice };
-      const rejected = new Map<number, unknown>();
-      const outcomeOf = (result: unknown): Outcome => {
-        const failures = [...rejected].map(([row, error]): Failure => ({ row, error })).sort((a, b) => a.row - b.row);
-        if (result === drop) return { batch: batch.select([]), failures };
-        if (result instanceof Batch) return { batch: withOwnUuids(result, batch), failures };
-        // Passing the batch on in place of what was meant would let unmasked records through.
-        if (Array.isArray(result))
-          throw new TypeError('a batch route returns a Batch, drop or nothing: use Batch.from(records)');
-        return { batch: rejected.size > 0 ? batch.filter((row) => !rejected.has(row)) : batch, failures };
-      };
-      const call = () => handler(batch, { ahead, reject: (row, error) => void rejected.set(row, error) });
-      const result = isWatched ? callWatched(call, deadlineMs) : call();
-      return result instanceof Promise ? result.then(outcomeOf) : outcomeOf(result);
-    },
+    handle: (batch, { position }) =>
+      outcomeOf(called, batch, { ...(position?.ahead ?? ARRIVED), choice: position?.choice }),
   };
-}
-
-/** Without an origin, nothing tells which rows came of one, so no two of a batch that has grown share a UUID. */
-function withOwnUuids(result: Batch, given: Batch): Batch {
-  if (result.length <= given.length) return result;
-  return separateCopies(result, result.origin?.positions ?? new Uint8Array(result.length));
 }
 
 export function dispatcher(owner: Activation, id: string, plan: Plan, sendsTo: readonly string[]): Route {

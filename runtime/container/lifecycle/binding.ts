@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { withKeysOf } from '../../codec/format.js';
 import { bindConfig, lookUp } from '../../config/bind.js';
 import type { ConfigFile } from '../../config/config-file.js';
 import { describeSettings } from '../../config/describe.js';
@@ -10,6 +11,8 @@ export interface Binding {
   file: ConfigFile;
   schema: z.ZodObject;
   config: Record<string, unknown>;
+  /** What the schema made `config` of. Unlike that, it is plain data. */
+  input: unknown;
   warnings: Diagnostic[];
 }
 
@@ -20,9 +23,7 @@ function schemaFor(kernel: Kernel, component: Component, file: ConfigFile): z.Zo
     const chosen =
       lookUp(file, key, { home: kernel.home.root }, schema) ??
       describeSettings(schema).find((known) => known.key === key)?.default;
-    const formatSchema = chosen === undefined ? undefined : formatNamed(kernel, chosen)?.schema;
-    const added = Object.entries(formatSchema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
-    if (added.length > 0) schema = schema.safeExtend(Object.fromEntries(added));
+    if (chosen !== undefined) schema = withKeysOf(schema, formatNamed(kernel, chosen));
   }
   return schema;
 }

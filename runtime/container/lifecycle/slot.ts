@@ -133,6 +133,7 @@ export class Slot implements Instance {
           if (typeof binding.config[key] === 'string') ctx.format(binding.config[key]);
         return component.check?.(ctx);
       });
+      if (component.pure) this.kernel.pureRoutes.adopt(activation, ctx, component.pid, binding.input);
       return { slot: this, wanted, activation, binding };
     } catch (error) {
       return { failure: startFailureOf(error), activation };

@@ -4,13 +4,15 @@ import { Turn, scopes } from '../scope.js';
 import { isolated, startWatchdog } from './watchdog.js';
 
 /** Calls a user's batch handler, and fails the call if it keeps the thread to itself until the deadline. */
-export function callWatched(handle: () => unknown, deadlineMs: number): Promise<unknown> {
-  const result = new Deferred<unknown>();
+export function callWatched<Result>(handle: () => Result | Promise<Result>, deadlineMs: number): Promise<Result> {
+  const result = new Deferred<Result>();
   let isOver = false;
-  const end = (settle: (outcome: unknown) => void) => (outcome: unknown) => {
-    isOver = true;
-    setImmediate(settle, outcome);
-  };
+  const end =
+    <Outcome>(settle: (outcome: Outcome) => void) =>
+    (outcome: Outcome) => {
+      isOver = true;
+      setImmediate(settle, outcome);
+    };
   const turn = new BatchTurn((blockedMs) =>
     isOver || blockedMs < deadlineMs ? undefined : () => end(result.reject)(overrunError(deadlineMs)),
   );
