@@ -57,6 +57,24 @@ describe('rsyslog', () => {
       await until(() => sink.lines.length >= LINES.length);
       expect(sink.lines.toSorted()).to.deep.equal(LINES.toSorted());
     });
+
+    it(`loses no message over ${way} when Keelson has restarted`, async () => {
+      const [first, second, sink] = [await freePort(), await freePort(), await lineSink()];
+      const home = makeHome({
+        ...files,
+        'etc/syslog.input-in.cfg': { port: second, to: 'out', ...settings },
+        'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: sink.port, format: 'rfc5424' },
+      });
+      const running = await runKeelson(home);
+      const retrying = 'action.resumeRetryCount="-1" action.resumeInterval="1"';
+      rsyslog(home, 'client', `${imptcp(first)} ${omfwd(second, `template="rfc5424" ${retrying} ${action}`)}`);
+      await send(first, [LINES[1]]);
+      await until(() => sink.lines.length === 1);
+      expect(await running.stop()).to.equal(0);
+      await runKeelson(home);
+      await send(first, [LINES[2]]);
+      await until(() => expect(sink.lines).to.deep.equal([LINES[1], LINES[2]]));
+    });
   }
 
   /** Sends `lines` through Keelson to rsyslog, and returns what that wrote by the template. */

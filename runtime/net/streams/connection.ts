@@ -112,7 +112,7 @@ export class Connection<Session> {
   /** Asks the sender to connect again, and reads on for a moment. */
   dismiss(): void {
     this.socket.end();
-    setTimeout(() => this.socket.destroy(), FAREWELL_MS).unref();
+    setTimeout(() => this.hangUp(), FAREWELL_MS).unref();
   }
 
   /** Takes no more bytes. The socket stays if the sender is still owed its acknowledgements. */
@@ -122,7 +122,18 @@ export class Connection<Session> {
     this.pending++;
     this.host.inbox.push({ from: this }, ARRIVAL_OVERHEAD);
     if (this.socket.destroyed) this.host.onGone(this);
-    else if (!this.kind.acknowledged) this.socket.destroy();
+    else if (!this.kind.acknowledged) this.hangUp();
+  }
+
+  /**
+   * A sender that never reads, as rsyslog, cannot see an orderly end behind TLS's own unread records, and would write
+   * its next message into the void. After a reset that write fails, so it sends the message again.
+   */
+  private hangUp(): void {
+    const { socket, kind } = this;
+    const tcp = (socket as { _parent?: Socket })._parent;
+    if (kind.secure && !socket.destroyed && !socket.readableEnded) tcp?.resetAndDestroy();
+    socket.destroy();
   }
 
   /** A reset must not take along what a paused socket had already read. */
