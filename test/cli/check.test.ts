@@ -36,6 +36,14 @@ describe('keelson check', () => {
     expect([code, existsSync(home.path('data'))]).to.deep.equal([0, false]);
   });
 
+  it('warns of a certificate that is missing', async () => {
+    const tls = { port: 6514, 'ssl.cert': 'tls/server.pem', to: 'mask' };
+    const home = makeHome({ 'deploy/mask.ts': BUNDLES['deploy/mask.ts'], 'etc/syslog.input-tls.cfg': tls });
+    const { code, stdout } = await keelson(home, 'check');
+    expect(stdout).to.match(/warning: etc.syslog.input-tls.cfg: ssl.cert: .*server.pem: there is no such file/);
+    expect(code).to.equal(0);
+  });
+
   it('names every error with its file', async () => {
     const home = makeHome({
       ...BUNDLES,

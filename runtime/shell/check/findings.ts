@@ -10,6 +10,7 @@ import { isOutput } from '../../container/host/output.js';
 import { describeStartFailure, type StartFailure } from '../../container/lifecycle/start-failure.js';
 import { wiredComponents, type Wired } from '../../container/status/wirings.js';
 import { formatAddress } from '../../net/addresses.js';
+import { FILE_KEYS } from '../../net/tls-files.js';
 import { meantFile, readerOf } from '../pids.js';
 import { RouteMap } from './route-map.js';
 
@@ -29,6 +30,7 @@ export async function findingsOf(container: Container): Promise<Findings> {
   const allRoutesKnown = checkComponents(container, wired, findings);
   checkFileNames(container, findings);
   for (const component of wired) await checkWired(container, component, findings);
+  warnings.push(...wired.flatMap(missingTlsFiles));
   errors.push(...portConflicts(wired), ...routes.duplicates(), ...routes.cycles());
   (allRoutesKnown ? errors : warnings).push(...routes.missing());
   warnings.push(...routes.unfedOutputs());
@@ -87,6 +89,15 @@ async function checkWired({ kernel }: Container, { slot, config, error }: Wired,
       fail(messageOf(cause));
     }
   }
+}
+
+/** Only a warning, since a home is often checked away from the machine that has its keys. */
+function missingTlsFiles({ slot: { wanted }, config }: Wired): string[] {
+  return FILE_KEYS.flatMap((key) => {
+    const path = config[key];
+    if (typeof path !== 'string' || config.ssl === false || existsSync(path)) return [];
+    return `etc/${wanted.entry?.id}.cfg: ${key}: ${path}: there is no such file`;
+  });
 }
 
 /** A listener is known by its keys: `port`, and a `host` that defaults to loopback. */
