@@ -13,7 +13,8 @@ import { columnAt, fieldPath } from './field-path.js';
 import { placesInShapes } from './shapes.js';
 import { inJsonString, styleFor, type Spot, type TemplatePlace } from './template-places.js';
 
-const PLACEHOLDER = /\{(?:([\p{L}_@][\p{L}\p{M}\p{N}_@.-]*)(?::-([^{}]*))?|time:([^{}]*))\}/gu;
+/** A name's quotes are single ones, because `{"a":-1}` is JSON. */
+const PLACEHOLDER = /\{(?:([\p{L}_@][\p{L}\p{M}\p{N}_@.-]*|'[^'{}]+')(?::-([^{}]*))?|time:([^{}]*))\}/gu;
 
 /** A mistake in the text of a template, with its offset there. */
 export class TemplateError extends Error {
@@ -129,7 +130,8 @@ export function templateSetting(place?: TemplatePlace) {
 }
 
 /** An output fills its templates in from records that have their shape, so a field is looked for there too. */
-function fieldNamed(name: string): Placeholder['columnOf'] {
+function fieldNamed(written: string): Placeholder['columnOf'] {
+  const name = written.replaceAll("'", '');
   const { places } = fieldPath(name);
   const known = places.flat();
   const shaped = known.flatMap(placesInShapes);

@@ -44,6 +44,14 @@ describe('a template', () => {
     ).to.eql(['web|0|[1]|2025/12/31 00.250|{} {1} { n } {n:1} {0}', '|none||2026/02/03 06.000|{} {1} { n } {n:1} {}']);
   });
 
+  it('takes a name with blanks in single quotes', () => {
+    const text = `{"a":-1,"by":"{'store manager':-nobody}","sum":{'Total (€)'}}`;
+    expect(rendered(text, 'json', [{ 'Store Manager': 'Ann', 'Total (€)': 5 }, {}])).to.eql([
+      '{"a":-1,"by":"Ann","sum":5}',
+      '{"a":-1,"by":"nobody","sum":null}',
+    ]);
+  });
+
   it('makes a whole JSON value of a placeholder outside a string', () => {
     const texts = rendered('{"a":{a},"b":{a:-0},"c":"\\"\n{a}"}', 'json', [{ a: 'x' }, { a: { n: 1 } }, { a: '' }, {}]);
     expect(texts.map((text) => JSON.parse(text))).to.eql([
