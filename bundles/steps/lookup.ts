@@ -55,15 +55,19 @@ export const lookup = defineStep({
   async open(ctx) {
     const path = fieldPath(ctx.config.field);
     const source = await (isDatabase(ctx.config.file) ? openDatabase(ctx) : openTable(ctx));
+    const misses = ctx.counter('lookup_misses_total', 'Records for which a lookup step found no row.');
     return (batch) => {
       const values = columnAt(batch, path);
-      return values && withFieldsOf(batch, fieldsFor(values, source, ctx.config));
+      if (!values) return void misses.add(batch.length);
+      const { fields, missed } = fieldsFor(values, source, ctx.config);
+      misses.add(missed);
+      return withFieldsOf(batch, fields);
     };
   },
 });
 
 /** For each value, the fields to add. Of a list, the first item that has a row counts. */
-function fieldsFor(values: Column, source: Source, { columns, into }: Settings): Batch {
+function fieldsFor(values: Column, source: Source, { columns, into }: Settings): { fields: Batch; missed: number } {
   // Number 0 is a blank row, for the values that have none.
   const numbers = new Map<ValueMap, number>([[{}, 0]]);
   const numberOf = (cell: Cell): number => {
@@ -76,7 +80,8 @@ function fieldsFor(values: Column, source: Source, { columns, into }: Settings):
   };
   const found = values.map(numberOf).cells() as number[];
   const rows = Batch.from([...numbers.keys()]);
-  return placed(columns ? onlyFields(rows, columns.map(fold)) : rows, into).select(found);
+  const fields = placed(columns ? onlyFields(rows, columns.map(fold)) : rows, into).select(found);
+  return { fields, missed: found.reduce((count, number) => count + Number(number === 0), 0) };
 }
 
 function labelOf({ home, config: { file } }: Context<Settings>): string {

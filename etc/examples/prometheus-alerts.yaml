@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: Dead letters wait in {{ $labels.instance }}. Replay or purge them.
 
+      - alert: KeelsonFileCancelled
+        expr: increase(keelson_workflow_cancelled_files_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A file of {{ $labels.component }} on {{ $labels.instance }} was cancelled. The reason lies beside it.
+
       # NAME:write waits whenever a destination is away, which is for KeelsonBacklog to report.
       - alert: KeelsonRouteStalled
         expr: keelson_route_age_seconds{route!~".+:write"} > 60

@@ -17,12 +17,17 @@ describe('the alert rules', () => {
     const { home, scrape } = await metricsHome({
       'deploy/orders.ts': OWN_METRICS,
       'etc/http.input-in.cfg': { port, via: 'orders', to: 'out' },
+      'etc/workflow.collection-in.cfg': { directory: 'in', decoder: 'csv', to: 'out' },
+      'in/.keep': '',
       'etc/syslog.input-in.cfg': { port: syslogPort, to: 'missing' },
       'etc/syslog.output-out.cfg': { host: '127.0.0.1', port: await freePort(), buffer: 'disk' },
     });
     await runKeelson(home);
     // increase() sees only what happens to a series that was there before.
-    expect(await scrape()).to.include({ 'keelson_route_dead_letters_total{route="orders"}': 0 });
+    expect(await scrape()).to.include({
+      'keelson_route_dead_letters_total{route="orders"}': 0,
+      'keelson_workflow_cancelled_files_total{component="workflow.collection-in"}': 0,
+    });
     await call(`http://127.0.0.1:${port}/`, { body: [{ msg: 'good' }, { msg: 'bad' }] });
     (await connectTo(syslogPort)).end('<13>stuck\n');
     home.write('etc/http.input-in.cfg', { port: 'none' });

@@ -18,7 +18,8 @@ export async function openCollection(ctx: Context<CollectionSettings>): Promise<
   const place = await Place.of(ctx);
   new Overlaps(ctx).refuse();
   const ledger = await ctx.keep('ledger', () => Ledger.open(ctx.dataFolder));
-  const collector = new Collector({ ctx, ledger, newDecoder, format: formatDigest(ctx, decoder) }, place);
+  const cancelled = ctx.counter('workflow_cancelled_files_total', 'Files whose batch was cancelled.');
+  const collector = new Collector({ ctx, ledger, newDecoder, cancelled, format: formatDigest(ctx, decoder) }, place);
   ctx.gauge(
     'workflow_waiting_files',
     'Files that wait to be collected or put in place.',

@@ -17,6 +17,8 @@ export interface Tools {
   newDecoder: NewDecoder;
   /** The digest of the decoder's settings. */
   format: string;
+  /** It is there from the start, or an alert would miss the first file. */
+  cancelled: ReturnType<Context['counter']>;
 }
 
 /** The file is no longer what was listed. */

@@ -150,7 +150,7 @@ export class FileBatch {
       current.outcome = aborts ? { is: 'left' } : { is: 'cancelled', reason };
       if (aborts) state.halt = { is: 'aborted', reason };
       if (ending.detail) ledger.fullReasons.set(current, `${reason}\n${ending.detail}`);
-      ctx.counter('workflow_cancelled_files_total', 'Files whose batch was cancelled.').add(1);
+      this.tools.cancelled.add(1);
       ctx.log.error(reason);
     }
     for (const forwarder of agentsOf(ctx.home, 'forwarding').values()) forwarder.wake();
