@@ -55,7 +55,7 @@ export async function open(ctx: ConnectorContext): Promise<AsyncIterable<Acknowl
     for await (const { batch, from, ack } of queue.run(producers, ctx.signal)) {
       // An edit may have removed the context, whose checkpoint then stays where it is.
       const runner = runners.find(({ name }) => name === from);
-      if (runner) yield { batch, ack, itinerary: runner.itinerary };
+      if (runner) yield { batch, ack, entry: runner.entry };
     }
   })();
 }

@@ -103,6 +103,12 @@ function toTimeZone(name: string, context: z.RefinementCtx): string {
   return z.NEVER;
 }
 
+/** A schema with further keys, apart from those that it has itself. */
+export function withKeys(schema: z.ZodObject, keys: z.ZodRawShape): z.ZodObject {
+  const added = Object.entries(keys).filter(([key]) => !(key in schema.shape));
+  return added.length > 0 ? schema.safeExtend(Object.fromEntries(added)) : schema;
+}
+
 const PORT = 'expected a port from 0 to 65535';
 
 /** Kinds of setting that plain zod has no word for. Each is an ordinary schema, open to `.optional()` and the rest. */

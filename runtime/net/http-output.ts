@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { setting } from '../config/settings.js';
+import { setting, withKeys } from '../config/settings.js';
 import type { Context } from '../container/context.js';
 import { defineOutput, type Output, type OutputComponent } from '../container/host/output.js';
 import type { Shape } from '../event/shapes.js';
@@ -75,9 +75,7 @@ export interface HttpOutput<Schema extends z.ZodObject> extends Pick<
 export function defineHttpOutput<Schema extends z.ZodObject>(definition: HttpOutput<Schema>): OutputComponent {
   const output = definition as HttpOutput<z.ZodObject>;
   const { schema, ordered = false, defaults = {} } = output;
-  const added = Object.entries(
-    output.posting ? {} : hostKeysWith({ ...defaults, ...(ordered && { concurrency: 1 }) }),
-  ).filter(([key]) => !(key in schema.shape));
+  const keys = output.posting ? {} : hostKeysWith({ ...defaults, ...(ordered && { concurrency: 1 }) });
   const open = async (ctx: Context<Record<string, unknown>>) => {
     const posting = output.posting?.(ctx.config) ?? postingOf(ctx.config as HostSettings, output);
     return (await import('./http-writer.js')).openHttpWriter(
@@ -87,7 +85,7 @@ export function defineHttpOutput<Schema extends z.ZodObject>(definition: HttpOut
     );
   };
   const endpoint = (config: Record<string, unknown>) => output.posting?.(config).urls ?? (config as HostSettings).url;
-  return defineOutput({ endpoint, ...output, schema: schema.safeExtend(Object.fromEntries(added)), open, check: open });
+  return defineOutput({ endpoint, ...output, schema: withKeys(schema, keys), open, check: open });
 }
 
 function postingOf(config: HostSettings, { ownPath, login }: HttpOutput<z.ZodObject>): Posting {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
-import { bytesIn, type Batch, type Context, type Itinerary } from 'keelson';
+import { bytesIn, type Batch, type Context } from 'keelson';
 import { openFollower, type Stretch } from 'keelson/files';
 import { decodeBatch, asBuffer } from 'keelson/records';
 import { WorkerPool, settlesWithin } from 'keelson/tasks';
@@ -33,7 +33,7 @@ export interface Runner {
   name: string;
   produce: Producer<Handed>;
   /** Where its entries go, if not just as the cfg file says. */
-  itinerary: Itinerary | undefined;
+  entry: string | undefined;
 }
 
 /**
@@ -99,7 +99,7 @@ export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, c
       await thread.close();
     }
   };
-  return { name, produce, itinerary: hasXml ? { via: [], to: [entryRoute] } : undefined };
+  return { name, produce, entry: hasXml ? entryRoute : undefined };
 }
 
 export function threadFor(

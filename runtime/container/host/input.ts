@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { settlesWithin } from '../../common/promises.js';
-import { setting } from '../../config/settings.js';
+import { setting, withKeys } from '../../config/settings.js';
 import { mapFieldNames } from '../../event/field-names.js';
 import { Batch } from '../../records/batch.js';
 import type { Itinerary } from '../../routing/itinerary.js';
-import type { Resends, Route } from '../../routing/route.js';
+import type { Resends } from '../../routing/route.js';
 import type { Context } from '../context.js';
 import { activationOf } from './create-context.js';
 import type { Component, Endpoint } from '../definition.js';
@@ -48,11 +48,10 @@ export interface AcknowledgedIntake {
   batch: Batch;
   /** Called when these records, and all that the input yielded before them, are safe. Also after a reload. */
   ack?(this: void): unknown;
-  /**
-   * Sends these records elsewhere than `to` says. They pass the input's `via` first, unless their one
-   * destination is a dispatcher of the input that names those routes in `sendsTo`, and so applies them itself.
-   */
+  /** Sends these records elsewhere than `to` says. They pass the input's `via` first. */
   itinerary?: Itinerary;
+  /** In place of `itinerary`: a dispatcher of the input that gets the records at once, and applies `via` itself. */
+  entry?: string;
 }
 
 /** What `defineInput` takes. */
@@ -95,7 +94,6 @@ export function isInput(component: Component): component is InputComponent {
 /** An input only yields batches. Routing, back-pressure, ordered acknowledgements and counting happen here. */
 export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema>): InputComponent {
   const input = definition as Input;
-  const added = Object.entries(inputSettings.shape).filter(([key]) => !(key in input.schema.shape));
   return {
     input,
     pid: input.pid,
@@ -103,7 +101,7 @@ export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema
     instances: input.instances ?? true,
     formatKeys: input.formatKeys,
     endpoint: input.endpoint,
-    schema: input.schema.safeExtend(Object.fromEntries(added)),
+    schema: withKeys(input.schema, inputSettings.shape),
     wiring(config) {
       const others = input.alsoSendsTo?.(config as InputSettings) ?? [];
       return { paths: [itineraryOf(input, config as InputSettings), ...others.map((id) => ({ via: [], to: [id] }))] };
@@ -160,13 +158,13 @@ async function host(input: Input, ctx: Context<InputSettings>): Promise<void> {
       const batch = applyInputSettings(intake.batch, config);
       const resends = intake === yielded ? resendsOf(intake) : undefined;
       records.add(batch.length);
-      if (last.overflows && !intake.itinerary) {
+      const way = wayOf(intake, itinerary.via);
+      if (last.overflows && !way) {
         const parked = last.park(batch, { dispatcher: gate.id, itinerary }, intake.ack);
         if (!resends) countUntilSafe(batch.length, parked);
         continue;
       }
-      const way = intake.itinerary ? withVia(itinerary.via, intake.itinerary, activation.routes) : entry;
-      const sent = router.send(batch, way, { sender: activation.label, resends });
+      const sent = router.send(batch, way ?? entry, { sender: activation.label, resends });
       if (!resends) countUntilSafe(batch.length, sent);
       window.add(sent, batch.byteSize, intake.ack);
       // A version that is ending hands in the little that it still has, whatever the state downstream.
@@ -184,11 +182,9 @@ function resendsOf({ batch, ack }: AcknowledgedIntake): Resends | undefined {
   return batch.origin ? 'with origin' : ack && 'anew';
 }
 
-function withVia(first: readonly string[], { via, to }: Itinerary, own: readonly Route[]): Itinerary {
-  const isApplied = own.some(
-    ({ id, plan, sendsTo }) => plan && to.length === 1 && id === to[0] && first.every((one) => sendsTo.includes(one)),
-  );
-  return { via: isApplied ? via : [...new Set([...first, ...via])], to };
+function wayOf({ itinerary, entry }: AcknowledgedIntake, via: readonly string[]): Itinerary | undefined {
+  if (entry !== undefined) return { via: [], to: [entry] };
+  return itinerary && { via: [...new Set([...via, ...itinerary.via])], to: itinerary.to };
 }
 
 function normalised(intake: Intake): AcknowledgedIntake {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageOf } from '../../common/errors.js';
 import { Retry, isPassingFailure } from '../../common/passing-failure.js';
-import { setting } from '../../config/settings.js';
+import { setting, withKeys } from '../../config/settings.js';
 import type { ParsedCondition } from '../../event/conditions/condition.js';
 import { conditionSetting } from '../../event/conditions/parser.js';
 import { matchingRows } from '../../event/conditions/matching.js';
@@ -78,8 +78,6 @@ export function isOutput(component: Component): component is OutputComponent {
 /** An output only connects and writes. Its route ID, buffer, retries and counting happen here. */
 export function defineOutput<Schema extends z.ZodObject>(definition: Output<Schema>): OutputComponent {
   const output = definition as Output;
-  const hostKeys = { ...selectionKeys(output.shape ?? 'talend'), ...outputSettings.shape };
-  const added = Object.entries(hostKeys).filter(([key]) => !(key in output.schema.shape));
   return {
     output,
     pid: output.pid,
@@ -87,7 +85,7 @@ export function defineOutput<Schema extends z.ZodObject>(definition: Output<Sche
     instances: output.routeId === undefined,
     formatKeys: output.formatKeys,
     endpoint: output.endpoint,
-    schema: output.schema.safeExtend(Object.fromEntries(added)),
+    schema: withKeys(output.schema, { ...selectionKeys(output.shape ?? 'talend'), ...outputSettings.shape }),
     wiring(config, name) {
       const id = output.routeId ?? name;
       const { via = [] } = config as OutputSettings;
