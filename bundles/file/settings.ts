@@ -68,8 +68,7 @@ const keys = z.object({
     ),
   preset: presetSetting(),
   'pattern.timeout': setting
-    .duration()
-    .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
+    .duration('10ms', '60s')
     .prefault('100ms')
     .describe(
       'How long pattern or multiline.start may take on one record, which is then kept whole and flagged. If ' +
@@ -87,13 +86,11 @@ const keys = z.object({
     .describe('A format such as json or csv, in place of pattern. time.format then applies to its field logTimestamp.'),
   charset: charsetSetting(),
   'record.max': setting
-    .bytes()
-    .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 26, 'expected a size from 1k to 64MB')
+    .bytes('1k', '64MB')
     .prefault('1MB')
     .describe('A longer line or multi-line record is sent in flagged pieces. At most 64MB.'),
   poll: setting
-    .duration()
-    .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 3_600_000, 'expected a time from 10ms to 1h')
+    .duration('10ms', '1h')
     .prefault('1s')
     .describe(
       'How often to look for changes that the system does not report, as on a network share. Among thousands of ' +

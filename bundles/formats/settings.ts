@@ -16,11 +16,8 @@ export const MAX_FIELDS = 10_000;
 /** The field that names a record's declared type. */
 export const TYPE_FIELD = 'udrType';
 
-const RECORD_RANGE = 'expected a size from 1k to 256MB';
-
 const recordMax = setting
-  .bytes()
-  .refine((bytes) => bytes >= 2 ** 10 && bytes <= 2 ** 28, RECORD_RANGE)
+  .bytes('1k', '256MB')
   .prefault('16MB')
   .describe(
     'The largest record or tagged block that is read, up to 256MB. Each 16MB allows 500,000 values in lists ' +

@@ -25,8 +25,7 @@ const schema = z
       )
       .describe('Logins. If there is one, senders need one besides shared.key.'),
     'max.message': setting
-      .bytes()
-      .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 28, 'expected a size from 1k to 256MB')
+      .bytes('1k', '256MB')
       .prefault('64MB')
       .describe(
         "The largest chunk of events, also after unpacking. A larger one closes the connection. Fluentd's file " +

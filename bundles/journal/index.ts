@@ -21,8 +21,7 @@ const schema = z.object({
     .default('beginning')
     .describe('Where to start when the journal is first read. Later starts go on from the last entry that was safe.'),
   'max.field': setting
-    .bytes()
-    .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 24, 'expected a size from 1k to 16MB')
+    .bytes('1k', '16MB')
     .prefault('1MB')
     .describe('A longer value is cut, and its record gets a decodingError.'),
 });

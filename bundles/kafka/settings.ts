@@ -80,8 +80,7 @@ export const inputSchema = z
           'events.',
       ),
     'session.timeout': setting
-      .duration()
-      .refine((ms) => ms >= 3000 && ms <= 3_600_000, 'expected from 3s to 1h')
+      .duration('3s', '1h')
       .prefault('15s')
       .describe("How long a member may be silent before the group's others take its partitions."),
     ...clusterKeys,

@@ -8,11 +8,7 @@ export const PATIENCE_MS = 3000;
 export const inputSchema = z.object({
   host: setting.host().describe('The address to listen on. 0.0.0.0 admits other machines.'),
   port: setting.port().default(4317).describe('The port to listen on.'),
-  'body.max': setting
-    .bytes()
-    .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 28, 'expected a size from 1k to 256MB')
-    .prefault('64MB')
-    .describe('The largest request, also after unpacking.'),
+  'body.max': setting.bytes('1k', '256MB').prefault('64MB').describe('The largest request, also after unpacking.'),
   'user.*': z
     .record(
       z.string(),

@@ -69,11 +69,7 @@ export const serverSchema = z
       .optional()
       .describe('Past this, the events that were stored first are deleted. Default: no limit.'),
     'retention.size.audit': z.boolean().default(false).describe('Whether retention.size also deletes audit events.'),
-    'retention.interval': setting
-      .duration()
-      .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 604_800_000, 'expected a time from 10ms to 7d')
-      .prefault('1m')
-      .describe('How often retention runs.'),
+    'retention.interval': setting.duration('10ms', '7d').prefault('1m').describe('How often retention runs.'),
   })
   .superRefine((config, context) => {
     const hasRoutes = Object.values(config['persistence.custom.routeid.*']).some((routes) => routes.length > 0);

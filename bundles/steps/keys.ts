@@ -4,17 +4,13 @@ import { columnAt, fieldPath } from 'keelson/event';
 import { RowGroups } from 'keelson/records';
 
 const MAX_FIELDS = 16;
-const LONGEST_WINDOW_MS = 366 * 24 * 3600_000;
 
 export function fieldsSetting() {
   return setting.fields().max(MAX_FIELDS, `expected at most ${MAX_FIELDS} fields`);
 }
 
 export function windowSetting() {
-  return setting
-    .duration()
-    .refine((milliseconds) => milliseconds >= 1 && milliseconds <= LONGEST_WINDOW_MS, 'expected from 1ms to 366d')
-    .prefault('1m');
+  return setting.duration('1ms', '366d').prefault('1m');
 }
 
 /** Groups the rows of a batch by these fields. With the default `salt`, an edit of `by` begins with new keys. */

@@ -34,8 +34,7 @@ export interface StepDefinition<Schema extends z.ZodObject> {
 
 /** The key `pattern.timeout`. */
 export const patternTimeoutKey = setting
-  .duration()
-  .refine((milliseconds) => milliseconds >= 10 && milliseconds <= 60_000, 'expected a time from 10ms to 60s')
+  .duration('10ms', '60s')
   .prefault('100ms')
   .describe('How long pattern may take on one text.');
 

@@ -64,14 +64,22 @@ function mark<S extends z.ZodType>(kind: SettingKind, schema: S): S {
   return schema;
 }
 
+/** The least and the most that a key takes, as a file would write them. */
+type Range = [least: string, most: string] | [];
+
 /** A number with a unit. Code, unlike a file, may also give the bare number of bytes or milliseconds. */
-function quantity(read: (text: string) => number | undefined, expected: string) {
-  return z.union([z.string(), z.number()]).transform((input, context) => {
+function quantity(read: (text: string) => number | undefined, what: string, hint: string, [least, most]: Range) {
+  const schema = z.union([z.string(), z.number()]).transform((input, context) => {
     const result = typeof input === 'number' ? input : read(input);
     if (result !== undefined) return result;
-    context.addIssue(expected);
+    context.addIssue(`expected ${what} ${hint}`);
     return z.NEVER;
   });
+  if (!least || !most) return schema;
+  return schema.refine(
+    (amount) => amount >= read(least)! && amount <= read(most)!,
+    `expected ${what} from ${least} to ${most}`,
+  );
 }
 
 function isHost(text: string): boolean {
@@ -141,12 +149,12 @@ export const setting = {
   /** Binds to an absolute path. A relative one, in the file or in the default, starts at the home folder. */
   path: () => mark('path', z.string()),
 
-  /** `1GB`, `64k` or `1 MiB`, all in powers of 1024. Give a default as `.prefault('1GB')`. */
-  bytes: () => mark('bytes', quantity(readSize, 'expected a size such as 4096, 64k, 1.5MB or 1GB')),
+  /** `1GB`, `64k` or `1 MiB`, all in powers of 1024. With limits and a default: `bytes('1k', '2GB').prefault('1GB')`. */
+  bytes: (...range: Range) => mark('bytes', quantity(readSize, 'a size', 'such as 4096, 64k, 1.5MB or 1GB', range)),
 
-  /** `500ms`, `30s` or `7d`, bound as milliseconds. Give a default as `.prefault('30s')`. */
-  duration: () =>
-    mark('duration', quantity(readDuration, 'expected a time with its unit, such as 500ms, 30s, 5m or 7d')),
+  /** `500ms`, `30s` or `7d`, bound as milliseconds. With limits and a default: `duration('1s', '1h').prefault('30s')`. */
+  duration: (...range: Range) =>
+    mark('duration', quantity(readDuration, 'a time', 'with its unit, such as 500ms, 30s, 5m or 7d', range)),
 
   /** Text that no listing or message shows. */
   secret: () => mark('secret', z.string()),

@@ -36,8 +36,7 @@ export const inputSchema = z
       'syslog needs a charset that extends ASCII',
     ),
     'max.message': setting
-      .bytes()
-      .refine((bytes) => bytes >= 480 && bytes <= 2 ** 24, 'expected a size from 480 to 16MB')
+      .bytes('480', '16MB')
       .prefault('1MB')
       .describe('A longer syslog message is cut, and flagged as syslog.truncated.'),
     'max.connections': z.int().min(1).default(10_000).describe('Further connections are closed at once.'),

@@ -15,8 +15,7 @@ const destinationKeys = {
     .enum(['tcp', 'udp', 'relp', 'lumberjack'])
     .describe('Only relp and lumberjack confirm that records have arrived.'),
   'max.message': setting
-    .bytes()
-    .refine((bytes) => bytes >= 480 && bytes <= 2 ** 29, 'expected a size from 480 to 512MB')
+    .bytes('480', '512MB')
     .describe('Over RELP, a longer record becomes a dead letter. Set it to what the server takes whole.'),
   framing: z
     .enum(['newline', 'octet'])
