@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { ByteWriter, type Value } from 'keelson';
-import { Charset } from 'keelson/codec';
+import { Charset, characterStart } from 'keelson/codec';
 import { viewOf } from 'keelson/records';
 import { DateParser } from 'keelson/time';
 import { REMAINDER, tooLong } from './framing.js';
@@ -260,10 +260,4 @@ function endOfMatch(sticky: RegExp, text: string, at: number): number | undefine
 function indexOrEnd(text: string, wanted: string, from: number): number {
   const at = text.indexOf(wanted, from);
   return at < 0 ? text.length : at;
-}
-
-function characterStart(utf8: Buffer, at: number): number {
-  let start = at;
-  while (start > at - 3 && (utf8[start] & 0xc0) === 0x80) start--;
-  return start;
 }

@@ -16,14 +16,12 @@ const schema = z
         'Both sides must prove that they know it, and any login needs it too. It encrypts nothing, so use it with ' +
           'TLS.',
       ),
-    'user.*': z
-      .record(
-        z.string(),
-        z.object({
-          password: setting.secret().min(1, 'a login needs a password').describe('The password of this login.'),
-        }),
-      )
-      .describe('Logins. If there is one, senders need one besides shared.key.'),
+    'user.*': setting.family(
+      z.object({
+        password: setting.secret().min(1, 'a login needs a password').describe('The password of this login.'),
+      }),
+      'Logins. If there is one, senders need one besides shared.key.',
+    ),
     'max.message': setting
       .bytes('1k', '256MB')
       .prefault('64MB')

@@ -9,14 +9,10 @@ export const inputSchema = z.object({
   host: setting.host().describe('The address to listen on. 0.0.0.0 admits other machines.'),
   port: setting.port().default(4317).describe('The port to listen on.'),
   'body.max': setting.bytes('1k', '256MB').prefault('64MB').describe('The largest request, also after unpacking.'),
-  'user.*': z
-    .record(
-      z.string(),
-      z.object({
-        password: setting.secret().min(1, 'a login needs a password').describe('The password of this login.'),
-      }),
-    )
-    .describe('Logins. If there is one, every request needs BASIC authentication.'),
+  'user.*': setting.family(
+    z.object({ password: setting.secret().min(1, 'a login needs a password').describe('The password of this login.') }),
+    'Logins. If there is one, every request needs BASIC authentication.',
+  ),
   ...tlsKeys.server,
 });
 

@@ -1,7 +1,7 @@
 // Where the fields that a step adds go. A name that is written to means just what it says, and has no short form.
-import { Batch, isValueMap, setting, type Value } from 'keelson';
-import { fold, setAside } from 'keelson/event';
-import { Column, MAP_NAMES, editRecords, getKey, onlyIn, parseField, setKey, withFieldsOf } from 'keelson/records';
+import { Batch, isValueMap, setting, type Value, type ValueMap } from 'keelson';
+import { addAside, fold, setAside } from 'keelson/event';
+import { Column, MAP_NAMES, editRecords, onlyIn, parseField, withFieldsOf } from 'keelson/records';
 
 export const intoKey = setting
   .field()
@@ -63,11 +63,8 @@ function withoutProtected(found: Batch): Batch {
   const namesAt = (row: number) => Object.keys(overflow?.get(row) ?? {}).filter(isProtected);
   if (!overflow?.cells().some((_, row) => namesAt(row).length > 0)) return batch;
   return editRecords(batch, (record, row) => {
-    const info = record.customInfo as Record<string, Value | undefined>;
     for (const name of namesAt(row)) {
-      let free = name;
-      while (getKey(info, free) !== undefined) free = `_${free}`;
-      setKey(info, free, record[name]);
+      addAside(record.customInfo as ValueMap, name, record[name]);
       delete record[name];
     }
   });

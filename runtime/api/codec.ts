@@ -6,6 +6,7 @@ export {
   withoutHeaderBytes,
   withHeaderBytes,
   decodeAll,
+  useRecordEncoder,
   type Compression,
   type Finishing,
   type Framing,
@@ -23,8 +24,7 @@ export { decodeEach, decodeTogether, gatherSmall, joined, readJsonFile } from '.
 export { PatternReader, tookTooLong, typedColumn, type PatternSettings } from '../codec/patterns/pattern-reader.js';
 export { presetSetting, presetStart } from '../codec/patterns/presets.js';
 export { SlowMatches } from '../codec/patterns/slow-matches.js';
-export { useRecordEncoder } from '../codec/record-encoder.js';
 export { Scan } from '../codec/scanner.js';
-export type { StreamSettings } from '../codec/stream-decoder.js';
+export { characterStart, type StreamSettings } from '../codec/stream-decoder.js';
 export { ZstdError, zstdCompressor, zstdDecompressed } from '../codec/zstd.js';
 export { captureNamed, capturesOf, type Capture } from '../config/patterns.js';

@@ -5,11 +5,9 @@ export type { HttpClient, HttpReply, HttpRequest, HttpTarget } from '../net/http
 export { HttpServer, type HttpProtocol } from '../net/http-server.js';
 export type { Posting } from '../net/http-writer.js';
 export { fingerprint, untilStopped } from '../net/peer.js';
-export { LISTEN_BACKLOG } from '../net/server-port.js';
 export { ARRIVAL_OVERHEAD, ProtocolError, plainAddress } from '../net/streams/connection.js';
 export type { Connection, StreamArrival, StreamProtocol } from '../net/streams/connection.js';
 export { HeldBytes, HoldingRoom } from '../net/streams/held-bytes.js';
-export { listenForStreams, type StreamOptions } from '../net/streams/input.js';
-export type { StreamListener } from '../net/streams/listener.js';
+export { listenForStreams, type StreamListener, type StreamOptions } from '../net/streams/listener.js';
 export { untilQuiet } from '../net/streams/quiet.js';
 export { explainConnectionError, servernameFor, usesTls, type TlsContext } from '../net/tls.js';

@@ -6,8 +6,8 @@ const [BYTES_BEFORE, BYTES_AFTER] = [80, 120];
 const HEX_BYTES = 48;
 
 /** Text as a terminal may show it: short, quoted and without control characters. */
-export function excerpt(text: string, maxLength = NAME_LENGTH): string {
-  return printable(JSON.stringify(text.length > maxLength ? `${text.slice(0, maxLength)}…` : text));
+export function excerpt(text: string): string {
+  return printable(JSON.stringify(text.length > NAME_LENGTH ? `${text.slice(0, NAME_LENGTH)}…` : text));
 }
 
 /** The part of a record that lies around the byte `at`: as text, or in hexadecimal if a binary format has none there. */

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import type { Batch } from '../records/batch.js';
-import type { ByteWriter } from '../records/byte-writer.js';
+import { withKeys } from '../config/settings.js';
+import { Batch } from '../records/batch.js';
+import { ByteWriter } from '../records/byte-writer.js';
 import type { Column } from '../records/columns/column.js';
 import type { Value } from '../records/value.js';
 import type { ClockState } from '../time/time-zone.js';
@@ -50,8 +51,7 @@ export function defineFormat<Schema extends z.ZodObject>(format: Format<Schema>)
 
 /** A component's schema, with the keys that it gains by naming this format. */
 export function withKeysOf(schema: z.ZodObject, format: Format | undefined): z.ZodObject {
-  const added = Object.entries(format?.schema?.shape ?? {}).filter(([name]) => !(name in schema.shape));
-  return added.length > 0 ? schema.safeExtend(Object.fromEntries(added)) : schema;
+  return withKeys(schema, format?.schema?.shape);
 }
 
 /** How an encoder's records are kept apart, in a stream or in a file. */
@@ -266,6 +266,17 @@ export async function useEncoder(
     return format.encoder(settings, framing);
   };
   await create({ terminator: '\n', file: true });
+  return create;
+}
+
+/** As `useEncoder`, for an output that sends records one by one. It refuses a format whose rows share a block. */
+export async function useRecordEncoder(host: FormatHost, name: string): ReturnType<typeof useEncoder> {
+  const create = await useEncoder(host, name);
+  const ends = new Uint32Array(2);
+  const sample = Batch.from([{ logMessage: 'one' }, { logMessage: 'two' }]);
+  (await create({ terminator: '' })).encode(sample, new ByteWriter(), ends, () => {});
+  if (ends[0] > 0 && ends[0] === ends[1])
+    throw new Error(`the format ${name} writes blocks of records, which only files can hold`);
   return create;
 }
 

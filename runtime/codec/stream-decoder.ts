@@ -272,7 +272,8 @@ export class StreamDecoder implements Decoder {
   }
 }
 
-function characterStart(utf8: Buffer, at: number): number {
+/** Where the character begins that the byte `at` belongs to. */
+export function characterStart(utf8: Buffer, at: number): number {
   let start = at;
   while (start > at - 3 && (utf8[start] & 0xc0) === 0x80) start--;
   return start;

@@ -112,7 +112,7 @@ function toTimeZone(name: string, context: z.RefinementCtx): string {
 }
 
 /** A schema with further keys, apart from those that it has itself. */
-export function withKeys(schema: z.ZodObject, keys: z.ZodRawShape): z.ZodObject {
+export function withKeys(schema: z.ZodObject, keys: z.ZodRawShape = {}): z.ZodObject {
   const added = Object.entries(keys).filter(([key]) => !(key in schema.shape));
   return added.length > 0 ? schema.safeExtend(Object.fromEntries(added)) : schema;
 }

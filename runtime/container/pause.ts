@@ -55,12 +55,13 @@ export function pauseForBackup(container: Container, onPaused: (pause: Pause) =>
 /** Also that of stopped bundles. Throws if a cfg file is too broken to tell, since a store would be left out. */
 export function declaredStorage(container: Container): DeclaredStorage[] {
   const { bundles, configs } = container.deployer;
-  return bundles.all().flatMap(({ code, candidate, slots }) => {
-    const loaded = code ?? candidate;
-    return (loaded ? wantedOf(loaded, configs) : []).flatMap((wanted) =>
-      storageOf(container, wanted, slots.get(wanted.key)?.binding),
+  return bundles
+    .all()
+    .flatMap(({ loaded, slots }) =>
+      (loaded ? wantedOf(loaded, configs) : []).flatMap((wanted) =>
+        storageOf(container, wanted, slots.get(wanted.key)?.binding),
+      ),
     );
-  });
 }
 
 /** The settings that run count before those in the file, which may have been refused. */

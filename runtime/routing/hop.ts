@@ -5,7 +5,7 @@ import { isCancelled } from './collected-file.js';
 import type { Changes } from './changes.js';
 import type { Itinerary, Position } from './itinerary.js';
 import type { Outcome, Progress, Resends, Route } from './route.js';
-import { scopes, type Call, type Scope } from './scope.js';
+import { scopes, type Call, type Handlers, type Scope } from './scope.js';
 
 export interface Sending {
   /** Who sends, for the shell. */
@@ -61,7 +61,7 @@ class PendingSend extends Deferred {
     readonly batch: Batch,
     readonly itinerary: Itinerary,
     readonly sent: Promise<void>,
-    readonly handlers: readonly { sends: number }[],
+    readonly handlers: Handlers,
   ) {
     super();
     sent.then(this.resolve, this.reject);
@@ -120,12 +120,7 @@ export class Attempt implements Call {
     );
   }
 
-  follow(
-    batch: Batch,
-    itinerary: Itinerary,
-    sent: Promise<void>,
-    handlers: readonly { sends: number }[],
-  ): Promise<void> {
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, handlers: Handlers): Promise<void> {
     const send = new PendingSend(batch, itinerary, sent, handlers);
     this.pending.add(send);
     return send.promise.finally(() => this.pending.delete(send));

@@ -58,6 +58,15 @@ export interface Route {
   handle(batch: Batch, progress: Progress): Outcome | Promise<Outcome>;
 }
 
+/** A route that lets every batch pass, after showing it to `note`. It stands in for one that does not run. */
+export function standIn(id: string, label: string, note: (batch: Batch) => void): Route {
+  const handle = (batch: Batch) => {
+    note(batch);
+    return { batch };
+  };
+  return { id, owner: { label, crash() {} }, sendsTo: [], window: 1, unit: 'batches', relay: false, handle };
+}
+
 /** A route ID with a colon is a step inside a component, which listings leave out unless asked. */
 export function isInternal(id: string): boolean {
   return id.includes(':');

@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { pause } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
 import type { RouteTable } from './route-table.js';
 
@@ -42,7 +42,7 @@ export async function* sampleRoute(routes: RouteTable, id: string, sampling: Sam
     [allowance, left, heldBytes] = [allowance - count, left - count, heldBytes + batch.byteSize];
   });
   try {
-    while ((left > 0 || sample.batches.length > 0) && (await delay(everyMs, true, { signal }).catch(() => false))) {
+    while ((left > 0 || sample.batches.length > 0) && (await pause(everyMs, signal))) {
       if (failure) throw failure.error;
       const taken = sample;
       sample = { batches: [], skipped: 0 };

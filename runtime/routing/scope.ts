@@ -14,6 +14,9 @@ export interface Owner {
   crash(error: unknown): void;
 }
 
+/** The turns, or the call, whose records a send holds. */
+export type Handlers = readonly { sends: number }[];
+
 /** A route at work on one batch. */
 export interface Call {
   readonly routeId: string;
@@ -26,12 +29,7 @@ export interface Call {
   /** Holds the batch's acknowledgement back until something that the route sent is safe. */
   track(sending: Promise<void>): void;
   /** Settles as `sent` does, or earlier if the container stores the batch in order to let this version go. */
-  follow(
-    batch: Batch,
-    itinerary: Itinerary,
-    sent: Promise<void>,
-    handlers: readonly { sends: number }[],
-  ): Promise<void>;
+  follow(batch: Batch, itinerary: Itinerary, sent: Promise<void>, handlers: Handlers): Promise<void>;
 }
 
 export interface Scope {

@@ -1,4 +1,5 @@
 import type { Tone } from '../container/command.js';
+import type { Container } from '../container/container.js';
 import type { LogEntry, LogLevel } from '../container/log-book.js';
 import { printTo, type Output } from './output.js';
 
@@ -19,6 +20,12 @@ export function formatLogEntry({ time, level, logger, message, fields }: LogEntr
   const details = Object.keys(shown).length > 0 ? ` ${JSON.stringify(shown)}` : '';
   const text = `${time} | ${level.toUpperCase().padEnd(5)} | ${logger} | ${message}${details}${hasStack ? `\n${stack}` : ''}`;
   return text.replace(/\n(?! {4})/g, '\n    ');
+}
+
+/** Logs what an operator has changed, and gives the same words for the answer. */
+export function logged({ kernel }: Container, news: string): string {
+  kernel.logBook.logger('keelson.shell').info(news);
+  return news;
 }
 
 export function printLogEntry(output: Output, entry: LogEntry): void {

@@ -12,10 +12,8 @@ export interface Reader {
 
 /** Every PID that the bundles know, whether it has a file or not. */
 export function readersOf({ deployer }: Container): Reader[] {
-  return deployer.bundles.all().flatMap((deployment) => {
-    const code = deployment.code ?? deployment.candidate;
-    return code ? componentsOf(code).map((component) => ({ code, component })) : [];
-  });
+  const loaded = deployer.bundles.all().flatMap((deployment) => deployment.loaded ?? []);
+  return loaded.flatMap((code) => componentsOf(code).map((component) => ({ code, component })));
 }
 
 export function componentsOf({ definition: { config, description, components = [] } }: BundleCode): Component[] {

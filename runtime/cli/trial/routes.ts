@@ -8,6 +8,7 @@ import { wiredComponents } from '../../container/status/wirings.js';
 import type { Batch } from '../../records/batch.js';
 import type { Itinerary } from '../../routing/itinerary.js';
 import { noSuchRoute } from '../../shell/commands/route.js';
+import { standIn } from '../../routing/route.js';
 
 const END = 'try:end';
 const LOOK_EVERY_MS = 50;
@@ -42,10 +43,10 @@ export class TrialRoutes {
     for (const { slot, wiring } of wiredComponents(container)) {
       for (const id of wiring.routes ?? []) {
         if (deployed.has(id) || this.standIns.has(id) || ends.includes(id)) continue;
-        const standIn = { label: slot.label, records: 0 };
-        this.standIns.set(id, standIn);
+        const reached = { label: slot.label, records: 0 };
+        this.standIns.set(id, reached);
         this.install(id, (batch) => {
-          standIn.records += batch.length;
+          reached.records += batch.length;
           this.arrived.push({ place: `reached ${id}`, batch });
         });
       }
@@ -137,13 +138,6 @@ export class TrialRoutes {
   }
 
   private install(id: string, note: (batch: Batch) => void): void {
-    const handle = (batch: Batch) => {
-      note(batch);
-      return { batch };
-    };
-    const owner = { label: 'try', crash() {} };
-    this.container.kernel.router.install([
-      { id, owner, sendsTo: [], window: 1, unit: 'batches', relay: false, handle },
-    ]);
+    this.container.kernel.router.install([standIn(id, 'try', note)]);
   }
 }

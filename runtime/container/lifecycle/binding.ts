@@ -6,7 +6,6 @@ import { describeSettings } from '../../config/describe.js';
 import type { Diagnostic } from '../../config/diagnostic.js';
 import type { Component } from '../definition.js';
 import { formatNamed, type Kernel } from '../kernel.js';
-import { withKeys } from '../../config/settings.js';
 
 export interface Binding {
   file: ConfigFile;

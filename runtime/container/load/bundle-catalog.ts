@@ -36,8 +36,13 @@ export class Deployment {
     return this.location.startsWith('bundles/');
   }
 
+  /** The version that tells what it is: the one that runs, or else the one that waits. */
+  get loaded(): BundleCode | undefined {
+    return this.code ?? this.candidate;
+  }
+
   get name(): string {
-    return (this.code ?? this.candidate)?.definition.name ?? this.location.slice(this.location.indexOf('/') + 1);
+    return this.loaded?.definition.name ?? this.location.slice(this.location.indexOf('/') + 1);
   }
 
   /** A release may ship a bundle under a name that a user has taken. They clash only if both `start` under it. */

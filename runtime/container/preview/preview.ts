@@ -155,7 +155,7 @@ async function versionIn(container: Container, { file, text, confined }: Preview
   const reads = (pid = '') => `${config.id}-`.toLowerCase().startsWith(`${pid.toLowerCase()}-`);
   const reader = deployer.bundles
     .all()
-    .map(({ code, candidate }) => code ?? candidate)
+    .map(({ loaded }) => loaded)
     .find(
       (code) => code && [code.definition.config, ...(code.definition.components ?? [])].some((one) => reads(one?.pid)),
     );

@@ -3,7 +3,7 @@ import { settlesWithin } from '../../common/promises.js';
 import type { ConfigFile } from '../../config/config-file.js';
 import type { Batch } from '../../records/batch.js';
 import { getKey, setKey, type ValueMap } from '../../records/value.js';
-import { isInternal, type Route } from '../../routing/route.js';
+import { isInternal, standIn, type Route } from '../../routing/route.js';
 import { scopes } from '../../routing/scope.js';
 import type { Container } from '../container.js';
 import type { Slot } from '../lifecycle/slot.js';
@@ -38,7 +38,11 @@ export class Sandbox {
     private readonly trial: Container,
     private readonly slots: readonly Slot[],
   ) {
-    trial.kernel.router.standIn = (id) => this.standInFor(id);
+    trial.kernel.router.standIn = (id) =>
+      standIn(id, 'preview', (batch) => {
+        const { sent } = this.effect;
+        setKey(sent, id, [...(getKey(sent, id) ?? []), ...batch.records()]);
+      });
   }
 
   static open(live: Container, version: Version): Promise<Sandbox> {
@@ -107,16 +111,6 @@ export class Sandbox {
 
   close(): Promise<void> {
     return this.trial.stop();
-  }
-
-  private standInFor(id: string): Route {
-    const handle = (batch: Batch) => {
-      const { sent } = this.effect;
-      setKey(sent, id, [...(getKey(sent, id) ?? []), ...batch.records()]);
-      return { batch };
-    };
-    const owner = { label: 'preview', crash() {} };
-    return { id, owner, sendsTo: [], window: 1, unit: 'batches', relay: false, handle };
   }
 }
 

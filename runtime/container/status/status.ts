@@ -81,7 +81,7 @@ export function noticesOf({ services }: Kernel): Notice[] {
 
 export function bundleStatus(kernel: Kernel, deployment: Deployment): BundleStatus {
   const { id, name, location, startFailure, stopFault } = deployment;
-  const definition = (deployment.code ?? deployment.candidate)?.definition;
+  const definition = deployment.loaded?.definition;
   const components = [...deployment.slots.values()].map((slot) => componentStatus(kernel, slot));
   const running = components.some(({ state }) => state === 'Active');
   const refused = (isRunning: boolean) =>
@@ -144,8 +144,7 @@ export function componentStatus(kernel: Kernel, slot: Slot): ComponentStatus {
 export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): ConfigStatus[] {
   const slots = bundles.slots();
   // A stopped bundle has no slots, but its schemas still tell what may be shown.
-  const readers = bundles.all().flatMap(({ code, candidate }) => {
-    const loaded = code ?? candidate;
+  const readers = bundles.all().flatMap(({ loaded }) => {
     return loaded ? wantedOf(loaded, configs) : [];
   });
   return configs.all().map(({ id, path, content }) => {

@@ -136,10 +136,9 @@ function diagnosisOf({ id, name, state, diagnostics, components }: BundleStatus)
   return { id, name, state, diagnostics, warnings: components.flatMap(({ warnings }) => warnings) };
 }
 
-function headersOf({ code, candidate }: Deployment, status: BundleStatus): Record<string, string | undefined> {
+function headersOf({ loaded }: Deployment, status: BundleStatus): Record<string, string | undefined> {
   const all = (list: 'routes' | 'provides' | 'uses' | 'commands') =>
     [...new Set(status.components.flatMap((component) => component[list]))].join(', ');
-  const loaded = code ?? candidate;
   return {
     'Bundle-Name': status.name,
     'Bundle-Version': status.version,

@@ -9,6 +9,7 @@ import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
 import { explainingDelay, refuseUndeployed, routeParameter } from './route.js';
+import { logged } from '../log-line.js';
 
 const TABLE_ROWS = 100;
 const IDS_AT_ONCE = 100_000;
@@ -21,10 +22,6 @@ export function deadLetterCommands(container: Container): Command[] {
   const choosing = {
     arguments: [ids],
     options: [route, WHERE_OPTION, { usage: '-a, --all', description: 'Every dead letter.' }],
-  };
-  const audit = (news: string) => {
-    kernel.logBook.logger('keelson.shell').info(news);
-    return news;
   };
 
   return [
@@ -102,7 +99,8 @@ export function deadLetterCommands(container: Container): Command[] {
         );
         refuseNoMatch(count, call);
         const fresh = deadLetters.records - (before - count);
-        return audit(
+        return logged(
+          container,
           `Replayed ${counted(count, 'dead letter')}${fresh > 0 ? `; ${counted(fresh, 'record')} failed meanwhile` : ''}`,
         );
       },
@@ -125,7 +123,7 @@ export function deadLetterCommands(container: Container): Command[] {
         }
         await deadLetters.remove(removed);
         refuseNoMatch((count += removed.length), call);
-        return audit(`Purged ${counted(count, 'dead letter')}`);
+        return logged(container, `Purged ${counted(count, 'dead letter')}`);
       },
     },
   ];

@@ -10,15 +10,12 @@ import { uninstall } from '../features/uninstall.js';
 import { askForMissing, filesWith, valuesIn, type GivenValues } from '../features/values.js';
 import type { Session } from '../session.js';
 import { inTurn } from './bundle-files.js';
+import { logged } from '../log-line.js';
 
 export function featureCommands(session: Session): Command[] {
   const { container } = session.host;
   const { home, logBook } = container.kernel;
   const feature = { usage: '<name>', description: "The feature's name.", complete: featureNames };
-  const audit = (news: string) => {
-    logBook.logger('keelson.shell').info(news);
-    return news;
-  };
   return [
     {
       name: 'feature:list',
@@ -62,7 +59,7 @@ export function featureCommands(session: Session): Command[] {
         const warnings = await inTurn(() => install(container, chosen.name, filesWith(chosen, values), call.signal));
         for (const file of chosen.files.keys()) call.print(`Wrote etc/${file}`, 'faint');
         for (const warning of [...warnings, ...placeholdersIn(values)]) call.print(logBook.mask(warning), 'warning');
-        return audit(`Feature ${chosen.name} is installed`);
+        return logged(container, `Feature ${chosen.name} is installed`);
       },
     },
     {
@@ -76,7 +73,7 @@ export function featureCommands(session: Session): Command[] {
           (await installedNames(home)).find((one) => one === call.args[0]) ?? featureNamed(call.args[0]).name;
         await session.host.started;
         await inTurn(() => uninstall(container, name, call));
-        return audit(`Feature ${name} is uninstalled`);
+        return logged(container, `Feature ${name} is uninstalled`);
       },
     },
   ];
@@ -94,7 +91,7 @@ async function rowOf(container: Container, { name, description, keys, files }: F
     state: !present ? 'Uninstalled' : works ? 'Started' : 'Incomplete',
     description,
     files: present ?? [...files.keys()].map((file) => ({ name: file, state: undefined })),
-    keys: keys,
+    keys,
   };
 }
 

@@ -5,6 +5,7 @@ import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { matchingWildcard } from '../patterns.js';
 import { didYouMean } from '../lookup.js';
+import { logged } from '../log-line.js';
 
 const PATIENCE_MS = 2000;
 
@@ -14,9 +15,7 @@ export function routeCommands(container: Container): Command[] {
     run({ args, print }: CommandCall) {
       for (const id of new Set(args.flatMap((word) => routesFor(container, word)))) {
         container.kernel.router.routes.setStopped(id, stopped);
-        const news = `Route ${id} was ${stopped ? 'stopped' : 'started'}`;
-        container.kernel.logBook.logger('keelson.shell').info(news);
-        print(news);
+        print(logged(container, `Route ${id} was ${stopped ? 'stopped' : 'started'}`));
       }
     },
   });
@@ -60,14 +59,12 @@ export function routeCommands(container: Container): Command[] {
       ],
       async run(call) {
         const [missing, route] = call.args;
-        const { router, logBook } = container.kernel;
+        const { router } = container.kernel;
         if (!router.routes.list().some(({ id, state }) => id === missing && state === 'Missing'))
           throw new Error(`nothing waits for a missing route ${missing}; see route:list`);
         refuseUndeployed(container, route);
         const count = await explainingDelay(container, router.corrections.divert(missing, route), call);
-        const news = `Sent ${counted(count, 'record')} that waited for ${missing} to ${route}`;
-        logBook.logger('keelson.shell').info(news);
-        return news;
+        return logged(container, `Sent ${counted(count, 'record')} that waited for ${missing} to ${route}`);
       },
     },
   ];

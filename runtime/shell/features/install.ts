@@ -75,9 +75,7 @@ export async function install(
 /** A trial starts them all, so the check would not tell. */
 function refuseStoppedBundles(container: Container, feature: string, files: Files): void {
   const readers = [...files.keys()].filter(isConfigFileName).map((name) => readerOf(container, idOfFile(name))?.code);
-  const idle = container.deployer.bundles
-    .all()
-    .find(({ stopped, code, candidate }) => stopped && readers.includes(code ?? candidate));
+  const idle = container.deployer.bundles.all().find(({ stopped, loaded }) => stopped && readers.includes(loaded));
   if (idle) throw new Error(`${feature} was not installed, since the bundle ${idle.name} is stopped`);
 }
 
