@@ -58,7 +58,7 @@ export const lookup = defineStep({
     const misses = ctx.counter('lookup_misses_total', 'Records for which a lookup step found no row.');
     return (batch) => {
       const values = columnAt(batch, path);
-      if (!values) return void misses.add(batch.length);
+      if (!values) return misses.add(batch.length);
       const { fields, missed } = fieldsFor(values, source, ctx.config);
       misses.add(missed);
       return withFieldsOf(batch, fields);

@@ -26,10 +26,10 @@ describe('the lookup step', () => {
   });
 
   it('counts the records that it finds no row for', async () => {
-    const { run, container } = await startStep('lookup', BY_HOST, OWNERS);
+    const { run, admin } = await startStep('lookup', BY_HOST, OWNERS);
     await run([{ host: 'web1' }, { host: 'x' }, { n: 1 }]);
     await run([{ n: 2 }]);
-    expect(container.kernel.meters.all().find(({ name }) => name === 'keelson_lookup_misses_total')?.value).to.equal(3);
+    expect(admin.meters().find(({ name }) => name === 'keelson_lookup_misses_total')?.value).to.equal(3);
   });
 
   it('takes key, columns, into and the keys of a format', async () => {
