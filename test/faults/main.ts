@@ -140,7 +140,8 @@ async function run() {
   if (options.only === 'kafka') return;
   await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
   if (!options.soak) {
-    const kills = Math.ceil(Number(options.kills) / 10);
+    // These parts add records for each kill, and hold them all in memory.
+    const kills = Math.min(Math.ceil(Number(options.kills) / 10), 20);
     for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
     for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
     for (const fault of await threadsUnderKills(kills, seededRandom(`${options.seed} threads`))) fail(fault);

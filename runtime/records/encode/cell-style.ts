@@ -27,6 +27,7 @@ const HIGH_BITS = 0x80808080 | 0;
 const ASCII = Array.from({ length: 128 }, (_, code) => String.fromCharCode(code));
 const SPACE = 0x20;
 const QUOTE = 0x22;
+const DEL = 0x7f;
 
 /** How a format writes one cell. It lets text go from the received bytes to the output without becoming a string. */
 export class CellStyle {
@@ -79,19 +80,15 @@ export class CellStyle {
   /** False if `asciiOnly` calls for `render`. This is a pass of its own, so that the scan of other styles stays as fast. */
   admitsAll(source: DataView, offsets: Int32Array): boolean {
     if (!this.asciiOnly) return true;
-    let seen = 0;
+    const lastWholeStart = source.byteLength - 16;
     for (let index = 0; index < offsets.length; index += 2) {
-      const start = offsets[index];
       const end = offsets[index + 1];
-      if (start < 0) continue;
-      const isShort = end - start < 4;
-      for (let at = start; at < end; at += isShort ? 1 : 4) {
-        const bytes = isShort ? source.getUint8(at) : source.getInt32(Math.min(at, end - 4), true);
-        // Adding one carries DEL into the high bit.
-        seen |= bytes | (bytes + EACH_BYTE);
-      }
+      let at = offsets[index];
+      // Most words fit one look, whatever their length. It also sees what follows them, so a hit is only a suspicion.
+      while (at < end && at <= lastWholeStart && areBelowDel(source, at)) at = (at + 16) | 0;
+      for (; at < end; at++) if (source.getUint8(at) >= DEL) return false;
     }
-    return (seen & HIGH_BITS) === 0;
+    return true;
   }
 
   /** Whether `admits` looks at more than the length. */
@@ -146,6 +143,15 @@ export class CellStyle {
     }
     return true;
   }
+}
+
+/** Tests sixteen bytes. Adding one carries DEL into the high bit. */
+function areBelowDel(source: DataView, at: number): boolean {
+  const a = source.getInt32(at, true);
+  const b = source.getInt32((at + 4) | 0, true);
+  const c = source.getInt32((at + 8) | 0, true);
+  const d = source.getInt32((at + 12) | 0, true);
+  return ((a | b | c | d | (a + EACH_BYTE) | (b + EACH_BYTE) | (c + EACH_BYTE) | (d + EACH_BYTE)) & HIGH_BITS) === 0;
 }
 
 /**
