@@ -163,6 +163,16 @@ describe('gla.connector', () => {
     expect(messagesOf(entries)).not.to.include('s');
   });
 
+  it('applies via once to entries that also go to a file outputter', async () => {
+    const files = {
+      'etc/route.edit-mark.cfg': 'set.marks = {marks}x',
+      'logs/app.log': 'a\n',
+    };
+    const { entries, count } = await start({ units: [tdi('a'), fileOutputter('app.xml')] }, files, { via: 'mark' });
+    await count(1);
+    expect(entries[0].marks).to.equal('x');
+  });
+
   it('waits for its classes, names them meanwhile, and runs them in its thread', async () => {
     const { home, running, entries, count } = await start(
       { sensor: { parserClassName: 'a.Parser', unit: 'ms' } },
