@@ -1,7 +1,16 @@
 // logfmt, and the pairs that firewalls write.
 import type { Codec } from '../codec.js';
 import { BadLine, type PairColumns } from './columns.js';
-import { BACKSLASH, addPrefix, afterBlanks, isBlank, loadPairLines, trimmedEnd, type ReadLine } from './lines.js';
+import {
+  BACKSLASH,
+  addPrefix,
+  afterBlanks,
+  isBlank,
+  isUnescaped,
+  loadPairLines,
+  trimmedEnd,
+  type ReadLine,
+} from './lines.js';
 import type { KvSettings } from '../settings.js';
 
 const [DOUBLE_QUOTE, SINGLE_QUOTE] = [0x22, 0x27];
@@ -79,8 +88,8 @@ function kvReader(separator: string, assign: string): ReadLine {
   };
 }
 
-/** Any other backslash is text, as in a Windows path. */
 function unescaped(text: string): string {
+  if (isUnescaped(text, /\\(?:u[\da-fA-F]{4}|["'\\nrt])/g)) return text;
   return text.replace(/\\(?:u([\da-fA-F]{4})|(["'\\nrt]))/g, (_, hex: string | undefined, letter: string) =>
     hex ? String.fromCharCode(Number.parseInt(hex, 16)) : (ESCAPES[letter] ?? letter),
   );

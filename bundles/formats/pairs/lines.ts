@@ -107,3 +107,11 @@ export function trimmedEnd(bytes: Buffer, start: number, end: number): number {
 export function addPrefix(bytes: Buffer, start: number, end: number, pairs: PairColumns): void {
   if (end > start) pairs.span(pairs.named(PREFIX_FIELD), start, trimmedEnd(bytes, start, end));
 }
+
+/**
+ * A backslash before a letter that is none of the `escapes` shows a writer that does not escape, so the `\n` in
+ * `C:\Users\new` is text too. `\xE9` shows nothing, since it stands for a byte.
+ */
+export function isUnescaped(text: string, escapes: RegExp): boolean {
+  return /\\(?!x[\da-f]{2})\p{L}/iu.test(text.replace(escapes, ''));
+}

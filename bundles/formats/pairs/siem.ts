@@ -5,11 +5,13 @@ import { Column, type Cell } from 'keelson/records';
 import { DateParser, isTime } from 'keelson/time';
 import type { Codec } from '../codec.js';
 import { BadLine, type PairColumns, type PairKey } from './columns.js';
-import { BACKSLASH, EQUALS, SPACE, addPrefix, afterBlanks, loadPairLines } from './lines.js';
+import { BACKSLASH, EQUALS, SPACE, addPrefix, afterBlanks, isUnescaped, loadPairLines } from './lines.js';
 import type { CefSettings, LeefSettings, TextSettings } from '../settings.js';
 
 const BAR = 0x7c;
 const TAB = Buffer.from('\t');
+/** What rsyslog makes of a tab by default. */
+const ESCAPED_TAB = Buffer.from('#011');
 const DEVICE = ['deviceVendor', 'deviceProduct', 'deviceVersion'];
 const CEF = {
   mark: Buffer.from('CEF:'),
@@ -19,6 +21,7 @@ const LEEF = { mark: Buffer.from('LEEF:'), names: ['leefVersion', ...DEVICE, 'ev
 
 /** The standard has letters and digits. Vendors add the rest, as in `ad.name[0]`. */
 const IN_CEF_KEY = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[\w.[\]-]/.test(String.fromCharCode(byte))));
+const CEF_ESCAPE = /\\([\\=|nr])/g;
 const CEF_ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r' };
 
 /** CEF's words for its levels from 0 to 10, each with the highest that it stands for. */
@@ -114,9 +117,10 @@ function readExtension(bytes: Buffer, start: number, end: number, escape: number
 function addCefValue(key: PairKey, bytes: Buffer, start: number, end: number, hasEscape: boolean, pairs: PairColumns) {
   if (!hasEscape) return pairs.span(key, start, end);
   const text = bytes.toString('utf8', start, end);
+  if (isUnescaped(text, CEF_ESCAPE)) return pairs.span(key, start, end);
   pairs.set(
     key,
-    text.replace(/\\([\\=|nr])/g, (_, letter: string) => CEF_ESCAPES[letter] ?? letter),
+    text.replace(CEF_ESCAPE, (_, letter: string) => CEF_ESCAPES[letter] ?? letter),
   );
 }
 
@@ -128,12 +132,17 @@ function readLeef(bytes: Buffer, start: number, end: number, pairs: PairColumns)
   let bar = at;
   while (bar < end && bar < at + 6 && bytes[bar] !== BAR && bytes[bar] !== EQUALS) bar++;
   if (bar === at && bar + 1 < end && bytes[bar] === BAR && bytes[bar + 1] === BAR) bar++;
-  if (bar < end && bytes[bar] === BAR) {
+  const isNamed = bar < end && bytes[bar] === BAR;
+  if (isNamed) {
     delimiter = delimiterAt(bytes, at, bar);
     at = bar + 1;
-  } else if (!bytes.subarray(at, end).includes(TAB[0])) {
+  }
+  if (delimiter[0] === TAB[0] && !bytes.subarray(at, end).includes(TAB[0])) {
+    const text = bytes.toString('latin1', at, end);
+    if (text.includes('#011')) delimiter = ESCAPED_TAB;
+    else if (/^\w+=[^=|]*\|\w+=/.test(text)) delimiter = Buffer.of(BAR);
     // Some devices, and relays that replace tabs, put blanks between the pairs.
-    return readExtension(bytes, at, end, -1, pairs);
+    else if (!isNamed) return readExtension(bytes, at, end, -1, pairs);
   }
   const initial = delimiter[0];
   let key: PairKey | undefined;
