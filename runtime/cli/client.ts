@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import type { Home } from '../container/home.js';
 import type { Asker, ShellClient } from '../shell/client.js';
-import { quoteWord } from '../shell/line.js';
+import { quoteWord, scriptLines } from '../shell/line.js';
 import { outputTo, printTo } from '../shell/output.js';
 import { askOnTerminal } from '../shell/prompt.js';
 import { HINT, onTerminal } from './banner.js';
@@ -40,7 +40,7 @@ async function runLines(
     return 1;
   };
   let draft: string | undefined;
-  for await (const line of lines) {
+  for await (const { line } of scriptLines(lines)) {
     process.once('SIGINT', interrupt);
     const { error, interrupted, leaving, editing } = await shell.run(line, asker);
     process.off('SIGINT', interrupt);

@@ -80,3 +80,19 @@ export function parseLine(line: string): Pipeline[] {
 export function quoteWord(word: string): string {
   return word === '' || word.startsWith('>') || ESCAPABLE.test(word) ? `"${word.replace(/["\\]/g, '\\$&')}"` : word;
 }
+
+/** The lines of a script with their numbers. One that ends in a blank and `\` goes on in the next, unless it has a remark. */
+export async function* scriptLines(
+  lines: Iterable<string> | AsyncIterable<string>,
+): AsyncGenerator<{ line: string; number: number }> {
+  let [line, number, read] = ['', 1, 0];
+  for await (const part of lines) {
+    read++;
+    const goesOn = /\s\\$/.test(part.trimEnd()) && !/(^|\s)#/.test(part);
+    line += goesOn ? part.trimEnd().slice(0, -1) : part;
+    if (goesOn) continue;
+    yield { line, number };
+    [line, number] = ['', read + 1];
+  }
+  if (line) yield { line, number };
+}

@@ -27,6 +27,15 @@ describe('source', () => {
     }
   });
 
+  it('continues a line after a blank and a backslash, but not after a remark or a path', async () => {
+    const shell = await openShell({
+      's.txt': 'echo a \\ \r\n  b\necho C:\\\n# echo no \\\necho c\n',
+      'bad.txt': 'echo \\\na\nnone \\\nb',
+    });
+    expect(await shell.run('source s.txt')).to.equal('a b\nC:\\\nc\n');
+    expect(await shell.run('source bad.txt').catch(String)).to.contain('bad.txt:3: Command not found: none');
+  });
+
   it('runs nothing of a file that is no script', async () => {
     const shell = await openShell({
       'wide.txt': Buffer.from('echo a\n', 'utf16le'),

@@ -6,6 +6,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../../common/errors.js';
 import type { Command, CommandCall } from '../../container/command.js';
 import { unlessMissing } from '../../storage/files.js';
+import { scriptLines } from '../line.js';
 import type { Session } from '../session.js';
 import { pathsFrom } from './bundle-files.js';
 
@@ -57,14 +58,14 @@ async function runScript(session: Session, name: string, lines: readonly string[
   const { home, cwd, signal, ask, screen, print, drained } = call;
   const surroundings = { home, cwd, signal, ask, output: { screen, write: print, drained } };
   const { draft, plainValues } = session;
-  for (const [index, line] of lines.entries()) {
+  for await (const { line, number } of scriptLines(lines)) {
     if (signal.aborted || session.leaving) return;
     try {
       await session.runLine(line, surroundings);
     } catch (cause) {
       // Half of the script's own edit must not stay open for the next config:update.
       if (!draft) session.draft = undefined;
-      throw new Error(`${name}:${index + 1}: ${messageOf(cause)}`, { cause });
+      throw new Error(`${name}:${number}: ${messageOf(cause)}`, { cause });
     } finally {
       // What the script sets says nothing of the secrets in the line that was typed.
       session.plainValues = plainValues;
