@@ -16,8 +16,10 @@ export function printStartNews(output: Output, entries: readonly LogEntry[]): vo
   const listeners = entries.filter(({ level, message }) => level === 'info' && /\blistening\b/i.test(message));
   const waiters = entries.filter(({ level, message }) => level === 'info' && message.includes(' is waiting for '));
   for (const news of [listeners, [...waiters, ...troubles]]) {
-    for (const { level, logger, message } of news.slice(0, MAX_NEWS)) {
-      const names = logger === 'keelson' || message.includes(logger) ? '' : `${logger}: `;
+    for (const entry of news.slice(0, MAX_NEWS)) {
+      const { level, logger, message } = entry;
+      const names =
+        logger === 'keelson' || (!listeners.includes(entry) && message.includes(logger)) ? '' : `${logger}: `;
       printTo(output, `  ${level === 'info' ? '' : `${level.toUpperCase()} `}${names}${message}`, LEVEL_TONES[level]);
     }
     if (news.length > MAX_NEWS) printTo(output, `  and ${news.length - MAX_NEWS} more; see log:display`, 'faint');
