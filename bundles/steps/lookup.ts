@@ -20,7 +20,10 @@ const schema = z
       .describe(
         'A table in any format, or a MaxMind database whose name ends in .mmdb. It is watched. A table may have a million rows and 256 MiB, and a database 1 GiB.',
       ),
-    decoder: setting.name().optional().describe("The table's format. Default: the file's extension."),
+    decoder: setting
+      .name()
+      .optional()
+      .describe("The table's format. Default: the file's extension, where .tsv and .txt are csv."),
     field: setting
       .field()
       .describe('The field of a record whose value is looked up. Of a list, the first item that has a row counts.'),

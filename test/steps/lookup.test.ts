@@ -25,6 +25,20 @@ describe('the lookup step', () => {
     ]);
   });
 
+  it('reads a table as a spreadsheet saves it with tabs, and says why it cannot read others', async () => {
+    for (const file of ['etc/t.TSV', 'etc/t.txt']) {
+      const found = await through('lookup', { file, field: 'host' }, [{ host: 'a' }], {
+        [file]: 'host\tn\r\na\t1\r\n',
+      });
+      expect(found).to.eql([{ host: 'a', n: '1' }]);
+    }
+    for (const [file, text, cause] of [
+      ['etc/t.xlsx', 'PK\x03\x04\x14\0', 'a workbook that must be saved as CSV'],
+      ['etc/t.yaml', 'a: 1', 'which the name etc/t.yaml asks for'],
+    ])
+      expect(await refusal('lookup', { file, field: 'host' }, { [file]: text })).to.include(cause);
+  });
+
   it('counts the records that it finds no row for', async () => {
     const { run, admin } = await startStep('lookup', BY_HOST, OWNERS);
     await run([{ host: 'web1' }, { host: 'x' }, { n: 1 }]);

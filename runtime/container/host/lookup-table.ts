@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname, resolve } from 'node:path';
-import type { DecodedBatch } from '../../codec/format.js';
+import type { DecodedBatch, Format } from '../../codec/format.js';
 import { messageOf } from '../../common/errors.js';
 import { bindConfig } from '../../config/bind.js';
 import { toText, type Value, type ValueMap } from '../../records/value.js';
@@ -11,7 +11,8 @@ import { watchFile } from '../../config/watch/folder-watcher.js';
 const MAX_TABLE_BYTES = 256 * 2 ** 20;
 const MAX_TABLE_ROWS = 1_000_000;
 const CHUNK_BYTES = 2 ** 18;
-const FORMAT_BY_EXTENSION: Readonly<Record<string, string>> = { jsonl: 'json', ndjson: 'json' };
+/** The CSV decoder also finds tabs, and tells whoever names a workbook how to save it. */
+const EXTENSIONS = { json: ['jsonl', 'ndjson'], csv: ['', 'tsv', 'tab', 'txt', 'xls', 'xlsx', 'ods'] };
 
 /** Whoever edits the file may capitalise a heading, which must not empty every look-up. */
 const ANY_CASE: ProxyHandler<ValueMap> = {
@@ -23,10 +24,19 @@ function spellingIn(row: ValueMap, name: string): string {
   return Object.keys(row).find((key) => key.toLowerCase() === name.toLowerCase()) ?? name;
 }
 
+function formatOfFile(ctx: Context, path: string): Format {
+  const extension = extname(path).slice(1).toLowerCase();
+  try {
+    return ctx.format(Object.entries(EXTENSIONS).find(([, all]) => all.includes(extension))?.[0] ?? extension);
+  } catch (error) {
+    if (error instanceof Error) error.message += `, which the name ${path} asks for; decoder can name another format`;
+    throw error;
+  }
+}
+
 /** `ctx.file`. */
 export async function openTable<Row>(ctx: Context, path: string, options: TableOptions): Promise<Table<Row>> {
-  const extension = extname(path).slice(1).toLowerCase();
-  const format = ctx.format(options.decoder ?? FORMAT_BY_EXTENSION[extension] ?? extension);
+  const format = options.decoder === undefined ? formatOfFile(ctx, path) : ctx.format(options.decoder);
   const entries = Object.entries(options.settings ?? {}).map(([key, value]) => ({ key, value, line: 1 }));
   const settingsFile = { id: ctx.id, pid: ctx.id, instance: undefined, label: `the settings of ${path}`, entries };
   const settings =
