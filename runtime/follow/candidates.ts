@@ -59,13 +59,17 @@ export class Candidates {
   private describe(found: FoundFile): Candidate | undefined {
     const { listing, tracker } = this;
     const { path, listedAs } = found;
+    if (isUnreadableArchive(path)) {
+      if (found.selected) tracker.problems.add(listedAs, 'such archives are not read; unpack it, or add it to exclude');
+      return undefined;
+    }
     // While both are there, the packing is still going on.
-    if (isUnreadableArchive(path) || (isPacked(path) && listing.has(unpackedName(listedAs)))) return undefined;
+    if (isPacked(path) && listing.has(unpackedName(listedAs))) return undefined;
     const formerName = listing.formerNameOf(listedAs);
     const rotatedSince =
       formerName !== undefined && found.modified >= tracker.checkpoints.since && !listing.excludes(listedAs);
-    // Other archives than gzip are read only as what a followed file has become.
-    const selected = found.selected && (isGzip(path) || !isPacked(path));
+    const mayBeDelivered = isPacked(path) && !isGzip(path) && found.modified < tracker.checkpoints.archivesSince;
+    const selected = found.selected && !mayBeDelivered;
     const candidate = { ...found, selected, formerName, rotatedSince };
     return isWanted(candidate) || tracker.justMissed.size > 0 ? candidate : undefined;
   }

@@ -43,6 +43,7 @@ export interface Entry extends Fingerprint {
 interface Saved {
   selection: string | undefined;
   since: number;
+  archivesSince?: number;
   entries: Entry[];
 }
 
@@ -51,6 +52,8 @@ export class Checkpoints {
   /** The key of the selection that is followed, and since when. */
   selection: string | undefined;
   since: number;
+  /** Release 0.1.0 passed over archives other than gzip. Those from its time may hold what it has delivered. */
+  readonly archivesSince: number;
   readonly entries: Set<Entry>;
   /** Something has changed that decides the origin of records, so it must be saved before they leave. */
   urgent = false;
@@ -64,6 +67,8 @@ export class Checkpoints {
   ) {
     this.selection = checkpoint.value?.selection;
     this.since = checkpoint.value?.since ?? 0;
+    this.archivesSince = checkpoint.value ? (checkpoint.value.archivesSince ?? Date.now()) : 0;
+    this.urgent = this.archivesSince !== (checkpoint.value?.archivesSince ?? 0);
     this.entries = new Set(checkpoint.value?.entries);
   }
 
@@ -89,7 +94,12 @@ export class Checkpoints {
   private save(): Promise<boolean> {
     clearTimeout(this.timer);
     this.timer = undefined;
-    const gather = () => ({ selection: this.selection, since: this.since, entries: [...this.entries] });
+    const gather = () => ({
+      selection: this.selection,
+      since: this.since,
+      archivesSince: this.archivesSince,
+      entries: [...this.entries],
+    });
     return (this.saving = this.checkpoint.save(gather).then(
       () => {
         this.onSaved();

@@ -1,9 +1,20 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import iconv from 'iconv-lite';
+import { Checkpoint } from 'keelson/files';
 import { metricsHome } from '../metrics/support.ts';
 import { makeHome } from '../support/home.ts';
 import { keelson, runKeelson } from '../support/keelson.ts';
@@ -164,6 +175,38 @@ describe('file.tail after a rotation during a stop', () => {
       expect(running.output()).not.to.contain('no copy');
     });
   }
+
+  it('reads each archive that path matches once, and names one that it cannot read', async function () {
+    if (spawnSync('zstd', ['--help']).error) this.skip();
+    const zstd = (input) => execFileSync('zstd', { input });
+    const files = { [CFG]: cfgOf({ path: 'logs/*' }), 'logs/a.log.zst': zstd('packed\n'), 'logs/app.log': 'one\n' };
+    const { home, arrived } = await scene({ ...files, 'logs/b.zip': 'PK' });
+    const first = await runKeelson(home);
+    expect([await arrived(1, 'a.log.zst'), await arrived(1)]).to.eql([['packed'], ['one']]);
+    expect(await first.client('bundle:diag').catch(String)).to.include('b.zip: such archives are not read');
+    await first.stop();
+    home.write('logs/app.log.1.zst', zstd('one\ntwo\n'));
+    home.write('logs/app.log', 'three\n');
+    await runKeelson(home);
+    expect(await arrived(3)).to.eql(['one', 'two', 'three']);
+    expect([await arrived(1, 'a.log.zst'), await arrived(0, 'app.log.1.zst')]).to.eql([['packed'], []]);
+  });
+
+  it('leaves alone the archives that release 0.1.0 passed over', async function () {
+    if (spawnSync('zstd', ['--help']).error) this.skip();
+    const { home, arrived } = await scene({ [CFG]: cfgOf({ path: 'logs/*' }), 'logs/app.log': 'one\n' });
+    const first = await runKeelson(home);
+    await arrived(1);
+    await first.stop();
+    const [name] = readdirSync(home.path('data/components')).filter((folder) => folder.startsWith('file.tail'));
+    const path = home.path(`data/components/${name}/files.json`);
+    const checkpoint = await Checkpoint.open<{ archivesSince?: number }>(path, 1);
+    await checkpoint.save(() => ({ ...checkpoint.value, archivesSince: undefined }));
+    home.write('logs/old.zst', execFileSync('zstd', { input: 'delivered\n' }));
+    await runKeelson(home);
+    home.write('logs/new.zst', execFileSync('zstd', { input: 'new\n' }));
+    expect([await arrived(1, 'new.zst'), await arrived(0, 'old.zst')]).to.eql([['new'], []]);
+  });
 
   it('names the program that an archive needs, and goes on with the new file', async () => {
     const { running, arrived } = await restartAfter(packInto('var/logs/app.log.1.xz', gzipSync), { PATH: '/nowhere' });
