@@ -263,6 +263,27 @@ describe('S3, at the gateway of Ceph', () => {
       ]);
     });
 
+    it('keeps the tags and the encryption key of an object that it moves', async () => {
+      await bucket.put('in/a.csv', csv(1), { 'x-amz-tagging': 'keep=7%20years&team=a%2Bb' });
+      // This gateway has no key service, so only its answers say that the object is encrypted.
+      const encryption = {
+        'x-amz-server-side-encryption': 'aws:kms',
+        'x-amz-server-side-encryption-aws-kms-key-id': 'k1',
+      };
+      let copy;
+      const endpoint = await proxyTo(ceph.port, async (request, pass) => {
+        if (request.headers['x-amz-copy-source']) copy = request.headers;
+        const answer = await pass();
+        return request.method === 'HEAD' ? { ...answer, headers: { ...answer.headers, ...encryption } } : answer;
+      });
+      const cfg = { ...QUICK, ...bucket.settings, endpoint };
+      await runKeelson(makeHome({ [COLLECTION]: cfg, [FORWARDING]: { directory: 'out' } }));
+      await until(async () => (await bucket.keys()).join() === 'in/done/a.csv');
+      expect(copy).to.include(encryption);
+      const tags = String(await bucket.call('GET', 'in/done/a.csv?tagging='));
+      expect(tags).to.include('<Key>keep</Key><Value>7 years</Value>').and.include('<Value>a+b</Value>');
+    });
+
     it('unpacks zstd, cancels a damaged object, and collects one again on request', async () => {
       await bucket.put('a.zst', Buffer.concat([zstd(csv(1)), zstd('2,call 2\n')]));
       await bucket.put('b.zst', zstd(csv(3)).subarray(0, -1));

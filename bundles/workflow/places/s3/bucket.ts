@@ -11,12 +11,14 @@ import { locationOf, storedKeys } from './account.js';
 import { S3Client, S3Error, encodedKey } from './client.js';
 import { Delivery, MARK } from './delivery.js';
 import { Multipart } from './multipart.js';
-import { childrenOf, textOf, type Element } from './xml.js';
+import { childOf, childrenOf, escaped, textOf, type Element } from './xml.js';
 
 /** A larger object is copied in parts, since one request may be silent for long, and cannot take over 5 GiB. */
 const MAX_WHOLE_COPY_BYTES = 2 ** 28;
 const COPIED_HEADERS =
-  /^(x-amz-meta-.+|content-(type|encoding|language|disposition)|cache-control|x-amz-storage-class)$/;
+  /^(x-amz-meta-.+|content-(type|encoding|language|disposition)|cache-control|expires|x-amz-storage-class|x-amz-server-side-encryption(-aws-kms-key-id|-bucket-key-enabled)?)$/;
+/** How a service that has no tags answers a question about them. */
+const NO_TAGS = [400, 404, 405, 501];
 
 type Headers = Partial<Record<string, string>>;
 
@@ -108,6 +110,9 @@ class Bucket implements FileSystem {
     if (!original) throw new Error(`${from} is gone`);
     const mark = copyMark(from, original);
     if ((await this.head(to))?.[MARK] !== mark) await this.copy(from, original, to, mark);
+    // Amazon hides the count from keys that may not read tags. It then refuses a whole copy, but not one in parts.
+    const isInParts = Number(original['content-length']) > MAX_WHOLE_COPY_BYTES;
+    if (isInParts || Number(original['x-amz-tagging-count']) > 0) await this.copyTags(from, to);
     // Where the service looks at the condition, an object that has just taken the name is spared.
     const headers = { 'if-match': original.etag ?? '*' };
     await this.client.send({ needs: 'DeleteObject', method: 'DELETE', key: from, headers });
@@ -144,6 +149,23 @@ class Bucket implements FileSystem {
       await upload.abort().catch(() => {});
       throw error;
     }
+  }
+
+  /** A copy in parts has none, and at Ceph no copy has. */
+  private async copyTags(from: string, to: string): Promise<void> {
+    const query = { tagging: '' };
+    const reply = await this.client
+      .send({ needs: 'GetObjectTagging', method: 'GET', key: from, query })
+      .catch((error: unknown) => {
+        if (!(error instanceof S3Error && NO_TAGS.includes(error.status))) throw error;
+      });
+    const tags = childrenOf(childOf(reply?.answer, 'TagSet'), 'Tag').map((tag) => {
+      const [key, value] = ['Key', 'Value'].map((part) => escaped(textOf(tag, part) ?? ''));
+      return `<Tag><Key>${key}</Key><Value>${value}</Value></Tag>`;
+    });
+    if (tags.length === 0) return;
+    const body = Buffer.from(`<Tagging><TagSet>${tags.join('')}</TagSet></Tagging>`);
+    await this.client.send({ needs: 'PutObjectTagging', method: 'PUT', key: to, query, body });
   }
 
   private async head(key: string): Promise<Headers | undefined> {

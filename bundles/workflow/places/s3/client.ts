@@ -12,6 +12,8 @@ export interface S3Request {
   needs:
     | 'PutObject'
     | 'GetObject'
+    | 'GetObjectTagging'
+    | 'PutObjectTagging'
     | 'DeleteObject'
     | 'ListBucket'
     | 'ListBucketMultipartUploads'

@@ -1,7 +1,7 @@
 import { open } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { S3Error, type S3Client } from './client.js';
-import { childrenOf, textOf } from './xml.js';
+import { childrenOf, escaped, textOf } from './xml.js';
 
 const MAX_PARTS = 10_000;
 const PART_BYTES = 8 * 2 ** 20;
@@ -54,7 +54,6 @@ export class Multipart {
 
   /** False if it never can be, as when Amazon finds the key taken. Other services may overwrite. */
   async complete(parts: readonly string[]): Promise<boolean> {
-    const escaped = (tag: string) => tag.replace(/[<&]/g, (mark) => `&#${mark.charCodeAt(0)};`);
     const list = parts.map((tag, at) => `<Part><PartNumber>${at + 1}</PartNumber><ETag>${escaped(tag)}</ETag></Part>`);
     const body = Buffer.from(`<CompleteMultipartUpload>${list.join('')}</CompleteMultipartUpload>`);
     const headers = { 'if-none-match': '*', 'content-type': 'application/xml' };

@@ -19,6 +19,10 @@ export function childOf(parent: Element, name: string): Element {
   return childrenOf(parent, name)[0];
 }
 
+export function escaped(text: string): string {
+  return text.replace(/[<>&]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
 export function textOf(parent: Element, name: string): string | undefined {
   return childOf(parent, name)?.text;
 }
