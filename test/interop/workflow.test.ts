@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, closeSync, openSync, readFileSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync, readFileSync, renameSync, statSync, utimesSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { until } from '../support/waiting.ts';
 import { survivesKills } from '../workflow/kills.ts';
-import { csv, filesIn, range, realWorkflow, rows, workflow } from '../workflow/support.ts';
+import { FORWARDING, csv, filesIn, range, realWorkflow, rows, workflow } from '../workflow/support.ts';
 import { startOpenSsh, startPyftpdlib, startVsftpd } from './peers/workflow-servers.ts';
 
 const SERVERS = {
@@ -86,6 +86,26 @@ describe('collection from a server, through the keelson command', () => {
     await scene.delivers([1]);
     root.write('in/b.csv', csv(2));
     await scene.delivers([1, 2]);
+  });
+
+  it('collects another file with the same name, size and time', async () => {
+    const { root, settings } = await startVsftpd({ 'in/.keep': '' });
+    const scene = await realWorkflow({ ...settings, after: 'remove', 'settle.after': '0s' });
+    for (const id of [1, 2]) {
+      root.write('in/.next', csv(id));
+      utimesSync(root.path('in/.next'), 1_700_000_040, 1_700_000_040);
+      renameSync(root.path('in/.next'), root.path('in/a.csv'));
+      await scene.delivers(range(1, id));
+      await until(() => !filesIn(root.path('in')).includes('a.csv'));
+    }
+  });
+
+  it('gives a file its file.mode over SFTP', async () => {
+    const { root, settings } = await startOpenSsh({ 'out/.keep': '' });
+    const forwarding = { ...settings, directory: 'out', filename: 'a', 'file.mode': 604 };
+    await realWorkflow({}, { 'in/a.csv': csv(1), [FORWARDING]: forwarding });
+    await until(() => filesIn(root.path('out')).includes('a'));
+    expect(statSync(root.path('out/a')).mode & 0o777).to.equal(0o604);
   });
 
   it('removes files from a server that refuses to rename them', async () => {

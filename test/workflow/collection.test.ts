@@ -50,7 +50,7 @@ describe('workflow.collection', () => {
     await scene.command('workflow:recollect', 'calls', 'a.csv');
     await scene.batches(2);
     renameSync(scene.home.path('in/done/a.csv'), scene.home.path('in/a.csv'));
-    await until(() => scene.running.log().includes('a.csv was collected before and has not changed'));
+    await until(() => scene.running.log().includes('a.csv was collected before, so it stays'));
     scene.home.write('in/a.csv', csv(2, 3));
     await scene.batches(3);
     expect(scene.ids()).to.deep.equal([1, 1, 2, 3]);

@@ -1,4 +1,4 @@
-import { appendFileSync, statSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import fc from 'fast-check';
@@ -45,7 +45,7 @@ describe('workflow.forwarding', () => {
     await until(() => troubles().length === 0);
   });
 
-  it('makes one file of each collected file by default, as readable as the umask allows', async () => {
+  it('makes one file of each collected file by default', async () => {
     const scene = await workflow({
       collection: {},
       forwarding: {},
@@ -54,7 +54,6 @@ describe('workflow.forwarding', () => {
     expect(idsOf(await scene.forwarded(2))).to.deep.equal([[1, 2], [3]]);
     const [name] = scene.files('out');
     expect(name).to.match(/^out-\d{8}-\d{6}-000001\.json$/);
-    expect(statSync(scene.home.path(`out/${name}`)).mode).to.equal(statSync(scene.home.path('in/.keep')).mode);
   });
 
   it('closes at the end of each source behind a backlog, mixed with another workflow, when its last records were dropped', async () => {

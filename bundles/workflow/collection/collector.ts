@@ -9,7 +9,7 @@ import { Layout } from './layout.js';
 import { deliveredSoFar, nameNow, type Recollection } from './ledger.js';
 import { Overlaps } from '../overlaps.js';
 import { isSame, type Place, type Visit } from '../places/place.js';
-import { Renames, Scanner } from './scanner.js';
+import { Recognition, Scanner } from './scanner.js';
 import type { AgentStatus, CollectingAgent } from '../running.js';
 
 /** At a file that has changed since it was listed. */
@@ -23,7 +23,7 @@ export class Collector implements CollectingAgent {
   private readonly layout: Layout;
   private readonly disposal: Disposal;
   private readonly scanner: Scanner;
-  private readonly renames: Renames;
+  private readonly recognition: Recognition;
   private readonly alarm = new Alarm();
   private readonly warned = new Set<string>();
   private round: AbortController | undefined;
@@ -40,7 +40,7 @@ export class Collector implements CollectingAgent {
     this.layout = new Layout(tools.ctx.config, tools.ctx.home);
     this.disposal = new Disposal(tools.ctx, tools.ledger, this.layout);
     this.scanner = new Scanner(tools.ctx.config, this.layout, (message) => this.warnOnce(message));
-    this.renames = new Renames(tools.ctx, tools.ledger, this.scanner);
+    this.recognition = new Recognition(tools.ctx, tools.ledger, this.scanner);
   }
 
   async *run(): Intakes {
@@ -172,8 +172,9 @@ export class Collector implements CollectingAgent {
     let failure: Error | undefined;
     await this.disposal.lookAfter(visit).catch((error: Error) => (failure = error));
     const listing = await this.scanner.list(visit);
-    await this.renames.followCollected(visit, listing);
-    const listed = listing.filter((file) => this.isNew(file));
+    await this.recognition.followCollected(visit, listing);
+    const listed: NamedFile[] = [];
+    for (const file of listing) if (await this.isNew(visit, file)) listed.push(file);
     const waits = listed.map((file) => this.scanner.millisecondsToSettle(file.name));
     let settling = waits.reduce((least, wait) => (wait > 0 ? Math.min(least, wait) : least), Infinity);
     await ledger.history.tidy();
@@ -243,7 +244,7 @@ export class Collector implements CollectingAgent {
 
   private async finishCurrent(visit: Visit): Promise<void> {
     const { current } = this.tools.ledger.state;
-    if (current) await this.renames.followCurrent(visit, current);
+    if (current) await this.recognition.followCurrent(visit, current);
     await this.disposal.finishCurrent(visit);
   }
 
@@ -253,11 +254,11 @@ export class Collector implements CollectingAgent {
     return writer !== undefined;
   }
 
-  private isNew(file: NamedFile): boolean {
+  private async isNew(visit: Visit, file: NamedFile): Promise<boolean> {
     const { ctx, ledger } = this.tools;
-    if (!ledger.history.has(file) || ledger.recollectionOf(file)) return true;
+    if (ledger.recollectionOf(file) || !(await this.recognition.wasCollected(visit, file))) return true;
     if (ctx.config.after !== 'ignore') {
-      this.warnOnce(`${file.name} was collected before and has not changed, so it stays; see workflow:recollect`);
+      this.warnOnce(`${file.name} was collected before, so it stays; see workflow:recollect`);
     }
     return false;
   }

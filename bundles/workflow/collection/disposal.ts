@@ -4,7 +4,7 @@ import { codeOf, type Context } from 'keelson';
 import type { CollectionSettings } from './settings.js';
 import type { Layout } from './layout.js';
 import { deliveredSoFar, nameNow, storedSamples, type CurrentFile, type Ledger, type WatchedFile } from './ledger.js';
-import { isSame, type Visit } from '../places/place.js';
+import { NOT_FOR_OTHERS, isSame, type Visit } from '../places/place.js';
 
 const REASON_SUFFIX = '.reason.txt';
 /** With the suffix, and a character that is cut, within the 255 bytes that file systems allow. */
@@ -28,12 +28,17 @@ export class Disposal {
     await ledger.save();
     const file = { ...current, name: nameNow(current) };
     const now = await visit.stat(visit.place.pathOf(file.name));
-    const isThere = isSame(now, file);
+    // Another file may have taken its name, with the same size and time.
+    const isThere = isSame(now, file) && now?.inode === (file.inode ?? now?.inode);
     const stays = this.ctx.config.after === 'ignore';
     if (outcome.is === 'done' && now && !isThere && !ledger.history.has(file)) {
       ledger.noteUnfinished(deliveredSoFar(current));
     } else if (outcome.is === 'done' || (outcome.is === 'cancelled' && stays)) {
-      await ledger.history.add(file, stays || !isThere ? storedSamples(current)?.digest : undefined);
+      const samples = storedSamples(current)?.digest;
+      const prefix = current.packedSamples ? undefined : current.safe.prefix;
+      const touched = isThere ? now?.touched : undefined;
+      const fingerprint = samples === undefined ? undefined : { samples, prefix, touched };
+      await ledger.history.add(file, stays || !isThere ? samples : undefined, fingerprint);
       if (!stays) await this.putAway(visit, current, isThere);
     } else if (outcome.is === 'cancelled' && isThere) {
       await this.putAside(visit, current, ledger.fullReasons.get(current) ?? outcome.reason);
@@ -137,7 +142,7 @@ export class Disposal {
     await ledger.save();
     const stem = Buffer.from(posix.basename(path)).toString('utf8', 0, MAX_STEM_BYTES);
     const note = join(this.ctx.dataFolder, 'reason');
-    await writeFile(note, `${reason}\n`);
+    await writeFile(note, `${reason}\n`, { mode: NOT_FOR_OTHERS });
     const files = await visit.files();
     await files.upload(note, posix.join(posix.dirname(path), stem + REASON_SUFFIX)).finally(() => rm(note));
   }

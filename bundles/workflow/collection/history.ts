@@ -2,6 +2,7 @@ import { open, readFile } from 'node:fs/promises';
 import { unlessMissing, writeAtomically } from 'keelson/files';
 import { digestOf } from '../format-settings.js';
 import type { Stamp } from '../places/place.js';
+import type { Prefix } from './content.js';
 
 export interface NamedFile extends Stamp {
   /** Its path below the directory. */
@@ -25,6 +26,16 @@ function stampKeyOf({ size, modified, inode }: Stamp): string {
 /** What tells a file under another name. It is kept only of files that were not put away. */
 type Traits = [stampKey: string, samples: string];
 
+/** What tells a file from another with the same name, size and time. */
+export interface Fingerprint {
+  /** The digest of the samples of its stored bytes. */
+  samples: string;
+  /** The bytes that were decoded, unless it is compressed. */
+  prefix?: Prefix;
+  /** While a local file has this, it need not be read to know that it is the same. */
+  touched?: number;
+}
+
 /** The files that have been collected. It is a log, so that one more costs the same however many there are. */
 export class History {
   private nextTidying = 0;
@@ -33,16 +44,20 @@ export class History {
     private readonly path: string,
     private readonly lastSeen: Map<string, number>,
     private readonly traits: Map<string, Traits>,
+    private readonly fingerprints: Map<string, Fingerprint>,
   ) {}
 
   static async open(path: string): Promise<History> {
     const [header, ...lines] = ((await unlessMissing(readFile(path, 'utf8'))) ?? HEADER).split('\n');
     if (header !== HEADER) throw new Error(`${path} does not start with "${HEADER}"`);
     // A line that a crash has torn is passed over. The ledger still has its file.
-    const entries = lines.map((line) => line.split(' ')).filter(([, time]) => /^\d{13}$/.test(time));
-    const history = new History(path, new Map(), new Map());
-    for (const [key, time, stampKey, samples] of entries)
-      history.note(key, Number(time), samples ? [stampKey, samples] : undefined);
+    const history = new History(path, new Map(), new Map(), new Map());
+    for (const line of lines) {
+      const [words, json] = line.split('\t');
+      const [key, time, stampKey, samples] = words.split(' ');
+      if (!/^\d{13}$/.test(time)) continue;
+      history.note(key, Number(time), samples ? [stampKey, samples] : undefined, fingerprintIn(json));
+    }
     return history;
   }
 
@@ -56,9 +71,20 @@ export class History {
     return this.traits.has(keyOf(file));
   }
 
+  /** Release 0.1.0 kept none. */
+  fingerprintOf(file: NamedFile): Fingerprint | undefined {
+    return this.fingerprints.get(keyOf(file));
+  }
+
   /** With the digest of its samples, it will be known after a rename. */
-  add(file: NamedFile, samples?: string): Promise<void> {
-    return this.append(keyOf(file), samples === undefined ? undefined : [stampKeyOf(file), samples]);
+  add(file: NamedFile, samples?: string, fingerprint?: Fingerprint): Promise<void> {
+    return this.append(keyOf(file), samples === undefined ? undefined : [stampKeyOf(file), samples], fingerprint);
+  }
+
+  /** Notes that the file still has its fingerprint, although it was touched. */
+  confirm(file: NamedFile, fingerprint: Fingerprint): Promise<void> {
+    const key = keyOf(file);
+    return this.append(key, this.traits.get(key), { ...fingerprint, touched: file.touched });
   }
 
   /**
@@ -79,8 +105,8 @@ export class History {
       const samples = keys && (await samplesOf(file));
       const former = samples && [...keys].find((key) => this.traits.get(key)?.[1] === samples);
       if (!former) continue;
-      await this.add(file, samples);
-      await this.append(former, undefined);
+      await this.add(file, samples, this.fingerprints.get(former));
+      await this.append(former, undefined, this.fingerprints.get(former));
       renamed.push(file);
     }
     return renamed;
@@ -93,27 +119,39 @@ export class History {
     this.nextTidying = now + DAY_MS;
     if (this.lastSeen.size === 0) return;
     for (const [key, time] of this.lastSeen) {
-      if (now - time > MEMORY_MS) for (const map of [this.lastSeen, this.traits]) map.delete(key);
+      if (now - time > MEMORY_MS) for (const map of [this.lastSeen, this.traits, this.fingerprints]) map.delete(key);
     }
-    const lines = [...this.lastSeen].map(([key, time]) => lineOf(key, time, this.traits.get(key)));
+    const lines = [...this.lastSeen].map(([key, time]) =>
+      lineOf(key, time, this.traits.get(key), this.fingerprints.get(key)),
+    );
     await writeAtomically(this.path, HEADER + lines.join(''));
   }
 
-  private async append(key: string, traits: Traits | undefined): Promise<void> {
+  private async append(key: string, traits: Traits | undefined, fingerprint: Fingerprint | undefined): Promise<void> {
     if (this.lastSeen.size === 0) await writeAtomically(this.path, HEADER);
     const now = Date.now();
     const handle = await open(this.path, 'as');
-    await handle.writeFile(lineOf(key, now, traits)).finally(() => handle.close());
-    this.note(key, now, traits);
+    await handle.writeFile(lineOf(key, now, traits, fingerprint)).finally(() => handle.close());
+    this.note(key, now, traits, fingerprint);
   }
 
-  private note(key: string, time: number, traits: Traits | undefined): void {
+  private note(key: string, time: number, traits: Traits | undefined, fingerprint: Fingerprint | undefined): void {
     this.lastSeen.set(key, time);
     if (traits) this.traits.set(key, traits);
     else this.traits.delete(key);
+    if (fingerprint) this.fingerprints.set(key, fingerprint);
+    else this.fingerprints.delete(key);
   }
 }
 
-function lineOf(key: string, time: number, traits: readonly string[] = []): string {
-  return `\n${[key, time, ...traits].join(' ')}`;
+function lineOf(key: string, time: number, traits: readonly string[] = [], fingerprint?: Fingerprint): string {
+  return `\n${[key, time, ...traits].join(' ')}${fingerprint ? `\t${JSON.stringify(fingerprint)}` : ''}`;
+}
+
+function fingerprintIn(json: string | undefined): Fingerprint | undefined {
+  try {
+    return json === undefined ? undefined : (JSON.parse(json) as Fingerprint);
+  } catch {
+    return undefined;
+  }
 }

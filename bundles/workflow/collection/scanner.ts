@@ -30,11 +30,11 @@ export class Scanner {
     this.unreadable = [];
     await this.walk(visit, [], found);
     const now = performance.now();
-    const sinceOf = (file: NamedFile) => {
+    const sighting = (file: NamedFile) => {
       const before = this.seen.get(file.name);
-      return before && isSame(before, file) && before.touched === file.touched ? before.since : now;
+      return before && isSame(before, file) && before.touched === file.touched ? before : { ...file, since: now };
     };
-    this.seen = new Map(found.map((file) => [file.name, { ...file, since: sinceOf(file) }]));
+    this.seen = new Map(found.map((file) => [file.name, sighting(file)]));
     const { order, 'order.descending': descending } = this.settings;
     const sorted = found
       .map((file) => ({ file, key: naturalKey(file.name) }))
@@ -46,6 +46,11 @@ export class Scanner {
   /** How long a listed file has yet to stay as it is. */
   millisecondsToSettle(name: string): number {
     return (this.seen.get(name)?.since ?? -Infinity) + this.settings.settle - performance.now();
+  }
+
+  /** The same for as long as each listing has shown the file as it is. */
+  sightingOf(name: string): object | undefined {
+    return this.seen.get(name);
   }
 
   private async walk(visit: Visit, steps: string[], found: NamedFile[]): Promise<void> {
@@ -77,9 +82,14 @@ export class Scanner {
   }
 }
 
-/** Knows a file under a new name: by its inode or else its size and time, and by samples of its bytes. */
-export class Renames {
+/**
+ * Tells which file is which. One under a new name is known by its inode or else its size and time, and by samples of
+ * its bytes. One with the name, size and time of a collected file is known by its content.
+ */
+export class Recognition {
   private hasSampled = false;
+  /** The sightings of files on a server that were found to be collected ones. */
+  private readonly compared = new WeakSet<object>();
 
   constructor(
     private readonly ctx: Context<CollectionSettings>,
@@ -122,8 +132,28 @@ export class Renames {
     if (!visit.place.isLocal || this.hasSampled) return;
     this.hasSampled = true;
     for (const file of listing.filter((listed) => history.has(listed) && !history.hasSamplesOf(listed))) {
-      await history.add(file, await digestOf(file));
+      await history.add(file, await digestOf(file), history.fingerprintOf(file));
     }
+  }
+
+  async wasCollected(visit: Visit, file: NamedFile): Promise<boolean> {
+    const { history } = this.ledger;
+    if (!history.has(file)) return false;
+    const known = history.fingerprintOf(file);
+    const sighting = this.scanner.sightingOf(file.name)!;
+    const { isLocal } = visit.place;
+    // On a server, each of the files that stay would have to be downloaded at each start.
+    const isUntouched = isLocal
+      ? known?.touched === file.touched
+      : this.ctx.config.after === 'ignore' || this.compared.has(sighting);
+    if (!known || isUntouched) return true;
+    const fits = async (content: Content) =>
+      (await samplesOf(content)).digest === known.samples && (!known.prefix || content.hasPrefix(known.prefix));
+    const isCollected = await this.reading(visit, file, fits).catch(() => undefined);
+    if (isCollected && isLocal) await history.confirm(file, known);
+    else if (isCollected) this.compared.add(sighting);
+    // One that cannot be read is compared at the next run.
+    return isCollected ?? true;
   }
 
   private async reading<Result>(visit: Visit, file: NamedFile, read: (content: Content) => Promise<Result>) {

@@ -62,7 +62,7 @@ export class Draft {
     const { length } = this.facts;
     const count = this.unwritten.length;
     if (count === 0) return;
-    // One step in the background, since each waits for a turn of a busy event loop. The umask decides the mode.
+    // One step in the background, since each waits for a turn of a busy event loop. The publisher narrows the mode.
     const descriptor = openSync(this.path, constants.O_WRONLY | constants.O_CREAT | constants.O_DSYNC);
     try {
       const { bytesWritten } = await writeChunks(descriptor, [...this.unwritten], this.written);

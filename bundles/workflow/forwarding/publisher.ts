@@ -1,10 +1,10 @@
-import { rm } from 'node:fs/promises';
+import { chmod, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, counted, messageOf, type Context } from 'keelson';
 import { syncFile } from 'keelson/files';
 import { disk } from '../places/disk.js';
 import { forwardedName, type ForwardingSettings } from './settings.js';
-import type { Place, Visit } from '../places/place.js';
+import { NOT_FOR_OTHERS, type Place, type Visit } from '../places/place.js';
 import { extensionOf, needsPacking, pack } from './packing.js';
 import { PACKED_SUFFIX, type ClosedFile, type Spool } from './spool.js';
 
@@ -17,12 +17,15 @@ const UPLOADS_AT_ONCE = 8;
  */
 export class Publisher {
   private readonly nameOf: (file: ClosedFile) => string;
+  private readonly mode: number | undefined;
 
   constructor(
     private readonly ctx: Context<ForwardingSettings>,
     private readonly spool: Spool,
     readonly place: Place,
   ) {
+    const { 'file.mode': mode } = ctx.config;
+    this.mode = mode === undefined ? undefined : parseInt(mode, 8);
     const name = forwardedName(ctx.name, ctx.config);
     this.nameOf = (file) => name({ ...file, source: file.source?.fileName ?? ctx.name }, extensionOf(file));
   }
@@ -79,6 +82,7 @@ export class Publisher {
   private async publish(visit: Visit, file: ClosedFile, local: string): Promise<void> {
     if (!(await disk.stat(local))) return;
     const target = this.place.pathOf(this.nameOf(file));
+    if (this.place.isLocal) await chmod(local, this.mode ?? (await stat(local)).mode & NOT_FOR_OTHERS);
     let path: string | undefined;
     if (this.place.isLocal && file.stagedAt === undefined) {
       path = await visit.move(local, target, file.seq).catch((error: unknown) => {
@@ -117,7 +121,7 @@ export class Publisher {
       if (!(await files.stat(hidden))) return target;
     } else {
       await files.makeFolder(this.place.directory);
-      await files.upload(local, hidden);
+      await files.upload(local, hidden, this.mode);
       const [sent, arrived] = [await disk.stat(local), await files.stat(hidden)];
       if (arrived?.size !== sent?.size) throw new Error(`${arrived?.size ?? 0} of ${sent?.size} bytes arrived`);
       file.stagedAt = this.place.describe(hidden);

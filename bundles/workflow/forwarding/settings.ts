@@ -20,6 +20,14 @@ export const forwardingSchema = z
       .describe(
         'A template, which also takes {date:PATTERN}, {source}, {stem} and {seq}. Default: NAME-{date}-{seq}.FORMAT.',
       ),
+    'file.mode': setting
+      .name()
+      .regex(/^0?[67][0-7]{2}$/, 'expected three octal digits that let the owner read and write, such as 644')
+      .optional()
+      .describe(
+        'The permissions of each file, such as 644. Default: on a disk what the umask allows, but nothing for other ' +
+          'users; over SFTP what the server gives.',
+      ),
     'open.max': z
       .int()
       .min(1)
@@ -46,6 +54,8 @@ export const forwardingSchema = z
   })
   .superRefine((settings, context) => {
     checkPlace(settings, context);
+    if (settings['file.mode'] !== undefined && settings.agent !== 'disk' && settings.agent !== 'sftp')
+      context.addIssue({ code: 'custom', path: ['file.mode'], message: 'only disk and sftp can set permissions' });
     try {
       if (settings.filename !== undefined) new FileName(settings.filename, 'UTC');
     } catch (error) {

@@ -47,7 +47,8 @@ export interface FileSystem {
   /** Nothing if there is no such file. */
   stat(path: string): Promise<Stamp | undefined>;
   download(path: string, localPath: string): Promise<void>;
-  upload(localPath: string, path: string): Promise<void>;
+  /** On a disk, the copy has the original's permissions. Over SFTP it has `mode`, or what the server gives. */
+  upload(localPath: string, path: string, mode?: number): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** Where a rename takes two steps: whether `to` is what the first has made of `from`. */
   isHalfRenamed?(from: string, to: string): Promise<boolean>;
@@ -61,6 +62,9 @@ export interface FileSystem {
 
 /** Aborting the signal ends the session, and whatever it is doing. */
 export type Connect = (signal: AbortSignal) => Promise<FileSystem>;
+
+/** The mode of a file with records that is made outside `data/`. The umask may narrow it. */
+export const NOT_FOR_OTHERS = 0o660;
 
 /** A look at all processes is dear, so among many small files it serves several. */
 const WRITERS_TIME_SHARE = 0.05;

@@ -170,8 +170,8 @@ class Sftp implements FileSystem {
     return this.transfer((done) => this.sftp.fastGet(path, localPath, done));
   }
 
-  upload(localPath: string, path: string): Promise<void> {
-    return this.transfer((done) => this.sftp.fastPut(localPath, path, done));
+  upload(localPath: string, path: string, mode?: number): Promise<void> {
+    return this.transfer((done) => this.sftp.fastPut(localPath, path, { mode }, done));
   }
 
   rename(from: string, to: string): Promise<void> {
