@@ -23,13 +23,16 @@ const ADVICE: readonly [codes: number[], advice: string][] = [
   [[252], 'the table has too many parts, and must merge them first'],
 ];
 
+/** Whether a row has a field for any column. One that has none would be stored as an empty row. */
+type RowTest = (row: Buffer) => boolean;
+
 export function insertConnector({ table, url }: Settings): Connector {
   const isStrict = url.some((address) => address.includes('input_format_skip_unknown_fields'));
   const name = table.replace(/[^.]+/g, '`$&`');
   /** Servers before 22.2 take no token. */
   let takesTokens = true;
   /** At first a field without a column is an error, which is how a table with the wrong names is noticed. */
-  let skipsFields = false;
+  let fillsColumn: RowTest | undefined;
 
   const request = (rows: Rows): HttpRequest => ({
     type: 'application/x-ndjson',
@@ -37,7 +40,7 @@ export function insertConnector({ table, url }: Settings): Connector {
     query: {
       query: `INSERT INTO ${name} FORMAT JSONEachRow`,
       date_time_input_format: 'best_effort',
-      input_format_skip_unknown_fields: skipsFields ? '1' : '0',
+      input_format_skip_unknown_fields: fillsColumn && rows.list().every(fillsColumn) ? '1' : '0',
       // A distributed table would otherwise answer before its shards have the rows.
       insert_distributed_sync: '1',
       // Without a token, the server would take two requests that are alike for one and its retry.
@@ -59,12 +62,10 @@ export function insertConnector({ table, url }: Settings): Connector {
       return again('token');
     }
     if (code === INCORRECT_DATA && text.includes('Unknown field found') && !tried.includes('fields') && !isStrict) {
-      if (!(await fitsColumns(name, rows, peer)))
-        return {
-          refused: `the table ${name} has no column for any field of the record; name its columns after them`,
-        };
-      skipsFields = true;
-      return again('fields');
+      const fills = (fillsColumn = await learnColumns(name, rows, peer));
+      const at = rows.list().flatMap((row, index) => (fills(row) ? [] : index));
+      if (at.length === 0) return again('fields');
+      return { split: `the table ${name} has no column for any field of the record; name its columns after them`, at };
     }
     // Old servers have no code of its own for a value that is not in an enum.
     if (BAD_VALUE.has(code) || (code === 49 && text.includes('Unknown element'))) return { split: reply.saying(text) };
@@ -79,18 +80,20 @@ export function insertConnector({ table, url }: Settings): Connector {
   return { request, verdict };
 }
 
-/** Logs which fields are left out, and returns false if that would be all of them. */
-async function fitsColumns(table: string, rows: Rows, { post, warn }: Peer): Promise<boolean> {
+/** Logs which fields are left out. */
+async function learnColumns(table: string, rows: Rows, { post, warn }: Peer): Promise<RowTest> {
   const reply = await post({ type: 'text/plain', body: `DESCRIBE TABLE ${table} FORMAT JSON` });
   const news = `the table ${table} has no column for some fields, which are left out`;
   // A login may be allowed to insert and nothing else.
   if (reply.status !== 200) {
     warn(news, '');
-    return true;
+    return () => true;
   }
   const { data } = JSON.parse(reply.body.toString()) as { data: { name: string }[] };
   const fields = new Set(rows.list().flatMap((row) => Object.keys(JSON.parse(row.toString()) as object)));
-  const fits = data.filter(({ name }) => fields.delete(name)).length > 0;
-  if (fits) warn(news, [...fields].join('\n'));
-  return fits;
+  const filled = data.filter(({ name }) => fields.delete(name));
+  if (filled.length > 0) warn(news, [...fields].join('\n'));
+  // The likeliest come first. A key of a nested map passes too, which spares parsing each row.
+  const keys = [...new Set([...filled, ...data])].map(({ name }) => Buffer.from(`${JSON.stringify(name)}:`));
+  return (row) => keys.some((key) => row.includes(key));
 }

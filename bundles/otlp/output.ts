@@ -21,12 +21,12 @@ export function otlpConnector(ctx: Context<OtlpOutputSettings>): Connector {
       if (status >= 400) return status === 413 ? { split: refusalIn(reply) } : { refused: refusalIn(reply) };
       if (reply.isWebPage) return { retry: `${outline} with a web page; check the URL` };
 
-      // A partial success does not say which records it means, and must not be sent again.
+      // A partial success must not be sent again, and does not say which records it means. So all of them are kept.
       const { rejected, message } = partialSuccessIn(reply);
       const news = `${outline} and rejected ${Math.min(rejected, rows.length)} of ${rows.length} records`;
-      if (rejected >= rows.length) return { refused: `${news}${message && `: ${message}`}` };
-      ctx.dropped('rejected', rejected);
-      if (rejected > 0 || message) warn(rejected > 0 ? news : `${outline} with a warning`, message);
+      const doubt = rejected < rows.length ? ' without saying which, so a replay repeats the others' : '';
+      if (rejected > 0) return { refused: `${news}${doubt}${message && `: ${message}`}` };
+      if (message) warn(`${outline} with a warning`, message);
       return 'delivered';
     },
   };

@@ -35,7 +35,7 @@ const answer = z.object({
 
 export function collectorConnector(config: Settings): Connector {
   const type = 'application/json';
-  const headers = { ...(config.acknowledge && { 'x-splunk-request-channel': randomUUID() }) };
+  const headers = { ...(config.acknowledge !== false && { 'x-splunk-request-channel': randomUUID() }) };
   const question = (id: number): HttpRequest => ({
     path: '/services/collector/ack',
     headers,
@@ -86,8 +86,8 @@ export function collectorConnector(config: Settings): Connector {
         return { retry: 'the token has indexer acknowledgement now' };
       }
       if (reply.status === 200 && RECEIVED.has(code)) {
+        if (ackId !== undefined && config.acknowledge !== false) return whenIndexed(ackId, peer);
         if (!config.acknowledge) return 'delivered';
-        if (ackId !== undefined) return whenIndexed(ackId, peer);
         lacksAcks = true;
         return held(reply, ACK_DISABLED);
       }

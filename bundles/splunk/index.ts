@@ -8,8 +8,8 @@ const schema = z.object({
   host: templateSetting().prefault('{host}').describe('The host that an event is filed under, as a template.'),
   acknowledge: z
     .boolean()
-    .default(false)
-    .describe('Waits until the records are indexed. The token must have indexer acknowledgement.'),
+    .optional()
+    .describe('Waits until the records are indexed. Default: if the token has indexer acknowledgement.'),
   'acknowledge.timeout': setting.duration().prefault('5m').describe('How long to wait for that before sending again.'),
 });
 

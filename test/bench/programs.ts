@@ -80,13 +80,13 @@ const RSYSLOG_MEMORY_QUEUE =
   'queue.type="FixedArray" queue.size="100000" queue.workerThreads="2" queue.timeoutEnqueue="600000"';
 
 /** rsyslog with large batches and two workers. `body` holds its modules, inputs and actions. */
-export function startRsyslog(body, { disk = false, global = '' } = {}) {
+export function startRsyslog(body, { disk = false, global = '', size = 'maxMessageSize="64k"' } = {}) {
   const queue = (folder) =>
     disk
       ? `queue.type="Disk" queue.filename="backlog" queue.spoolDirectory="${folder}" queue.maxFileSize="64m"`
       : RSYSLOG_MEMORY_QUEUE;
   const configure = (folder) => `
-    global(workDirectory="${folder}" maxMessageSize="64k" parser.escapeControlCharactersOnReceive="off" ${global})
+    global(workDirectory="${folder}" ${size} parser.escapeControlCharactersOnReceive="off" ${global})
     main_queue(${queue(folder)} queue.dequeueBatchSize="2048")
     ${body}\n`;
   return startPeer('rsyslogd', configure, (file, folder) => ['-n', '-f', file, '-i', join(folder, 'pid')]);

@@ -61,7 +61,7 @@ describe('splunk.output', () => {
   const FAULTS = [
     ['Splunk does not know the token', { token: 'wrong-token' }, {}, { token: TOKEN }],
     ['the token may not write to that index', { index: 'other' }, {}, { index: 'main' }],
-    ['so set acknowledge = true', {}, { usesAcks: true }, { acknowledge: true }],
+    ['so set acknowledge = true', { acknowledge: false }, { usesAcks: true }, { acknowledge: true }],
   ] as const;
   for (const [advice, settings, options, repair] of FAULTS) {
     it(`holds the records until this is put right: ${advice}`, async () => {
@@ -82,11 +82,8 @@ describe('splunk.output', () => {
   });
 
   describe('with acknowledge', () => {
-    it('waits until the events are indexed', async () => {
-      const { deliver, splunk, questions, stored } = await startSplunk(
-        { acknowledge: true },
-        { usesAcks: true, hasIndexed: false },
-      );
+    it('waits until the events are indexed, by default if the token can tell', async () => {
+      const { deliver, splunk, questions, stored } = await startSplunk({}, { usesAcks: true, hasIndexed: false });
       let isDone = false;
       const delivered = deliver(messages('a')).then(() => (isDone = true));
       await until(() => questions() >= 3);

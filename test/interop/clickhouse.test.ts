@@ -74,6 +74,15 @@ describe('clickhouse.output to ClickHouse', () => {
     expect(await messagesIn('named')).to.eql(['c']);
   });
 
+  it('stores no empty row later on, once it leaves fields out', async () => {
+    await create('narrow', 'logMessage String');
+    const { deliver, refused } = await start({ table: 'narrow' });
+    await deliver([{ logMessage: 'a', extra: 1 }]);
+    await deliver([{ logMessage: 'b', extra: 2 }, { message: 'misnamed' }, { logMessage: 'c' }]);
+    expect(await messagesIn('narrow')).to.eql(['a', 'b', 'c']);
+    expect((await refused()).map(([message]) => message)).to.eql(['misnamed']);
+  });
+
   it('holds the records through a wrong password and a missing table', async () => {
     const { deliver, complains, edit } = await start({ table: 'late', password: 'not-the-one' });
     const delivered = deliver(messages('a'));

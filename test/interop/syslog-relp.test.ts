@@ -42,18 +42,25 @@ describe("rsyslog's RELP", () => {
     return { first, sink, home, running };
   }
 
-  async function toRsyslog(secure) {
+  async function toRsyslog(secure, isDefault = false) {
     const [first, port] = [await freePort(), await freePort()];
     const output = { proto: 'relp', host: 'localhost', port, format: 'rfc5424', connect_retry_interval_ms: 50 };
     const home = makeHome({
       ...files,
       'etc/syslog.input-in.cfg': { port: first, to: 'out' },
-      'etc/syslog.output-out.cfg': { ...output, ...(secure && ourTls('client')) },
+      'etc/syslog.output-out.cfg': {
+        ...output,
+        ...(!isDefault && { 'max.message': '64k' }),
+        ...(secure && ourTls('client')),
+      },
     });
     const start = () =>
-      startRsyslog(`${TEMPLATE} module(load="imrelp")
+      startRsyslog(
+        `${TEMPLATE} module(load="imrelp")
         input(type="imrelp" address="127.0.0.1" port="${port}" ${secure ? theirTls(home, 'server') : ''})
-        action(type="omfile" file="${home.path('out')}" template="t")`);
+        action(type="omfile" file="${home.path('out')}" template="t")`,
+        isDefault ? { size: '' } : {},
+      );
     const read = () =>
       existsSync(home.path('out')) ? readFileSync(home.path('out'), 'utf8').split('\n').slice(0, -1) : [];
     return { first, start, read, running: await runKeelson(home) };
@@ -77,6 +84,16 @@ describe("rsyslog's RELP", () => {
       await until(async () => (await running.rows('syslog:status'))[0].acknowledged === LINES.length);
     });
   }
+
+  it('has no record cut under the defaults of both sides', async () => {
+    const { first, start, read, running } = await toRsyslog(false, true);
+    const [fits, tooLong] = [8096, 8097].map((length) => LINES[0].replace('ë', 'e').slice(0, length));
+    start();
+    (await until(() => connectTo(first))).end(`${tooLong}\n${fits}\n`);
+    await until(() => read().length > 0);
+    expect(read()).to.eql([fits]);
+    await until(async () => (await running.client('dlq:list --json')).includes('has 8097 bytes'));
+  });
 
   it('repeats what a killed Keelson had not acknowledged', async () => {
     const { first, sink, home, running } = await fromRsyslog(false);

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { AWKWARD_RECORDS, fakeServer } from '../http/support.ts';
-import { until } from '../support/waiting.ts';
 import { FULL_REQUEST, startReceiver } from './support.ts';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
@@ -72,18 +71,16 @@ describe('otlp.output', () => {
     expect(taken.map(({ body }) => body.stringValue).join('')).to.equal('abcde');
   });
 
-  it('counts a partial success without sending again, and keeps the records if all were rejected', async () => {
+  it('keeps the records of a partial success as dead letters, without sending them again', async () => {
     const partly = '{"partialSuccess":{"rejectedLogRecords":"1","errorMessage":"too old"}}';
-    const { send, requests, admin, log, deadLetters } = await startSender(() => [200, JSON_TYPE, partly]);
+    const { send, requests, log, deadLetters } = await startSender(() => [200, JSON_TYPE, partly]);
     await send('out', messages('a', 'b'));
     await send('out', messages('c'));
     expect(requests).to.have.length(2);
-    expect(admin.meters().find(({ labels }) => labels.reason === 'rejected').value).to.equal(1);
-    const delivered = admin.meters().find(({ name }) => name === 'keelson_output_records_total');
-    await until(() => delivered.value > 0);
-    expect(delivered.value).to.equal(1);
-    await until(() => log().includes('rejected 1 of 2 records (see data/'), log);
-    expect(log()).not.to.match(/2 records.*too old/);
-    expect((await deadLetters()).map(({ record }) => record)).to.eql(messages('c'));
+    const letters = await deadLetters();
+    expect(letters.map(({ record }) => record)).to.eql(messages('a', 'b', 'c'));
+    expect(letters[0].reason).to.match(/rejected 1 of 2 records .* a replay repeats the others: too old/);
+    expect(letters[2].reason).to.match(/rejected 1 of 1 records: too old/);
+    expect(log()).not.to.include('too old');
   });
 });

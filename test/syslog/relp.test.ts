@@ -142,7 +142,7 @@ describe('syslog.output over RELP', () => {
     await output.put([...numbered(8), 'x'.repeat(2 ** 17 + 1)]);
     expect([...taken]).to.have.members(numbered(8).filter((text) => text !== 'm3'));
     const letters = JSON.stringify((await output.deadLetters()).map((letter) => ({ ...letter, record: undefined })));
-    expect(letters).to.include('max.message is 131072').and.include('answered with the RELP status 500');
+    expect(letters).to.include('max.message is 8096').and.include('answered with the RELP status 500');
   });
 
   it('keeps its connection to a server that is slow, and so repeats nothing', async () => {

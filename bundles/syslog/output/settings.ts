@@ -16,7 +16,9 @@ const destinationKeys = {
     .describe('Only relp and lumberjack confirm that records have arrived.'),
   'max.message': setting
     .bytes('480', '512MB')
-    .describe('Over RELP, a longer record becomes a dead letter. Set it to what the server takes whole.'),
+    .describe(
+      "Over RELP, a longer record becomes a dead letter. The default is rsyslog's, which cuts a longer one and still acknowledges it.",
+    ),
   framing: z
     .enum(['newline', 'octet'])
     .optional()
@@ -68,7 +70,7 @@ const ownKeys = z
 const fileKeys = z.object({
   ...destinationKeys,
   proto: destinationKeys.proto.default('tcp'),
-  'max.message': destinationKeys['max.message'].prefault('128k'),
+  'max.message': destinationKeys['max.message'].prefault('8096'),
   'resend.max': destinationKeys['resend.max'].prefault('40MB'),
   'resend.time': destinationKeys['resend.time'].prefault('60s'),
   compression: destinationKeys.compression.default(false),
