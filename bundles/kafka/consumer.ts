@@ -112,7 +112,7 @@ export class Consumer {
   }
 
   /** What has been yielded counts as taken, so the next version goes on after it. */
-  async *deliveries(ctx: Context, signal: AbortSignal, readsKeys: boolean): AsyncIterable<Delivery> {
+  async *deliveries(ctx: Context, signal: AbortSignal, readsMetadata: boolean): AsyncIterable<Delivery> {
     this.ctx = ctx;
     signal.addEventListener('abort', () => this.wake());
     while (!signal.aborted) {
@@ -121,7 +121,7 @@ export class Consumer {
         await new Promise<void>((resolve) => (this.wake = resolve));
         continue;
       }
-      const unpacked = await unpack(next, readsKeys);
+      const unpacked = await unpack(next, readsMetadata);
       // A rebalance may have come between.
       if (next === this.nextInLine && !signal.aborted) yield this.take(next, unpacked);
     }
@@ -330,8 +330,8 @@ export class Consumer {
 }
 
 /** A delivery has one origin, so it ends where the leader's epoch changes. An unreadable batch goes alone. */
-async function unpack({ partition, from, batches }: Waiting, readsKeys: boolean): Promise<Unpacked> {
-  const reader = new MessageReader(from, readsKeys);
+async function unpack({ partition, from, batches }: Waiting, readsMetadata: boolean): Promise<Unpacked> {
+  const reader = new MessageReader(from, readsMetadata);
   let count = 0;
   for (; batches[count]?.leaderEpoch === batches[0].leaderEpoch && reader.size < TAKEN_BYTES; count++) {
     const { bytes, baseOffset } = batches[count];

@@ -3,11 +3,12 @@ import { Batch, bytesIn, type AcknowledgedIntake, type Context, type InputSettin
 import { spellOutStrayBytes } from 'keelson/codec';
 import { Checkpoint } from 'keelson/files';
 import { LISTENER_KEY, fingerprint } from 'keelson/net';
-import { Column } from 'keelson/records';
+import { Column, type Cell } from 'keelson/records';
 import { Cluster, accessOf } from './cluster.js';
 import { Consumer, type ConsumerSettings, type Delivery } from './consumer.js';
 import { MessageDecoder } from './decoding.js';
 import { Member, type MemberSettings } from './member.js';
+import type { Header } from './record-batches.js';
 import type { KafkaInputSettings } from './settings.js';
 
 const SAVED_ID_VERSION = 1;
@@ -58,14 +59,29 @@ function subscribe(cluster: Cluster, settings: ConsumerSettings & MemberSettings
   return { cluster, consumer, member, close: () => member.close() };
 }
 
+const textOf = (bytes: Buffer | undefined) => bytes && spellOutStrayBytes(bytes).toString();
+
+/** A name that is repeated has a list. */
+function mapOf(headers: readonly Header[]): Cell {
+  if (headers.length === 0) return undefined;
+  const byName = new Map<string, (string | null)[]>();
+  for (const [bytes, value] of headers) {
+    const [name, text] = [textOf(bytes) ?? '', textOf(value) ?? null];
+    if (!byName.get(name)?.push(text)) byName.set(name, [text]);
+  }
+  return Object.fromEntries([...byName].map(([name, texts]) => [name, texts.length === 1 ? texts[0] : texts]));
+}
+
 /** Sealed events stay as they are, or their audit trail would not verify. */
-function withMetadata(batch: Batch, { topic, index, keys = [] }: Delivery, offsets: Float64Array, messages?: number[]) {
-  const texts = keys.map((key) => key && spellOutStrayBytes(key).toString());
+function withMetadata(batch: Batch, delivery: Delivery, offsets: Float64Array, messages?: number[]) {
+  const { topic, index, keys = [], headers = [] } = delivery;
+  const columnOf = (cells: Cell[]) => Column.of(messages?.map((message) => cells[message]) ?? cells);
   const columns = {
     'kafka.topic': Column.constant(batch.length, topic),
     'kafka.partition': Column.constant(batch.length, index),
     'kafka.offset': Column.numbers(offsets),
-    'kafka.key': Column.of(messages?.map((message) => texts[message]) ?? texts),
+    'kafka.key': columnOf(keys.map(textOf)),
+    'kafka.headers': columnOf(headers.map(mapOf)),
   };
   const seals = batch.column('signedLogMessage');
   return Object.entries(columns).reduce((records, [name, column]) => {

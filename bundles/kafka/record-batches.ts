@@ -173,6 +173,8 @@ function faultOf(batch: Buffer): string | undefined {
   return isSound ? undefined : 'its batch is damaged, as its checksum shows';
 }
 
+export type Header = [name: Buffer | undefined, value: Buffer | undefined];
+
 /** Messages of one partition. All of `bytes` that is no value is line ends, so it is valid text if the values are. */
 export interface Received {
   bytes: Buffer;
@@ -181,6 +183,7 @@ export interface Received {
   offsets: Float64Array;
   /** If they were asked for. */
   keys: (Buffer | undefined)[] | undefined;
+  headers: Header[][] | undefined;
   /** How many messages had no value, or an empty one, and are left out. */
   empty: number;
 }
@@ -193,13 +196,14 @@ export class MessageReader {
   private readonly spans: number[] = [];
   private readonly offsets: number[] = [];
   private readonly keys: (Buffer | undefined)[] = [];
+  private readonly headers: Header[][] = [];
   private empty = 0;
   private at = 0;
 
   /** A fetch begins with the whole batch that holds its offset, so the records before `from` are skipped. */
   constructor(
     private readonly from: number,
-    private readonly readsKeys: boolean,
+    private readonly readsMetadata: boolean,
   ) {}
 
   /** If it throws, nothing of the batch has been added. */
@@ -210,6 +214,7 @@ export class MessageReader {
       this.scan(records, batch.readInt32BE(AT.count), Number(batch.readBigInt64BE(AT.baseOffset)));
     } catch (error) {
       [this.offsets.length, this.keys.length, this.spans.length, this.empty] = [length, length, 2 * length, empty];
+      this.headers.length = length;
       throw error;
     }
     this.parts.push(records);
@@ -224,8 +229,8 @@ export class MessageReader {
       const end = index < spans.length ? spans[index] : bytes.length;
       while (at < end) bytes[at++] = NEWLINE;
     }
-    const keys = this.readsKeys ? this.keys : undefined;
-    return { bytes, spans, offsets: new Float64Array(this.offsets), keys, empty: this.empty };
+    const [keys, headers] = this.readsMetadata ? [this.keys, this.headers] : [];
+    return { bytes, spans, offsets: new Float64Array(this.offsets), keys, headers, empty: this.empty };
   }
 
   private scan(records: Buffer, count: number, baseOffset: number): void {
@@ -253,9 +258,22 @@ export class MessageReader {
       }
       this.spans.push(this.size + valueAt, this.size + valueAt + valueLength);
       this.offsets.push(offset);
-      if (this.readsKeys)
-        this.keys.push(keyLength < 0 ? undefined : Buffer.from(records.subarray(keyAt, keyAt + keyLength)));
+      if (!this.readsMetadata) continue;
+      this.keys.push(keyLength < 0 ? undefined : Buffer.from(records.subarray(keyAt, keyAt + keyLength)));
+      this.headers.push(this.headersIn(records, valueAt + valueLength, end));
     }
+  }
+
+  private headersIn(records: Buffer, start: number, end: number): Header[] {
+    const headers: Header[] = [];
+    const next = () => {
+      const length = this.varint(records);
+      return length < 0 ? undefined : Buffer.from(records.subarray(this.at, Math.min((this.at += length), end)));
+    };
+    this.at = start;
+    for (let left = this.varint(records); left > 0 && this.at < end; left--) headers.push([next(), next()]);
+    this.at = end;
+    return headers;
   }
 
   private varint(bytes: Buffer): number {

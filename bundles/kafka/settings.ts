@@ -76,8 +76,8 @@ export const inputSchema = z
       .boolean()
       .default(false)
       .describe(
-        'Adds kafka.topic, kafka.partition, kafka.offset and kafka.key to logSource, except in sealed audit ' +
-          'events.',
+        'Adds kafka.topic, kafka.partition, kafka.offset, kafka.key and kafka.headers to logSource, except in ' +
+          'sealed audit events.',
       ),
     'session.timeout': setting
       .duration('3s', '1h')

@@ -155,6 +155,7 @@ const ADDED_ON_THE_WAY = new Set([
   'logSource.kafka.partition',
   'logSource.kafka.offset',
   'logSource.kafka.key',
+  'logSource.kafka.headers',
 ]);
 
 /** The first field which shows that two events with one UUID are not the same event sent twice. */

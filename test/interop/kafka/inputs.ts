@@ -30,7 +30,10 @@ export function inputs(kafka) {
   it('takes lists, flags what does not decode, skips tombstones, and tells where each record stood', async () => {
     const topics = await kafka.topic();
     const text = 'k1|{"n":0}\nk2|[{"n":1},{"n":2}]\nk3|\nk\xff|no JSON \xe9\n{"n":3}\n';
-    await kafka.kcat(['-P', '-t', topics, '-K|', '-Z', '-H', 'header=\xff'], Buffer.from(text, 'latin1'));
+    await kafka.kcat(
+      ['-P', '-t', topics, '-K|', '-Z', '-H', 'header=\xff', '-H', 'via=a', '-H', 'via=b'],
+      Buffer.from(text, 'latin1'),
+    );
     const records = await readBy(kafka, { topics, metadata: true }, 5);
     const rows = records.map(({ n, logMessage, logSource }) => [
       n ?? logMessage,
@@ -44,6 +47,7 @@ export function inputs(kafka) {
       ['no JSON \\xE9', 3, 'k\\xFF'],
       [3, 4, undefined],
     ]);
+    expect(records[2].logSource['kafka.headers']).to.deep.equal({ header: 'ÿ', via: ['a', 'b'] });
     expect(records[3].decodingError).to.be.a('string');
   });
 
