@@ -42,7 +42,7 @@ export type Storage = LocalStorage | { service: string };
 
 /** A file or folder that a setting names. */
 export interface LocalStorage {
-  /** The setting. A restore changes it if the path lies outside the home. */
+  /** The setting. A restore changes it if the path lies outside the home, and leaves in `PATH.was` the former path from the former home. */
   key: string;
   /** Absolute. */
   path: string;

@@ -185,6 +185,8 @@ describe('keelson backup of a running home', function () {
         await post(port, [{ msg: 'second', audit: true }]);
         await until(() => expectIntactTrail(container, 2).then(() => true));
         await container.stop();
+        const heads = readdirSync(copy.root, { recursive: true }).filter((name) => name.includes('audit-heads-'));
+        expect(heads, 'the heads that were saved go on').to.have.length(1);
       }
       expect(storedMessages(store.startsWith('/') ? store : home.path(store))).to.deep.equal(['first']);
     });

@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readFile, rename } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Context } from 'keelson';
 import type { AuditHead } from 'keelson/audit';
 import type { HeadKeeper } from 'keelson/audit';
-import { Checkpoint } from 'keelson/files';
+import { Checkpoint, unlessMissing } from 'keelson/files';
 import type { Target } from '../store/database.js';
 
 const VERSION = 1;
@@ -25,9 +27,16 @@ export class KeptHeads implements HeadKeeper {
       target.kind === 'sqlite'
         ? relative(ctx.home, target.path)
         : [target.hosts.map(({ host, port }) => `${host}:${port}`).sort(), target.database, target.schema];
-    const path = join(ctx.dataFolder, `audit-heads-${hash('sha256', JSON.stringify(place)).slice(0, 16)}.json`);
+    const pathOf = (key: unknown) =>
+      join(ctx.dataFolder, `audit-heads-${hash('sha256', JSON.stringify(key)).slice(0, 16)}.json`);
+    const path = pathOf(place);
     const report = () => ctx.log.error(`${path} is damaged. Audit events that were cut off before now will not show`);
-    return ctx.keep(path, async () => new KeptHeads(await Checkpoint.openOrDiscard(path, VERSION, report)));
+    return ctx.keep(path, async () => {
+      // The heads follow a store that a restore has moved into the home.
+      const former = target.kind === 'sqlite' && (await unlessMissing(readFile(`${target.path}.was`, 'utf8')));
+      if (former && !existsSync(path)) await unlessMissing(rename(pathOf(former), path));
+      return new KeptHeads(await Checkpoint.openOrDiscard(path, VERSION, report));
+    });
   }
 
   get heads(): AuditHead[] {

@@ -20,9 +20,10 @@ import { basename, join, relative, resolve } from 'node:path';
 import { editConfigFile } from '../../config/edit.js';
 import { lockHome, refuseHalfRestored, RESTORING, type Home } from '../../container/home.js';
 import { outputTo, printTo } from '../../shell/output.js';
-import { PRIVATE_FOLDER, syncFolder } from '../../storage/files.js';
+import { PRIVATE_FILE, PRIVATE_FOLDER, syncFolder } from '../../storage/files.js';
 import { undoAtExit } from '../exit.js';
 import { readArchive, type File, type Folder, type Link, type Manifest, type Sink, type Unpacker } from './archive.js';
+import { isWithin } from './snapshot.js';
 
 const LOCK = 'keelson.pid';
 /** What a start that stored nothing leaves in `data/`, and what a new volume has. */
@@ -58,11 +59,21 @@ function refuseData(home: Home): void {
 }
 
 /** Keeps the restored home off the files of the old one, which may still be in use. */
-async function redirectSettings(home: Home, { settings }: Manifest, staging: Staging): Promise<string[]> {
+async function redirectSettings(
+  home: Home,
+  { home: oldHome, settings }: Manifest,
+  staging: Staging,
+): Promise<string[]> {
   const notes: string[] = [];
   for (const { cfg, key, prefix, path, name } of settings) {
     if (path === join(home.root, name)) continue;
     await editConfigFile(staging.pathOf(cfg), new Map([[key, prefix + name]]));
+    if (!isWithin(oldHome, path))
+      writeFileSync(staging.pathOf(`${name}.was`), relative(oldHome, path), {
+        flag: 'wx',
+        mode: PRIVATE_FILE,
+        flush: true,
+      });
     notes.push(`${path} is now ${name}, and ${key} in ${cfg} says so`);
   }
   return notes;
