@@ -36,6 +36,7 @@ export default defineBundle({
       pid: 'journal.input',
       description: "Follows systemd's journal",
       schema,
+      hasRaw: false,
       endpoint: ({ directory, units = [] }, home) => [directory ? resolve(home, directory) : '/', ...units],
       open: async (ctx) => (await import('./input.js')).openInput(ctx),
       async *read(ctx, path) {

@@ -23,6 +23,7 @@ export default defineBundle({
       pid: 'otlp.input',
       description: 'Receives OpenTelemetry logs over gRPC.',
       schema: inputSchema,
+      hasRaw: false,
       async open(ctx) {
         const endpoints = ctx.use<HttpEndpoints>('http.endpoints');
         return endpoints.openHttp2(ctx, (await import('./grpc.js')).grpcEndpoint(ctx));

@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
-import { Batch, isValueMap, messageOf, setting, toText, z, type Context, type ValueMap } from 'keelson';
+import { Batch, codeOf, isValueMap, messageOf, setting, toText, z, type Context, type ValueMap } from 'keelson';
 import type { DecodedBatch } from 'keelson/codec';
 import { columnAt, fieldPath, fold, onlyFields } from 'keelson/event';
 import { setKey, withFieldsOf, type Cell, type Column } from 'keelson/records';
@@ -185,7 +185,8 @@ async function openDatabase(ctx: Context<Settings>): Promise<Source> {
     if ((await stat(config.file)).size > MAX_DATABASE_BYTES) throw new Error('a database may have 1 GiB at most');
     reader = new Reader(await readFile(config.file), { cache: decoded });
   } catch (error) {
-    throw new Error(`${labelOf(ctx)} cannot be read as a MaxMind database: ${messageOf(error)}`);
+    const why = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    throw new Error(`${labelOf(ctx)} cannot be read as a MaxMind database: ${why}`, { cause: error });
   }
   const entryOf = (text: string): unknown => {
     // The reader takes any text for an address, and an IPv6 one for IPv4 where the database has only those.

@@ -130,7 +130,9 @@ class Binding {
         type.kind !== 'text' &&
         type.kind !== 'secret' &&
         read(type.kind === 'regex' || type.kind === 'condition') === '';
-      if (isEmpty && field.optional) return undefined;
+      // An empty key has its default. One like `rename.OLD` has none, and asks for something by being there.
+      const isRequest = type.kind === 'field' && field.key.endsWith('*');
+      if (isEmpty && field.optional && !isRequest) return undefined;
       if (isEmpty) throw new ValueError('a value is required');
       return convert(type, read, this.home);
     });

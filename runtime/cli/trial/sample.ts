@@ -19,7 +19,9 @@ export async function startRouteOf(container: Container, path: string): Promise<
   return { id: slot.name, warnings: slot.binding?.warnings.map(formatDiagnostic) ?? [] };
 }
 
-/** A file that is named as JSON holds records. In any other, each line is the `logMessage` of one. */
+const isBlank = (byte: number) => byte === 0x20 || byte === 0x09;
+
+/** A file that is named as JSON holds records. In any other, each line with text is the `logMessage` of one. */
 export async function* readSample({ kernel }: Container, path: string): AsyncIterable<Batch> {
   if (/\.(json|jsonl|ndjson)$/i.test(path)) {
     const format = (name: string) => formatNamed(kernel, name)!;
@@ -32,7 +34,8 @@ export async function* readSample({ kernel }: Container, path: string): AsyncIte
   for await (const stretch of stretchesOf(path, splitter)) {
     const { bytes, count, starts, ends, offsets } = splitter.split(stretch);
     const spans: number[] = [];
-    for (let line = 0; line < count; line++) if (ends[line] > starts[line]) spans.push(starts[line], ends[line]);
+    for (let line = 0; line < count; line++)
+      if (!bytes.subarray(starts[line], ends[line]).every(isBlank)) spans.push(starts[line], ends[line]);
     stretch.take(offsets[count]);
     yield Batch.blank(spans.length / 2).with('logMessage', Column.spans(bytes, Int32Array.from(spans)));
   }

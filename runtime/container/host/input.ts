@@ -24,6 +24,12 @@ const inputSettings = z.object({
     .describe('Moves usual fields, such as msg and level, to their places in the event. Default: false.'),
 });
 
+const noRaw = z
+  .boolean()
+  .refine((keeps) => !keeps, 'the records of this input come as fields, so there is no original text to keep')
+  .default(false)
+  .describe('Must be false, since these records have no original text.');
+
 /** The values of the keys that every input has. */
 export type InputSettings = z.output<typeof inputSettings>;
 
@@ -63,6 +69,8 @@ export interface Input<Schema extends z.ZodObject = z.ZodObject> {
   /** False for an input that is configured by `PID.cfg` alone. */
   instances?: boolean;
   formatKeys?: readonly string[];
+  /** False if its records come as fields, with no text of their own. `keep.raw = true` is then refused. */
+  hasRaw?: boolean;
   /** Its source, by which its checkpoints follow a renamed cfg file. */
   endpoint?: Endpoint<z.output<Schema>>;
   /** How much may be on its way and not yet safe. Default 4 MiB. */
@@ -101,7 +109,7 @@ export function defineInput<Schema extends z.ZodObject>(definition: Input<Schema
     instances: input.instances ?? true,
     formatKeys: input.formatKeys,
     endpoint: input.endpoint,
-    schema: withKeys(input.schema, inputSettings.shape),
+    schema: withKeys(input.schema, { ...inputSettings.shape, ...(input.hasRaw === false && { 'keep.raw': noRaw }) }),
     wiring(config) {
       const others = input.alsoSendsTo?.(config as InputSettings) ?? [];
       return { paths: [itineraryOf(input, config as InputSettings), ...others.map((id) => ({ via: [], to: [id] }))] };

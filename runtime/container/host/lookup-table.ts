@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname, resolve } from 'node:path';
 import type { DecodedBatch, Format } from '../../codec/format.js';
-import { messageOf } from '../../common/errors.js';
+import { codeOf, messageOf } from '../../common/errors.js';
 import { bindConfig } from '../../config/bind.js';
 import { toText, type Value, type ValueMap } from '../../records/value.js';
 import type { Context, Table, TableOptions } from '../context.js';
@@ -79,7 +79,7 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   const reload = () => {
     loading = loading.then(load).then(
       () => ctx.log.info(`${path} reloaded: ${rowCount} rows`),
-      (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${messageOf(error)}`),
+      (error: unknown) => ctx.log.error(`${path} keeps its last good rows: ${causeOf(error)}`),
     );
   };
   const watcher = await watchFile(fullPath, reload, (error) => ctx.log.error(`watching ${path}: ${error.message}`));
@@ -88,7 +88,7 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
     await load();
   } catch (error) {
     await ctx.dependsOn(path);
-    throw new Error(`${path}: ${messageOf(error)}`);
+    throw new Error(`${path}: ${causeOf(error)}`, { cause: error });
   }
   return {
     get rows() {
@@ -96,6 +96,10 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
     },
     get: (key) => table.get(key) as Row | undefined,
   };
+}
+
+function causeOf(error: unknown): string {
+  return codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
 }
 
 export function tableOf(rows: readonly ValueMap[], keyField: string | undefined): Table {

@@ -69,7 +69,7 @@ export class Announcer {
   private tellFailure(subject: Subject, label: string, failure: StartFailure, running: boolean): void {
     const waiting = failure.kind === 'waiting';
     const verb = waiting ? 'is' : running ? 'change refused:' : 'failed:';
-    const message = `${label} ${verb} ${describeStartFailure(failure)}${running ? '\n    The previous version keeps running.' : ''}`;
+    const message = `${failure.place ?? label} ${verb} ${describeStartFailure(failure)}${running ? '\n    The previous version keeps running.' : ''}`;
     this.announce({ ...subject, action: waiting ? 'waiting' : running ? 'refused' : 'failed', message });
   }
 

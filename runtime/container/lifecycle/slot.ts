@@ -10,7 +10,7 @@ import { createContext } from '../host/create-context.js';
 import { isInput } from '../host/input.js';
 import type { Kernel } from '../kernel.js';
 import { isOutput } from '../host/output.js';
-import { startFailureOf, type StartFailure } from './start-failure.js';
+import { placeOfMissing, startFailureOf, type StartFailure } from './start-failure.js';
 import type { Wanted } from './wanted.js';
 
 /** A version that has started, and has yet to go live. */
@@ -117,8 +117,9 @@ export class Slot implements Instance {
   /** Starts a new version beside the running one, with the wanted settings or with those of `file`. */
   async prepare(wanted: Wanted, siblings: readonly Activation[], file?: ConfigFile): Promise<Prepared | Unprepared> {
     let activation: Activation | undefined;
+    let bound: Binding | undefined;
     try {
-      const binding = file ? bindComponent(this.kernel, wanted.component, file) : this.bind(wanted);
+      const binding = (bound = file ? bindComponent(this.kernel, wanted.component, file) : this.bind(wanted));
       const ctx = createContext(
         (activation = new Activation(this.kernel, this, wanted.code, siblings)),
         binding.config,
@@ -136,7 +137,8 @@ export class Slot implements Instance {
       if (component.pure) this.kernel.pureRoutes.adopt(activation, ctx, component.pid, binding.input);
       return { slot: this, wanted, activation, binding };
     } catch (error) {
-      return { failure: startFailureOf(error), activation };
+      const place = bound && placeOfMissing(error, bound, wanted.component.formatKeys);
+      return { failure: { ...startFailureOf(error), place }, activation };
     }
   }
 

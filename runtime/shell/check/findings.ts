@@ -41,7 +41,7 @@ export async function findingsOf(container: Container): Promise<Findings> {
 function checkComponents(container: Container, wired: readonly Wired[], { errors, warnings }: Findings): boolean {
   const promised = new Set(wired.flatMap(({ wiring }) => wiring.services ?? []));
   const located = (place: string, failure: StartFailure) =>
-    (failure.reason.startsWith(place) ? '' : `${place}: `) + describeStartFailure(failure);
+    (failure.reason.startsWith(place) ? '' : `${failure.place ?? place}: `) + describeStartFailure(failure);
   let allRoutesKnown = true;
   for (const { location, startFailure, slots } of container.deployer.bundles.all()) {
     if (startFailure) errors.push(located(location, startFailure));
