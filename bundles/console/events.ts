@@ -31,7 +31,8 @@ export function filterOf(query: URLSearchParams): EventFilter & { now: number } 
   const now = Number(query.get('at') ?? Date.now());
   if (!Number.isSafeInteger(now)) throw new HttpError(400, 'at must be a time in milliseconds since 1970');
   const lastId = query.has('last') ? Number(query.get('last')) : undefined;
-  return { where: query.getAll('where'), since, until, now, lastId, audit: query.has('audit') || undefined };
+  const audit = query.has('audit') || undefined;
+  return { where: query.getAll('where'), inLabels: true, since, until, now, lastId, audit };
 }
 
 export function listIn(query: URLSearchParams, name: string): string[] {

@@ -18,6 +18,8 @@ export interface EventFilter {
   fields?: Readonly<Record<string, string>> | undefined;
   /** A condition such as `status >= 500 or ms > 2000`, or several that must all hold. See docs/conditions.md. */
   where?: string | readonly string[] | undefined;
+  /** `text`, and the words of `where`, are also found in the severity, category and agent. */
+  inLabels?: boolean | undefined;
   audit?: boolean | undefined;
   /** Included. */
   since?: Moment | undefined;

@@ -88,7 +88,7 @@ const name = pick([...NAMES, ...OWN_NAMES]);
 const blank = pick(['', ' ']);
 const negated = ({ holds }, text): Case => ({ text, holds: (record) => !holds(record) });
 
-const NOT_SEARCHED = /^(event(Type|UUID)|audit|(log|agent|server)Timestamp)$/;
+const NOT_SEARCHED = /^(event(Type|UUID)|category|agentId|severity|audit|(log|agent|server)Timestamp)$/;
 const leavesOf = (held) =>
   held === null || isMap(held) || Array.isArray(held) ? Object.values(held ?? {}).flatMap(leavesOf) : [String(held)];
 const words = pick([...WORDS.filter(Boolean), ...NUMERALS, 'EB', 'oë', '10.0.0', 'true', 'null', 'warn', 'zone']).map(

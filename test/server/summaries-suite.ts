@@ -66,7 +66,7 @@ export function describeSummaries(open) {
       expect(await server.events().count({ by: ['url'], top: 9 })).to.eql(rows.slice(0, 9));
     });
 
-    it('find a word in the severity, category and agent, where the text of a search is not looked for', async () => {
+    it('find a word in the severity, category and agent only if asked to', async () => {
       const { server, database } = await open();
       const labels = [
         { severity: 'FATAL' },
@@ -77,9 +77,14 @@ export function describeSummaries(open) {
       ];
       await server.receive(padded((index) => labels[index % 5]));
       await hasSummaries(database);
-      const lines = ['event:count --where fatal', "event:count --where 'not fatal'", 'event:count fatal'];
-      const counts = await Promise.all(lines.map(async (line) => (await server.rows(line))[0].count));
-      expect(counts).to.eql([4000, 1000, 1000]);
+      const queries = [
+        { where: 'fatal', inLabels: true },
+        { where: 'not fatal', inLabels: true },
+        { where: 'fatal' },
+        { text: 'fatal' },
+      ];
+      const counts = await Promise.all(queries.map(async (query) => (await server.events().count(query))[0].count));
+      expect(counts).to.eql([4000, 1000, 1000, 1000]);
     });
 
     it('are what a count reads', async () => {

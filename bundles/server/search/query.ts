@@ -25,12 +25,12 @@ export function criteriaOf(filter: EventFilter): Criteria {
     throw new BadQuery(`a search may name ${MAX_FIELDS} fields at most`);
   for (const given of [text ?? '', ...pairs.flat()]) checkText(given);
   const parts: Condition[] = [
-    ...(text ? [{ kind: 'text', text, skipsLabels: true } as const] : []),
+    ...(text ? [{ kind: 'text', text } as const] : []),
     ...pairs.map(([name, value]) => fieldCondition(name, value)),
     ...conditions.map(whereCondition),
   ];
   const criteria: Criteria = {
-    condition: parts.length > 0 ? { kind: 'and', parts } : undefined,
+    condition: parts.length > 0 ? { kind: 'and', parts: filter.inLabels ? parts.map(inLabels) : parts } : undefined,
     uuid: pairs.find(([name]) => fold(name) === 'eventuuid')?.[1],
     now,
     audit,
@@ -40,6 +40,12 @@ export function criteriaOf(filter: EventFilter): Criteria {
   };
   if (criteria.since > criteria.until) throw new BadQuery('since is later than until');
   return criteria;
+}
+
+function inLabels(condition: Condition): Condition {
+  if (condition.kind === 'text') return { ...condition, inLabels: true };
+  if (condition.kind === 'not') return { ...condition, part: inLabels(condition.part) };
+  return 'parts' in condition ? { ...condition, parts: condition.parts.map(inLabels) } : condition;
 }
 
 /** Unlike in a condition, the name is no short form and the value has no wildcards. */

@@ -269,7 +269,7 @@ export function verdictsOf(condition: Condition, now: number, readers: FieldRead
       return (summary) => part(summary).map((verdict) => YES - verdict);
     }
     case 'text': {
-      if (condition.skipsLabels) return ({ rows }) => new Int32Array(rows).fill(MAYBE);
+      if (!condition.inLabels) return ({ rows }) => new Int32Array(rows).fill(MAYBE);
       const judge = (records: ValueMap[]) => verdictsOn(records, condition, now, MAYBE);
       return joined(
         'or',

@@ -5,8 +5,8 @@ import type { FieldPath } from '../field-path.js';
 export type Condition =
   | { kind: 'and' | 'or'; parts: readonly Condition[] }
   | { kind: 'not'; part: Condition }
-  /** With `skipsLabels` it is the text of `event:search`, which is not looked for in the severity, category or agent. */
-  | { kind: 'text'; text: string; skipsLabels?: boolean }
+  /** With `inLabels` it is also looked for in the severity, category and agent. */
+  | { kind: 'text'; text: string; inLabels?: boolean }
   | FieldTerm;
 
 export type FieldTerm = { field: FieldPath } & (

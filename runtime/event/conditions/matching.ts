@@ -84,7 +84,7 @@ function newPlanner(condition: Condition): Planner {
       return (batch) => opposite(part(batch));
     }
     case 'text':
-      return textPlanner(condition.text, condition.skipsLabels ? NOT_IN_LINE : NOT_SEARCHED);
+      return textPlanner(condition.text, condition.inLabels ? NOT_SEARCHED : NOT_IN_LINE);
     default: {
       const test = valueTestOf(condition, () => present);
       return (batch) => fieldTest(batch, condition.field, test);
