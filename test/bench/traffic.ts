@@ -26,7 +26,7 @@ class Received {
   room() {
     if (this.free.length > 0) return this.free;
     const page = sparePages.pop() ?? Buffer.allocUnsafeSlow(PAGE_BYTES);
-    afterTest(() => void (sparePages.length < READY_PAGES && sparePages.push(page)));
+    afterTest(() => sparePages.length < READY_PAGES && sparePages.push(page));
     return (this.free = page);
   }
 
