@@ -32,16 +32,21 @@ function declared(item, from, folder = join(ROOT, 'dist/runtime/api')) {
   // A declaration goes on for as long as its lines are indented or close a bracket.
   const body = String.raw`((?:abstract )?\w+ ${own}\b.*(?:\n[ }\])>].*|\n/\*\*.*(?=\n \|))*)`;
   const [found, doc = '', declaration] = new RegExp(`^${comment}export (?:declare )?${body}`, 'm').exec(text) ?? [];
-  if (found) return { name, description: textOf(doc), declaration: withoutPrivate(declaration) };
+  if (found) return { name, description: textOf(doc), declaration: withoutPrivate(withoutLimits(declaration)) };
   const passedOn = [...text.matchAll(RE_EXPORT)].find(([, , list = '']) => list.split(/\W+/).includes(own));
   return passedOn ? declared(item, passedOn[4], dirname(path)) : { name };
 }
 
 function textOf(comment) {
-  return comment
+  return withoutLimits(comment)
     .replaceAll(/^\/\*\*|\*\/\s*$|\n \*(?!\/)/g, ' ')
     .replaceAll(/\s+/g, ' ')
     .trim();
+}
+
+/** The tags have a page of their own. A comment that holds nothing else goes with them. */
+function withoutLimits(text) {
+  return text.replaceAll(/(\n *\*)? @limit[^]*?(?=\s*\*\/)/g, '').replaceAll(/\n? *\/\*\*\s*\*\//g, '');
 }
 
 function withoutPrivate(declaration) {

@@ -1,4 +1,4 @@
-// The pages of docs/reference/, as the API and the shipped bundles' schemas, formats and commands give them.
+// The pages of docs/reference/, as the API and the shipped bundles' schemas, formats, commands and limits give them.
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +13,7 @@ import { FILTERS } from '#runtime/shell/filters.js';
 import { componentsOf } from '#runtime/shell/pids.js';
 import { Session } from '#runtime/shell/session.js';
 import { entryPoints } from './api-reference.js';
+import { SUBJECTS, taggedLimits } from './limits-reference.js';
 
 const ROOT = join(import.meta.dirname, '..');
 const GENERATED = '<!-- Written by `npm run docs`. Change the descriptions in the code, not here. -->';
@@ -24,6 +25,7 @@ export async function referencePages() {
   return new Map([
     [join(ROOT, 'docs/reference/api.md'), page(apiBlocks(entryPoints()))],
     [join(ROOT, 'docs/reference/configuration.md'), page(configurationBlocks(bundles))],
+    [join(ROOT, 'docs/reference/limits.md'), page(limitBlocks(taggedLimits(), bundles.flatMap(componentsOf)))],
     [
       join(ROOT, 'docs/reference/shell.md'),
       page(shellBlocks(await shellCommands(bundles), [...VERBS, ...bundleVerbs()])),
@@ -72,7 +74,6 @@ function configurationBlocks(bundles) {
       `## ${fileOf(component)}`,
       prose(component.description),
       settingsTable(component.schema),
-      table(['What', 'Limit'], Object.entries(component.limits ?? {})),
       component.formatKeys?.length &&
         `The [format](#formats) in ${component.formatKeys.map(code).join(' or ')} adds its own keys.`,
     ]),
@@ -83,6 +84,23 @@ function configurationBlocks(bundles) {
     ),
     ...formats.flatMap(({ name, schema }) =>
       schema && settingsTable(schema) ? [`### ${name}`, settingsTable(schema)] : [],
+    ),
+  ];
+}
+
+function limitBlocks(limits, components) {
+  const rowsOf = (subject) =>
+    limits.filter((limit) => limit.subject === subject).map(({ what, figure, beyond }) => [what, figure, beyond]);
+  return [
+    '# Limits',
+    'These limits are fixed. Those that you can change, or that bound one key, are [with their key](configuration.md).',
+    ...Object.entries(SUBJECTS).flatMap(([subject, page]) => [
+      `## ${subject}`,
+      `The manual explains this in [${page}.md](../${page}.md).`,
+      table(['What', 'Limit', 'Past it'], rowsOf(subject)),
+    ]),
+    ...components.flatMap(({ pid, limits: own }) =>
+      own ? [`## ${pid}.cfg`, table(['What', 'Limit'], Object.entries(own))] : [],
     ),
   ];
 }

@@ -6,13 +6,19 @@ import { StompSocket, headerIn, type Frame } from './stomp-socket.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const DISCONNECT_TIMEOUT_MS = 1000;
-/** A broker that is full does not say so. It only stops confirming. */
+/**
+ * A broker that is full does not say so. It only stops confirming.
+ * @limit ActiveMQ | A broker that confirms nothing, as a full one does | {time} | `bundle:diag` says so.
+ */
 const STALL_MS = 5000;
 const STALLED = `it has confirmed nothing for ${STALL_MS / 1000} s; its store or the queue's memory may be full`;
 const SHOWN_CHARACTERS = 300;
 const FRAME_END = Buffer.of(0);
 const ESCAPES: Record<string, string> = { '\\': '\\\\', ':': '\\c', '\r': '\\r', '\n': '\\n' };
-/** How much the broker sends ahead of our acknowledgements. The rest stays free for other servers. */
+/**
+ * @limit ActiveMQ | Messages that a server holds unacknowledged | {count 2000}, or {bytes 4 * 2 ** 20} from Artemis |
+ *   The rest stays for other servers.
+ */
 const CLASSIC_SUBSCRIPTION = { 'activemq.prefetchSize': '2000' };
 const ARTEMIS_SUBSCRIPTION = { 'consumer-window-size': String(4 * 2 ** 20), 'subscription-type': 'ANYCAST' };
 
@@ -48,6 +54,10 @@ export class Connection {
       connectHeaders: { host, ...(login && { login, passcode }) },
       reconnectDelay: 0,
       heartbeatOutgoing: 30_000,
+      /**
+       * @limit ActiveMQ | A broker's silence | {time heartbeatIncoming * heartbeatToleranceMultiplier} | It counts as
+       *   lost.
+       */
       heartbeatIncoming: 10_000,
       heartbeatToleranceMultiplier: 3,
       onConnect: ({ headers: { server = '' } }) => {

@@ -7,7 +7,11 @@ import type { Broker } from './link.js';
 
 const TICK_MS = 5000;
 const NO_BYTES = Buffer.alloc(0);
-/** The largest message that is sent or read. */
+/**
+ * The largest message that is sent or read.
+ * @limit ActiveMQ | A message | {bytes} | A sender makes a dead letter of the event, and a collector refuses the
+ *   message.
+ */
 export const MAX_MESSAGE_BYTES = 8 * 2 ** 20;
 const MAX_HEAD_BYTES = 2 ** 18;
 

@@ -109,7 +109,11 @@ function lifecycleEventOf({ time, topic, action, name, message, changes = {} }: 
   };
 }
 
-/** How much may wait while the agent takes nothing. Whoever logs cannot be slowed, so the rest is dropped. */
+/**
+ * How much may wait while the agent takes nothing. Whoever logs cannot be slowed, so the rest is dropped.
+ * @limit Agent | Entries that wait in the log or lifecycle listener | {count}, or {bytes MAX_WAITING_CHARACTERS} |
+ *   Further ones are dropped and counted.
+ */
 const MAX_WAITING_ENTRIES = 10_000;
 const MAX_WAITING_CHARACTERS = 16 * 2 ** 20;
 

@@ -9,7 +9,11 @@ import type { TailSettings } from './settings.js';
 export const STREAMS = ['stdout', 'stderr', undefined] as const;
 /** The stream of the lines that no container runtime has written. */
 export const STRAY = 2;
-/** How much of the file a record may spread over beyond `record.max`: its wrapping, and the other stream's lines. */
+/**
+ * How much of the file a record may spread over beyond `record.max`: its wrapping, and the other stream's lines.
+ * @limit Log files | What may follow the start of an unfinished line in a container's log | `record.max` and {bytes} |
+ *   The line is sent, and flagged.
+ */
 const SPREAD_BYTES = 4 * 2 ** 20;
 
 /**

@@ -4,6 +4,7 @@ import { basename, join, parse, resolve, sep } from 'node:path';
 import type { Selection } from 'keelson/files';
 import picomatch from 'picomatch';
 
+/** @limit Log files | Folders that `path` leads to | {count} | The rest are left out, with a warning. */
 const MAX_FOLDERS = 20_000;
 const WILDCARD = /[*?[{]/;
 const MAX_GLOB_LENGTH = 1024;

@@ -2,6 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { codeOf, messageOf } from 'keelson';
 import { Charset } from 'keelson/codec';
 
+/** @limit Formats | A JSON Schema or an Ultra file | {bytes} | It is refused. */
 const MAX_DEFINITION_BYTES = 4 * 2 ** 20;
 
 /** The text of a schema or of Ultra definitions, with LF line ends. */

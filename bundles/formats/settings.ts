@@ -10,7 +10,11 @@ export function tooManyValues(limit: number): string {
   return `its lists and maps hold more than ${limit} values; a larger record.max allows more`;
 }
 
-/** In one CSV row, or at the top level of a JSON record and in its two maps together. */
+/**
+ * In one CSV row, or at the top level of a JSON record and in its two maps together.
+ * @limit Formats | Fields in a record | {count} | It is a decoding error. The Forward input keeps such a record as JSON
+ *   in `logMessage`.
+ */
 export const MAX_FIELDS = 10_000;
 
 /** The field that names a record's declared type. */

@@ -5,6 +5,7 @@ import { viewOf } from 'keelson/records';
 import { formatTime } from 'keelson/time';
 import { Kind, TRUE, type Cursor } from './msgpack.js';
 
+/** @limit Forward | Nesting in a record | {count} levels | What is deeper is kept as base64, with a `decodingError`. */
 const MAX_DEPTH = 100;
 const [LF, QUOTE, COMMA, COLON, BACKSLASH] = Buffer.from('\n",:\\');
 const [OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('[]{}');

@@ -8,6 +8,10 @@ import { ProtocolError } from 'keelson/net';
 import { isTime } from 'keelson/time';
 import { Cursor, Kind } from './msgpack.js';
 
+/**
+ * @limit Forward | A record, and a tag | {bytes} and {bytes MAX_TAG_BYTES} | The message is refused, and the connection
+ *   is closed.
+ */
 export const MAX_RECORD_BYTES = 16 * 2 ** 20;
 const MAX_TAG_BYTES = 1024;
 const ACK_HEAD = Buffer.from('\x81\xa3ack', 'latin1');

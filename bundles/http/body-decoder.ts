@@ -2,9 +2,15 @@ import { DecodeError, HttpError, type Batch, type Decoder } from 'keelson';
 import { decodeAll, joined, type DecodedBatch } from 'keelson/codec';
 import { MAP_NAMES } from 'keelson/records';
 
-/** A request is decoded whole, and very small records take many times their size in memory. */
+/**
+ * A request is decoded whole, and very small records take many times their size in memory.
+ * @limit HTTP | Records in a request | {count} | It gets a 413.
+ */
 export const MAX_RECORDS = 100_000;
-/** Of the fields that get no column, as the batch measures them. They cost ten times that on their way. */
+/**
+ * Of the fields that get no column, as the batch measures them. They cost ten times that on their way.
+ * @limit HTTP | Fields with rare names in a request | {bytes} | It gets a 413.
+ */
 const MAX_OVERFLOW_BYTES = 32 * 2 ** 20;
 /** A large body is joined only into pieces of this size, which are freed one by one and leave no holes in memory. */
 const PIECE_BYTES = 192 * 1024;

@@ -2,7 +2,10 @@ import { createHash } from 'node:crypto';
 import { HttpError } from 'keelson';
 import { settlesWithin } from 'keelson/tasks';
 
-/** How many bodies are remembered for senders that may never come back. */
+/**
+ * @limit OpenTelemetry | Bodies that were taken but got a 503, whose repeats are recognised | the last {count}, until a
+ *   stop | A repeat is taken again.
+ */
 const MOST_REMEMBERED = 4096;
 
 const digestOf = (body: Buffer) => createHash('sha256').update(body).digest('base64');

@@ -9,7 +9,9 @@ import type { EventFilter, Events } from '../server/service.js';
 const NOT_CACHED = { 'cache-control': 'no-store' };
 const TYPES = { csv: 'text/csv; charset=utf-8', json: 'application/x-ndjson' };
 const FILTER_PARAMETERS = ['text', 'where', 'since', 'until', 'audit', 'agent'];
+/** @limit Server | The cfg text of a preview over REST | {bytes} | It gets a 413. */
 const CFG_BYTES = 2 ** 20;
+/** @limit Server | The answer to a preview over REST | {bytes} | The preview ends there. */
 const PREVIEW_CHARACTERS = 16 * 2 ** 20;
 
 /** Answers with a page, or with a stream of any length. `stopping` ends that. */

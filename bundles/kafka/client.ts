@@ -13,6 +13,10 @@ export const crc32c = (bytes: Buffer): number => kafka.crc32c(kafka.Reader.from(
 export const { lz4, snappy } = kafka.compressionsAlgorithms;
 
 const CONNECT_MS = 10_000;
+/**
+ * @limit Kafka | A broker's silence | {time}, or {time REPLICATION_MS + ANSWER_MS} if it owes a confirmation | The
+ *   connection is given up, and the request is tried again.
+ */
 const ANSWER_MS = 15_000;
 /** How long a leader waits for its replicas. */
 const REPLICATION_MS = 25_000;
@@ -20,6 +24,7 @@ const REPLICATION_MS = 25_000;
 const REBALANCE_MS = 60_000;
 /** How long a broker holds a fetch for which it has nothing. */
 const FETCH_WAIT_MS = 500;
+/** @limit Kafka | One fetch | {bytes} | The rest comes with the next. */
 const FETCH_BYTES = 4 * 2 ** 20;
 const FETCH_PARTITION_BYTES = 2 ** 20;
 const [ALL_REPLICAS, READ_COMMITTED, NONE] = [-1, 1, -1];

@@ -4,6 +4,7 @@ import { codeOf, messageOf } from 'keelson';
 import { zstdCompressor, zstdDecompressed } from 'keelson/codec';
 import { lz4, snappy } from './client.js';
 
+/** @limit Kafka | A batch that is read, once unpacked | {bytes} | It becomes a dead letter, as `raw`. */
 export const MAX_UNPACKED_BYTES = 64 * 2 ** 20;
 /** By their number in a batch's attributes. */
 const CODECS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const;

@@ -7,7 +7,9 @@ import { byLeader, type Cluster } from './cluster.js';
 import { KafkaError } from './errors.js';
 import { MessageReader, splitBatches, type Received, type StoredBatch } from './record-batches.js';
 
-/** No fetch begins while this much waits to be taken. */
+/**
+ * @limit Kafka | What is fetched and not yet taken | {bytes}, and one more fetch from each broker | Fetching pauses.
+ */
 const WAITING_BYTES = 4 * 2 ** 20;
 /** Smaller batches are copied together up to this size. */
 const TAKEN_BYTES = 128 * 1024;

@@ -9,7 +9,11 @@ import { KafkaError } from './errors.js';
 
 /** Also how often offsets are committed. */
 const HEARTBEAT_MS = 1000;
-/** How long a rebalance waits for records to become safe. The next owner of their partition reads the rest again. */
+/**
+ * How long a rebalance waits for records to become safe. The next owner of their partition reads the rest again.
+ * @limit Kafka | Making fetched records safe when a member joins or leaves | {time} | The next owner reads the rest
+ *   again.
+ */
 const HAND_OVER_MS = 5000;
 const LEAVE_MS = 2000;
 /** How often the group's leader looks for new partitions. */

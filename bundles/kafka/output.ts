@@ -8,7 +8,10 @@ import { Producer } from './producer.js';
 import { sizeOf, type Texts } from './record-batches.js';
 import { TOPIC_RULE, isTopicName, type KafkaOutputSettings } from './settings.js';
 
-/** A broker hangs up on a request of over 100 MB, rather than refuse it. */
+/**
+ * A broker hangs up on a request of over 100 MB, rather than refuse it.
+ * @limit Kafka | A record that is sent | {bytes}, and the topic's `max.message.bytes` | It becomes a dead letter.
+ */
 const MAX_RECORD_BYTES = 32 * 2 ** 20;
 
 export async function openOutput(ctx: Context<KafkaOutputSettings>): Promise<Writer> {

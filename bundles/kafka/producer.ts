@@ -11,7 +11,10 @@ import { HEADER_BYTES, lengthOf, sizeOf, writeBatch, type Run } from './record-b
 const BATCH_BYTES = 1_000_000 - HEADER_BYTES;
 /** How often the number of partitions is looked up again. */
 const LAYOUT_AGE_MS = 60_000;
-/** How long a topic that a record names may take to be made. */
+/**
+ * How long a topic that a record names may take to be made.
+ * @limit Kafka | The wait for a missing topic that a template gives | {time} | The record becomes a dead letter.
+ */
 const MISSING_TOPIC_MS = 5000;
 const MOST_IDLE_TOPICS = 1000;
 const SEQUENCES = 2 ** 31;

@@ -80,9 +80,14 @@ export class Invalid extends Error {}
 /** A request that would take too much memory. The same records in smaller requests would do. */
 export class TooLarge extends Error {}
 
+/** @limit OpenTelemetry | Records in a request | {count} | It gets a 413 or `RESOURCE_EXHAUSTED`. */
 export const MAX_RECORDS = 100_000;
 export const TOO_MANY_RECORDS = `the body has more than ${MAX_RECORDS} records; send them in several requests`;
 
-/** An empty message takes two or three bytes to send, and many times that to hold. */
+/**
+ * An empty message takes two or three bytes to send, and many times that to hold.
+ * @limit OpenTelemetry | Protobuf messages, or JSON objects and arrays, in a request | {count}, with four times as many
+ *   commas | It gets a 413 or `RESOURCE_EXHAUSTED`.
+ */
 export const MAX_MESSAGES = 2_500_000;
 export const TOO_MANY_MESSAGES = `the body has more than ${MAX_MESSAGES} parts; send less at once`;

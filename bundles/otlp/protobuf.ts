@@ -11,7 +11,10 @@ import {
 } from './messages.js';
 import type { StrayBytes } from './stray-bytes.js';
 
-/** Where protobuf's own libraries stop. */
+/**
+ * Where protobuf's own libraries stop.
+ * @limit OpenTelemetry | Nesting of protobuf messages | {count} levels | The request is refused.
+ */
 const MAX_DEPTH = 100;
 const TOO_DEEP = `its messages nest deeper than ${MAX_DEPTH} levels`;
 const LENGTH_DELIMITED = 2;

@@ -2,7 +2,10 @@ import { setting, tlsKeys, z } from 'keelson';
 
 /** The limit that the specification recommends. A sender drops a request that is refused for its size. */
 export const BODY_BYTES = 64 * 2 ** 20;
-/** Exporters give up after 10 seconds, retries included. */
+/**
+ * Exporters give up after 10 seconds, retries included.
+ * @limit OpenTelemetry | A request's wait for room or for the routes | {time} | It gets a 503 or `UNAVAILABLE`.
+ */
 export const PATIENCE_MS = 3000;
 
 export const inputSchema = z.object({

@@ -2,7 +2,11 @@ import { isUtf8 } from 'node:buffer';
 import { spellOutStrayBytes } from 'keelson/codec';
 import { TooLarge } from './messages.js';
 
-/** Each takes four times its size once it is spelt out. */
+/**
+ * Each takes four times its size once it is spelt out.
+ * @limit OpenTelemetry | Bytes of a request's text that are not UTF-8 | {count} | It gets a 413 or
+ *   `RESOURCE_EXHAUSTED`.
+ */
 const MAX_STRAY_BYTES = 1_000_000;
 
 /** The bytes of one request that are not UTF-8. Loggers do pass such bytes on, and they must not cost the request. */

@@ -10,7 +10,11 @@ import { JsonRecordReader, ProtobufRecordReader, RecordHead, type RecordReader }
 import { StrayBytes } from './stray-bytes.js';
 import { integerIn, listIn, mapIn, objectIn, textIn } from './values.js';
 
-/** Each event gets its resource's attributes, so a small request could grow without end. */
+/**
+ * Each event gets its resource's attributes, so a small request could grow without end.
+ * @limit OpenTelemetry | A request's resources and scopes, counted for each record | {bytes} | It gets a 413 or
+ *   `RESOURCE_EXHAUSTED`.
+ */
 const MAX_SOURCE_BYTES = 128 * 2 ** 20;
 const BATCH_ROWS = 2000;
 const SPELT_BYTE = /\\x[89A-F][\dA-F]/;

@@ -3,7 +3,11 @@ import { isValueMap, type Value, type ValueMap } from 'keelson';
 import { setKey } from 'keelson/records';
 import { Invalid, type AnyValue, type Bytes, type Int64, type KeyValue } from './messages.js';
 
-/** Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three. */
+/**
+ * Within what both encodings can carry: a map in a map costs JSON four levels, and protobuf three.
+ * @limit OpenTelemetry | Nesting of a value | {count} levels | An input counts the record as `invalid`. An output sends
+ *   what is deeper as text.
+ */
 export const MAX_NESTING = 24;
 
 const LEAST_INT64 = -(2n ** 63n);

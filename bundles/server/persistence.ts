@@ -13,6 +13,7 @@ import { parseEvent } from './store/stored-event.js';
 import { explainFailure } from './store/target.js';
 import type { Change } from './store/writer.js';
 
+/** @limit Server | An event, as JSON | {bytes} | It becomes a dead letter. */
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 const MAX_ROWS = 8192;
 /** The JSON of more rows needs buffers of many megabytes, which leave holes in the heap that nothing else fits. */

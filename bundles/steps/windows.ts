@@ -8,7 +8,10 @@ import { parseExactJson, setKey, uuidFrom, type Cell, type RowGroups } from 'kee
 import { grouperFor } from './keys.js';
 
 const NUMBERS = 4;
-/** Of each value of a key, a window keeps this much for its report. */
+/**
+ * @limit State | What a window of `count` or `throttle` keeps of each `by` field, also on disk | {count} characters |
+ *   The report has a shortened value.
+ */
 const MAX_VALUE_LENGTH = 500;
 
 /** What a window was opened with. It is stored too, so that an edit leaves open windows readable. */

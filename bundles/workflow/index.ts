@@ -5,7 +5,10 @@ import { forwardingSchema } from './forwarding/settings.js';
 import { placeName } from './places/settings.js';
 import { watchForStrays } from './forwarding/strays.js';
 
-/** About what is decoded while a forwarded file and its state are synced. */
+/**
+ * About what is decoded while a forwarded file and its state are synced.
+ * @limit Delivery | What a collection workflow has sent on that is not yet safe | {bytes} | The workflow waits.
+ */
 const WINDOW_BYTES = 12 * 2 ** 20;
 
 const collection = defineInput({

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import type { Home } from '../container/home.js';
 import type { Output } from '../shell/output.js';
 
+/** @limit Commands | `data/log/keelson.log` | {bytes} | It rotates, and {count OLD_FILES} old files are kept. */
 const MAX_BYTES = 10 * 2 ** 20;
 const OLD_FILES = 4;
 

@@ -8,7 +8,10 @@ const SKIPPABLE_MAGIC = 0x184d_2a50;
 const [HAS_CHECKSUM, IS_SINGLE_SEGMENT] = [0x04, 0x20];
 const REPEATED_BYTE_BLOCK = 1;
 const MAX_BLOCK_BYTES = 2 ** 17;
-/** As far as the decoder can look back. Only `zstd --long` and levels above 20 need more. */
+/**
+ * As far as the decoder can look back. Only `zstd --long` and levels above 20 need more.
+ * @limit Formats | The window of zstd data that is read | {bytes} | The data is refused.
+ */
 const MAX_WINDOW_BYTES = 2 ** 25;
 /** On records it packs as well as the usual 3, in half the time. */
 const LEVEL = 1;

@@ -1,6 +1,10 @@
 import { getDefaultAutoSelectFamilyAttemptTimeout, setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 
-/** Enough for a slow link and one lost packet, and leaves a second address its turn within a time-out of 5 s. */
+/**
+ * Enough for a slow link and one lost packet, and leaves a second address its turn within a time-out of 5 s.
+ * @limit Delivery | Connecting to a host with several addresses | {time} for each but the last | The next address is
+ *   tried.
+ */
 const ADDRESS_MS = 2000;
 
 /**

@@ -5,7 +5,11 @@ import { devNull } from 'node:os';
 import { codeOf } from './errors.js';
 import { atMostEvery } from './throttle.js';
 
-/** What connections must leave for journals, checkpoints and the control socket: this many, or a quarter. */
+/**
+ * What connections must leave for journals, checkpoints and the control socket: this many, or a quarter.
+ * @limit Listeners | File descriptors that connections leave free on Linux | {count}, or a quarter if that is fewer |
+ *   New connections are refused. Raise `ulimit -n` or systemd's `LimitNOFILE`.
+ */
 const RESERVE = 128;
 const CHECK_EVERY_MS = 1000;
 

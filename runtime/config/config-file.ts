@@ -6,6 +6,10 @@ import { buffer } from 'node:stream/consumers';
 import { ConfigError, type Diagnostic } from './diagnostic.js';
 import { endsInEscape, scanProperties, type Property } from './properties.js';
 
+/**
+ * @limit Configuration | A cfg file | {bytes} and {count MAX_CONFIG_KEYS} keys | The file is refused.
+ * @limit Configuration | What the placeholders of one value expand to | {bytes} | The file is refused.
+ */
 export const MAX_CONFIG_BYTES = 1024 * 1024;
 const MAX_CONFIG_KEYS = 20_000;
 const TOO_LARGE = 'the file is larger than 1 MiB, the limit for a cfg file';

@@ -2,6 +2,10 @@
 import { messageOf } from '../common/errors.js';
 import { GROK_DATES, GROK_NAMES } from './grok-names.js';
 
+/**
+ * @limit Patterns | A pattern | {count} characters, and {count MAX_EXPANDED_LENGTH} with its grok names expanded | It
+ *   is refused.
+ */
 const MAX_PATTERN_LENGTH = 8192;
 const MAX_EXPANDED_LENGTH = 128 * 1024;
 

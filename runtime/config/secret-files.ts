@@ -5,8 +5,12 @@ import { resolve } from 'node:path';
 import { codeOf } from '../common/errors.js';
 import { ValueError } from './diagnostic.js';
 
+/** @limit Configuration | A file that `${file:…}` reads | {bytes} | The cfg file is refused. */
 const MAX_BYTES = 64 * 1024;
-/** Each one is watched. */
+/**
+ * Each one is watched.
+ * @limit Configuration | Files that one cfg file reads with `${file:…}` | {count} | The cfg file is refused.
+ */
 const MAX_FILES = 64;
 
 /** The files that one cfg file's placeholders name. Each is read once, so all its uses agree. */

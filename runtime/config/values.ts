@@ -5,8 +5,10 @@ import type { Fields } from './fields.js';
 import type { SecretFiles } from './secret-files.js';
 import { isVerbatim } from './value-type.js';
 
+/** @limit Configuration | What the placeholders of a file expand to | {bytes} | The file is refused. */
 const MAX_SUBSTITUTED_TOTAL = 16 * 1024 * 1024;
 const MAX_GROUP_LENGTH = 200;
+/** @limit Configuration | Nesting of placeholders | {count} levels | The file is refused. */
 export const MAX_NESTING = 32;
 
 /** The substituted values of one file. */

@@ -41,7 +41,10 @@ export interface ContainerOptions {
 /** The name under which bundles can `use` the running container. */
 const CONTAINER_SERVICE = 'keelson.container';
 const POLL_MS = 10;
-/** With the rest of a stop, this is within the 90 s that systemd allows. */
+/**
+ * With the rest of a stop, this is within the 90 s that systemd allows.
+ * @limit Delivery | Delivering at a stop, while records make progress | {time} | What still waits is parked on disk.
+ */
 const LONGEST_FINISH_MS = 70_000;
 
 /** One home at work. */

@@ -27,6 +27,11 @@ export interface Deadlines {
   stop: number;
 }
 
+/**
+ * @limit Bundles | A component's start | {time start} | The start fails.
+ * @limit Bundles | Finishing its batches at a reload or stop, and then each `onStop` function | {time drain} and
+ *   {time stop} | The container goes on without it.
+ */
 export const DEFAULT_DEADLINES: Deadlines = { start: 10_000, drain: 3000, stop: 5000 };
 
 /** A change to what runs, or a change that was refused. */

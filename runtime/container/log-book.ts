@@ -20,6 +20,10 @@ export interface LogEntry {
 
 export const ROOT_LOGGER = 'ROOT';
 const ENVELOPE = ['time', 'level', 'logger'];
+/**
+ * @limit Agent | Earlier log entries that the log listener begins with | the latest {count} | Older ones are only in
+ *   the log file.
+ */
 const KEPT_ENTRIES = 500;
 /** Masking anything shorter would garble the log, and give the secret away by where it does. */
 const SHORTEST_SECRET = 4;

@@ -28,6 +28,7 @@ export interface Pause {
   soundLengths: Record<string, number>;
 }
 
+/** @limit Commands | The pause of senders for a backup | {time} | The container goes on, and the backup fails. */
 const LONGEST_PAUSE_MS = 5000;
 const POLL_MS = 1;
 

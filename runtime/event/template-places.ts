@@ -13,7 +13,10 @@ type NamedPlace = 'value' | 'json' | 'file' | 'header' | 'url' | 'xml';
 /** A JSON template has two kinds of spot. */
 export type Spot = TemplatePlace | 'json string';
 
-/** Leaves room for the rest of a name within the 255 bytes that file systems allow. */
+/**
+ * Leaves room for the rest of a name within the 255 bytes that file systems allow.
+ * @limit Workflows | A record's value in a file name | {bytes} | It is cut.
+ */
 const MAX_FILE_BYTES = 160;
 
 const percentEncoded = (text: string) => encodeURIComponent(text.toWellFormed());

@@ -18,6 +18,7 @@ const ACTIVE_MS = 60_000;
 const BUSY_PAUSE = 3;
 const IDLE_PAUSE = 150;
 const LONGEST_PAUSE_MS = 30_000;
+/** @limit Log files | Watched folders of an input | {count} | Others are polled. */
 const MAX_WATCHED_FOLDERS = 1024;
 
 /** Which files to follow, and how. */

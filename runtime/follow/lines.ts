@@ -91,6 +91,7 @@ export class LineSplitter {
   private readonly joinable: boolean;
   private readonly converted = new ByteWriter();
 
+  /** @limit Log adapter | A line | {bytes maxBytes} | It comes in flagged parts. */
   constructor({ charset = 'utf-8', maxBytes = 2 ** 20, joinable = false }: LineOptions = {}) {
     const eitherOrder = /^utf-?16$/i.test(charset);
     this.spelling = new Spelling(eitherOrder ? 'utf-16le' : charset);

@@ -8,11 +8,16 @@ import type { Problems } from './problems.js';
 
 /** A file that is gone is remembered for a week, in case its volume or its pattern comes back. */
 const REMEMBER_MS = 7 * 86_400_000;
-/** Beyond so many, only those are remembered that went together with the last of them. */
+/**
+ * Beyond so many, only those are remembered that went together with the last of them.
+ * @limit Log files | Files that are gone and still remembered | about the last {count}, for {time REMEMBER_MS} | One
+ *   that comes back is read as new.
+ */
 const MAX_LOST = 1000;
 const TOGETHER_MS = 1000;
 /** A file that had not been written to for so long before the others is finished, and its removal is no news. */
 const FINISHED_MS = 86_400_000;
+/** @limit Log files | Open files of an input | {count} | Others are opened when they change. */
 const MAX_OPEN_FILES = 128;
 
 /** The files that a follower knows, and which of them have something to read. */

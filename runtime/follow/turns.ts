@@ -4,7 +4,11 @@ import type { Stop } from './checkpoints.js';
 import type { Tracker } from './tracker.js';
 import type { Stretch } from './stretch.js';
 
-/** How long a rotated file must be quiet before its writer counts as gone. */
+/**
+ * How long a rotated file must be quiet before its writer counts as gone.
+ * @limit Log files | Quiet in an open file that was deleted, or moved out of sight | {time} and {time MOVED_QUIET_MS} |
+ *   The file is closed.
+ */
 const ROTATED_QUIET_MS = 5000;
 /** How long a quiet file stays open that was moved out of sight, but not deleted. */
 const MOVED_QUIET_MS = 300_000;

@@ -8,7 +8,10 @@ const OPENING_BYTES = 16 * 2 ** 10;
 /** What a request costs besides its body, and what zlib's state adds. */
 const REQUEST_BYTES = 4 * 2 ** 10;
 const UNPACKER_BYTES = 128 * 2 ** 10;
-/** What the bodies may hold together until they are answered. */
+/**
+ * @limit HTTP | Unanswered bodies of a listener | {bytes} and one more body, and as much again for those under
+ *   {bytes OPENING_BYTES} | Other senders wait.
+ */
 const BUDGET_BYTES = 8 * 2 ** 20;
 
 const UNPACKERS = new Map([
@@ -137,7 +140,10 @@ export class BodyReader {
   }
 }
 
-/** While others wait for room, a sender must bring this much in each such period. */
+/**
+ * While others wait for room, a sender must bring this much in each such period.
+ * @limit HTTP | The slowest body while others wait | {bytes bytes} in {time milliseconds} | It gets a 408.
+ */
 const LEAST_PROGRESS = { bytes: 16 * 2 ** 10, milliseconds: 2000 };
 
 /**

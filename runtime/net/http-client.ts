@@ -9,8 +9,12 @@ import { fingerprint, untilStopped } from './peer.js';
 import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+/** @limit HTTP | The `Retry-After` that an output honours | {time} | It tries again after that time. */
 const LONGEST_RETRY_AFTER_MS = 300_000;
-/** An answer with a verdict for each row can be larger than its request. */
+/**
+ * An answer with a verdict for each row can be larger than its request.
+ * @limit HTTP | An answer to an output | {bytes} | The rest is not read.
+ */
 const MAX_REPLY_BYTES = 16 * 2 ** 20;
 const SHOWN_CHARACTERS = 500;
 /** Smaller bodies fit one packet as they are. */

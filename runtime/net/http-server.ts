@@ -15,6 +15,11 @@ import { HttpError, HttpExchange } from './http-exchange.js';
 import { ServerPort, type PortContext } from './server-port.js';
 import { serverTls, tlsKeys, type TlsContext } from './tls.js';
 
+/**
+ * @limit HTTP | Receiving the headers, and the whole request | {time headersTimeout} and {time requestTimeout} | The
+ *   connection is closed. Node also refuses headers of over 16 KiB.
+ * @limit HTTP | An idle connection | {time keepAliveTimeout} | It is closed.
+ */
 const TIMEOUTS = {
   headersTimeout: 30_000,
   requestTimeout: 300_000,
@@ -22,10 +27,16 @@ const TIMEOUTS = {
   keepAliveTimeout: 75_000,
   connectionsCheckingInterval: 5000,
 };
-/** A stream's window is what a request that waits for room holds unread. */
+/**
+ * A stream's window is what a request that waits for room holds unread.
+ * @limit OpenTelemetry | Requests under way on a gRPC connection | {count maxConcurrentStreams} | The exporter waits.
+ */
 const HTTP2_SETTINGS = { maxConcurrentStreams: 100, initialWindowSize: 2 ** 17 };
 const HTTP2_WINDOW_BYTES = 4 * 2 ** 20;
-/** Each request that waits for room holds a little unread data, so their number is bounded too. */
+/**
+ * Each request that waits for room holds a little unread data, so their number is bounded too.
+ * @limit HTTP | Requests to a listener at one time | {count} | The one that has been silent longest gets a 503.
+ */
 const MAX_REQUESTS = 2048;
 const CLOSING_MS = 500;
 const RECONNECT = { connection: 'close' };

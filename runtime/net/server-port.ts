@@ -9,6 +9,7 @@ import { explainConnectionError, isVouchedFor } from './tls.js';
 
 /** How many connections may wait in the kernel. */
 export const LISTEN_BACKLOG = 4096;
+/** @limit Listeners | A TLS handshake | {time} | The connection is closed. */
 const HANDSHAKE_TIMEOUT_MS = 30_000;
 
 /** The part of a component's context that a port needs in order to follow its versions. */
@@ -30,7 +31,11 @@ export interface PortSettings {
  * in each version's start: the host and TLS then change without closing a connection.
  */
 export class ServerPort {
-  /** Further connections are closed at once. Those in their handshake count too. */
+  /**
+   * Connections in their handshake count too.
+   * @limit Listeners | Connections to a listener that has no `max.connections` | {count} | Further ones are closed at
+   *   once.
+   */
   maxSockets = 10_000;
   /** How many connections it has taken from the kernel. */
   accepted = 0;

@@ -20,7 +20,10 @@ export class Decimal extends Number {
   }
 }
 
-/** How deep lists and maps may nest in one record. */
+/**
+ * How deep lists and maps may nest in one record.
+ * @limit Delivery | Nesting of lists and maps in a record | {count} levels | The record is an error.
+ */
 export const MAX_DEPTH = 128;
 
 /** Whether a value is a map, and not a list, bytes or a single value. */

@@ -25,7 +25,7 @@ export const UNDECODABLE: Position = { route: 'decode:corrupt', ahead: ARRIVED }
 /** The source in the origin of a letter that had none of its own. */
 export const DEAD_LETTERS = 'dead-letters';
 
-/** Past this, a failing route slows its senders until someone replays or purges. */
+/** @limit Delivery | Dead letters | {bytes} | A failing route slows its senders until you replay or purge them. */
 const MAX_BYTES = 2 ** 30;
 const MAX_REASON_LENGTH = 2000;
 /** Mapping a stack trace to its source takes long, so only the first few reasons of a batch get one. */

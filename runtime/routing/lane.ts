@@ -20,7 +20,11 @@ export interface LaneHost {
 }
 
 const POLL_MS = 10;
-/** A route that takes records one by one has a deadline instead. */
+/**
+ * A route that takes records one by one has a deadline instead.
+ * @limit Delivery | A route's work on a whole batch | {time} | The route shows as `Stalled`, and the container is not
+ *   ready.
+ */
 const STALL_MS = 7000;
 
 /**

@@ -19,6 +19,7 @@ export interface Stage {
   end?(): void;
 }
 
+/** @limit Shell | What `sort` takes | {bytes} | The command fails. */
 const MAX_HELD_CHARACTERS = 2 ** 26;
 
 const grep: Filter = {

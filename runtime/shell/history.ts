@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Key } from 'node:readline';
 import type { Home } from '../container/home.js';
 
+/** @limit Shell | The history | {count} lines | The oldest are forgotten. */
 export const HISTORY_SIZE = 1000;
 const HEADER = '# Keelson shell history, version 1';
 const MAX_LINE_LENGTH = 10_000;

@@ -11,6 +11,7 @@ export interface Token {
   unclosed?: string;
 }
 
+/** @limit Shell | A line | {bytes}, with {count MAX_PIPED_COMMANDS} commands in a pipe | It is refused. */
 export const MAX_LINE_LENGTH = 2 ** 20;
 export const LINE_TOO_LONG = 'the line is longer than 1 MiB, the limit for a shell line';
 const MAX_PIPED_COMMANDS = 64;

@@ -1,6 +1,7 @@
 import { Script, createContext } from 'node:vm';
 import { literalPattern } from '../config/fields.js';
 
+/** @limit Shell | The work of a pattern, as in `grep`, on one block of lines | {time} | The command fails. */
 const MATCH_DEADLINE_MS = 1000;
 const scope = createContext({});
 const script = new Script('texts.map((text) => pattern.test(text))');

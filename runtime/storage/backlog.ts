@@ -12,6 +12,7 @@ import { Journal, START, type RecoveredNote, type Span } from './journal.js';
 import { type Mark, Marks } from './marks.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
+/** @limit Storage | A queue on disk | `buffer.max`, and one more segment of up to {bytes} | Its senders are slowed. */
 const SEGMENT_BYTES = 16 * 2 ** 20;
 const READ_BYTES = 2 ** 20;
 /** How long the cursor goes unsaved, which bounds what is delivered again after a crash. */

@@ -8,6 +8,10 @@ import { Problem, type StorageLog } from './storage-log.js';
 
 export type Deliver = (batch: Batch, signal: AbortSignal) => Promise<void>;
 
+/**
+ * @limit Storage | What a queue is delivering at one time | {bytes}, unless its output sets another size | The rest
+ *   waits in the queue.
+ */
 export const WINDOW_BYTES = 4 * 2 ** 20;
 
 export interface Offer {

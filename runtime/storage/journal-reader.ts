@@ -7,7 +7,10 @@ import { namesIn, readRange, unlessMissing, writeAtomically } from './files.js';
 import { SegmentBytes, type Segment, type StoredFrame } from './journal-format.js';
 import type { StorageLog } from './storage-log.js';
 
-/** Keeps a batch's stored form well within the 32-bit lengths of a frame. */
+/**
+ * Keeps a batch's stored form well within the 32-bit lengths of a frame.
+ * @limit Storage | One stored batch | {bytes} | It is refused.
+ */
 const MAX_BATCH_BYTES = 512 * 2 ** 20;
 
 /** Reads the segments of one journal, and steps over what is damaged after keeping a copy of it. */

@@ -234,6 +234,10 @@ export class DiskSpace {
     private readonly reserveShare: number,
   ) {}
 
+  /**
+   * @limit Storage | Room that a queue leaves free, so that the store which drains it can write | {bytes 512 * MB}, or
+   *   a tenth of the disk if that is less | The queue reports `disk full`, and slows its senders.
+   */
   get reserve(): number {
     return Math.min(512 * MB, this.diskBytes / 10) * this.reserveShare;
   }

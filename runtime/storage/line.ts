@@ -9,7 +9,10 @@ import { Fifo } from './fifo.js';
 import type { Span } from './journal.js';
 import { Problem, type StorageLog } from './storage-log.js';
 
-/** Synced batches stay in memory up to this size, so that a consumer which keeps up causes no read. */
+/**
+ * Synced batches stay in memory up to this size, so that a consumer which keeps up causes no read.
+ * @limit Storage | A queue's synced batches in memory | {bytes} | Further ones are read back from the disk.
+ */
 const CACHE_BYTES = 8 * 2 ** 20;
 const STALL_MS = 1000;
 

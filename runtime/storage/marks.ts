@@ -2,7 +2,10 @@ import type { Batch } from '../records/batch.js';
 import { originKey } from '../records/origin.js';
 import type { Value } from '../records/value.js';
 
-/** Past this many, the mark that was used least recently goes. A replay from its source then passes as new. */
+/**
+ * @limit Storage | Sources whose replays a queue recognises | the {count} that it saw last | A replay from another
+ *   source passes as new.
+ */
 export const MAX_MARKS = 10_000;
 
 /** The highest position seen from one source along one path, under its `originKey`. */

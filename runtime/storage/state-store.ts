@@ -22,6 +22,7 @@ export type StateKey = string | Uint8Array;
 
 /** In the place of a value's tag: the rest of the entry is bytes. */
 const PLAIN_BYTES = 0xff;
+/** @limit State | A key and a value of a state | {bytes} and {bytes MAX_VALUE_BYTES} | Setting it throws. */
 const MAX_KEY_BYTES = 4096;
 const MAX_VALUE_BYTES = 2 ** 16 - 1;
 

@@ -21,6 +21,10 @@ const DEAD = -1;
 export const NONE = 0;
 
 const MB = 2 ** 20;
+/**
+ * @limit State | The size of a state, or of a step's windows | {bytes} | The entry that was set longest ago is
+ *   forgotten, and counted.
+ */
 export const MAX_BYTES = 128 * MB;
 /** How many bytes of dead entries may gather before they are cleared away. */
 const LEAST_SLACK = 64 * 1024;

@@ -24,7 +24,7 @@ export interface WorkerData {
   setup: unknown;
 }
 
-/** A thread that passes this dies, and fails only its own task. */
+/** @limit Bundles | The heap of a worker thread | {count} MiB | The thread ends, and its task fails. */
 const HEAP_MB = 512;
 
 /**

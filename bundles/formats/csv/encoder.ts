@@ -6,7 +6,11 @@ import { encodeExactly, inCharset, writeExcept, type WriteRows } from '../rows.j
 import { timeWriter, type TimeWriter } from '../times.js';
 import type { CsvRules } from './layout.js';
 
-/** Names that change from record to record would make a table of nothing but delimiters. */
+/**
+ * Names that change from record to record would make a table of nothing but delimiters.
+ * @limit Formats | CSV columns that are written without being listed | those of the first record, and {count} more | A
+ *   record with another field starts a new file, or becomes a dead letter.
+ */
 const MAX_GATHERED_COLUMNS = 1000;
 /** Stands in the first column of a row that has no content, which would otherwise be read as a blank line. */
 const QUOTED_NOTHING: Value = [];

@@ -7,6 +7,7 @@ import type { CsvSettings } from '../settings.js';
 
 export const DELIMITERS = [',', ';', '\t', '|'];
 export const SAMPLE_ROWS = 32;
+/** @limit Formats | A name in a CSV header | {count} characters | It is a decoding error. */
 export const MAX_NAME_LENGTH = 4096;
 /** A cell that is cut there is still too long for a name. */
 const SAMPLE_CELL_BYTES = 8 * MAX_NAME_LENGTH;

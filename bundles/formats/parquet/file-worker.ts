@@ -14,7 +14,10 @@ import { Table } from './table.js';
 import { ELEMENTS } from './values.js';
 
 const MAGIC = Buffer.from('PAR1');
-/** A row group is held in memory until it has either of these. */
+/**
+ * A row group is held in memory until it has either of these.
+ * @limit Formats | A row group of a Parquet file | {count} rows, or about {bytes GROUP_BYTES} | The next group begins.
+ */
 const GROUP_ROWS = 2 ** 17;
 const GROUP_BYTES = 2 ** 25;
 

@@ -5,6 +5,7 @@ import type { TypeName } from '../field-types.js';
 import type { Declarations } from './parquet.js';
 import { writeTexts, type ColumnType } from './values.js';
 
+/** @limit Formats | Columns of a Parquet file | {count} | Further fields go into the JSON column `_other`. */
 const MAX_COLUMNS = 1000;
 /** The JSON column of the fields that are past that limit. */
 const OTHER = '_other';

@@ -2,6 +2,7 @@
 import type { Expression, External, ExternalField, Scope } from './model.js';
 import { faultAt } from './tokens.js';
 
+/** @limit Formats | An Ultra record | {count MAX_FIELDS} fields, nested {count} deep | The Ultra file is refused. */
 const MAX_NESTING = 32;
 /** Counted with the fields of nested records, each time that one is used. */
 const MAX_FIELDS = 10_000;

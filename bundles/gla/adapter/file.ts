@@ -7,6 +7,7 @@ import { AdapterError, type Adapter } from './adapter.js';
 import { Engine } from '../engine/engine.js';
 import { fileNamePattern } from '../engine/sensor.js';
 
+/** @limit Log adapter | An adapter file | {bytes} | It is refused. */
 const MAX_BYTES = 4 * 2 ** 20;
 
 /** Reads an adapter file and checks all of it. What it throws names the file, the line and the cause. */

@@ -68,6 +68,10 @@ const CHOICES = new Map([
   ['Sensor type', 'SingleFileSensor StaticParserSensor AdapterCBESensor undeclared'],
   ['Outputter type', 'StandardOutOutputter SingleFileOutputter LoggingAgentOutputter NotificationOutputter undeclared'],
 ]);
+/**
+ * @limit Log adapter | The elements of an adapter file | {count MAX_ELEMENTS}, nested {count} deep | The file is
+ *   refused.
+ */
 const MAX_NESTING = 64;
 const MAX_ELEMENTS = 100_000;
 

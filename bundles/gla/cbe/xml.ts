@@ -15,6 +15,10 @@ import {
 export const NAMESPACES =
   ' xmlns="http://www.ibm.com/AC/commonbaseevent1_0_1" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"';
 
+/**
+ * @limit Log adapter | A text in CBE XML | {count} characters, or fewer where the schema says so | A `msg` is kept
+ *   whole as extended data, and other texts are cut.
+ */
 const TEXT_LIMIT = 1024;
 const NAME_LIMIT = 64;
 const UNKNOWN = 'Unknown';

@@ -1,6 +1,10 @@
 import { messageOf } from 'keelson';
 import { forEachWithinSync } from 'keelson/tasks';
 
+/**
+ * @limit Log adapter | The work of a pattern or class on a record | {time}, or {time SHORT_LIMIT_MS} after
+ *   {count PATIENCE} overruns in a batch | The record is flagged.
+ */
 const LIMIT_MS = 500;
 /** Once this many steps have overrun, the pattern is at fault, and the rest of a batch must not take hours. */
 const PATIENCE = 3;

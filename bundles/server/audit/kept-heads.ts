@@ -9,7 +9,7 @@ import { Checkpoint, unlessMissing } from 'keelson/files';
 import type { Target } from '../store/database.js';
 
 const VERSION = 1;
-/** Past this, the chain that has been silent longest is forgotten. */
+/** @limit Server | Audit chains whose heads are kept | {count} | The one that has been silent longest is forgotten. */
 const MAX_CHAINS = 10_000;
 
 /** How far each audit chain has been stored. It is kept apart from the database, so a cut-off tail shows as a gap. */

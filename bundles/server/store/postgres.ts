@@ -20,6 +20,10 @@ import { isWorthKeeping } from './fresh-rows.js';
 import { COPIED_COLUMNS, copiedValue, copyData } from './postgres-rows.js';
 import { LOCK_CLASS, SUMMARY_LOCK, prepareSchema } from './postgres-schema.js';
 
+/**
+ * @limit Server | The wait for a connection to PostgreSQL, and for an answer | {time} and {time ANSWER_MS} | Events
+ *   wait, and the server tries its hosts again.
+ */
 const CONNECT_MS = 10_000;
 const ANSWER_MS = 60_000;
 /** Well below the second after which PostgreSQL looks for a deadlock. */

@@ -24,6 +24,7 @@ const SESSION_KINDS = {
   target_session_attrs: ['read-write', 'primary', 'any'],
   targetServerType: ['primary', 'master', 'preferPrimary', 'any'],
 };
+/** @limit Server | Hosts in a PostgreSQL URL | {count} | The URL is refused. */
 const MAX_HOSTS = 16;
 const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'];
 

@@ -5,7 +5,9 @@ import { once } from 'node:events';
 import { ByteWriter, type Inbox, type Listener } from 'keelson';
 import { ARRIVAL_OVERHEAD, bindError, plainAddress, untilQuiet } from 'keelson/net';
 
-/** UDP senders cannot be slowed, so this much waits for room downstream before datagrams are dropped. */
+/**
+ * @limit Syslog | Datagrams that wait for slow routes | {bytes} | Further ones are dropped, and counted as `overflow`.
+ */
 const BACKLOG_BYTES = 32 * 2 ** 20;
 
 const READS_PER_TURN = 32;

@@ -21,7 +21,10 @@ const SHORT_LIFE_MS = 1000;
 const LATENCY_WEIGHT = 0.2;
 /** What a peer that has read everything may still have been working on when it closed. */
 const UNDIGESTED_MS = 250;
-/** Each repeat ages records by a share of `resend.time`, or a peer that breaks off at one would get it for ever. */
+/**
+ * Each repeat ages records by a share of `resend.time`, or a peer that breaks off at one would get it for ever.
+ * @limit Syslog | Repeats of a record in TCP's tail | {count} | It is not sent again.
+ */
 const MOST_REPEATS = 10;
 
 export interface LinkOwner {

@@ -3,6 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { messageOf, type ByteWriter } from 'keelson';
 import type { Transport, TransportOwner } from './transport.js';
 
+/** @limit Syslog | A record that is sent over UDP | {bytes} | It becomes a dead letter. */
 export const MAX_DATAGRAM_BYTES = 65_507;
 
 /** One record in each datagram. The socket is connected, so a closed port shows as an error on a later send. */

@@ -5,7 +5,10 @@ import { OWN_PREFIX } from '../fields.js';
 import { NO_MATCH } from './timestamps.js';
 
 const NAME_BYTES = byteClass(/[!#-<>-\\^-~]/);
-/** A message with more than this keeps its structured data as text. */
+/**
+ * @limit Syslog | Structured data | {count} parameters, with names of {bytes MAX_NAME_BYTES} | It stays in
+ *   `logMessage`.
+ */
 const MAX_PARAMETERS = 1024;
 const MAX_NAME_BYTES = 256;
 const MAX_CACHED_KEYS = 4096;

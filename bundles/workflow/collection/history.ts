@@ -11,7 +11,10 @@ export interface NamedFile extends Stamp {
 
 const HEADER = 'collected files, version 1';
 const DAY_MS = 86_400_000;
-/** A file is forgotten once it has not been seen for this long. */
+/**
+ * @limit Workflows | The memory of a collected file | {time} after it was last seen | If it comes back, it is collected
+ *   again.
+ */
 const MEMORY_MS = 30 * DAY_MS;
 
 function keyOf({ name, size, modified }: NamedFile): string {

@@ -81,6 +81,7 @@ interface State {
 }
 
 const VERSION = 1;
+/** @limit Workflows | Cancelled files that can resume | the latest {count} | An older one is delivered whole. */
 const MAX_UNFINISHED = 1000;
 const MAX_MOVED = 1000;
 /** After a crash, about this much reading is done again. */

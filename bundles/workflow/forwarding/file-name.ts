@@ -17,7 +17,11 @@ export interface NameFacts {
 
 const SEQ_DIGITS = 6;
 const MAX_TEMPLATE_LENGTH = 1024;
-/** These leave room for a tag within the 255 bytes of a name, and for the directory within the 1,024 of an S3 key. */
+/**
+ * These leave room for a tag within the 255 bytes of a name, and for the directory within the 1,024 of an S3 key.
+ * @limit Workflows | A forwarded file's name | {bytes} a part, and {bytes MAX_PATH_BYTES} in all | A longer part gets
+ *   `~` for its middle.
+ */
 const MAX_STEP_BYTES = 240;
 const MAX_PATH_BYTES = 800;
 

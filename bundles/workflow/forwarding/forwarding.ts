@@ -28,11 +28,17 @@ import { Spool, type Taken } from './spool.js';
 /** Writes that may wait for one sync. The buffer bounds their bytes. */
 const WINDOW = 1024;
 const CHECK_EVERY_MS = 100;
-/** Past this many closed files that are not in place yet, records wait in the buffer. */
+/**
+ * @limit Workflows | Closed files that are not in place yet | {count}, or `buffer.max` bytes | Records wait in the
+ *   buffer.
+ */
 const MAX_CLOSED_FILES = 1000;
 /** How long a connection waits for the next file. */
 const LINGER_MS = 5000;
 const STALLED_MS = 2000;
+/**
+ * @limit Workflows | Putting files in place once an agent's cfg file is removed | {time} | The rest wait under `data/`.
+ */
 const LAST_PUBLISHING_MS = 2000;
 
 export async function checkForwarding(ctx: Context<ForwardingSettings>): Promise<void> {

@@ -8,7 +8,10 @@ import { NOT_FOR_OTHERS, type Place, type Visit } from '../places/place.js';
 import { extensionOf, needsPacking, pack } from './packing.js';
 import { PACKED_SUFFIX, type ClosedFile, type Spool } from './spool.js';
 
-/** Each file takes several requests, so a bucket would not keep up with many open files if it got one at a time. */
+/**
+ * Each file takes several requests, so a bucket would not keep up with many open files if it got one at a time.
+ * @limit Workflows | Files that are sent to a bucket at one time | {count} | The others wait.
+ */
 const UPLOADS_AT_ONCE = 8;
 
 /**

@@ -15,6 +15,7 @@ const MANIFEST = 'keelson-backup.json';
 const CHECKSUMS = 'keelson-checksums.json';
 const BLOCK_BYTES = 512;
 export const CHUNK_BYTES = 256 * 1024;
+/** @limit Commands | Files in a backup | {count} | The backup fails. */
 export const MAX_ENTRIES = 200_000;
 /** Of the manifest and of the checksums, which are read into memory. */
 const MAX_JSON_BYTES = 64 * 2 ** 20;

@@ -12,6 +12,10 @@ import { standIn } from '../../routing/route.js';
 
 const END = 'try:end';
 const LOOK_EVERY_MS = 50;
+/**
+ * @limit Commands | A route in `keelson try` | {time} of retries, or {time STALL_PATIENCE_MS} for a batch | The trial
+ *   fails.
+ */
 const RETRY_PATIENCE_MS = 5000;
 const STALL_PATIENCE_MS = 60_000;
 

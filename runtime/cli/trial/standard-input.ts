@@ -9,6 +9,7 @@ import { Column } from '../../records/columns/column.js';
 
 export type Reader = (path: string) => AsyncIterable<Batch | readonly object[]>;
 
+/** @limit Commands | Standard input of `keelson try` | {bytes} | The trial fails. Name a file instead. */
 const MAX_BYTES = 2 ** 30;
 const PATH_FIELD = ['logSource', 'file.path'] as const;
 

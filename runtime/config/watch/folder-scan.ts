@@ -14,6 +14,10 @@ interface Entry {
   stats: BigIntStats;
 }
 
+/**
+ * @limit Bundles | What is watched in a folder of `deploy/` | {count} entries, and only the top level of
+ *   `node_modules` | Other changes are not noticed.
+ */
 const MAX_TREE_ENTRIES = 20_000;
 
 /** Dot files, and what editors leave beside a file. Vim probes a folder by creating `4913`. */

@@ -17,7 +17,10 @@ const PAUSE_BYTES = 8 * 2 ** 20;
 const CUT_BYTES = MAX_STUCK_BYTES + 64 * 2 ** 20;
 const NEVER = new AbortController().signal;
 
-/** How much of one input may be on its way and not yet safe. */
+/**
+ * How much of one input may be on its way and not yet safe.
+ * @limit Delivery | What an input has sent on that is not yet safe | {bytes} | The input waits.
+ */
 export const WINDOW_BYTES = 4 * 2 ** 20;
 /** An input that never waits for I/O still lets the rest of the container run this often. */
 const LONGEST_TURN_MS = 20;

@@ -5,7 +5,10 @@ import { activationOf, keptKey } from './create-context.js';
 import type { InputWindow, LastIntake } from './input-window.js';
 
 const LONGEST_FINISH_MS = 30_000;
-/** Past this many bytes, an inbox asks its senders to pause. */
+/**
+ * Past this many bytes, an inbox asks its senders to pause.
+ * @limit Delivery | What a listener has read and not yet sent on | {bytes} | Its senders are slowed.
+ */
 const HIGH_WATER_BYTES = 2 ** 20;
 
 /** A socket or the like that pushes what it receives into an inbox. */

@@ -8,6 +8,10 @@ import { toText, type Value, type ValueMap } from '../../records/value.js';
 import type { Context, Table, TableOptions } from '../context.js';
 import { watchFile } from '../../config/watch/folder-watcher.js';
 
+/**
+ * @limit Bundles | A table of `ctx.file` | {bytes} and {count MAX_TABLE_ROWS} rows | It is refused, and the last good
+ *   rows stay.
+ */
 const MAX_TABLE_BYTES = 256 * 2 ** 20;
 const MAX_TABLE_ROWS = 1_000_000;
 const CHUNK_BYTES = 2 ** 18;

@@ -14,6 +14,10 @@ import type { Activation } from '../lifecycle/activation.js';
 import type { Context, State, StateEntry, StateOptions } from '../context.js';
 import { fileNameFor } from '../home.js';
 
+/**
+ * @limit State | Keys of a state, or windows of a step | {count} | The one that was set longest ago is forgotten, and
+ *   counted in `keelson_state_evictions_total`. A window then makes no report.
+ */
 const MAX_KEYS = 1_024_000;
 const EXPIRY_POLL_MS = 200;
 const EXPIRY_RETRY_MS = 5000;

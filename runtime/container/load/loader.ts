@@ -10,6 +10,7 @@ import { compile } from './compiler.js';
 import type { Home } from '../home.js';
 
 const SHIPPED_FOLDER = fileURLToPath(new URL('../../../bundles', import.meta.url));
+/** @limit Bundles | An unpacked `.tgz` bundle | {bytes} | It is refused. */
 const MAX_UNPACKED_BYTES = 2 ** 30;
 const ENTRY_FILES = ['index.ts', 'index.js', 'index.mjs', 'src/index.ts'];
 

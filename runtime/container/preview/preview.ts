@@ -18,6 +18,7 @@ import { Sandbox, type RouteEffect, type Version } from './sandbox.js';
 
 export const USUAL_RECORDS = 100;
 export const USUAL_TIMEOUT_MS = 60_000;
+/** @limit Shell | A preview | {count} records and {time MAX_TIMEOUT_MS} | A longer one is refused. */
 const MAX_RECORDS = 10_000;
 const MAX_TIMEOUT_MS = 3_600_000;
 const MAX_PAUSE_MS = 1000;

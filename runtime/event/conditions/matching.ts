@@ -11,6 +11,10 @@ import { anyOf, fieldTest } from '../field-path.js';
 import { globsTest } from './globs.js';
 import { valueTestOf } from './value-tests.js';
 
+/**
+ * @limit Conditions | Its patterns' work on one record | {time} | The record becomes a dead letter, or the search
+ *   fails.
+ */
 const PATTERN_MS = 500;
 
 /** The options of `matchingRows`. */

@@ -9,6 +9,10 @@ import type { Bound, Condition, Glob, Network, Operator, ParsedCondition } from 
 import { readMoment } from './moments.js';
 import { readNumber } from './value-tests.js';
 
+/**
+ * @limit Conditions | A condition | {count} characters, {count MAX_TERMS} terms and {count MAX_NESTING} levels of
+ *   nesting | It is refused.
+ */
 const MAX_LENGTH = 16_384;
 const MAX_NESTING = 32;
 const MAX_TERMS = 256;

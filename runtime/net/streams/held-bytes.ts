@@ -4,6 +4,10 @@ const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** What all the connections of one input may hold of unfinished messages. */
 export class HoldingRoom {
+  /**
+   * @limit Listeners | Unfinished messages of one syslog or Forward input | {bytes} | A syslog message of over
+   *   {bytes ASSURED_BYTES} is cut. With RELP, Lumberjack or Forward, its connection is closed.
+   */
   free = 256 * 2 ** 20;
 }
 

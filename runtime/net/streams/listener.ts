@@ -20,6 +20,10 @@ import { serverTls, type TlsSettings } from '../tls.js';
 
 /** More than the kernels at both ends of a connection hold. Who sends more during a stop is not going to end. */
 const KERNEL_BYTES_EACH = 32 * 2 ** 20;
+/**
+ * @limit Listeners | The senders' backlog that a syslog or Forward input takes in as it stops | {bytes} | They are cut
+ *   off with a warning.
+ */
 const MAX_BACKLOG_BYTES = 2 ** 30;
 const HELD_UP_MS = 100;
 

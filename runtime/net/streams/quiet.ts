@@ -2,6 +2,10 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 
 const POLL_MS = 15;
 const QUIET_POLLS = 3;
+/**
+ * @limit Listeners | How long senders may go on writing to such an input as it stops | {time} | They are cut off with a
+ *   warning.
+ */
 const DEADLINE_MS = 1500;
 const AFTER_BACKLOG_MS = 500;
 

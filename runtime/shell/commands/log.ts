@@ -6,6 +6,9 @@ import { LEVEL_TONES, formatLogEntry } from '../log-line.js';
 import { countFrom } from '../syntax.js';
 
 const LEVEL_NAMES = LOG_LEVELS.map((level) => (level === 'silent' ? 'OFF' : level.toUpperCase()));
+/**
+ * @limit Shell | How far the reader of `log:tail` may fall behind | {count} entries | It skips entries, and says so.
+ */
 const MAX_UNREAD_ENTRIES = 10_000;
 const TAIL_EVERY_MS = 50;
 

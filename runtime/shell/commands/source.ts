@@ -10,6 +10,7 @@ import { scriptLines } from '../line.js';
 import type { Session } from '../session.js';
 import { pathsFrom } from './bundle-files.js';
 
+/** @limit Shell | A script | {bytes}, nested {count MAX_NESTING} deep | It is refused. */
 const MAX_SCRIPT_BYTES = 2 ** 20;
 const MAX_NESTING = 16;
 const LINE_END = /\r\n?|\n/;
