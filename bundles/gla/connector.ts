@@ -7,7 +7,7 @@ import { runnerOf, threadFor, type ConnectorContext, type Handed } from './engin
 import { HandOver } from './hand-over.js';
 import type { Entry, GlaConnector } from './service.js';
 
-/** How many batches the adapter may be ahead of its consumer. Each comes of about 1 MB of the log. */
+/** How many batches the adapter may be ahead of its consumer. Each comes of one stretch of the log. */
 const QUEUE_BATCHES = 2;
 
 interface Loaded {

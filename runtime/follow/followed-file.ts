@@ -76,14 +76,14 @@ export class FollowedFile {
   }
 
   /** Adds the next chunk to `rest`. False if the file no longer holds this generation. */
-  async read(content: Content, charset: TextRules | undefined): Promise<boolean> {
+  async read(content: Content, charset: TextRules | undefined, chunkBytes = CHUNK_BYTES): Promise<boolean> {
     const { entry, cursor, position } = this;
     const facts = await content.facts();
     const packed = isPacked(entry.path);
     const size =
       entry.limit ?? (packed ? Infinity : charset ? await this.findTextEnd(content, facts, charset) : facts.size);
     // A growing rest doubles the read, so that a long record is not read over and over.
-    const until = Math.min(size, this.upcoming[0]?.at ?? size, position + Math.max(CHUNK_BYTES, this.rest.length));
+    const until = Math.min(size, this.upcoming[0]?.at ?? size, position + Math.max(chunkBytes, this.rest.length));
     const from = Math.max(cursor - PROBE_BYTES, 0);
     const bytes = until > position ? await content.read(from, until - from) : NONE;
     const header =

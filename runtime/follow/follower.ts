@@ -8,7 +8,7 @@ import type { Selection } from './listing.js';
 import { Tracker } from './tracker.js';
 import { CHUNK_BYTES, type Stretch, type TextRules } from './stretch.js';
 import { Problems, type FollowerHost } from './problems.js';
-import { Turns, type Offer, type Patience } from './turns.js';
+import { Turns, type Offer, type Pace } from './turns.js';
 
 /** The files of one round share a save of the checkpoints. */
 const ROUND_FILES = 1000;
@@ -22,7 +22,7 @@ const LONGEST_PAUSE_MS = 30_000;
 const MAX_WATCHED_FOLDERS = 1024;
 
 /** Which files to follow, and how. */
-export interface FollowOptions extends Patience {
+export interface FollowOptions extends Pace {
   selection: Selection;
   /** For text: NULs at the end of a file are then not written yet, and a file that is plainly in another waits. */
   charset?: TextRules;

@@ -13,11 +13,13 @@ const ROTATED_QUIET_MS = 5000;
 /** How long a quiet file stays open that was moved out of sight, but not deleted. */
 const MOVED_QUIET_MS = 300_000;
 
-export interface Patience {
+export interface Pace {
   /** After this long without a write, what the reader has left is offered as `idle`. Default: never. */
   idleMs?: number;
   /** After this long it is offered as `ended`, although the file has not been rotated. Default: never. */
   endMs?: number;
+  /** How much is read at a time, for a reader whose work takes many times that memory. Default: about 1 MB. */
+  chunkBytes?: number;
 }
 
 export interface Offer {
@@ -33,7 +35,7 @@ export class Turns {
 
   constructor(
     private readonly tracker: Tracker,
-    private readonly patience: Patience,
+    private readonly pace: Pace,
     private readonly needScan: () => void,
   ) {}
 
@@ -60,7 +62,7 @@ export class Turns {
     if (file.isSpent) return (file.atEnd = true);
     try {
       const content = await tracker.open.get(file);
-      if (typeof content === 'object' && (await file.read(content, tracker.charset))) {
+      if (typeof content === 'object' && (await file.read(content, tracker.charset, this.pace.chunkBytes))) {
         if (file.atEnd && isPacked(file.entry.path)) await tracker.open.close(file);
         return true;
       }
@@ -78,7 +80,7 @@ export class Turns {
 
   /** For a file that is read to its end. */
   private async stopIfDue(file: FollowedFile): Promise<boolean> {
-    const { idleMs, endMs = Infinity } = this.patience;
+    const { idleMs, endMs = Infinity } = this.pace;
     const { successor, position: at } = file;
     const stopped = file.lastStop?.at === at ? file.lastStop : undefined;
     if (file.rest.length === 0 || stopped?.ended) {

@@ -132,7 +132,7 @@ export class AdapterThread {
 
   constructor(setup: ThreadSetup) {
     const module = new URL('adapter-worker.js', import.meta.url);
-    this.pool = new WorkerPool(module, { setup, idleMs: IDLE_MS, youngHeapMb: 24 });
+    this.pool = new WorkerPool(module, { setup, idleMs: IDLE_MS, youngHeapMb: 12 });
   }
 
   async read(stretch: Stretch, signal?: AbortSignal): Promise<Reading> {

@@ -9,6 +9,8 @@ import { translatePattern } from '../adapter/java-regex.js';
 const SHORTEST_PAUSE_MS = 100;
 const RETRY_MS = 1000;
 const MAX_KNOWN_NAMES = 50_000;
+/** A stretch is held in two threads, as bytes, text and entries, and entries are several times its size as JSON. */
+const CHUNK_BYTES = 400 * 1024;
 
 /** A name whose only special characters are dots is taken as it stands. */
 export function fileNamePattern({ sensor: { line, fileName } }: AdapterContext): RegExp | undefined {
@@ -41,6 +43,7 @@ export async function* sense(
     charset: new LineSplitter(context),
     idleMs,
     oneByOne: true,
+    chunkBytes: CHUNK_BYTES,
     pollMs: Math.max(pauseInterval, SHORTEST_PAUSE_MS),
   };
   if (continuous) yield* untilIdle((idle) => follower.follow(options, host, idle), maximumIdleTime, signal);
