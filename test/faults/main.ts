@@ -1,4 +1,4 @@
-// npm run test:faults -- [--kills N | --soak MINUTES] [--seed TEXT] [--only kafka]
+// npm run test:faults -- [--kills N | --soak MINUTES] [--seed TEXT] [--only PART,…]
 //
 // Kills agents, servers, the broker and the database at random under load, and then compares the stores with a ledger.
 // A soak adds reloads and longer outages, at a lower rate, and checks that memory and handles stay flat.
@@ -131,25 +131,32 @@ async function exercise(fleet, kills) {
   await cleanUp();
 }
 
+const share = (divisor, most = Infinity) => Math.min(Math.ceil(Number(options.kills) / divisor), most);
+const randomFor = (part) => seededRandom(`${options.seed} ${part}`);
+/** These parts add records for each kill, and hold them all in memory. */
+const sidePart = (part, underKills) => async () => {
+  for (const fault of await underKills(share(10, 20), randomFor(part))) fail(fault);
+};
+
+const PARTS = {
+  kafka: async () => exercise(await startKafkaFleet(), share(2)),
+  tcp: () => killTcpReceivers(share(10) + 1, randomFor('tcp'), fail),
+  copies: sidePart('copies', copiesUnderKills),
+  dedupe: sidePart('dedupe', dedupeUnderKills),
+  threads: sidePart('threads', threadsUnderKills),
+  fleet: async () => exercise(await startFleet(), share(1)),
+  async renames() {
+    for (const [kind, cases] of Object.entries(await renameAtRandom(share(3), randomFor('renames'))))
+      if (cases.length > 0) fail(`${cases.length} ${kind} as files were renamed`, cases.slice(0, 3));
+  },
+};
+
 async function run() {
   console.log(`${options.soak ? `a soak of ${options.soak} minutes` : `${options.kills} kills`}, seed ${options.seed}`);
-  if (!options.soak || options.only === 'kafka') {
-    console.log('through Kafka');
-    await exercise(await startKafkaFleet(), Math.ceil(Number(options.kills) / 2));
-  }
-  if (options.only === 'kafka') return;
-  await killTcpReceivers(Math.ceil(Number(options.kills) / 10) + 1, seededRandom(`${options.seed} tcp`), fail);
-  if (!options.soak) {
-    // These parts add records for each kill, and hold them all in memory.
-    const kills = Math.min(Math.ceil(Number(options.kills) / 10), 20);
-    for (const fault of await copiesUnderKills(kills, seededRandom(`${options.seed} copies`))) fail(fault);
-    for (const fault of await dedupeUnderKills(kills, seededRandom(`${options.seed} dedupe`))) fail(fault);
-    for (const fault of await threadsUnderKills(kills, seededRandom(`${options.seed} threads`))) fail(fault);
-  }
-  await exercise(await startFleet(), Number(options.kills));
-  const renamed = await renameAtRandom(Math.ceil(Number(options.kills) / 3), seededRandom(`${options.seed} renames`));
-  for (const [kind, cases] of Object.entries(renamed)) {
-    if (cases.length > 0) fail(`${cases.length} ${kind} as files were renamed`, cases.slice(0, 3));
+  for (const part of options.only?.split(',') ?? (options.soak ? ['fleet'] : Object.keys(PARTS))) {
+    if (!(part in PARTS)) throw new Error(`the parts are ${Object.keys(PARTS).join(', ')}`);
+    console.log(`--- ${part}`);
+    await PARTS[part]();
   }
   if (!process.exitCode)
     console.log(

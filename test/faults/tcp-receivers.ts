@@ -11,6 +11,8 @@ import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 import { Ledger } from './ledger.ts';
 
+const KILLS_BETWEEN_CATCHING_UP = 3;
+
 /** Prints the lines that it receives. Like a syslog server, it drops a line that its connection broke off. */
 const RECEIVER = `
   require('net').createServer((socket) => {
@@ -46,6 +48,11 @@ export async function killTcpReceivers(kills, random, fail) {
   let lines = [];
   for (let kill = 1; kill <= kills; kill++) {
     await until(() => receiver.lines.length > 0, 'the TCP receiver to get events');
+    // The tail is bounded in time and in repeats, so a receiver that never catches up would lose records by the rules.
+    if (kill % KILLS_BETWEEN_CATCHING_UP === 0) {
+      const newest = `"entry":${ledger.entries.length},`;
+      await until(() => receiver.lines.some((line) => line.includes(newest)), 'the receiver to catch up', 60_000, 100);
+    }
     await delay(random.below(300));
     receiver.freeze();
     await delay(300 + random.below(700));
