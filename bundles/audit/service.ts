@@ -6,7 +6,7 @@ import type { CategoryTable } from 'keelson/event';
  * The service `audit`: this container's signing key, and all that is signed with it.
  *
  * A seal is ASCII text in `signedLogMessage`. It covers every other field of the event except `serverTimestamp`, so
- * whatever carries or stores a sealed event gives those back with the same values; docs/audit.md has the canonical form.
+ * whatever carries or stores a sealed event gives those back with the same values; seal.ts has the canonical form.
  * A marker is ASCII text too. It travels as an event of its own, and is stored apart from the events.
  */
 export interface AuditService {

@@ -15,12 +15,15 @@ function statusOf({ name: output, repeats }: Pool, { target, state, reason, queu
     proto: target.proto,
     group: target.group,
     state,
+    // With the repeats.
     sent: sent.value,
     repeated: repeated.value,
     acknowledged: acknowledged.value - doubted.value - unread,
     inDoubt: repeats.count(target.address) + unread,
     dropped: dropped.value,
+    // Records that are sent and not yet delivered.
     queueDepth: queued,
+    // Bytes before compression for each one after.
     compressionRatio: wireBytes.value === 0 ? 1 : rounded(plainBytes.value / wireBytes.value),
     latencyMs: latencyMs === undefined ? null : rounded(latencyMs),
     reason,

@@ -1,8 +1,33 @@
 // The text of a seal, written and read. A group of events shares one signature, over the root of a hash tree, and each
 // event carries its own path to that root. So an event is proved alone, whatever became of its neighbours.
 //
-//   seal1:AGENT:CHAIN:FIRST:PREVIOUS-ROOT:KEY:COUNT:SIGNATURE:INDEX:HASHES     by the agent
-//   edit1:ROUTES:KEY:COUNT:SIGNATURE:INDEX:HASHES                              after a blank, by whoever changed it later
+// What follows is enough to write a verifier of your own. `H` is SHA-256, cut to its first 24 bytes and written as 32
+// characters of base64url. Keys and signatures are base64url too, and names are percent-encoded.
+//
+// Content. An event's hash is `H` of this JSON array, in UTF-8 and without blanks:
+//
+//   [eventUUID, correlationId, eventType, category, agentId, severity, logMessage, logTimestamp, agentTimestamp,
+//    audit, auditSequenceNo, subject, logSource, customInfo]
+//
+// An absent field is `""`, and an absent map `{}`. Keys are sorted by UTF-16 code unit at every depth. Text and numbers
+// are written as by `JSON.stringify`, with every digit of a big integer, and U+FFFD for half a surrogate pair. Times
+// are in UTC with `Z` and three fraction digits, or six where they are needed.
+//
+// Seal. Up to 64 consecutive events form a group. Their hashes are the leaves of a tree, in which a parent is `H` of
+// the texts of its two children, and a last node without a sibling moves up as it is. `signedLogMessage` is:
+//
+//   seal1:AGENT:CHAIN:FIRST:PREVIOUS:KEY:COUNT:SIGNATURE:INDEX:HASHES
+//
+// `CHAIN` is random, and new whenever an agent starts from 1. `FIRST` is the group's first number, `COUNT` its size,
+// and `FIRST + INDEX` this event's number. `PREVIOUS` is the root of the group before, or 32 zeros. `SIGNATURE` covers
+// the text through `COUNT:`, followed by the root. `HASHES` holds the event's hash, and then its siblings from the leaf
+// upwards. A seal takes up to about 430 bytes.
+//
+// Change. Each later change adds a blank and `edit1:ROUTES:KEY:COUNT:SIGNATURE:INDEX:HASHES`. `HASHES` starts with the
+// new hash, and the leaf is `H` of the hash before followed by the new one.
+//
+// Marker. `mark1:KEY:STATEMENT:SIGNATURE`, signed up to the last colon. `STATEMENT` is base64url of a JSON object with
+// `agentId`, `chain`, `sealedBy` (the events' key), `numbers` (pairs of first and last), `reason`, `detail` and `time`.
 import { ByteWriter, viewOf } from '../../records/byte-writer.js';
 import { Column, type Cell } from '../../records/columns/column.js';
 import { HASH_LENGTH, hashOf } from './canonical.js';
