@@ -100,8 +100,10 @@ export const csvSchema = z.object({
     .enum(['keep', 'skip'])
     .default('keep')
     .describe(
-      'skip leaves out, and counts, rows whose first filled cell is a word for total, such as Subtotal, Grand ' +
-        'total, Summe or 合計.',
+      'skip leaves out, and counts, rows whose first filled cell is one of these, whatever its case, blanks, ' +
+        'hyphens and final colon: total, totals, subtotal, subtotals, grand total, totale, totales, totalt, totaal, ' +
+        'sum, somme, soma, suma, summa, Summe, gesamt, Gesamtsumme, Zwischensumme, insgesamt, razem, celkem, ' +
+        'yhteensä, toplam, итого, всего, 合计, 合計, 总计, 總計, 小计, 小計, 합계.',
     ),
   'csv.units': z
     .enum(['keep', 'skip'])

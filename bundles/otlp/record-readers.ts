@@ -1,4 +1,5 @@
 // Reads log records from either encoding. A record's body and attributes go straight into the columns of a batch.
+// They are read and written by hand, since `protobufjs` builds several objects for each. It reads what surrounds them.
 import { isUtf8 } from 'node:buffer';
 import { BatchBuilder, ByteWriter, type Value } from 'keelson';
 import { viewOf, type Field } from 'keelson/records';

@@ -6,7 +6,6 @@ import { makeHome } from '../support/home.ts';
 import { startContainer } from '../support/in-process.ts';
 import { keelson } from '../support/keelson.ts';
 import { PAGES, blocksOf } from '../support/manual.ts';
-import { freePort } from '../support/network.ts';
 import { until } from '../support/waiting.ts';
 
 /** Every whole bundle and test of the manual. */
@@ -21,7 +20,6 @@ describe('the bundles of the manual', () => {
     const home = makeHome({
       ...examples,
       'etc/owners.csv': 'host,owner\r\nweb1,shop\r\n',
-      'etc/notes.cfg': { port: await freePort() },
       'in/1': 'beat 1\nbeat 2\n',
       'etc/spool-a.cfg': { folder: 'in', to: 'beats' },
       'etc/append-beats.cfg': { path: 'beats.txt', format: 'shout' },

@@ -11,7 +11,7 @@ import { INCOMPLETE, MALFORMED, RowSplitter } from './splitter.js';
 
 /** Bounds the offsets of one batch, which short rows of a wide table could make far larger than their text. */
 const MAX_BATCH_CELLS = 1 << 17;
-/** What `csv.totals = skip` takes for a word for total. Case, blanks, hyphens and a final colon do not matter. */
+/** What `csv.totals = skip` takes for a word for total. The key's description lists them too. */
 const TOTAL_WORDS =
   `total totals subtotal subtotals grandtotal totale totales totalt totaal sum somme soma suma summa summe
   gesamt gesamtsumme zwischensumme insgesamt razem celkem yhteensä toplam итого всего 合计 合計 总计 總計 小计 小計 합계`.split(

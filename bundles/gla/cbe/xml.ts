@@ -1,4 +1,6 @@
 // Writes events so that they are valid against the Common Base Event schema, whatever a log held.
+// A missing required value is `Unknown`, a number out of range is kept as extended data, and a forbidden control
+// character becomes U+FFFD.
 import { getKey } from 'keelson/records';
 import {
   COMPONENT_LIMITS,

@@ -22,7 +22,11 @@ interface Mark {
   time: number;
 }
 
-/** What a TCP connection has written last, which the peer may not have read. */
+/**
+ * What a TCP connection has written last, which the peer may not have read. It also covers the time that a time-out
+ * takes. If the peer closes after reading everything, only the last quarter of a second is repeated, and a stop or an
+ * edit repeats nothing if the peer also closes within a second.
+ */
 export class Tail {
   records = 0;
   private marks: Mark[] = [];
