@@ -4,7 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { bundleVerbs } from '#runtime/cli/bundle-verbs.js';
 import { VERBS } from '#runtime/cli/verbs.js';
+import { presetPattern, presetSetting } from '#runtime/codec/patterns/presets.js';
 import { describeSettings } from '#runtime/config/describe.js';
+import { GROK_DATES, GROK_NAMES } from '#runtime/config/grok-names.js';
+import { capturesOf, compilePattern } from '#runtime/config/patterns.js';
 import { Container } from '#runtime/container/container.js';
 import { isInput } from '#runtime/container/host/input.js';
 import { loadShipped } from '#runtime/container/load/loader.js';
@@ -84,6 +87,30 @@ function configurationBlocks(bundles) {
     ),
     ...formats.flatMap(({ name, schema }) =>
       schema && settingsTable(schema) ? [`### ${name}`, settingsTable(schema)] : [],
+    ),
+    ...patternBlocks(),
+  ];
+}
+
+function patternBlocks() {
+  const fieldsOf = (pattern) => {
+    const types = new Map(capturesOf(pattern).map(({ field, type }) => [field, type]));
+    return [...types].map(([field, type]) => code(field) + (type && type !== 'string' ? ` (${type})` : '')).join(', ');
+  };
+  const names = Object.keys(GROK_NAMES).map((name) => [name, fieldsOf(compilePattern(`%{${name}}`))]);
+  const presets = presetSetting().unwrap().options;
+  return [
+    '## Grok names',
+    `A [pattern](../patterns.md) may use ${names.map(([name]) => code(name)).join(', ')}.`,
+    `These are whole times, and need no \`time.format\`: ${Object.keys(GROK_DATES).map(code).join(', ')}.`,
+    table(
+      ['Name', 'Fields that it fills by itself'],
+      names.filter(([, fields]) => fields).map(([name, fields]) => [code(name), fields]),
+    ),
+    '## Presets',
+    table(
+      ['Preset', 'Fields that a line may give'],
+      presets.map((name) => [code(name), fieldsOf(presetPattern(name))]),
     ),
   ];
 }

@@ -13,6 +13,7 @@ import {
 } from './header-encoding.js';
 
 const MAX_CACHED_KEYS = 1024;
+/** A longer name of structured data is cut, and then ends in `~` and a checksum. */
 const MAX_NAME = 32;
 /** An ID ends after its enterprise number, which may hold dots itself, or else at the first dot. */
 const ID_AND_NAME = /^([^@]+@\d+(?:\.\d+)*|[^.]+)\.(.*)$/s;

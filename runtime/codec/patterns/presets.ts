@@ -1,4 +1,4 @@
-// Patterns for the logs of well-known programs, as they are written by default. docs/patterns.md lists their fields.
+// Patterns for the logs of well-known programs, as they are written by default. The reference lists their fields.
 import { z } from 'zod';
 import { compilePattern } from '../../config/patterns.js';
 
