@@ -96,7 +96,7 @@ describe('the conformance of syslog.output', () => {
   );
 
   outputConforms('over RELP', {
-    ...output('relp'),
+    ...output('relp', () => ({ 'max.message': '128k' })),
     destination: async (_, arrived) => (await relpServer((text, answer) => (arrived(text), answer()))).port,
   });
 
