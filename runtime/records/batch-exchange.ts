@@ -13,12 +13,14 @@ import {
   type Cell,
   type Column,
 } from './columns/column.js';
+import { MapColumn } from './columns/map-column.js';
 import { perLevel, type Level } from './field.js';
 import type { Origin } from './origin.js';
 import { ByteReader, readCell, writeCell } from './value-codec.js';
 
 /** The number of a part, in the order of sending. */
 type Id = number;
+type NamedIds = [name: string, column: Id][];
 type Numbers = Uint8Array | Int32Array | Float64Array;
 
 type Part =
@@ -28,13 +30,14 @@ type Part =
   | { kind: 'dictionary column'; cells: Id; codes: Id }
   | { kind: 'span column'; bytes: Id; offsets: Id; lacking: string }
   | { kind: 'number column' | 'time column'; numbers: Id }
+  | { kind: 'map column'; length: number; entries: NamedIds }
   | { kind: 'value column'; cells: Id };
 
 export interface PackedBatch {
   /** Those that the other thread does not have yet. */
   parts: Part[];
   length: number;
-  levels: Record<Level, { columns: [string, Id][]; overflow: Id | undefined }>;
+  levels: Record<Level, { columns: NamedIds; overflow: Id | undefined }>;
   origin: (Omit<Origin, 'positions' | 'cutoff'> & { positions: Id }) | undefined;
 }
 
@@ -58,10 +61,7 @@ export class BatchExchange {
       length,
       levels: perLevel((level) => {
         const { columns, overflow } = levels[level];
-        return {
-          columns: Array.from(columns, ([name, column]): [string, Id] => [name, this.columnId(column)]),
-          overflow: overflow && this.columnId(overflow),
-        };
+        return { columns: this.columnIds(columns), overflow: overflow && this.columnId(overflow) };
       }),
       origin: origin && {
         source: origin.source,
@@ -78,10 +78,17 @@ export class BatchExchange {
     const sets = perLevel((level) => {
       const { columns, overflow } = levels[level];
       if (columns.length === 0 && overflow === undefined) return ColumnSet.EMPTY;
-      const named = new Map(columns.map(([name, id]) => [name, this.get<Column>(id)]));
-      return new ColumnSet(named, overflow === undefined ? undefined : this.get<Column>(overflow));
+      return new ColumnSet(this.getColumns(columns), overflow === undefined ? undefined : this.get<Column>(overflow));
     });
     return new Batch(length, sets, origin && { ...origin, positions: this.get(origin.positions), cutoff });
+  }
+
+  private columnIds(columns: ReadonlyMap<string, Column>): NamedIds {
+    return Array.from(columns, ([name, column]) => [name, this.columnId(column)]);
+  }
+
+  private getColumns(ids: NamedIds): Map<string, Column> {
+    return new Map(ids.map(([name, id]) => [name, this.get<Column>(id)]));
   }
 
   private columnId(column: Column): Id {
@@ -101,6 +108,8 @@ export class BatchExchange {
       const kind = column instanceof TimeColumn ? 'time column' : 'number column';
       return { kind, numbers: this.numbersId(column.numbers) };
     }
+    if (column instanceof MapColumn)
+      return { kind: 'map column', length: column.length, entries: this.columnIds(column.entries) };
     const spans = column instanceof ValueColumn && column.asSpans();
     return spans ? this.describe(spans) : { kind: 'value column', cells: this.cellsId(column.cells()) };
   }
@@ -125,6 +134,8 @@ export class BatchExchange {
         return new NumberColumn(this.get(part.numbers));
       case 'time column':
         return new TimeColumn(this.get(part.numbers));
+      case 'map column':
+        return new MapColumn(part.length, this.getColumns(part.entries));
       case 'value column':
         return new ValueColumn(this.get(part.cells));
     }

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Batch } from 'keelson';
-import { Column, numberedOrigin } from 'keelson/records';
+import { Column, mapsOf, numberedOrigin } from 'keelson/records';
 import { BatchExchange } from '#runtime/records/batch-exchange.js';
 import { Decimal } from '#runtime/records/value.js';
 import { SEEDED, canonical, recordsAndBatch } from './arbitraries.ts';
@@ -28,13 +28,14 @@ describe('batches between threads', () => {
     );
   });
 
-  it('keep exact numbers, bytes, lone surrogates, times, rare keys and the origin', () => {
+  it('keep exact numbers, bytes, lone surrogates, times, maps, rare keys and the origin', () => {
     const records = Array.from({ length: 100 }, (_, row) => ({
       exact: [new Decimal('1.00000000000000000001'), 2n ** 70n, Buffer.from([row]), `\ud800${row}`],
       [`key${row}`]: row,
     }));
     const batch = Batch.from(records)
       .with('logTimestamp', Column.times(new Float64Array(100).fill(1e15 + 1)))
+      .with('nested', mapsOf(100, new Map([['n', Column.of(records.map((_, row) => (row % 2 ? row : undefined)))]])))
       .withOrigin(numberedOrigin('file', '1', 7, 100));
     const cutoff = { position: Infinity, acknowledged: 0 };
     const arrived = cross(new BatchExchange(), new BatchExchange(), batch, cutoff);
