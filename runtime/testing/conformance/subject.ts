@@ -4,7 +4,12 @@ import type { Readable } from 'node:stream';
 /** The keys and values of a cfg file. */
 export type Settings = Record<string, string | number | boolean>;
 
-/** One check of the conformance suite. */
+/**
+ * One check of the conformance suite. `reload` wants nothing lost, doubled or reordered through edits, and no connection
+ * of an input closed. `back-pressure` wants under 48 MiB held of a 64 MiB flood that nothing takes. `outage` takes the
+ * destination down, and wants what was not confirmed sent again. `acknowledgement` wants nothing that was acknowledged
+ * lost to `kill -9`. `stop` wants an end in time, with nothing lost.
+ */
 export type Check = 'reload' | 'back-pressure' | 'outage' | 'acknowledgement' | 'stop';
 
 /** What the conformance suite has set up for a run. */
