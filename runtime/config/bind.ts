@@ -96,9 +96,8 @@ class Binding {
     // Only now are all variables known, since a placeholder's name may itself be substituted.
     entries.forEach((entry, index) => {
       if (matches[index] || this.values.isVariable(entry.key)) return;
-      this.report(entry, judgeUnknownKey(entry, entries[index - 1], this.fields, this.secrecy), {
-        unknownKey: true,
-      });
+      const finding = judgeUnknownKey(entry, entries[index - 1], this.fields, this.secrecy);
+      this.report(entry, finding, { unknownKey: true });
     });
 
     const result = this.parse(schema);
@@ -143,9 +142,8 @@ class Binding {
 
   private parse<S extends z.ZodObject>(schema: S): z.ZodSafeParseResult<z.output<S>> | undefined {
     try {
-      const input = this.input.complete(schema, (type, text) =>
-        convert(type, () => this.values.expand(text), this.home),
-      );
+      const read: ReadText = (type, text) => convert(type, () => this.values.substitute(text), this.home);
+      const input = complete(schema, this.input.root, read);
       return schema.safeParse(input, { error: plainMessage, reportInput: true, jitless: true });
     } catch (error) {
       // A schema's own transform threw.
@@ -259,13 +257,9 @@ class SchemaInput {
     const last = steps.pop()!;
     steps.reduce((tree, step) => (tree[step] ??= Object.create(null)) as Tree, this.root)[last] = value;
   }
-
-  /** The input, with what the file left out filled in where zod alone would not do it. */
-  complete(schema: z.core.$ZodType, read: ReadText): unknown {
-    return complete(schema, this.root, read);
-  }
 }
 
+/** The input, with what the file left out filled in where zod alone would not do it. */
 function complete(schema: z.core.$ZodType, given: unknown, read: ReadText): unknown {
   const { core, optional, defaultValue } = unwrap(schema);
   const def = core._zod.def;

@@ -44,7 +44,7 @@ function lineEndAt(text: string, position: number): string {
   return /^(?:\r\n?|\n)?/.exec(text.slice(position, position + 2))![0];
 }
 
-const PLAIN_WORDS = /^[\w.:/-]+(, ?[\w.:/-]+)*$/;
+const isPlain = (value: string) => /^[\w.:/-]+(, ?[\w.:/-]+)*$/.test(value);
 
 function rewrite({ key, written, remark }: Property, value: string): string {
   // Without a schema, `# …` is known to be a remark only beside plain words. Elsewhere it may be part of the old value.
@@ -53,10 +53,6 @@ function rewrite({ key, written, remark }: Property, value: string): string {
   const isBare = written.value === '' && written.separator.trim() === '';
   const separator = isBare ? ' = ' : written.separator;
   return written.key + separator + escapeValue(value) + (keepsRemark ? remark.text : '');
-}
-
-function isPlain(value: string): boolean {
-  return PLAIN_WORDS.test(value);
 }
 
 function append(text: string, lines: string[], lineEnd: string): string {

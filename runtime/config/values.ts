@@ -1,3 +1,4 @@
+// `${key}`, `${env:NAME}` and `${file:PATH}`, each with `:-default`, and `$${` for a literal `${`.
 import { MAX_CONFIG_BYTES, type ConfigEntry, type ConfigFile } from './config-file.js';
 import { unquote } from './convert.js';
 import { ValueError } from './diagnostic.js';
@@ -46,11 +47,6 @@ export class Values {
     return this.groupLines.get(group.toLowerCase());
   }
 
-  /** Substitutes a text that is not in the file: a schema's default. */
-  expand(text: string): string {
-    return substitute(text, { key: (name) => this.variable(name, false), env: this.env, files: this.files });
-  }
-
   /** Whether some value refers to this key. */
   isVariable(key: string): boolean {
     return this.variables.has(this.fields.identify(key));
@@ -71,12 +67,7 @@ export class Values {
 
     this.resolving.push(id);
     try {
-      const text = verbatim ? entry.value : asWord(entry);
-      const value = substitute(text, {
-        key: (name) => this.variable(name, verbatim),
-        env: this.env,
-        files: this.files,
-      });
+      const value = this.substitute(verbatim ? entry.value : asWord(entry), verbatim);
       this.total += value.length;
       if (this.total > MAX_SUBSTITUTED_TOTAL) throw new ValueError('the file grows past 16 MiB when substituted');
       this.known.set(cacheKey, value);
@@ -89,6 +80,42 @@ export class Values {
   /** The texts that `read` has given for a key. */
   readSoFar(key: string): string[] {
     return [true, false].flatMap((verbatim) => this.known.get(`${verbatim}:${this.fields.identify(key)}`) ?? []);
+  }
+
+  /** Substitutes a value or a schema's default. What comes out of a variable is not searched for placeholders again. */
+  substitute(text: string, verbatim = false, depth = 0): string {
+    if (depth > MAX_NESTING) throw new ValueError(`placeholders are nested more than ${MAX_NESTING} deep`);
+    let result = '';
+    let position = 0;
+    for (let open = text.indexOf('${'); open >= 0; open = text.indexOf('${', position)) {
+      if (text[open - 1] === '$') {
+        result += `${text.slice(position, open)}{`;
+        position = open + 2;
+        continue;
+      }
+      const { name, fallback, end } = readPlaceholder(text, open);
+      result += text.slice(position, open) + this.resolve(name, fallback, verbatim, depth + 1);
+      position = end;
+      if (result.length > MAX_CONFIG_BYTES) throw new ValueError('the value grows past 1 MiB when it is substituted');
+    }
+    return result + text.slice(position);
+  }
+
+  private resolve(writtenName: string, fallback: string | undefined, verbatim: boolean, depth: number): string {
+    const name = this.substitute(writtenName, verbatim, depth).trim();
+    const path = /^file:(.*)/is.exec(name)?.[1].trim();
+    if (path !== undefined)
+      return this.files.read(path, fallback !== undefined) || this.substitute(fallback ?? '', verbatim, depth);
+    const envName = /^env:(.*)/is.exec(name)?.[1];
+    const found: unknown = envName === undefined ? this.variable(name, verbatim) : this.env[envName];
+    const value = typeof found === 'string' ? found : undefined;
+    if (!value && fallback !== undefined) return this.substitute(fallback, verbatim, depth);
+    if (value !== undefined) return value;
+    throw new PlaceholderError(
+      envName === undefined
+        ? `\${${writtenName}} is not a key of this file; write \${env:NAME} for the environment, or $\${ for a literal \${`
+        : `the environment variable ${writtenName.trim().replace(/^env:/i, '')} is not set`,
+    );
   }
 
   /** A setting is read as its own type has it, and a mere variable as the value that uses it. */
@@ -117,35 +144,8 @@ export function defaultText(value: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-// `${key}`, `${env:NAME}` and `${file:PATH}`, each with `:-default`, and `$${` for a literal `${`.
-
 /** A placeholder that cannot be resolved. Its message quotes part of the value, so it is not shown for a secret. */
 export class PlaceholderError extends ValueError {}
-
-export interface Variables {
-  key(name: string): string | undefined;
-  env: NodeJS.ProcessEnv;
-  files: SecretFiles;
-}
-
-/** What comes out of a variable is not searched for placeholders again. */
-function substitute(text: string, variables: Variables, depth = 0): string {
-  if (depth > MAX_NESTING) throw new ValueError(`placeholders are nested more than ${MAX_NESTING} deep`);
-  let result = '';
-  let position = 0;
-  for (let open = text.indexOf('${'); open >= 0; open = text.indexOf('${', position)) {
-    if (text[open - 1] === '$') {
-      result += `${text.slice(position, open)}{`;
-      position = open + 2;
-      continue;
-    }
-    const { name, fallback, end } = readPlaceholder(text, open);
-    result += text.slice(position, open) + resolve(name, fallback, variables, depth + 1);
-    position = end;
-    if (result.length > MAX_CONFIG_BYTES) throw new ValueError('the value grows past 1 MiB when it is substituted');
-  }
-  return result + text.slice(position);
-}
 
 function readPlaceholder(text: string, open: number): { name: string; fallback?: string; end: number } {
   const start = open + 2;
@@ -160,23 +160,6 @@ function readPlaceholder(text: string, open: number): { name: string; fallback?:
     }
   }
   throw new PlaceholderError('a ${ has no closing }; write $${ for a literal ${');
-}
-
-function resolve(writtenName: string, fallback: string | undefined, variables: Variables, depth: number): string {
-  const name = substitute(writtenName, variables, depth).trim();
-  const path = /^file:(.*)/is.exec(name)?.[1].trim();
-  if (path !== undefined)
-    return variables.files.read(path, fallback !== undefined) || substitute(fallback ?? '', variables, depth);
-  const envName = /^env:(.*)/is.exec(name)?.[1];
-  const found: unknown = envName === undefined ? variables.key(name) : variables.env[envName];
-  const value = typeof found === 'string' ? found : undefined;
-  if (!value && fallback !== undefined) return substitute(fallback, variables, depth);
-  if (value !== undefined) return value;
-  throw new PlaceholderError(
-    envName === undefined
-      ? `\${${writtenName}} is not a key of this file; write \${env:NAME} for the environment, or $\${ for a literal \${`
-      : `the environment variable ${writtenName.trim().replace(/^env:/i, '')} is not set`,
-  );
 }
 
 /** The keys that a text may refer to, those in defaults included. */

@@ -2,7 +2,7 @@ import { lstat, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watch, type FSWatcher } from 'chokidar';
-import { ageOf, isIgnoredName, scanFolder, type Snapshot } from './folder-scan.js';
+import { ageOf, isIgnoredName, scanFolder, type Accept, type Snapshot } from './folder-scan.js';
 import { Writers } from './writers.js';
 
 /** How long an entry must stay the same before it counts. */
@@ -21,7 +21,7 @@ const WRITER_NEWS_MS = 2000;
 const PATIENCE_MS = 600;
 
 export interface FolderWatcherOptions {
-  accept(name: string, isDirectory: boolean): boolean;
+  accept: Accept;
   /** Entries that do not count, whatever `accept` says. Default: dot files, and what editors leave. */
   isIgnored?: (name: string) => boolean;
   onChange(snapshot: ReadonlyMap<string, string>): void;
@@ -92,7 +92,7 @@ export class FolderWatcher {
       try {
         await this.keepNotifier();
         const began = performance.now();
-        const seen = await scanFolder(this.folder, (...entry) => this.options.accept(...entry), this.options.isIgnored);
+        const seen = await scanFolder(this.folder, this.options.accept, this.options.isIgnored);
         await this.compare(seen, began);
         this.lastFailure = undefined;
       } catch (error) {
