@@ -37,6 +37,11 @@ export function isConfigFileName(name: string): boolean {
   return /^[^.].*\.cfg$/i.test(name);
 }
 
+/** A cfg file's name, without its folder and `.cfg`. */
+export function idOfFile(path: string): string {
+  return basename(path).replace(/\.cfg$/i, '');
+}
+
 /** `syslog.input-edge-1` is the instance `edge-1` of the PID `syslog.input`. */
 export function splitConfigId(id: string): { pid: string; instance: string | undefined } {
   const hyphen = id.indexOf('-');
@@ -68,7 +73,7 @@ export function parseConfigFile(fileName: string, text: string): ConfigFile {
   }
   if (errors.length > 0) throw new ConfigError(errors);
 
-  const id = basename(fileName).replace(/\.cfg$/i, '');
+  const id = idOfFile(fileName);
   const { pid, instance } = splitConfigId(id);
   if (instance === '') throw refusal(fileName, `a name must follow the hyphen, as in ${pid}-main.cfg`);
   return { id, pid, instance, label, entries };

@@ -66,7 +66,7 @@ export class Container {
     kernel.scope.registerInstance(CONTAINER_SERVICE, adminOf(this));
   }
 
-  /** Takes the home's lock and opens what is stored. Throws `HomeInUse` if another container has it. */
+  /** Takes the home's lock and opens what is stored. Throws if another container has it. */
   static async open(
     folder: string,
     { logBook = new LogBook(), trial = false, deadlines, onHomeLost }: ContainerOptions = {},
@@ -103,7 +103,7 @@ export class Container {
 
   /** Resolves when the first deployment pass is over. */
   async start(only?: Contents): Promise<void> {
-    const { queues, router, home, logBook } = this.kernel;
+    const { queues, router, home, log } = this.kernel;
     await queues.openStored();
     await this.kernel.parked.resumeAll(router);
     if (this.stopping) return;
@@ -111,7 +111,7 @@ export class Container {
     if (this.stopping) return;
     this.state = 'running';
     for (const { id, bundle } of this.configs()) {
-      if (!bundle) logBook.logger('keelson').warn(`etc/${id}.cfg is not read by any running bundle`);
+      if (!bundle) log.warn(`etc/${id}.cfg is not read by any running bundle`);
     }
     this.announcer.container('started', `Keelson ${VERSION} is running in ${home.root}`);
   }
@@ -145,7 +145,7 @@ export class Container {
   readonly onStrayError = (error: unknown): void => {
     const owner = scopes.getStore()?.owner;
     if (owner) owner.crash(error);
-    else this.kernel.logBook.logger('keelson').error({ err: error }, `uncaught error: ${messageOf(error)}`);
+    else this.kernel.log.error({ err: error }, `uncaught error: ${messageOf(error)}`);
   };
 
   private async shutDown(): Promise<void> {
@@ -176,24 +176,24 @@ export class Container {
   }
 
   private reportLosses(): void {
-    const { unsafeRecords, logBook } = this.kernel;
+    const { unsafeRecords, log } = this.kernel;
     const losses = [...unsafeRecords].filter(([, count]) => count > 0);
     this.lostRecords = losses.reduce((sum, [, count]) => sum + count, 0);
     if (this.lostRecords === 0) return;
     const shares = losses.map(([input, count]) => `${count} from ${input}`).join(', ');
-    logBook
-      .logger('keelson')
-      .error(`the stop lost ${counted(this.lostRecords, 'record')} that it could neither deliver nor store: ${shares}`);
+    log.error(
+      `the stop lost ${counted(this.lostRecords, 'record')} that it could neither deliver nor store: ${shares}`,
+    );
   }
 
   /** Parking would put on the disk what a mask has yet to see, so routes go on for as long as they get somewhere. */
   private async finishRoutes(): Promise<void> {
-    const { router, queues, deadlines, logBook } = this.kernel;
+    const { router, queues, deadlines, log } = this.kernel;
     const end = performance.now() + LONGEST_FINISH_MS;
     const finish = () => this.until(() => !router.routes.isWorking, deadlines.drain);
     await finish();
     if (!router.routes.isWorking) return;
-    logBook.logger('keelson').info('waiting for routes to finish the records that no source can send again');
+    log.info('waiting for routes to finish the records that no source can send again');
     queues.release();
     router.leaveWithSources();
     for (let before; router.routes.isWorking && router.routes.progress !== before && performance.now() < end;) {

@@ -46,8 +46,6 @@ export function refuseHalfRestored({ root, data }: Home): void {
   throw new Error(`a restore into ${root} has not finished. If it was killed, delete ${data} and restore again`);
 }
 
-export class HomeInUse extends Error {}
-
 const LOCK_CHECK_MS = 500;
 
 /**
@@ -61,9 +59,7 @@ export function lockHome(home: Home, onLost?: () => void): () => void {
   const file = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
   if (!tryLock(file)) {
     closeSync(file);
-    throw new HomeInUse(
-      `a container is already running in ${home.root} (process ${readFileSync(path, 'utf8').trim()})`,
-    );
+    throw new Error(`a container is already running in ${home.root} (process ${readFileSync(path, 'utf8').trim()})`);
   }
   // Overwriting in place needs no new block, so a container can start on a full disk and drain it.
   ftruncateSync(file, writeSync(file, `${process.pid}\n`, 0));

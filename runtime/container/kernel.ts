@@ -1,5 +1,6 @@
 import 'reflect-metadata';
 import { join } from 'node:path';
+import type { Logger } from 'pino';
 import { container as rootScope, instanceCachingFactory, type DependencyContainer } from 'tsyringe';
 import { messageOf } from '../common/errors.js';
 import type { FormatService } from '../codec/format.js';
@@ -60,6 +61,8 @@ export interface KernelBase {
 
 /** The parts that every component shares. */
 export interface Kernel extends KernelBase {
+  /** The container's own logger. */
+  log: Logger;
   /** Holds the container's own services. Each component that provides some has a child of it. */
   scope: DependencyContainer;
   meters: Meters;
@@ -101,14 +104,12 @@ export function createKernel(base: KernelBase): Kernel {
   );
   return {
     ...base,
+    log,
     scope: rootScope.createChildContainer(),
     meters: meters(),
     router: router(),
     replayer: new Replayer(router(), deadLetters),
-    pureRoutes: new PureRoutes(
-      (id) => router().routes.route(id),
-      (message) => log.warn(message),
-    ),
+    pureRoutes: new PureRoutes(router().routes, log),
     queues: queues(),
     keeper: new Keeper((key, error) => log.error(`closing ${key} failed: ${messageOf(error)}`)),
     states: new States(),

@@ -35,7 +35,7 @@ const POLL_MS = 1;
 /** Blocks the thread from the call of `onPaused` until the marker is gone. Throws if that takes too long. */
 export function pauseForBackup(container: Container, onPaused: (pause: Pause) => void): void {
   if (container.state !== 'running') throw new Error('the container is stopping; try again when it has stopped');
-  const { home, logBook } = container.kernel;
+  const { home, log } = container.kernel;
   const storage = declaredStorage(container);
   const began = performance.now();
   const marker = join(home.data, `.paused-${randomUUID()}`);
@@ -50,7 +50,7 @@ export function pauseForBackup(container: Container, onPaused: (pause: Pause) =>
     }
     Atomics.wait(never, 0, 0, POLL_MS);
   }
-  logBook.logger('keelson').info(`paused for ${Math.ceil(performance.now() - began)} ms for a backup`);
+  log.info(`paused for ${Math.ceil(performance.now() - began)} ms for a backup`);
 }
 
 /** Also that of stopped bundles. Throws if a cfg file is too broken to tell, since a store would be left out. */

@@ -12,8 +12,7 @@ export interface Reader {
 
 /** Every PID that the bundles know, whether it has a file or not. */
 export function readersOf({ deployer }: Container): Reader[] {
-  const loaded = deployer.bundles.all().flatMap((deployment) => deployment.loaded ?? []);
-  return loaded.flatMap((code) => componentsOf(code).map((component) => ({ code, component })));
+  return deployer.bundles.loaded().flatMap((code) => componentsOf(code).map((component) => ({ code, component })));
 }
 
 export function componentsOf({ definition: { config, description, components = [] } }: BundleCode): Component[] {

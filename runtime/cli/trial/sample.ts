@@ -25,10 +25,7 @@ const isBlank = (byte: number) => byte === 0x20 || byte === 0x09;
 export async function* readSample({ kernel }: Container, path: string): AsyncIterable<Batch> {
   if (/\.(json|jsonl|ndjson)$/i.test(path)) {
     const format = (name: string) => formatNamed(kernel, name)!;
-    return yield* readJsonFile(
-      { config: {}, log: kernel.logBook.logger('keelson'), format, dependsOn: async () => {} },
-      path,
-    );
+    return yield* readJsonFile({ config: {}, log: kernel.log, format, dependsOn: async () => {} }, path);
   }
   const splitter = new LineSplitter();
   for await (const stretch of stretchesOf(path, splitter)) {

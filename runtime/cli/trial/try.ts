@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { DecodeError } from '../../codec/format.js';
 import { messageOf } from '../../common/errors.js';
 import { counted } from '../../common/words.js';
-import { readConfigFile } from '../../config/config-file.js';
+import { idOfFile, readConfigFile } from '../../config/config-file.js';
 import { formatDiagnostic } from '../../config/diagnostic.js';
 import type { Container } from '../../container/container.js';
 import type { Context } from '../../container/context.js';
@@ -24,7 +24,7 @@ import { toJson, toText } from '../../records/value.js';
 import type { Itinerary } from '../../routing/itinerary.js';
 import { Counter, type Meter } from '../../routing/meters.js';
 import { printLogEntry } from '../../shell/log-line.js';
-import { outputTo, printTo, whenDrained, type Output } from '../../shell/output.js';
+import { outputTo, printTo, whenDrained } from '../../shell/output.js';
 import { meantFile, readerOf } from '../../shell/pids.js';
 import { didYouMean } from '../../shell/lookup.js';
 import type { Arguments } from '../../shell/syntax.js';
@@ -47,7 +47,7 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
   return withTrial(home, async (container) => {
     const expectation =
       expectedPath === undefined ? undefined : await Expectation.open(container, expectedPath, ignored);
-    const faults = new TrialFaults(container, inputName ?? file, stderr);
+    const faults = new TrialFaults(container, inputName ?? file);
     const readWith = async (read: Reader) =>
       faults.noting(givenPath ? read(givenPath) : await readStandardInput(container, inputName!, read));
     const feed = async (itinerary: Itinerary, batches: AsyncIterable<Batch>, prepare = (batch: Batch) => batch) => {
@@ -67,7 +67,7 @@ export function tryInput(home: Home, { args: [cfg, file], options }: Arguments):
       return started;
     };
     const configPath = configPathOf(container, cfg);
-    const component = readerOf(container, basename(configPath).slice(0, -'.cfg'.length))?.component;
+    const component = readerOf(container, idOfFile(configPath))?.component;
     let routes: TrialRoutes;
     if (component && !isInput(component)) {
       const { id, warnings } = await startRouteOf(container, configPath);
@@ -193,7 +193,6 @@ class TrialFaults {
   constructor(
     private readonly container: Container,
     private readonly file: string,
-    private readonly output: Output,
   ) {}
 
   /** What an input reads, up to the error that ends the reading. */
@@ -238,6 +237,6 @@ class TrialFaults {
   }
 
   private print(text: string): void {
-    printTo(this.output, this.container.kernel.logBook.mask(text), 'bad');
+    printTo(stderr, this.container.kernel.logBook.mask(text), 'bad');
   }
 }

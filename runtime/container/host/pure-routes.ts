@@ -1,10 +1,12 @@
 // Under load, the routes of pure components run in worker threads. The router does not know: each batch still enters
 // each lane in turn, so order, reloads, taps and dead letters work as ever. A route merely finds its result ready.
 import { availableParallelism } from 'node:os';
+import type { Logger } from 'pino';
 import type { FormatService } from '../../codec/format.js';
 import { messageOf } from '../../common/errors.js';
 import { BatchExchange, type PackedBatch } from '../../records/batch-exchange.js';
 import type { Batch } from '../../records/batch.js';
+import type { RouteTable } from '../../routing/route-table.js';
 import type { Outcome, Progress, Route } from '../../routing/route.js';
 import { WorkerPool } from '../../workers/pool.js';
 import type { Context } from '../context.js';
@@ -63,8 +65,8 @@ export class PureRoutes {
   private pausedUntil = 0;
 
   constructor(
-    private readonly routeOf: (id: string) => Route | undefined,
-    private readonly warn: (message: string) => void,
+    private readonly routes: RouteTable,
+    private readonly log: Logger,
   ) {}
 
   /** Takes over the batch routes of a pure component that has just started. */
@@ -104,7 +106,7 @@ export class PureRoutes {
     if (batch.byteSize < BACKED_UP_BYTES || batch.computed) return undefined;
     const run = [first];
     for (const id of position?.ahead.via ?? []) {
-      const route = this.routeOf(id);
+      const route = this.routes.route(id);
       const next = route && this.pure.get(route);
       if (!next) break;
       run.push(next);
@@ -155,7 +157,7 @@ export class PureRoutes {
 
   private onFailure(workers: Pool, cause: string): void {
     if (this.pool?.workers !== workers) return;
-    this.warn(`a worker thread failed, so steps run in the main thread for a minute: ${cause}`);
+    this.log.warn(`a worker thread failed, so steps run in the main thread for a minute: ${cause}`);
     this.pausedUntil = performance.now() + PAUSE_AFTER_FAILURE_MS;
     this.endPool();
   }

@@ -55,8 +55,7 @@ export class Announcer {
     this.waits.clear();
     const told = this.stranded;
     this.stranded = this.kernel.queues.stranded();
-    for (const [name, reason] of this.stranded)
-      if (!told.has(name)) this.kernel.logBook.logger('keelson').warn(`queue ${name}: ${reason}`);
+    for (const [name, reason] of this.stranded) if (!told.has(name)) this.kernel.log.warn(`queue ${name}: ${reason}`);
   }
 
   private tellOfSlot(slot: Slot, failure: StartFailure): void {
@@ -74,9 +73,9 @@ export class Announcer {
   }
 
   private announce(event: Omit<LifecycleEvent, 'sequence' | 'time'>): void {
-    const { logBook, lifecycle } = this.kernel;
+    const { log, logBook, lifecycle } = this.kernel;
     const message = logBook.mask(event.message);
-    logBook.logger('keelson')[event.action === 'failed' || event.action === 'refused' ? 'error' : 'info'](message);
+    log[event.action === 'failed' || event.action === 'refused' ? 'error' : 'info'](message);
     lifecycle.add({ ...event, message, sequence: ++this.sequence, time: new Date().toISOString() });
   }
 }

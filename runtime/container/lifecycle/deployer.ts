@@ -1,7 +1,7 @@
 import { messageOf } from '../../common/errors.js';
 import { Deferred, settlesWithin } from '../../common/promises.js';
 import { isConfigFileName, type ConfigFile } from '../../config/config-file.js';
-import { scanFolder } from '../../config/watch/folder-scan.js';
+import { scanFolder, type Snapshot } from '../../config/watch/folder-scan.js';
 import { FolderWatcher } from '../../config/watch/folder-watcher.js';
 import { scopes } from '../../routing/scope.js';
 import type { Activation } from './activation.js';
@@ -17,8 +17,6 @@ export interface Contents {
   configs: readonly ConfigFile[];
   bundles: readonly (string | BundleCode)[];
 }
-
-type Snapshot = ReadonlyMap<string, string>;
 
 /** A transition that takes longer goes on by itself, so that one slow start holds up no other change. */
 const PATIENCE_MS = 300;
@@ -55,7 +53,7 @@ export class Deployer {
         onChange: (snapshot) => this.take({ [folder]: snapshot }),
         onError: (error) => this.logFault(`watching ${folder}/`, error),
         onSlowWriter: (name, pid) =>
-          kernel.logBook.logger('keelson').warn(`${folder}/${name} waits until process ${pid} has finished writing it`),
+          kernel.log.warn(`${folder}/${name} waits until process ${pid} has finished writing it`),
       });
     this.watchers = { etc: watch('etc', acceptsConfig), deploy: watch('deploy', acceptsDeployed) };
   }
@@ -235,6 +233,6 @@ export class Deployer {
   }
 
   private logFault(doing: string, error: unknown): void {
-    this.kernel.logBook.logger('keelson').error({ err: error }, `${doing} failed: ${messageOf(error)}`);
+    this.kernel.log.error({ err: error }, `${doing} failed: ${messageOf(error)}`);
   }
 }

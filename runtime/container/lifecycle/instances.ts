@@ -32,11 +32,12 @@ export interface KnownInstance {
 }
 
 type Config = Record<string, unknown>;
+type Named = Pick<KnownInstance, 'pid' | 'name'>;
 
 const VERSION = 1;
 const MAX_FORMER_NAMES = 100;
 
-export function idOf({ pid, name }: Pick<KnownInstance, 'pid' | 'name'>): string {
+export function idOf({ pid, name }: Named): string {
   return `${pid}-${name}`;
 }
 
@@ -77,7 +78,7 @@ export class Instances {
       if (left.length === 0 || blank.length === 0) continue;
       if (left.length > 1 || blank.length > 1) {
         const ids = (names: string[]) => names.map((name) => idOf({ pid, name })).join(', ');
-        this.log.warn(
+        this.kernel.log.warn(
           `nothing tells whether the checkpoints of ${ids(left)} belong to ${ids(blank)}, so they stay unused`,
         );
         continue;
@@ -236,7 +237,7 @@ export class Instances {
       await this.file?.save(() => this.all);
       this.savedText = text;
     } catch (error) {
-      this.log.warn(`cannot save data/instances.json, which follows renamed cfg files: ${messageOf(error)}`);
+      this.kernel.log.warn(`cannot save data/instances.json, which follows renamed cfg files: ${messageOf(error)}`);
     }
   }
 
@@ -266,15 +267,8 @@ export class Instances {
     return { endpoint: settings === digest([]) ? digest([entry?.id]) : settings, settings };
   }
 
-  private tellTakeOver(
-    successor: Pick<KnownInstance, 'pid' | 'name'>,
-    predecessor: Pick<KnownInstance, 'pid' | 'name'>,
-  ): void {
-    this.log.info(`${idOf(successor)} takes over from ${idOf(predecessor)}, whose cfg file is gone`);
-  }
-
-  private get log() {
-    return this.kernel.logBook.logger('keelson');
+  private tellTakeOver(successor: Named, predecessor: Named): void {
+    this.kernel.log.info(`${idOf(successor)} takes over from ${idOf(predecessor)}, whose cfg file is gone`);
   }
 }
 

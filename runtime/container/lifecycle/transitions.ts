@@ -94,7 +94,7 @@ export class Transitions {
     const cycle = portCycleAmong(deployments.flatMap(({ slots }) => [...slots.values()]));
     if (cycle.length === 0) return;
     const labels = cycle.map(({ label }) => label).join(' and ');
-    this.kernel.logBook.logger('keelson').info(`${labels} swap their ports, so they stop and start again`);
+    this.kernel.log.info(`${labels} swap their ports, so they stop and start again`);
     for (const deployment of deployments)
       for (const slot of deployment.slots.values()) if (cycle.includes(slot)) this.suspend(deployment, slot);
     await Promise.all(cycle.map(({ id }) => this.retired(id)));

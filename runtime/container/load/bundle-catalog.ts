@@ -100,6 +100,11 @@ export class BundleCatalog {
     return [...this.deployments.values()];
   }
 
+  /** Each bundle's `loaded` version. */
+  loaded(): BundleCode[] {
+    return this.all().flatMap(({ loaded }) => loaded ?? []);
+  }
+
   slots(): Slot[] {
     return this.all().flatMap(({ slots }) => [...slots.values()]);
   }

@@ -49,7 +49,7 @@ export class BundleCode implements Owner {
     this.users.delete(user);
     if (this.users.size > 0) return;
     this.ending.abort();
-    if (this.buildFolder) discardBuildFolder(this.buildFolder);
+    if (this.buildFolder) remove(this.buildFolder).catch(() => {}); // The next start clears what is left.
   }
 }
 
@@ -72,10 +72,6 @@ export async function newBuildFolder(home: Home): Promise<string> {
       if (codeOf(error) !== 'EEXIST') throw error;
     }
   }
-}
-
-function discardBuildFolder(folder: string): void {
-  remove(folder).catch(() => {}); // The next start clears what is left.
 }
 
 /** Resolves when the folders that were discarded so far are gone. */

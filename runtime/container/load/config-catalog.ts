@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { readConfigFile, type ConfigFile } from '../../config/config-file.js';
+import { idOfFile, readConfigFile, type ConfigFile } from '../../config/config-file.js';
 
 /** A file in `etc/` as it was last read. A new one is made for each change, so identity tells whether it changed. */
 export interface EtcEntry {
@@ -55,5 +55,5 @@ export class ConfigCatalog {
 
 async function entryAt(path: string, fingerprint: string): Promise<EtcEntry> {
   const content = await readConfigFile(path).catch((error: Error) => error);
-  return { id: basename(path).slice(0, -'.cfg'.length), path, fingerprint, content };
+  return { id: idOfFile(path), path, fingerprint, content };
 }

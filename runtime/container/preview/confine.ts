@@ -14,9 +14,9 @@ export function confine(container: Container, typed: ConfigFile): ConfigFile {
   const saved = configs.all().find(({ id }) => id === typed.id)?.content;
   const shown = container.configs().find(({ id }) => id === typed.id)?.entries ?? [];
   const savedEntries = saved instanceof Error ? [] : (saved?.entries ?? []);
-  const definitions = bundles.all().flatMap(({ loaded }) => loaded?.definition ?? []);
-  const schemas = definitions
-    .flatMap(({ components = [], formats = [] }) => [
+  const schemas = bundles
+    .loaded()
+    .flatMap(({ definition: { components = [], formats = [] } }) => [
       ...components.filter(({ pid }) => pid === typed.pid.toLowerCase()),
       ...formats,
     ])

@@ -155,11 +155,8 @@ async function versionIn(container: Container, { file, text, confined }: Preview
   const config = confined ? confine(container, given) : given;
   const reads = (pid = '') => `${config.id}-`.toLowerCase().startsWith(`${pid.toLowerCase()}-`);
   const reader = deployer.bundles
-    .all()
-    .map(({ loaded }) => loaded)
-    .find(
-      (code) => code && [code.definition.config, ...(code.definition.components ?? [])].some((one) => reads(one?.pid)),
-    );
+    .loaded()
+    .find(({ definition }) => [definition.config, ...(definition.components ?? [])].some((one) => reads(one?.pid)));
   if (!reader) throw new Error(`no bundle reads ${basename(file)}: give the file the name that it will have in etc/`);
   return { bundle: reader.isDeployed ? reader : undefined, config };
 }

@@ -144,9 +144,7 @@ export function componentStatus(kernel: Kernel, slot: Slot): ComponentStatus {
 export function configStatuses(kernel: Kernel, { bundles, configs }: Deployer): ConfigStatus[] {
   const slots = bundles.slots();
   // A stopped bundle has no slots, but its schemas still tell what may be shown.
-  const readers = bundles.all().flatMap(({ loaded }) => {
-    return loaded ? wantedOf(loaded, configs) : [];
-  });
+  const readers = bundles.loaded().flatMap((code) => wantedOf(code, configs));
   return configs.all().map(({ id, path, content }) => {
     const slot = slots.find(({ wanted }) => wanted.entry?.id === id);
     const component = (slot?.wanted ?? readers.find(({ entry }) => entry?.id === id))?.component;

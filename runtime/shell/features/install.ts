@@ -2,7 +2,7 @@ import { link, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../common/errors.js';
 import { pause } from '../../common/promises.js';
-import { isConfigFileName } from '../../config/config-file.js';
+import { idOfFile, isConfigFileName } from '../../config/config-file.js';
 import type { Container } from '../../container/container.js';
 import { describeStartFailure } from '../../container/lifecycle/start-failure.js';
 import { scopes } from '../../routing/scope.js';
@@ -10,7 +10,7 @@ import { PRIVATE_FILE, namesIn, syncFolder } from '../../storage/files.js';
 import { findingsOf } from '../check/findings.js';
 import { readerOf } from '../pids.js';
 import type { Files } from './catalog.js';
-import { idOfFile, isInputFile, slotOfFile, warningsDuring } from './parts.js';
+import { isInputFile, slotOfFile, warningsDuring } from './parts.js';
 import { draftPathOf, installedNames, removeReceipt, writeReceipt } from './receipt.js';
 
 /** A component runs even if its log is not there or its peer is down, and mostly says so within this time. */

@@ -1,13 +1,9 @@
 // A feature's files as the running container sees them.
-import { isConfigFileName } from '../../config/config-file.js';
+import { idOfFile, isConfigFileName } from '../../config/config-file.js';
 import type { Container } from '../../container/container.js';
 import { isInput } from '../../container/host/input.js';
 import type { Slot } from '../../container/lifecycle/slot.js';
 import { readerOf } from '../pids.js';
-
-export function idOfFile(name: string): string {
-  return name.slice(0, -'.cfg'.length);
-}
 
 export function isInputFile(container: Container, name: string): boolean {
   const component = isConfigFileName(name) && readerOf(container, idOfFile(name))?.component;

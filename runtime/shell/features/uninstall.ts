@@ -2,13 +2,13 @@ import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pause } from '../../common/promises.js';
 import { counted } from '../../common/words.js';
-import { splitConfigId } from '../../config/config-file.js';
+import { idOfFile, splitConfigId } from '../../config/config-file.js';
 import type { CommandCall } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import type { Home } from '../../container/home.js';
 import type { Slot } from '../../container/lifecycle/slot.js';
 import { namesIn, syncFolder } from '../../storage/files.js';
-import { idOfFile, isInputFile, slotOfFile, warningsDuring } from './parts.js';
+import { isInputFile, slotOfFile, warningsDuring } from './parts.js';
 import { installedFiles, removeReceipt } from './receipt.js';
 
 const POLL_MS = 20;
