@@ -108,10 +108,8 @@ export async function start(home: Home): Promise<number> {
       const output = outputTo(process.stdout);
       const log = (await client.capture('log:display --json')).split('\n').filter(Boolean);
       printTo(output, `Keelson ${client.greeting.version} is running in ${home.root} (process ${child.pid})`);
-      printStartNews(
-        output,
-        log.map((line) => JSON.parse(line) as LogEntry),
-      );
+      const entries = log.map((line) => JSON.parse(line) as LogEntry);
+      printStartNews(output, entries);
       printNotices(output, client.greeting.notices);
       return 0;
     }

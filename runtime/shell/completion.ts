@@ -1,5 +1,6 @@
 import { settlesWithin } from '../common/promises.js';
 import type { CommandParameter, LineSoFar } from '../container/command.js';
+import { FILTERS } from './filters.js';
 import { quoteWord, tokenize } from './line.js';
 import { bareName, commandsNamed } from './lookup.js';
 import { visible } from './output.js';
@@ -10,19 +11,14 @@ const MAX_CANDIDATES = 1000;
 const PATIENCE_MS = 1000;
 
 /** What Tab offers at the end of a line. A candidate that is a whole word ends in a blank. */
-export async function completeLine(
-  line: string,
-  cwd: string,
-  commands: readonly Syntax[],
-  filters: readonly Syntax[],
-): Promise<Completions> {
+export async function completeLine(line: string, cwd: string, commands: readonly Syntax[]): Promise<Completions> {
   const tokens = tokenize(line);
   const last = tokens.at(-1);
   const begun = last?.kind === 'word' && last.end === line.length ? tokens.pop() : undefined;
   const word = begun ? line.slice(begun.start) : '';
   const operator = tokens.findLastIndex(({ kind }) => kind !== 'word');
   const [name, ...words] = tokens.slice(operator + 1).map(({ text }) => text);
-  const choices = tokens[operator]?.kind === '|' ? filters : commands;
+  const choices = tokens[operator]?.kind === '|' ? FILTERS : commands;
   const typed = begun?.text ?? '';
 
   let values: string[] = [];

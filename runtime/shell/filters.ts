@@ -177,6 +177,12 @@ const sort: Filter = {
 
 export const FILTERS: readonly Filter[] = [grep, head, tail, wc, sort];
 
+export function findFilter(name: string): Filter {
+  const found = FILTERS.find((filter) => filter.name === name);
+  if (found) return found;
+  throw new Error(`${name} cannot stand after a |; these can: ${FILTERS.map((filter) => filter.name).join(', ')}`);
+}
+
 /** Hands the lines of one command to the filter after it, many at a time. */
 export class Pipe implements Output {
   private lines: Line[] = [];

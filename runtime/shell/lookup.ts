@@ -29,12 +29,6 @@ export function findCommand<Named extends Syntax>(
   throw new UnknownCommand(`Command not found: ${name}${didYouMean(name, names)}`);
 }
 
-export function findFilter<Named extends Syntax>(name: string, filters: readonly Named[]): Named {
-  const found = filters.find((filter) => filter.name === name);
-  if (found) return found;
-  throw new Error(`${name} cannot stand after a |; these can: ${filters.map((filter) => filter.name).join(', ')}`);
-}
-
 /** The end of a message about a name that does not exist, or nothing if no known name is near. */
 export function didYouMean(name: string, known: Iterable<string>): string {
   const names = [...known];

@@ -6,10 +6,10 @@ import type { Command } from '../container/command.js';
 import type { Container } from '../container/container.js';
 import { builtInCommands } from './commands/index.js';
 import { completeLine } from './completion.js';
-import { FILTERS, Pipe } from './filters.js';
+import { FILTERS, Pipe, findFilter } from './filters.js';
 import { invoke, type Surroundings } from './invoke.js';
 import { parseLine, type Pipeline } from './line.js';
-import { UnknownCommand, findCommand, findFilter } from './lookup.js';
+import { UnknownCommand, findCommand } from './lookup.js';
 import { printTo, type Output } from './output.js';
 import type { Completions, Outcome } from './protocol.js';
 import { parseArguments } from './syntax.js';
@@ -77,7 +77,7 @@ export class Session {
   }
 
   complete(line: string, cwd: string): Promise<Completions> {
-    return completeLine(line, cwd, this.commands(), FILTERS);
+    return completeLine(line, cwd, this.commands());
   }
 
   private async run([[name, ...words], ...filters]: Pipeline, surroundings: Surroundings): Promise<void> {
@@ -87,7 +87,7 @@ export class Session {
     const enough = () => readers.abort();
     const pipes: Pipe[] = [];
     for (const [filterName, ...filterWords] of filters.toReversed()) {
-      const filter = findFilter(filterName, FILTERS);
+      const filter = findFilter(filterName);
       const filterGiven = parseArguments(filter, filterWords);
       if (typeof filterGiven === 'string') return printTo(surroundings.output, filterGiven);
       const next = pipes.at(0) ?? surroundings.output;

@@ -39,14 +39,14 @@ export class TrialRoutes {
   ) {
     this.via = via;
     const ends = [END, ...to.filter((id) => !via.includes(id))];
-    const deployed = this.deployed();
-    for (const id of deployed) {
-      if (via.includes(id) || ends.includes(id)) continue;
-      container.kernel.router.routes.tap(id, (batch) => this.arrived.push({ place: `passed ${id}`, batch }));
+    const { routes } = container.kernel.router;
+    for (const { id, route } of routes.lanes()) {
+      if (!route || via.includes(id) || ends.includes(id)) continue;
+      routes.tap(id, (batch) => this.arrived.push({ place: `passed ${id}`, batch }));
     }
     for (const { slot, wiring } of wiredComponents(container)) {
       for (const id of wiring.routes ?? []) {
-        if (deployed.has(id) || this.standIns.has(id) || ends.includes(id)) continue;
+        if (routes.route(id) || ends.includes(id)) continue;
         const reached = { label: slot.label, records: 0 };
         this.standIns.set(id, reached);
         this.install(id, (batch) => {
@@ -55,7 +55,7 @@ export class TrialRoutes {
         });
       }
     }
-    const missing = via.find((id) => !this.deployed().has(id));
+    const missing = via.find((id) => !routes.route(id));
     if (missing !== undefined) throw this.undeployed(missing);
     for (const id of ends) this.install(id, (batch) => this.arrived.push({ batch }));
   }
@@ -126,11 +126,6 @@ export class TrialRoutes {
   private async idle(): Promise<void> {
     do await delay(1);
     while (!this.container.kernel.router.routes.isIdle && this.container.state === 'running');
-  }
-
-  private deployed(): Set<string> {
-    const lanes = this.container.kernel.router.routes.lanes();
-    return new Set(lanes.flatMap(({ route }) => route?.id ?? []));
   }
 
   /** The route may belong to a bundle or a cfg file that has failed. */

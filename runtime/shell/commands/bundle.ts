@@ -41,11 +41,8 @@ export function bundleCommands(container: Container): Command[] {
         const rows = chosenBundles(container, args)
           .map((deployment) => {
             const status = bundleStatus(kernel, deployment);
-            return {
-              ...status,
-              level: status.shipped ? SHIPPED_LEVEL : DEPLOYED_LEVEL,
-              note: noteOn(deployment, status),
-            };
+            const level = status.shipped ? SHIPPED_LEVEL : DEPLOYED_LEVEL;
+            return { ...status, level, note: noteOn(deployment, status) };
           })
           .filter(({ level }) => level >= threshold);
         if (!options.json && options.format) print(`START LEVEL 100 , List Threshold: ${threshold}`);
@@ -118,12 +115,11 @@ export function bundleCommands(container: Container): Command[] {
 
 /** What the state alone does not tell. */
 function noteOn({ startFailure }: Deployment, { state, components, diagnostics }: BundleStatus): string | undefined {
-  if (diagnostics.length === 0) return undefined;
-  if (state !== 'Active') return diagnostics[0].split('\n')[0].slice(0, 100);
+  const first = diagnostics.at(0)?.split('\n')[0].slice(0, 100);
+  if (first === undefined || state !== 'Active') return first;
   if (startFailure) return 'update refused, the previous version runs';
   const refused = components.find((component) => component.startFailure !== undefined);
-  if (refused) return `a change to ${refused.config ? `${refused.config}.cfg` : refused.label} was refused`;
-  return diagnostics[0].split('\n')[0].slice(0, 100);
+  return refused ? `a change to ${refused.config ? `${refused.config}.cfg` : refused.label} was refused` : first;
 }
 
 /** What is wrong and belongs to no bundle, under the ID that Karaf gives to the framework. */
@@ -137,6 +133,7 @@ function diagnosisOf({ id, name, state, diagnostics, components }: BundleStatus)
 }
 
 function headersOf({ loaded }: Deployment, status: BundleStatus): Record<string, string | undefined> {
+  const pids = loaded && componentsOf(loaded).map(({ pid }) => pid);
   const all = (list: 'routes' | 'provides' | 'uses' | 'commands') =>
     [...new Set(status.components.flatMap((component) => component[list]))].join(', ');
   return {
@@ -144,11 +141,7 @@ function headersOf({ loaded }: Deployment, status: BundleStatus): Record<string,
     'Bundle-Version': status.version,
     'Bundle-Description': status.description,
     'Bundle-Location': status.location,
-    'Configuration-PIDs':
-      loaded &&
-      componentsOf(loaded)
-        .map(({ pid }) => pid)
-        .join(', '),
+    'Configuration-PIDs': pids?.join(', '),
     Components: status.components.flatMap(({ config, state }) => (config ? `${config} (${state})` : [])).join(', '),
     Routes: all('routes'),
     'Export-Service': all('provides'),

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { Command, CommandCall, CommandParameter } from '../../container/command.js';
+import { isInternal } from '../../routing/route.js';
 import { configIdOf } from '../pids.js';
 import type { Draft, Session } from '../session.js';
 import { didYouMean } from '../lookup.js';
@@ -26,13 +27,8 @@ export function configEditCommands(session: Session): Command[] {
     description: 'Quote a value that has blanks, and put -- before the key if the value starts with a hyphen.',
     async complete({ args: [key], options }) {
       const setting = (await targetOf(session, options.pid)).view.settingFor(key);
-      const namesRoutes = setting?.type === 'list of name';
-      return namesRoutes
-        ? container.kernel.router.routes
-            .list()
-            .map(({ id }) => id)
-            .filter((id) => !id.includes(':'))
-        : (setting?.choices ?? []);
+      if (setting?.type !== 'list of name') return setting?.choices ?? [];
+      return container.kernel.router.routes.list().flatMap(({ id }) => (isInternal(id) ? [] : id));
     },
   };
   const openDraft = (): Draft => {

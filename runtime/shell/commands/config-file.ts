@@ -15,7 +15,7 @@ import { describeStartFailure, type StartFailure } from '../../container/lifecyc
 import { writeAtomically } from '../../storage/files.js';
 import { configIdOf, meantFile, readerOf, readersOf } from '../pids.js';
 import type { Session } from '../session.js';
-import { noSuchRoute } from './route.js';
+import { missingRoutes, noSuchRoute } from './route.js';
 import { inTurn } from './bundle-files.js';
 
 /** A file as it would be with some changes. */
@@ -131,10 +131,6 @@ export function saveChanges(
     }
     for (const warning of warnings) call.print(container.kernel.logBook.mask(warning), 'warning');
   });
-}
-
-function missingRoutes({ kernel }: Container): string[] {
-  return kernel.router.routes.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
 function failureOf({ deployer }: Container, id: string): StartFailure | undefined {

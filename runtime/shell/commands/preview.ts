@@ -95,16 +95,11 @@ async function preview(container: Container, call: CommandCall): Promise<void> {
 }
 
 function printRecord({ print }: CommandCall, number: number, result: PreviewedRecord): void {
-  const {
-    route,
-    verdict,
-    record,
-    preview: { error },
-    changes,
-  } = result;
+  const { route, verdict, record, changes } = result;
+  const { error, records } = result.preview;
   const { words, tone } = VERDICTS[verdict];
   print(`#${number} ${words} at ${route}${verdict === 'failed' ? `: ${error}` : ''}`, tone);
-  if (verdict !== 'changed') print(`  ${shown(toJson(result.preview.records[0] ?? record), 0)}`);
+  if (verdict !== 'changed') print(`  ${shown(toJson(records[0] ?? record), 0)}`);
   for (const change of changes) {
     const [before, after] = [change.before, change.after].map((value) =>
       value === undefined ? 'nothing' : toJson(value),

@@ -60,7 +60,7 @@ export function routeCommands(container: Container): Command[] {
       async run(call) {
         const [missing, route] = call.args;
         const { router } = container.kernel;
-        if (!router.routes.list().some(({ id, state }) => id === missing && state === 'Missing'))
+        if (!missingRoutes(container).includes(missing))
           throw new Error(`nothing waits for a missing route ${missing}; see route:list`);
         refuseUndeployed(container, route);
         const count = await explainingDelay(container, router.corrections.divert(missing, route), call);
@@ -79,6 +79,10 @@ function routesFor(container: Container, wildcard: string): string[] {
 export function routeParameter(container: Container, usage: string, description: string): CommandParameter {
   const complete = ({ typed }: LineSoFar) => routeRows(container, typed.includes(':')).map(({ id }) => id);
   return { usage, description, complete };
+}
+
+export function missingRoutes({ kernel }: Container): string[] {
+  return kernel.router.routes.list().flatMap(({ id, state }) => (state === 'Missing' ? id : []));
 }
 
 export function noSuchRoute({ kernel }: Container, id: string): Error {

@@ -4,7 +4,6 @@ import type { Command } from '../../container/command.js';
 import type { Container } from '../../container/container.js';
 import { routeNote, routeRows } from '../../container/status/route-rows.js';
 import { Pace } from '../../routing/route-status.js';
-import { isInternal } from '../../routing/route.js';
 import { countFrom } from '../syntax.js';
 import { durationText, sizeText } from './layout.js';
 
@@ -13,7 +12,7 @@ const LINES_AROUND_TABLE = 6;
 export function topCommand(container: Container): Command {
   const listRoutes = () => [
     ...routeRows(container, true).filter(({ id }) => id.startsWith('input:')),
-    ...routeRows(container, false).filter(({ id }) => !isInternal(id) || !id.startsWith('input:')),
+    ...routeRows(container, false).filter(({ id }) => !id.startsWith('input:')),
   ];
   return {
     name: 'route:top',
