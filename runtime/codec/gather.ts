@@ -44,13 +44,19 @@ export function decodeTogether(
   starts: readonly number[],
   options: DecodeOptions,
 ): DecodedBatch[] | undefined {
+  const batches = attempt(decoder, texts, options);
+  if (typeof batches === 'string') return undefined;
+  let row = 0;
+  const areInPlace = batches.every((batch) => batch.offsets().every((offset) => offset === starts[row++]));
+  return areInPlace && row === starts.length ? batches : undefined;
+}
+
+/** `decodeAll`, or the message of its `DecodeError`. */
+function attempt(decoder: Decoder, bytes: Buffer, options: DecodeOptions): DecodedBatch[] | string {
   try {
-    const batches = decodeAll(decoder, texts, options);
-    let row = 0;
-    const areInPlace = batches.every((batch) => batch.offsets().every((offset) => offset === starts[row++]));
-    return areInPlace && row === starts.length ? batches : undefined;
+    return decodeAll(decoder, bytes, options);
   } catch (error) {
-    if (error instanceof DecodeError) return undefined;
+    if (error instanceof DecodeError) return error.message;
     throw error;
   }
 }
@@ -67,17 +73,9 @@ export function decodeEach(
 ): Batch[] {
   const all = starts.length === 0 ? [] : decodeTogether(decoder, lines, starts, options);
   if (all) return all;
-  const attempt = (bytes: Buffer): DecodedBatch[] | string => {
-    try {
-      return decodeAll(decoder, bytes, options);
-    } catch (error) {
-      if (error instanceof DecodeError) return error.message;
-      throw error;
-    }
-  };
   const records = starts.map((start, row) => {
     const bytes = lines.subarray(start, (starts[row + 1] ?? lines.length) - 1);
-    const one = attempt(bytes);
+    const one = attempt(decoder, bytes, options);
     if (typeof one !== 'string' && one.length === 1 && one[0].length === 1) return { batch: one[0] };
     const decodingError = typeof one === 'string' ? one : 'expected one record in { }';
     return { batch: Batch.from([{ logMessage: spellOutStrayBytes(bytes).toString(), decodingError }]) };

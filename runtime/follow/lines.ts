@@ -1,4 +1,5 @@
 import { isAscii, isUtf8 } from 'node:buffer';
+import { characterStart } from '../codec/stream-decoder.js';
 import { ByteWriter, doubled } from '../records/byte-writer.js';
 import { Charset } from '../codec/charset.js';
 import type { Stretch } from './stretch.js';
@@ -216,11 +217,7 @@ export class LineSplitter {
 
 /** How many of `most` bytes make whole characters. */
 function wholeCharacters(bytes: Buffer, start: number, most: number, charset: Charset): number {
-  if (!charset.isUtf8) {
-    const length = charset.sourceLength(charset.toUtf8().write(bytes.subarray(start, start + most)));
-    return length > most - 4 && length < most ? length : most;
-  }
-  let length = most;
-  while (length > most - 3 && (bytes[start + length] & 0xc0) === 0x80) length--;
-  return length;
+  if (charset.isUtf8) return characterStart(bytes, start + most) - start;
+  const length = charset.sourceLength(charset.toUtf8().write(bytes.subarray(start, start + most)));
+  return length > most - 4 && length < most ? length : most;
 }

@@ -1,9 +1,8 @@
 // The hosts count records. Bytes are known only to the component that reads or writes them.
+import type { Context } from '../container/context.js';
 import type { Counter, Labels } from '../routing/meters.js';
 
-interface Counting {
-  counter(this: void, name: string, help: string, labels?: Labels): Counter;
-}
+type Counting = Pick<Context, 'counter'>;
 
 /** The counter of the bytes that an input has read. */
 export function bytesIn({ counter }: Counting, labels?: Labels): Counter {

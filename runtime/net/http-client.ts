@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Dispatcher, Pool } from 'undici';
 import { Retry } from '../common/passing-failure.js';
+import type { Context } from '../container/context.js';
 import { fingerprint, untilStopped } from './peer.js';
 import { clientTls, explainConnectionError, usesTls, type TlsContext, type TlsSettings } from './tls.js';
 
@@ -87,10 +88,7 @@ export interface HttpClient {
   post(body: Buffer, type: string): Promise<HttpReply>;
 }
 
-export interface HttpClientContext extends TlsContext {
-  readonly signal: AbortSignal;
-  keep<Kept>(this: void, key: string, create: () => Kept): Kept;
-}
+export type HttpClientContext = TlsContext & Pick<Context, 'signal' | 'keep'>;
 
 /** For a component's start. It throws if the settings are wrong, and connects at the first request. */
 export async function openHttpClient(ctx: HttpClientContext, target: HttpTarget): Promise<HttpClient> {

@@ -1,16 +1,13 @@
 import { all } from '../common/promises.js';
 import type { Batch } from '../records/batch.js';
+import type { DeadLetters } from './dead-letters.js';
 import { inParts, type Hop, type Sending } from './hop.js';
 import { isAtVia, startsOf, type Choice, type Itinerary, type Position } from './itinerary.js';
 import type { RouteTable } from './route-table.js';
-import type { Plan, Route } from './route.js';
+import { isInternal, type Plan, type Route } from './route.js';
 
 export interface Entrance {
   enter(batch: Batch, positions: readonly Position[], sending: Sending): Promise<void>;
-}
-
-interface Refusals {
-  addAll(batch: Batch, error: unknown, position: Position): Promise<void>;
 }
 
 /** Finds another way for batches that wait for a route that is not deployed, once a cfg file is edited or renamed. */
@@ -23,7 +20,7 @@ export class Corrections {
   constructor(
     private readonly router: Entrance,
     private readonly routes: RouteTable,
-    private readonly deadLetters: Refusals,
+    private readonly deadLetters: DeadLetters,
   ) {}
 
   forkName(id: string): string {
@@ -79,8 +76,8 @@ export class Corrections {
 
   /** Records that a `via` or `to` sent to a former ID wait for that key to be edited. */
   private successorAt(position: Position): string | undefined {
-    const isInternal = position.route.includes(':');
-    return isInternal || !(position.choice || isAtVia(position)) ? this.successors.get(position.route) : undefined;
+    const { route, choice } = position;
+    return isInternal(route) || !(choice || isAtVia(position)) ? this.successors.get(route) : undefined;
   }
 
   private replan({ batch, position, sending: whole }: Hop, plan: Plan): Promise<void> {

@@ -21,17 +21,14 @@ const CHECKSUM = /,"crc32":(\d+)\}\s*$/;
  * `{"version":1,"value":…,"crc32":…}`, and one that was edited by hand may leave out `crc32`.
  */
 export class Checkpoint<T> {
-  /** What was found at open, then what was last saved. */
-  value: T | undefined;
   private wanted: T | (() => T) | undefined;
 
   private constructor(
     private readonly path: string,
     private readonly version: number,
-    value: T | undefined,
-  ) {
-    this.value = value;
-  }
+    /** What was found at open, then what was last saved. */
+    public value: T | undefined,
+  ) {}
 
   /** Neither the file nor its folder need exist. */
   static async open<T>(path: string, version: number): Promise<Checkpoint<T>> {

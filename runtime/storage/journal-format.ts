@@ -124,15 +124,11 @@ export function encodeFrame(frame: Frame, { marker }: Segment, offset: number): 
 
 /** A piece of a segment in memory. Offsets count from the start of the segment. */
 export class SegmentBytes {
-  private readonly marker: Buffer;
-
   constructor(
-    { marker }: Segment,
+    private readonly segment: Segment,
     private readonly bytes: Buffer,
     private readonly start: number,
-  ) {
-    this.marker = marker;
-  }
+  ) {}
 
   get end(): number {
     return this.start + this.bytes.length;
@@ -145,7 +141,7 @@ export class SegmentBytes {
   /** The size that a sound header at `offset` gives its frame, of which the rest may be missing. */
   sizeAt(offset: number): number | undefined {
     const header = this.slice(offset, offset + HEADER_BYTES);
-    if (header.length < HEADER_BYTES || this.marker.compare(header, 0, MARKER_BYTES) !== 0) return undefined;
+    if (header.length < HEADER_BYTES || this.segment.marker.compare(header, 0, MARKER_BYTES) !== 0) return undefined;
     if (header.readUInt32LE(HEADER_CRC) !== headerCrc(header, offset)) return undefined;
     return HEADER_BYTES + header.readUInt32LE(NOTE_LENGTH) + header.readUInt32LE(BODY_LENGTH);
   }
@@ -175,7 +171,7 @@ export class SegmentBytes {
 
   /** The first whole and sound frame at or after `offset`. */
   nextFrame(offset: number): StoredFrame | undefined {
-    for (let index = offset - this.start; index >= 0; index = this.bytes.indexOf(this.marker, index + 1)) {
+    for (let index = offset - this.start; index >= 0; index = this.bytes.indexOf(this.segment.marker, index + 1)) {
       const frame = this.frameAt(this.start + index);
       if (frame) return frame;
     }

@@ -47,8 +47,6 @@ const SMALLEST_SEGMENT = 32 * 1024;
 export class Journal {
   private readonly space: DiskSpace;
   readonly writer: JournalWriter;
-  /** Oldest first. */
-  segments: Segment[];
   /** Where the next append goes. */
   end = START;
   /** Where appends go. A segment of an earlier run never takes more, so its tail needs no repair. */
@@ -61,10 +59,10 @@ export class Journal {
   private constructor(
     private readonly folder: string,
     private readonly owner: JournalOwner,
-    segments: Segment[],
+    /** Oldest first. */
+    public segments: Segment[],
     readonly reader: JournalReader,
   ) {
-    this.segments = segments;
     this.space = new DiskSpace(folder, owner.reserveShare);
     this.writer = new JournalWriter(folder, this.space, () => owner.heldBytes(), owner.log);
   }

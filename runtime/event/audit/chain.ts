@@ -1,4 +1,4 @@
-import { extend, united, without, type Range } from './ranges.js';
+import { united, without, type Range } from './ranges.js';
 import { NO_ROOT, type Seal } from './seal.js';
 
 /** The last event of a chain that an auditor has seen. Its root stands for all that came before. */
@@ -57,10 +57,6 @@ export class Chain {
       this.runs.push((run = { first: number, last: number, link, root, key }));
     }
     this.openRuns.set(root, run);
-  }
-
-  addAltered(number: number): void {
-    extend(this.altered, number);
   }
 
   get stored(): Range[] {

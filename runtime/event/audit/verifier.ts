@@ -66,7 +66,7 @@ export class Verifier {
       return ledger.addAltered(chain, number, this.distrust(original.key, agentId));
     const fault = this.faultOf(event, seal, content);
     if (fault) {
-      ledger.chain(chain).addAltered(number);
+      extend(ledger.chain(chain).altered, number);
       return ledger.addAltered(chain, number, fault);
     }
     ledger.proved++;
