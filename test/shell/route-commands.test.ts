@@ -64,6 +64,23 @@ describe('the route:, queue: and dlq: commands', () => {
     expect(records).to.deep.equal([{ n: 0, mark: 'a' }]);
   });
 
+  it('take a route with a blank in its ID after --via', async () => {
+    const { run, collect, send, home, refresh } = await openShell({
+      'deploy/m.ts': bundle('marker', `ctx.route('my mark', (event) => { event.mark = 'a'; });`),
+      'deploy/p.ts': picky(true),
+    });
+    const records = collect('out');
+    await send({ via: ['picky'], to: ['out'] }, numbered(1));
+    home.write('deploy/p.ts', picky(false));
+    await refresh();
+    await run('dlq:replay --all --via "my mark"');
+    await run('route:send --via "my mark, picky" out hello');
+    expect(records).to.deep.equal([
+      { n: 0, mark: 'a' },
+      { logMessage: 'hello', mark: 'a' },
+    ]);
+  });
+
   it('stop and start routes, and send to them', async () => {
     const { run, begin, errorOf, collect, route } = await openShell({ 'deploy/m.ts': marking('a') });
     const records = collect('out');

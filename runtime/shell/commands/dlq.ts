@@ -8,7 +8,7 @@ import type { LetterChoice } from '../../routing/replay.js';
 import { rangeOf } from '../patterns.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
-import { explainingDelay, refuseUndeployed, routeParameter } from './route.js';
+import { explainingDelay, routeParameter, viaOf } from './route.js';
 import { logged } from '../log-line.js';
 
 const TABLE_ROWS = 100;
@@ -89,8 +89,7 @@ export function deadLetterCommands(container: Container): Command[] {
       ],
       async run(call) {
         refuseNoChoice(call);
-        const via = String(call.options.via ?? '').match(/[^\s,]+/g) ?? [];
-        for (const id of via) refuseUndeployed(container, id);
+        const via = viaOf(container, call);
         const before = deadLetters.records;
         const count = await explainingDelay(
           container,

@@ -94,6 +94,13 @@ export function refuseUndeployed(container: Container, id: string): void {
   if (!container.kernel.router.routes.route(id)) throw noSuchRoute(container, id);
 }
 
+/** The routes that `--via` names. Only commas part them, since an ID may hold blanks. */
+export function viaOf(container: Container, { options }: CommandCall): string[] {
+  const via = String(options.via ?? '').match(/[^\s,]([^,]*[^\s,])?/g) ?? [];
+  for (const id of via) refuseUndeployed(container, id);
+  return via;
+}
+
 /** Awaits a delivery, and tells the operator which routes hold records up if it takes long. */
 export async function explainingDelay<Result>(
   container: Container,

@@ -11,7 +11,7 @@ import { writeJsonRows } from '../../records/encode/json-rows.js';
 import { sampleRoute } from '../../routing/sampling.js';
 import { countFrom } from '../syntax.js';
 import { WHERE_OPTION, whereOf } from '../where.js';
-import { explainingDelay, noSuchRoute, refuseUndeployed, routeParameter } from './route.js';
+import { explainingDelay, noSuchRoute, refuseUndeployed, routeParameter, viaOf } from './route.js';
 
 const TAP_RATE = 1000;
 const TAP_EVERY_MS = 50;
@@ -51,9 +51,9 @@ export function trafficCommands(container: Container): Command[] {
 async function send(container: Container, call: CommandCall): Promise<string> {
   const { router } = container.kernel;
   const [to, ...words] = call.args;
-  const via = String(call.options.via ?? '').match(/[^\s,]([^,]*[^\s,])?/g) ?? [];
+  const via = viaOf(container, call);
+  refuseUndeployed(container, to);
   const ids = [...via, to];
-  for (const id of ids) refuseUndeployed(container, id);
   const text = words.join(' ');
   const isJson = /^\s*(\[\s*)?\{/.test(text);
   const batches = isJson
