@@ -151,10 +151,8 @@ describe('feature:install', () => {
     const readsBack = (password) => {
       const text = filesWith(feature, valuesIn([`password=${password}`], feature)).get(name);
       const bound = bindConfig(parseConfigFile(name, text), schema, { home: '/' });
-      expect(bound).to.eql({
-        config: { host: '127.0.0.1', port: 8040, 'user.agent.password': password },
-        warnings: [],
-      });
+      const config = { host: '127.0.0.1', port: 8040, 'user.agent.password': password };
+      expect(bound).to.eql({ config, input: config, warnings: [] });
     };
     fc.assert(fc.property(fc.string({ unit, minLength: 1 }), readsBack), { seed: 1, numRuns: 500 });
   });
