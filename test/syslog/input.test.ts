@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { connect as connectTls } from 'node:tls';
 import { constants, createDeflate } from 'node:zlib';
 import { expect } from 'chai';
@@ -173,11 +174,13 @@ describe('the syslog input over UDP', () => {
     expect(await afterRestart(input, 100)).to.deep.equal(numbered(100));
   });
 
-  it('counts what the kernel dropped', async function () {
-    if (process.platform !== 'linux') this.skip();
-    const [input, client] = [await startInput({ proto: 'udp', 'receive.buffer': '4k' }), await udpSocket()];
-    await Promise.all(numbered(500).map((text) => client.send(text, input.port)));
-    await until(() => input.metric('dropped_records_total', { reason: 'kernel' }) + input.records.length === 500);
-    expect(input.log()).to.include("datagrams were lost: the kernel's buffer was full");
-  });
+  for (const host of ['127.0.0.1', '::ffff:127.0.0.1']) {
+    it(`counts what the kernel dropped at ${host}`, async function () {
+      if (!existsSync(host.includes(':') ? '/proc/self/net/udp6' : '/proc/self/net/udp')) this.skip();
+      const [input, client] = [await startInput({ proto: 'udp', host, 'receive.buffer': '4k' }), await udpSocket()];
+      await Promise.all(numbered(500).map((text) => client.send(text, input.port)));
+      await until(() => input.metric('dropped_records_total', { reason: 'kernel' }) + input.records.length === 500);
+      expect(input.log()).to.include("datagrams were lost: the kernel's buffer was full");
+    });
+  }
 });

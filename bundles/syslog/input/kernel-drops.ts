@@ -21,6 +21,8 @@ function hexAddress(address: string): string {
 
 function ipv6Bytes(address: string): Buffer {
   const digits = (groups: string) => groups.replace(/([^:]+):?/g, (_, group: string) => group.padStart(4, '0'));
-  const [head, tail = ''] = address.replace(/%.*/, '').split('::').map(digits);
+  // A URL spells the dotted end of `::ffff:10.0.0.1` as groups too.
+  const { hostname } = new URL(`http://[${address.replace(/%.*/, '')}]`);
+  const [head, tail = ''] = hostname.slice(1, -1).split('::').map(digits);
   return Buffer.from(head.padEnd(32 - tail.length, '0') + tail, 'hex');
 }
