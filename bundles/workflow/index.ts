@@ -20,7 +20,7 @@ const collection = defineInput({
   windowBytes: WINDOW_BYTES,
   alsoSendsTo: (config) => (config['on.decoding.error'] === 'raw' ? Object.values(rawItinerary(config)).flat() : []),
   open: async (ctx) => (await import('./collection/collection.js')).openCollection(ctx),
-  check: async (ctx) => (await import('./collection/collection.js')).checkCollection(ctx),
+  check: async (ctx) => (await import('./overlaps.js')).unrivalledPlace(ctx),
   async *read(ctx, path) {
     yield* (await import('./collection/collection.js')).readFile(ctx, path);
   },
@@ -33,7 +33,7 @@ const forwarding = defineOutput({
   formatKeys: ['encoder'],
   endpoint: placeName,
   windowBytes: WINDOW_BYTES,
-  check: async (ctx) => (await import('./forwarding/forwarding.js')).checkForwarding(ctx),
+  check: async (ctx) => (await import('./overlaps.js')).unrivalledPlace(ctx),
   open: async (ctx, buffer) =>
     (await import('./forwarding/forwarding.js')).openForwarding(ctx, () => buffer.stats().records),
 });

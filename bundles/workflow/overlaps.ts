@@ -9,6 +9,7 @@ import { extensionOf, packingOf } from './forwarding/packing.js';
 import { forwardedName, type ForwardingSettings } from './forwarding/settings.js';
 import { Layout } from './collection/layout.js';
 import { bucketName, resolveFolder, type PlaceSettings } from './places/settings.js';
+import { Place } from './places/place.js';
 
 const COLLECTION = 'workflow.collection';
 const FORWARDING = 'workflow.forwarding';
@@ -29,6 +30,13 @@ interface Collecting extends Agent<CollectionSettings> {
 }
 
 type Forwarding = Agent<ForwardingSettings>;
+
+/** The place of an agent that is to start. Throws if its settings are wrong, or clash with those of another. */
+export async function unrivalledPlace(ctx: Context<CollectionSettings | ForwardingSettings>): Promise<Place> {
+  const place = await Place.of(ctx);
+  new Overlaps(ctx).refuse();
+  return place;
+}
 
 /** The agents that run, with this one's settings in place of those of its running version. */
 export class Overlaps {

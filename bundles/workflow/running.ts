@@ -1,4 +1,4 @@
-import type { CollectedFile } from 'keelson';
+import type { CollectedFile, Context } from 'keelson';
 
 export interface AgentStatus {
   name: string;
@@ -46,10 +46,11 @@ type RunningAgent = CollectingAgent | ForwardingAgent;
 /** With the home folder of its container. During a reload an agent is here twice. */
 const running = new Map<RunningAgent, string>();
 
-/** Lists the agent until the returned function is called. */
-export function enlist(home: string, agent: RunningAgent): () => void {
-  running.set(agent, home);
-  return () => void running.delete(agent);
+/** Lists the agent until its version stops. */
+export function enlist(ctx: Context, agent: RunningAgent): void {
+  running.set(agent, ctx.home);
+  ctx.onStop(() => running.delete(agent));
+  ctx.gauge('workflow_waiting_files', 'Files that wait to be collected or put in place.', () => agent.status().waiting);
 }
 
 /** The newest version of each, by name. */

@@ -2,7 +2,7 @@ import { Batch, DecodeError, bytesIn, counted, type AcknowledgedIntake, type Con
 import { withoutHeaderBytes, type StreamPosition } from 'keelson/codec';
 import { collectedOrigin } from 'keelson/files';
 import { numberedOrigin } from 'keelson/records';
-import { Deferred } from 'keelson/tasks';
+import { Alarm } from 'keelson/tasks';
 import { rawItinerary, type CollectionSettings } from './settings.js';
 import type { Content, Prefix } from './content.js';
 import { decoded, skipCounter, type NewDecoder } from './decoding.js';
@@ -155,13 +155,9 @@ export class Feed {
   }
 
   private async *untilSafe(): Intakes {
-    const safe = new Deferred();
-    yield { batch: Batch.blank(0), ack: () => safe.resolve() };
-    const giveUp = () => safe.resolve();
-    this.signal.throwIfAborted();
-    this.signal.addEventListener('abort', giveUp);
-    await safe.promise;
-    this.signal.removeEventListener('abort', giveUp);
+    const safe = new Alarm();
+    yield { batch: Batch.blank(0), ack: () => safe.ring() };
+    await safe.wait(Infinity, this.signal);
     this.signal.throwIfAborted();
   }
 

@@ -41,20 +41,18 @@ export interface Fingerprint {
 
 /** The files that have been collected. It is a log, so that one more costs the same however many there are. */
 export class History {
+  private readonly lastSeen = new Map<string, number>();
+  private readonly traits = new Map<string, Traits>();
+  private readonly fingerprints = new Map<string, Fingerprint>();
   private nextTidying = 0;
 
-  private constructor(
-    private readonly path: string,
-    private readonly lastSeen: Map<string, number>,
-    private readonly traits: Map<string, Traits>,
-    private readonly fingerprints: Map<string, Fingerprint>,
-  ) {}
+  private constructor(private readonly path: string) {}
 
   static async open(path: string): Promise<History> {
     const [header, ...lines] = ((await unlessMissing(readFile(path, 'utf8'))) ?? HEADER).split('\n');
     if (header !== HEADER) throw new Error(`${path} does not start with "${HEADER}"`);
     // A line that a crash has torn is passed over. The ledger still has its file.
-    const history = new History(path, new Map(), new Map(), new Map());
+    const history = new History(path);
     for (const line of lines) {
       const [words, json] = line.split('\t');
       const [key, time, stampKey, samples] = words.split(' ');

@@ -79,15 +79,10 @@ export const collectionSchema = z
       .default('never')
       .describe('never, immediately, or how many batches in a row may be cancelled before the workflow aborts.'),
   })
-  .superRefine((settings, context) => {
-    checkPlace(settings, context);
-    if (settings['on.decoding.error'] === 'raw' && !settings['raw.to']?.length) {
-      context.addIssue({
-        code: 'custom',
-        path: ['on.decoding.error'],
-        message: 'raw needs raw.to, the route that gets it',
-      });
-    }
+  .superRefine(checkPlace)
+  .refine((settings) => settings['on.decoding.error'] !== 'raw' || settings['raw.to']?.length, {
+    path: ['on.decoding.error'],
+    message: 'raw needs raw.to, the route that gets it',
   });
 
 export type CollectionSettings = z.output<typeof collectionSchema> & InputSettings;

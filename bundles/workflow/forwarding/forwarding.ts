@@ -18,8 +18,7 @@ import type { DraftFacts } from './draft.js';
 import { Filler, type Encoding } from './filler.js';
 import { digestOf, formatDigest } from '../format-settings.js';
 import { fileNameOf, type ForwardingSettings } from './settings.js';
-import { Overlaps } from '../overlaps.js';
-import { Place } from '../places/place.js';
+import { unrivalledPlace } from '../overlaps.js';
 import { packingOf } from './packing.js';
 import { Publisher } from './publisher.js';
 import { agentsOf, enlist, type AgentStatus, type ForwardingAgent } from '../running.js';
@@ -41,18 +40,12 @@ const STALLED_MS = 2000;
  */
 const LAST_PUBLISHING_MS = 2000;
 
-export async function checkForwarding(ctx: Context<ForwardingSettings>): Promise<void> {
-  await Place.of(ctx);
-  new Overlaps(ctx).refuse();
-}
-
 export async function openForwarding(ctx: Context<ForwardingSettings>, buffered: () => number): Promise<Writer> {
   const { encoder, filename = '' } = ctx.config;
   const create = await useEncoder(ctx, encoder);
   const fileName = fileNameOf(ctx.config);
   const format = formatDigest(ctx, encoder) + (fileName.dependsOnRecords ? digestOf(filename) : '');
-  const place = await Place.of(ctx);
-  new Overlaps(ctx).refuse();
+  const place = await unrivalledPlace(ctx);
   const spool = await ctx.keep('spool', () => Spool.open(ctx.dataFolder));
   const closing = new Closing(ctx, format, fileName.dependsOnRecords, buffered);
   const encoding: Encoding = {
@@ -66,8 +59,7 @@ export async function openForwarding(ctx: Context<ForwardingSettings>, buffered:
   const forwarder = new Forwarder(ctx, spool, closing, filler, new Publisher(ctx, spool, place), isConfigured);
   ctx.source((signal) => forwarder.closeWhenDue(signal));
   ctx.source((signal) => forwarder.publishWhenClosed(signal));
-  ctx.gauge('workflow_waiting_files', 'Files that wait to be collected or put in place.', () => spool.waiting);
-  ctx.onStop(enlist(ctx.home, forwarder));
+  enlist(ctx, forwarder);
   return forwarder;
 }
 
@@ -144,7 +136,7 @@ class Forwarder implements Writer, ForwardingAgent {
     while (!signal.aborted) {
       try {
         if (this.problems.closing) await this.commit();
-        await this.closeDue();
+        await this.closeWhere((file) => this.closing.isFull(file) || this.closing.hasSourceEnded(file));
         this.report('closing', undefined);
       } catch (error) {
         this.report('closing', messageOf(error));
@@ -217,10 +209,6 @@ class Forwarder implements Writer, ForwardingAgent {
     const bytes = closed.reduce((sum, { length }) => sum + length, 0);
     if (closed.length < MAX_CLOSED_FILES && bytes < this.ctx.config['buffer.max']) return;
     throw new Retry(`${closed.length} closed files wait to be put in place`);
-  }
-
-  private closeDue(): Promise<void> {
-    return this.closeWhere((file) => this.closing.isFull(file) || this.closing.hasSourceEnded(file));
   }
 
   private async closeWhere(isDue: (file: DraftFacts) => boolean): Promise<void> {

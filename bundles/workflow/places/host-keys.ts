@@ -1,4 +1,4 @@
-import { createHash, createHmac } from 'node:crypto';
+import { createHmac, hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -13,7 +13,7 @@ export interface HostKeys {
 }
 
 function fingerprintOf(key: Buffer): string {
-  return `SHA256:${createHash('sha256').update(key).digest('base64').replace(/=$/, '')}`;
+  return `SHA256:${hash('sha256', key, 'base64').replace(/=$/, '')}`;
 }
 
 export async function hostKeysOf(settings: PlaceSettings, port: number): Promise<HostKeys> {
@@ -52,8 +52,8 @@ function knownKeys(text: string, name: string) {
 
 function concerns(hosts: string, name: string): boolean {
   if (hosts.startsWith('|1|')) {
-    const [salt, hash] = hosts.slice(3).split('|');
-    return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash;
+    const [salt, hashed] = hosts.slice(3).split('|');
+    return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hashed;
   }
   const matching = hosts.split(',').filter((pattern) => fits(name, pattern.replace(/^!/, '').toLowerCase()));
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));

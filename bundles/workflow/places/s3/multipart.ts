@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
-import { S3Error, type S3Client } from './client.js';
+import { S3Error, type S3Client, type S3Request } from './client.js';
 import { childrenOf, escaped, textOf } from './xml.js';
 
 const MAX_PARTS = 10_000;
@@ -35,7 +35,7 @@ export class Multipart {
       return await this.inParts((await file.stat()).size, PART_BYTES, async (query, start, length) => {
         const { buffer: body, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
         if (bytesRead < length) throw new Error(`${path} cannot be read to its end`);
-        const { headers } = await this.client.send({ needs: 'PutObject', method: 'PUT', key: this.key, query, body });
+        const { headers } = await this.ask({ needs: 'PutObject', method: 'PUT', query, body });
         return String(headers.etag);
       });
     } finally {
@@ -47,8 +47,8 @@ export class Multipart {
   copy(source: Record<string, string>, size: number): Promise<string[]> {
     return this.inParts(size, COPIED_PART_BYTES, async (query, start, length) => {
       const headers = { ...source, 'x-amz-copy-source-range': `bytes=${start}-${start + length - 1}` };
-      const request = { needs: 'PutObject', method: 'PUT', key: this.key, query, headers } as const;
-      return textOf((await this.client.send(request, 'CopyPartResult')).answer, 'ETag') ?? '';
+      const { answer } = await this.ask({ needs: 'PutObject', method: 'PUT', query, headers }, 'CopyPartResult');
+      return textOf(answer, 'ETag') ?? '';
     });
   }
 
@@ -57,32 +57,18 @@ export class Multipart {
     const list = parts.map((tag, at) => `<Part><PartNumber>${at + 1}</PartNumber><ETag>${escaped(tag)}</ETag></Part>`);
     const body = Buffer.from(`<CompleteMultipartUpload>${list.join('')}</CompleteMultipartUpload>`);
     const headers = { 'if-none-match': '*', 'content-type': 'application/xml' };
-    const request = {
-      needs: 'PutObject',
-      method: 'POST',
-      key: this.key,
-      query: { uploadId: this.id },
-      headers,
-      body,
-    } as const;
-    return succeeds(this.client.send(request, 'CompleteMultipartUploadResult'), CANNOT_COMPLETE);
+    const answer = this.ask({ needs: 'PutObject', method: 'POST', headers, body }, 'CompleteMultipartUploadResult');
+    return succeeds(answer, CANNOT_COMPLETE);
   }
 
   isUnderWay(): Promise<boolean> {
-    const query = { uploadId: this.id, 'max-parts': '1' };
-    const request = { needs: 'ListMultipartUploadParts', method: 'GET', key: this.key, query } as const;
-    return succeeds(this.client.send(request, 'ListPartsResult'), GONE);
+    const query = { 'max-parts': '1' };
+    return succeeds(this.ask({ needs: 'ListMultipartUploadParts', method: 'GET', query }, 'ListPartsResult'), GONE);
   }
 
   /** Where the keys may not do this, a lifecycle rule has to. */
   async abort(): Promise<void> {
-    const request = {
-      needs: 'AbortMultipartUpload',
-      method: 'DELETE',
-      key: this.key,
-      query: { uploadId: this.id },
-    } as const;
-    await succeeds(this.client.send(request), [...GONE, 'AccessDenied']);
+    await succeeds(this.ask({ needs: 'AbortMultipartUpload', method: 'DELETE' }), [...GONE, 'AccessDenied']);
   }
 
   /** How many other uploads to the same key are under way. */
@@ -94,6 +80,11 @@ export class Multipart {
     return uploads.filter((one) => textOf(one, 'Key') === this.key && textOf(one, 'UploadId') !== this.id).length;
   }
 
+  /** Sends a request about this upload. */
+  private ask(request: S3Request, root?: string) {
+    return this.client.send({ ...request, key: this.key, query: { ...request.query, uploadId: this.id } }, root);
+  }
+
   private async inParts(
     size: number,
     usualBytes: number,
@@ -102,7 +93,7 @@ export class Multipart {
     const partBytes = Math.max(usualBytes, Math.ceil(size / MAX_PARTS));
     const parts: string[] = [];
     for (let start = 0, failures = 0; start < size || parts.length === 0;) {
-      const query = { partNumber: String(parts.length + 1), uploadId: this.id };
+      const query = { partNumber: String(parts.length + 1) };
       try {
         parts.push(await send(query, start, Math.min(partBytes, size - start)));
         [start, failures] = [start + partBytes, 0];
