@@ -3,7 +3,7 @@ import { LineSplitter, stretchesOf } from 'keelson/files';
 import { readAdapter } from './adapter/file.js';
 import type { Adapter } from './adapter/adapter.js';
 import { useClasses, type Classes } from './adapter/classes.js';
-import { runnerOf, threadFor, type ConnectorContext, type Handed } from './engine/context-runner.js';
+import { AdapterThread, runnerOf, type ConnectorContext, type Handed } from './engine/context-runner.js';
 import { HandOver } from './hand-over.js';
 import type { Entry, GlaConnector } from './service.js';
 
@@ -82,7 +82,7 @@ function entryAt(batch: Batch, row: number): Entry {
 /** Reads one file in place of the sensor's. No outputter runs, and no checkpoint moves. */
 export async function* read(ctx: ConnectorContext, path: string): AsyncGenerator<Batch> {
   const { adapter, classes } = await load(ctx);
-  const thread = threadFor(ctx, adapter.contexts[0], classes);
+  const thread = new AdapterThread(ctx, adapter.contexts[0], classes);
   try {
     for await (const stretch of stretchesOf(path, new LineSplitter(adapter.contexts[0]))) {
       const { entries, bytesRead, state } = await thread.read(stretch);

@@ -40,14 +40,16 @@ export class XmlOutputters {
   write(outputters: readonly Outputter[], records: Batch): Promise<void> {
     return this.inTurn(async () => {
       for (const outputter of outputters) if (outputter.kind === 'file') await this.append(outputter.path, records);
-      if (outputters.some(({ kind }) => kind === 'stdout')) await print(this.linesOf(records, NAMESPACES));
+      // A closed standard output is no reason to stop the connector.
+      if (outputters.some(({ kind }) => kind === 'stdout'))
+        await printRecords(this.linesOf(records, NAMESPACES)).catch(() => {});
     });
   }
 
   private async append(path: string, records: Batch): Promise<void> {
-    const name = hash('sha256', path, 'hex').slice(0, 16);
+    const statePath = join(this.dataFolder, `outputter-${hash('sha256', path, 'hex').slice(0, 16)}.json`);
     try {
-      const file = this.files.get(path) ?? (await XmlFile.open(path, join(this.dataFolder, `outputter-${name}.json`)));
+      const file = this.files.get(path) ?? new XmlFile(path, await Checkpoint.open(statePath, STATE_VERSION));
       this.files.set(path, file);
       await file.append(records, (fresh) => this.linesOf(fresh));
     } catch (error) {
@@ -75,11 +77,6 @@ function withTexts(entry: ValueMap): ValueMap {
   return entry;
 }
 
-function print(lines: string): Promise<void> {
-  // A closed standard output is no reason to stop the connector.
-  return printRecords(lines).catch(() => {});
-}
-
 interface Written {
   /** Tells the file from another of the same name. */
   identity: string;
@@ -93,14 +90,10 @@ interface Written {
  * with the marks, so that what a crash left half written is written over, and a replay is not written twice.
  */
 class XmlFile {
-  private constructor(
+  constructor(
     private readonly path: string,
     private readonly state: Checkpoint<Written>,
   ) {}
-
-  static async open(path: string, statePath: string): Promise<XmlFile> {
-    return new XmlFile(path, await Checkpoint.open<Written>(statePath, STATE_VERSION));
-  }
 
   /** The file is opened anew each time, so that it may be moved away or emptied between two writes. */
   async append(entries: Batch, render: (entries: Batch) => string): Promise<void> {

@@ -7,16 +7,11 @@ import { Engine, type EngineInput } from './engine.js';
 
 export default function open({ context, classes, ...options }: ThreadSetup): Work<EngineInput, ThreadResult> {
   let engine: Engine | undefined;
-  return ({ bytes, opening, before, sequel, ...rest }, transfer) => {
+  return ({ bytes, before, sequel, ...rest }, transfer) => {
     if (!engine) loadClasses(classes);
     engine ??= new Engine(context, options);
-    const { entries, ...reading } = engine.read({
-      ...rest,
-      bytes: asBuffer(bytes),
-      opening,
-      before: asBuffer(before),
-      sequel: sequel && asBuffer(sequel),
-    });
+    const stretch = { ...rest, bytes: asBuffer(bytes), before: asBuffer(before), sequel: sequel && asBuffer(sequel) };
+    const { entries, ...reading } = engine.read(stretch);
     const parts = encodeBatch(entries);
     // A small buffer lies in Node's pool, with others.
     transfer(...parts.filter((part) => part.length === part.buffer.byteLength).map((part) => part.buffer));

@@ -59,7 +59,7 @@ export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, c
   if (hasXml && sends) ctx.dispatch(entryRoute, (batch) => [[batch, way]], { sendsTo: [...way.via, ...way.to] });
 
   const produce: Producer<Handed> = async (put, signal) => {
-    const thread = threadFor(ctx, context, classes);
+    const thread = new AdapterThread(ctx, context, classes);
     const stretches = sense(context, follower, {
       idleMs: ctx.config['multiline.timeout'],
       waits: sends,
@@ -102,14 +102,6 @@ export async function runnerOf(ctx: ConnectorContext, context: AdapterContext, c
   return { name, produce, entry: hasXml ? entryRoute : undefined };
 }
 
-export function threadFor(
-  { storageId, config }: ConnectorContext,
-  context: AdapterContext,
-  classes: Classes,
-): AdapterThread {
-  return new AdapterThread({ context, classes, source: storageId, keepRaw: config['keep.raw'] });
-}
-
 /** Keeps a rejection from counting as unhandled before its turn. */
 function awaitedLater<Result>(promise: Promise<Result>): Promise<Result> {
   promise.catch(() => {});
@@ -130,7 +122,8 @@ const IDLE_MS = 60_000;
 export class AdapterThread {
   private readonly pool: WorkerPool<EngineInput, ThreadResult>;
 
-  constructor(setup: ThreadSetup) {
+  constructor({ storageId, config }: ConnectorContext, context: AdapterContext, classes: Classes) {
+    const setup: ThreadSetup = { context, classes, source: storageId, keepRaw: config['keep.raw'] };
     const module = new URL('adapter-worker.js', import.meta.url);
     this.pool = new WorkerPool(module, { setup, idleMs: IDLE_MS, youngHeapMb: 12 });
   }

@@ -4,7 +4,7 @@ import { eachWithinDeadline } from './deadline.js';
 import type { StretchText } from './stretch-text.js';
 
 /** @limit Log adapter | A record | {count} characters | It comes in flagged parts. */
-export const MAX_RECORD_LENGTH = 2 ** 20;
+const MAX_RECORD_LENGTH = 2 ** 20;
 const TOO_LONG = `the record is longer than ${MAX_RECORD_LENGTH} characters, and comes in parts`;
 const NO_START = 'no startPattern comes before this text';
 
