@@ -11,8 +11,8 @@ import {
 } from 'keelson/codec';
 import { LineSplitter, stretchesOf, type Header, type Stretch } from 'keelson/files';
 import { Column, asBuffer } from 'keelson/records';
-import type { Clock, DateParser } from 'keelson/time';
-import { FileClocks, MESSAGE_FIELD, dateParserOf, timeFault, withTimes } from './fields.js';
+import type { Clock } from 'keelson/time';
+import { FileClocks, MESSAGE_FIELD, timeReaderOf, type TimeReader } from './fields.js';
 import { tooLong, type Records } from './framing.js';
 import { FAULT_FIELD, withFaults, type FieldSource, type RecordReader, type Rows } from './reader.js';
 import type { TailSettings } from './settings.js';
@@ -34,7 +34,7 @@ type View = Stretch & { inFile(this: void, offset: number): number };
 export class DecodingReader implements RecordReader {
   readonly charset: Charset | undefined;
   private readonly splitter: LineSplitter;
-  private readonly dates: DateParser | undefined;
+  private readonly withTimes: TimeReader | undefined;
   private readonly clocks = new FileClocks();
   private clock: Clock = { last: undefined };
 
@@ -46,7 +46,7 @@ export class DecodingReader implements RecordReader {
   ) {
     this.charset = decoder.charset;
     this.splitter = new LineSplitter({ charset: config.charset, maxBytes: config['record.max'] });
-    this.dates = config['time.format'] === undefined ? undefined : dateParserOf(config);
+    this.withTimes = timeReaderOf(config);
   }
 
   static async open(ctx: Context<TailSettings>, format: string): Promise<DecodingReader> {
@@ -63,7 +63,6 @@ export class DecodingReader implements RecordReader {
     const { onSkip } = this;
     const maxBytes = this.config['record.max'];
     const parts: Rows[] = [];
-    if (this.dates) this.dates.writtenBy = stretch.modified;
     this.clock = this.clocks.resume(source, (source.state as Partial<State> | undefined)?.clock);
     // The decoder never sees more than one record may take, so what is too long does not depend on how it arrives.
     while (position.offset < offset + bytes.length) {
@@ -158,9 +157,9 @@ export class DecodingReader implements RecordReader {
         rows.batch = rows.batch.with('raw', Column.of(raw.cells().map((cell, row) => texts[row] ?? cell)));
     }
     rows.firstFault = decoded.faults[0]?.message;
-    if (!this.dates) return rows;
+    if (!this.withTimes) return rows;
     const faults = new Map<number, string>();
-    const batch = withTimes(rows.batch, this.dates, this.clock, (row) => faults.set(row, timeFault(this.config)));
+    const batch = this.withTimes(rows.batch, faults, view.modified, this.clock);
     const timed = withFaults({ ...rows, batch }, faults, (row) => `line ${decoded.line(row)}`);
     return { ...timed, flagged: rows.flagged + timed.flagged, firstFault: rows.firstFault ?? timed.firstFault };
   }
@@ -183,13 +182,13 @@ function headerIn({ offset, inFile }: View, { header }: StreamPosition): Header 
 
 /** Decodes records that are already told apart, each of which must hold one record of the format. */
 export class RecordDecoder implements FieldSource {
-  private readonly dates: DateParser | undefined;
+  private readonly withTimes: TimeReader | undefined;
 
   private constructor(
     private readonly decoder: ColumnDecoder,
     private readonly config: TailSettings,
   ) {
-    this.dates = config['time.format'] === undefined ? undefined : dateParserOf(config);
+    this.withTimes = timeReaderOf(config);
   }
 
   static async open(ctx: Context<TailSettings>, format: string): Promise<RecordDecoder> {
@@ -201,19 +200,15 @@ export class RecordDecoder implements FieldSource {
 
   batchOf(records: Records, modified: number, clock: Clock): Batch {
     const { lines, faults } = records;
-    const { dates, config } = this;
     let batch = this.decode(records);
-    if (dates) {
-      dates.writtenBy = modified;
-      batch = withTimes(batch, dates, clock, (row) => faults.has(row) || faults.set(row, timeFault(config)));
-    }
+    if (this.withTimes) batch = this.withTimes(batch, faults, modified, clock);
     const offsets = new Int32Array(2 * batch.length).fill(-1);
     const textsOf = (rows: Iterable<number>) => {
       for (const row of rows) [offsets[2 * row], offsets[2 * row + 1]] = [lines.starts[row], lines.ends[row]];
       return Column.spans(lines.bytes, offsets.slice());
     };
     if (faults.size > 0) batch = batch.fill(MESSAGE_FIELD, textsOf(faults.keys()));
-    return config['keep.raw'] ? batch.with('raw', textsOf(lines.starts.keys())) : batch;
+    return this.config['keep.raw'] ? batch.with('raw', textsOf(lines.starts.keys())) : batch;
   }
 
   /** A record that is flagged already is left alone. */

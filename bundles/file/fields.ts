@@ -11,25 +11,25 @@ import { TIME_FIELD, type TailSettings } from './settings.js';
 
 export const MESSAGE_FIELD = 'logMessage';
 
-export function dateParserOf(config: TailSettings): DateParser {
-  return new DateParser(config['time.format'] ?? 'ISO8601', { zone: config['time.zone'] });
-}
+/** Applies `time.format` to a decoded field. A time that does not fit stays as it is, and adds to `faults`. */
+export type TimeReader = (batch: Batch, faults: Records['faults'], writtenBy: number, clock: Clock) => Batch;
 
-export function timeFault(config: TailSettings): string {
-  return `${TIME_FIELD} does not fit time.format (${config['time.format'] ?? 'ISO 8601'})`;
-}
-
-/** Applies `time.format` to a decoded field. A time that does not fit stays as it is. */
-export function withTimes(batch: Batch, dates: DateParser, clock: Clock, onMisfit: (row: number) => unknown): Batch {
-  const texts = batch.column(TIME_FIELD)?.cells();
-  if (!texts) return batch;
-  const parse = (text: string) => dates.parse(text, 0, text.length, clock);
-  const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : parse(toText(cell))));
-  const misfits = [...texts.keys()].filter((row) => texts[row] !== undefined && Number.isNaN(times[row]));
-  if (misfits.length === 0) return batch.with(TIME_FIELD, Column.times(times));
-  for (const row of misfits) onMisfit(row);
-  const cells = texts.map((cell, row) => (Number.isNaN(times[row]) ? cell : formatTime(times[row])));
-  return batch.with(TIME_FIELD, Column.of(cells));
+export function timeReaderOf({ 'time.format': format, 'time.zone': zone }: TailSettings): TimeReader | undefined {
+  if (format === undefined) return undefined;
+  const dates = new DateParser(format, { zone });
+  return (batch, faults, writtenBy, clock) => {
+    const texts = batch.column(TIME_FIELD)?.cells();
+    if (!texts) return batch;
+    dates.writtenBy = writtenBy;
+    const parse = (text: string) => dates.parse(text, 0, text.length, clock);
+    const times = Float64Array.from(texts, (cell) => (cell === undefined ? NaN : parse(toText(cell))));
+    const misfits = [...texts.keys()].filter((row) => texts[row] !== undefined && Number.isNaN(times[row]));
+    if (misfits.length === 0) return batch.with(TIME_FIELD, Column.times(times));
+    for (const row of misfits)
+      if (!faults.has(row)) faults.set(row, `${TIME_FIELD} does not fit time.format (${format})`);
+    const cells = texts.map((cell, row) => (Number.isNaN(times[row]) ? cell : formatTime(times[row])));
+    return batch.with(TIME_FIELD, Column.of(cells));
+  };
 }
 
 /** A file that is rotated in a repeated hour hands its clock to the one that takes its name. */
