@@ -91,18 +91,19 @@ export function messageTexts(batch: Batch): Column {
   const texts = batch.column('logMessage') ?? Column.constant(batch.length, undefined);
   if (texts.countPresent() === batch.length) return texts;
   const rows = Array.from({ length: batch.length }, (_, row) => row).filter((row) => !texts.has(row));
-  const ends = new Uint32Array(rows.length);
-  writeJsonRows(batch.select(rows), scratch, '', ends);
-  const json = rowsAsColumn(scratch.take(), ends);
+  const json = writtenColumn(rows.length, (out, ends) => writeJsonRows(batch.select(rows), out, '', ends));
   return rows.length === batch.length ? json : texts.patch({ rows, cells: json.cells() });
 }
 
-/** What an encoder wrote, as a text column. */
-export function rowsAsColumn(bytes: Buffer, ends: Uint32Array): Column {
+/** What an encoder writes, as a text column. */
+export function writtenColumn(length: number, write: (out: ByteWriter, rowEnds: Uint32Array) => void): Column {
+  const ends = new Uint32Array(length);
+  scratch.clear();
+  write(scratch, ends);
   const offsets = new Int32Array(2 * ends.length);
   for (let row = 0; row < ends.length; row++) {
     offsets[2 * row] = row === 0 ? 0 : ends[row - 1];
     offsets[2 * row + 1] = ends[row];
   }
-  return Column.spans(bytes, offsets);
+  return Column.spans(scratch.take(), offsets);
 }

@@ -1,19 +1,15 @@
-import { Batch, ByteWriter, type Encoder } from 'keelson';
+import { Batch, type Encoder } from 'keelson';
 import type { RejectRow } from 'keelson/codec';
 import { writeJsonRows } from 'keelson/records';
 import { namedColumn } from '../encode/fields-encoder.js';
-import { rowsAsColumn } from '../encode/header-encoding.js';
-
-const scratch = new ByteWriter();
+import { writtenColumn } from '../encode/header-encoding.js';
 
 /** A Lumberjack event is a JSON object. Fields stay fields in it, and the text of any other format is its `message`. */
 export function lumberjackEncoder(format: string, encoder: Encoder, fields: readonly string[] | undefined): Encoder {
   if (format === 'json') return encoder;
   const asMessage = (batch: Batch, reject?: RejectRow) => {
-    const ends = new Uint32Array(batch.length);
-    scratch.clear();
-    encoder.encode(batch, scratch, ends, reject);
-    return Batch.blank(batch.length).with('message', rowsAsColumn(scratch.take(), ends));
+    const texts = writtenColumn(batch.length, (out, ends) => encoder.encode(batch, out, ends, reject));
+    return Batch.blank(batch.length).with('message', texts);
   };
   const asFields = (batch: Batch) =>
     fields?.reduce((chosen, name) => chosen.with(name, namedColumn(batch, name)), Batch.blank(batch.length)) ?? batch;

@@ -1,6 +1,6 @@
 import { finished } from 'node:stream/promises';
 import { createInflate, inflateSync } from 'node:zlib';
-import { messageOf } from 'keelson';
+import { codeOf, messageOf } from 'keelson';
 import { ProtocolError } from 'keelson/net';
 
 /** zlib inflates about a thousandfold at most, so this bounds what one step brings. */
@@ -13,7 +13,7 @@ export function inflateWhole(packed: Buffer, maxOutputLength: number): Buffer | 
   try {
     return inflateSync(packed, { maxOutputLength, chunkSize: Math.min(8 * packed.length + 1024, 2 ** 20) });
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') return undefined;
+    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') return undefined;
     throw damaged(error);
   }
 }

@@ -18,7 +18,7 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
   const createEncoder = await useRecordEncoder(ctx, ctx.config.format);
   const targets: Target[] = [];
   for (const destination of destinationsOf(ctx.config)) targets.push(await targetOf(ctx, destination, createEncoder));
-  const pool = await ctx.keep('pool', () => openPool(ctx));
+  const pool = await ctx.keep('pool', async () => new Pool(ctx.name, await Repeats.open(ctx.dataFolder, ctx.log)));
   for (const { address, proto } of targets) {
     const labels = { destination: address, proto };
     const link = () => pool.links.find(({ target }) => target.address === address && target.proto === proto);
@@ -60,10 +60,6 @@ export async function openOutput(ctx: Context<SyslogOutputSettings>): Promise<Wr
       for (const [row, reason] of delivery.refused) reject(row, new Error(reason));
     },
   };
-}
-
-async function openPool({ name, dataFolder, log }: Context): Promise<Pool> {
-  return new Pool(name, await Repeats.open(dataFolder, log));
 }
 
 async function targetOf(

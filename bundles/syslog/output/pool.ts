@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Batch } from 'keelson';
+import type { Batch, Context } from 'keelson';
 import { Delivery, allRows, type Parcel } from './delivery.js';
 import { Link, type LinkOwner, type LinkState } from './link.js';
 import type { Repeat, Repeats } from './repeats.js';
@@ -14,11 +14,7 @@ const LEAVING_MS = 1000;
 const FULL_QUEUE_MS = 250;
 
 /** The live version of the output. */
-export interface Reporter {
-  log: { info(message: string): void; warn(message: string): void };
-  problem(reason: string | undefined): void;
-  dropped(reason: string, count: number): void;
-}
+type Reporter = Pick<Context, 'log' | 'problem' | 'dropped'>;
 
 /** The destinations of one output, and the records that wait for them. It outlives reloads. */
 export class Pool implements LinkOwner {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { Batch, messageOf, type ByteWriter, type Context } from 'keelson';
 import { unlessMissing, writeAtomically } from 'keelson/files';
+import { oneAtATime } from 'keelson/tasks';
 import { LF } from '../ascii.js';
 import { Delivery } from './delivery.js';
 import { escapeLineBreaks } from '../encode/header-encoding.js';
@@ -58,7 +59,7 @@ export class Repeats {
   private turn = FIRST_TURN;
   private timer: NodeJS.Timeout | undefined;
   private isSaved = false;
-  private saving = Promise.resolve();
+  private readonly inTurn = oneAtATime();
 
   private constructor(
     readonly path: string,
@@ -87,11 +88,9 @@ export class Repeats {
   save(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
-    return (this.saving = this.saving
-      .then(() => this.write())
-      .catch((error: unknown) => {
-        this.log.warn(`cannot save the records that wait to be sent again: ${messageOf(error)}`);
-      }));
+    return this.inTurn(() => this.write()).catch((error: unknown) => {
+      this.log.warn(`cannot save the records that wait to be sent again: ${messageOf(error)}`);
+    });
   }
 
   private track(stretch: Stretch, address: string): Repeat {
