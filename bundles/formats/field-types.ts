@@ -13,10 +13,13 @@ export type Converter = (value: Value) => Cell | Misfit;
 
 /** How a file writes numbers and dates. */
 export interface Spelling {
-  /** `either` takes both marks where that is clear. `likely point` takes `1.234` as it stands, but doubts `1,234`. */
-  decimal: 'point' | 'comma' | 'either' | 'likely point';
+  /**
+   * `either` takes both marks where that is clear. The default, `likely point`, takes `1.234` as it stands, but doubts
+   * `1,234`.
+   */
+  decimal?: 'point' | 'comma' | 'either' | 'likely point';
   /** What to add to the message about a doubtful number. */
-  decimalHint: string;
+  decimalHint?: string;
   readTime: TimeReader;
 }
 
@@ -94,7 +97,7 @@ function strictConverterFor(type: Exclude<TypeName, 'any' | 'string'>, spelling:
 }
 
 /** A number as text with a decimal point and no grouping, from any usual spelling. */
-function canonicalNumber(value: Value, { decimal, decimalHint }: Spelling): string | Misfit {
+function canonicalNumber(value: Value, { decimal = 'likely point', decimalHint = '' }: Spelling): string | Misfit {
   if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) return String(value);
   if (typeof value !== 'string' || value.length > MAX_NUMBER_LENGTH) return NO_NUMBER;
   const text = value.replace(/^\u2212/, '-');

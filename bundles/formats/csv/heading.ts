@@ -21,7 +21,7 @@ const COLUMN_WORDS = new Set(
 );
 
 const NUMBER_READERS = (['point', 'comma'] as const).map((decimal) =>
-  converterFor('double', { decimal, decimalHint: '', readTime: () => NaN }),
+  converterFor('double', { decimal, readTime: () => NaN }),
 );
 
 /** Why this is probably no header. */

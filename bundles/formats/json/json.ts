@@ -65,10 +65,9 @@ export function typing(type: DeclaredType, unmapped: string | undefined): Refine
   const discards = unmapped?.toLowerCase() === 'none';
   if (discards && !type.fields)
     throw new Error('json.unmapped = none would discard every field; declare some in json.fields');
-  const spelling = { decimal: 'likely point', decimalHint: '', readTime: type.readTime } as const;
   const readers = (type.fields ?? [])
     .filter((field) => field !== target)
-    .map((field) => new FieldReader(field, spelling));
+    .map((field) => new FieldReader(field, { readTime: type.readTime }));
 
   return (batch, scan) => {
     let rest = batch;

@@ -1,7 +1,7 @@
 import { EXACT_DIGITS, MAX_DEPTH, exactNumber, viewOf } from 'keelson/records';
 import { tooManyValues } from '../settings.js';
 
-export const QUOTE = 0x22;
+const QUOTE = 0x22;
 export const COMMA = 0x2c;
 export const BACKSLASH = 0x5c;
 export const OPEN_LIST = 0x5b;

@@ -27,8 +27,7 @@ export function finishParquet(file: Finishing, signal: AbortSignal): Promise<voi
 
 export async function loadParquet(settings: ParquetSettings): Promise<Pick<Codec, 'encoder'>> {
   const { fields = [], readTime } = await loadDeclaredType('parquet', undefined, settings['parquet.fields'], settings);
-  const spelling = { decimal: 'likely point', decimalHint: '', readTime } as const;
-  const converters = new Map(fields.map(({ name, type }) => [name, converterFor(type, spelling)]));
+  const converters = new Map(fields.map(({ name, type }) => [name, converterFor(type, { readTime })]));
   const state: Declarations = { version: 1, fields: fields.map(({ name, type }) => [name, type]) };
   const tagged = loadTagged({ 'record.max': settings['record.max'], 'tagged.compress': false });
 

@@ -22,8 +22,7 @@ export async function loadUltra(settings: UltraSettings): Promise<Codec> {
       encoder.maps.map((name) => mapper.mapping('out_map', name)),
     ]),
   );
-  const readTime = timeReader(settings);
-  const spelling = { decimal: 'likely point', decimalHint: '', readTime } as const;
+  const spelling = { readTime: timeReader(settings) };
   return {
     decoder(options) {
       const decoder = choose(definitions, 'decoder', settings);
