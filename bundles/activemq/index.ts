@@ -19,7 +19,7 @@ const queue = setting.name().default('event.logging.server').describe('The queue
 const username = setting.name().optional().describe('The login at the broker.');
 const password = setting.secret().optional().describe('Its password.');
 
-export const senderSchema = z.object({
+const senderSchema = z.object({
   'sender.destination.jms.url': url,
   'sender.destination.jms.queue': queue,
   'sender.destination.jms.username': username,
@@ -32,7 +32,7 @@ export const senderSchema = z.object({
   ...tlsKeys.client,
 });
 
-export const collectorSchema = z.object({
+const collectorSchema = z.object({
   'collector.jms.url': url,
   'collector.jms.queue': queue,
   'collector.jms.username': username,

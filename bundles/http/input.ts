@@ -12,9 +12,7 @@ export async function openInput(ctx: InputContext<HttpInputSettings>): Promise<A
   const decoder = new BodyDecoder(json, config['keep.raw']);
   const logins = new Logins(config['user.*']);
   const serveEndpoint = endpointServer(ctx, logins);
-  const received = bytesIn(ctx);
-  const loadCollector = async () =>
-    (await import('./splunk-collector.js')).splunkCollector(ctx, decoder, logins, received);
+  const loadCollector = async () => (await import('./splunk-collector.js')).splunkCollector(ctx, decoder, logins);
   let collector: ReturnType<typeof loadCollector> | undefined;
 
   return receive(ctx, decoder, async (exchange, reception) => {

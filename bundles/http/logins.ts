@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { HttpError, type HttpExchange } from 'keelson';
 
 const CHALLENGE = { headers: { 'www-authenticate': 'Basic realm="keelson", charset="UTF-8"' } };
@@ -39,5 +39,5 @@ export class Logins<Login extends { password: string } = { password: string }> {
 }
 
 function digest(credentials: Buffer): string {
-  return createHash('sha256').update(credentials).digest('base64');
+  return hash('sha256', credentials, 'base64');
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { HttpError } from 'keelson';
 import { settlesWithin } from 'keelson/tasks';
 
@@ -8,7 +8,7 @@ import { settlesWithin } from 'keelson/tasks';
  */
 const MOST_REMEMBERED = 4096;
 
-const digestOf = (body: Buffer) => createHash('sha256').update(body).digest('base64');
+const digestOf = (body: Buffer) => hash('sha256', body, 'base64');
 const busy = () => HttpError.tryAgain('the pipeline is busy');
 
 /**

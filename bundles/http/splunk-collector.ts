@@ -1,6 +1,5 @@
 // The paths of Splunk's HTTP Event Collector. Its clients judge an answer by the `code` in it.
-import { HttpError, type HttpExchange, type InputContext } from 'keelson';
-import type { Counter } from 'keelson/admin';
+import { HttpError, bytesIn, type HttpExchange, type InputContext } from 'keelson';
 import { Charset } from 'keelson/codec';
 import type { BodyDecoder } from './body-decoder.js';
 import type { Logins } from './logins.js';
@@ -17,12 +16,8 @@ const refusal = (status: number, code: number, message: string) =>
 
 let nextAckId = 0;
 
-export function splunkCollector(
-  ctx: InputContext<HttpInputSettings>,
-  decoder: BodyDecoder,
-  logins: Logins,
-  received: Counter,
-) {
+export function splunkCollector(ctx: InputContext<HttpInputSettings>, decoder: BodyDecoder, logins: Logins) {
+  const received = bytesIn(ctx);
   const { 'body.max': limit = BODY_BYTES } = ctx.config;
   const charset = new Charset(ctx.config.charset);
 

@@ -112,7 +112,7 @@ export class Cluster {
   }
 }
 
-export const nameOf = ({ host, port }: Address) => formatAddress(host, port);
+const nameOf = ({ host, port }: Address) => formatAddress(host, port);
 
 /** Sorts partitions by the broker that leads them. Those without one are left out. */
 export function byLeader<Item extends { leader: Address | undefined }>(partitions: Iterable<Item>) {

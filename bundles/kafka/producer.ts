@@ -123,12 +123,11 @@ export class Producer {
     if (this.topics.size > MOST_IDLE_TOPICS) this.forgetIdleTopics();
     const isAged = performance.now() - this.lookedUpAt > LAYOUT_AGE_MS;
     const topics = [...this.topics.values()].filter(
-      (topic) => topic.name === this.fixedTopic || this.hasWork(topic) || (isAged && topic.partitions.length > 0),
+      (topic) => this.isWanted(topic) || (isAged && topic.partitions.length > 0),
     );
     // A topic is made only for records, or because the cfg file names it, and only if the brokers are set to.
-    const isWanted = (topic: Topic) => topic.name === this.fixedTopic || this.hasWork(topic);
     for (const creates of [true, false]) {
-      const some = topics.filter((topic) => isWanted(topic) === creates);
+      const some = topics.filter((topic) => this.isWanted(topic) === creates);
       if (some.length === 0) continue;
       const names = some.map(({ name }) => name);
       const layouts = await this.cluster.askAny((broker) => broker.metadata(names, creates));
@@ -137,6 +136,10 @@ export class Producer {
     if (isAged) this.lookedUpAt = performance.now();
     this.id ??= await this.cluster.askAny((broker) => broker.producerId());
     this.flush();
+  }
+
+  private isWanted(topic: Topic): boolean {
+    return topic.name === this.fixedTopic || this.hasWork(topic);
   }
 
   private hasWork({ unassigned, partitions }: Topic): boolean {
@@ -166,7 +169,7 @@ export class Producer {
     if (isMissing) this.refuseIfHopeless(topic, error);
     const isLeaderless = partitions.some((partition) => !partition.leader && this.active.has(partition));
     const fault = error ?? (isLeaderless ? new KafkaError('LEADER_NOT_AVAILABLE') : undefined);
-    const matters = fault && (name === this.fixedTopic || this.hasWork(topic));
+    const matters = fault && this.isWanted(topic);
     this.cluster.problems.set(topic, matters ? `topic ${name}: ${fault.message}` : undefined);
     if (matters) this.lookUp();
   }

@@ -1,4 +1,4 @@
-import { isValueMap, toText } from 'keelson';
+import { counted, isValueMap, toText } from 'keelson';
 import type { Command, CommandCall, CommandParameter, TableColumns, Value, ValueMap } from 'keelson';
 import type { Admin } from 'keelson/admin';
 import { EVENT_FIELDS, SEVERITIES, WHERE_OPTION, conditionFrom, whereOf } from 'keelson/event';
@@ -180,7 +180,7 @@ async function replay(events: EventsService, call: CommandCall): Promise<string>
   const query = { ...filterOf(call), to, via: listOf(call, 'via'), limit: numberOf(call, 'limit') };
   const ids = [...(query.via ?? []), to];
   let [sent, failed] = [0, 0];
-  const summary = () => `Sent ${sent} ${sent === 1 ? 'event' : 'events'} to ${to}`;
+  const summary = () => `Sent ${counted(sent, 'event')} to ${to}`;
   try {
     for await (const progress of events.replay(query, call.signal)) ({ sent, failed } = progress);
   } catch (error) {

@@ -15,7 +15,7 @@ export function clueSql(clue: Clue, dialect: Dialect, parameter: (value: string)
 }
 
 /** A pattern for LIKE. SQL folds only ASCII, so any other letter that has a case is left open. */
-export function likePattern(clue: string): string {
+function likePattern(clue: string): string {
   // LIKE tries each place that has the first character, and JSON is full of quotes.
   const parts = Array.from(clue.replace(/^"/, '').slice(0, 2 * MAX_PATTERN_CHARACTERS))
     .slice(0, MAX_PATTERN_CHARACTERS)

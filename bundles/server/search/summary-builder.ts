@@ -1,5 +1,6 @@
 // A block's summary: for each field that has few values, a dictionary of them and a code for each row. It is made in one
 // pass over the JSON's bytes, since parsing every event would add a third to the cost of storing.
+import { asBuffer, viewOf } from 'keelson/records';
 import { Dictionary, areEqual } from './dictionary.js';
 
 /**
@@ -95,10 +96,10 @@ export class SummaryBuilder {
   ) {}
 
   /** Takes the next events, end to end. */
-  add({ buffer, byteOffset, length }: Uint8Array): void {
-    [this.text, this.view] = [Buffer.from(buffer, byteOffset, length), new DataView(buffer, byteOffset, length)];
+  add(events: Uint8Array): void {
+    [this.text, this.view] = [asBuffer(events), viewOf(events)];
     try {
-      for (let at = 0; at < length && !this.root.isUnknown; this.row++) at = this.readMap(this.root, at, 1);
+      for (let at = 0; at < events.length && !this.root.isUnknown; this.row++) at = this.readMap(this.root, at, 1);
     } catch {
       // Someone has edited an event, so that it is no longer JSON as the server writes it.
       this.root.isUnknown = true;

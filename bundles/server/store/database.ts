@@ -1,5 +1,4 @@
 // What SQLite and PostgreSQL each provide. Everything above this is written once, in the SQL that both understand.
-// Like all code of the store's threads it imports no value from 'keelson', which would cost each thread 20 MB.
 import { statSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
 import { MessageChannel } from 'node:worker_threads';

@@ -1,3 +1,4 @@
+import { viewOf } from 'keelson/records';
 import { startOf, type Rows } from './database.js';
 
 export const COPIED_COLUMNS = 'time, audit, uuid, category, event';
@@ -66,8 +67,4 @@ function putKey(out: DataView, at: number, keys: DataView, start: number, end: n
   for (; from + 4 <= end; from += 4) out.setInt32(from + shift, keys.getInt32(from, true), true);
   for (; from < end; from++) out.setUint8(from + shift, keys.getUint8(from));
   return end + shift;
-}
-
-function viewOf({ buffer, byteOffset, length }: Uint8Array): DataView {
-  return new DataView(buffer, byteOffset, length);
 }
