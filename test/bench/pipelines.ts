@@ -1,6 +1,6 @@
 // One pipeline in the words of each program: TCP syslog in, then RFC 5424 or enriched JSON out over TCP.
 // `mask` replaces IPv4 addresses, and `durable` goes through the disk.
-import { startFluentBit, startKeelson, startRsyslog, startSyslogNg } from './programs.ts';
+import { startCollector, startFluentBit, startKeelson, startRsyslog, startSyslogNg } from './programs.ts';
 
 export const IPV4 = /\b\d{1,3}(?:\.\d{1,3}){3}\b/g;
 
@@ -140,4 +140,14 @@ export function fluentBit(inPort, outPort, { json = false, mask = false, durable
     ],
   ];
   return startFluentBit(sections, parser);
+}
+
+export function collectorSyslogReceiver(port, operators = []) {
+  return { syslog: { tcp: { listen_address: `127.0.0.1:${port}` }, protocol: 'rfc5424', operators } };
+}
+
+/** It only relays, since the Collector has no exporter of JSON lines over TCP. */
+export function collector(inPort, outPort) {
+  const syslog = { endpoint: '127.0.0.1', port: outPort, network: 'tcp', protocol: 'rfc5424', tls: { insecure: true } };
+  return startCollector(collectorSyslogReceiver(inPort), { syslog });
 }

@@ -126,3 +126,11 @@ export function startFluentBit(sections, parser) {
     (file) => ['-q', '-R', parsers, '-c', file],
   );
 }
+
+/** The OpenTelemetry Collector with one pipeline for logs. JSON is YAML. */
+export function startCollector(receivers, exporters) {
+  const logs = { receivers: Object.keys(receivers), exporters: Object.keys(exporters) };
+  const service = { pipelines: { logs }, telemetry: { logs: { level: 'error' }, metrics: { level: 'none' } } };
+  const configure = () => JSON.stringify({ receivers, exporters, service });
+  return startPeer('otelcol-contrib', configure, (file) => ['--config', `file:${file}`]);
+}

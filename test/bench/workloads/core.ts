@@ -1,4 +1,4 @@
-import { IPV4, fluentBit, keelson, rsyslog, syslogNg } from '../pipelines.ts';
+import { IPV4, collector, fluentBit, keelson, rsyslog, syslogNg } from '../pipelines.ts';
 import { checkJson, checkRfc5424, syslogBytes } from '../syslog-lines.ts';
 import { throughTcp } from '../traffic.ts';
 
@@ -22,6 +22,7 @@ function workload(name, ratio, shape) {
       rsyslog: program(rsyslog),
       'syslog-ng': program(syslogNg),
       'fluent-bit': program(fluentBit, ['priority']),
+      ...(!shape.json && { otelcol: program(collector) }),
     },
   };
 }

@@ -5,8 +5,8 @@ import { attributes, text } from '../../otlp/support.ts';
 import { afterTest } from '../../support/cleanup.ts';
 import { connectTo, freePort } from '../../support/network.ts';
 import { until } from '../../support/waiting.ts';
-import { keelsonFiles } from '../pipelines.ts';
-import { startClock, startKeelson } from '../programs.ts';
+import { collectorSyslogReceiver, keelsonFiles } from '../pipelines.ts';
+import { startClock, startCollector, startKeelson } from '../programs.ts';
 import { eventAt, syslogBytes } from '../syslog-lines.ts';
 import { checkEachOnce, receiver } from '../traffic.ts';
 
@@ -71,42 +71,58 @@ function receiving(name, { pid = 'http.input', connect, encode }) {
   return { name, records: 300_000, prepare: (count) => requestsOf(count, encode), programs: { keelson } };
 }
 
-/** Syslog in over TCP, and out through one of the outputs that post. `messagesIn` reads a request. */
-function sending(name, pid, messagesIn) {
-  const keelson = async ({ records, prepared }) => {
-    const last = eventAt(records - 1).message;
-    const [port, server] = [await freePort(), await fakeServer()];
-    const files = { 'etc/syslog.input-in.cfg': { port, to: 'out' }, [`etc/${pid}-out.cfg`]: { url: server.url } };
-    const stopClock = startClock((await startKeelson(files)).pid);
-    (await connectTo(port)).write(prepared);
-    await until(
-      () => server.requests.at(-1)?.body.subarray(-2000).includes(last.slice(0, 12)),
-      'the last record',
-      120_000,
-      10,
-    );
-    const result = stopClock();
-    let number = 0;
-    for (const { body } of server.requests) {
-      for (const message of messagesIn(body))
-        if (message !== eventAt(number++).message) throw new Error(`changed: ${message}`);
-    }
-    if (number !== records) throw new Error(`only ${number} records arrived`);
-    return result;
-  };
-  return { name, records: 300_000, prepare: syslogBytes, programs: { keelson } };
+const postingWith = (pid) => (port, url) =>
+  startKeelson({ 'etc/syslog.input-in.cfg': { port, to: 'out' }, [`etc/${pid}-out.cfg`]: { url } });
+
+function collector(port, url) {
+  const messageAsBody = { type: 'move', from: 'attributes.message', to: 'body' };
+  // One consumer keeps the order, as Keelson does.
+  const queue = { num_consumers: 1, block_on_overflow: true, batch: { min_size: 4096, flush_timeout: '50ms' } };
+  return startCollector(collectorSyslogReceiver(port, [messageAsBody]), {
+    otlp_http: { endpoint: url, compression: 'none', sending_queue: queue },
+  });
+}
+
+/** Syslog in over TCP, and out in HTTP requests. `starts` starts each program, and `messagesIn` reads a request. */
+function sending(name, starts, messagesIn) {
+  const program =
+    (start) =>
+    async ({ records, prepared }) => {
+      const last = eventAt(records - 1).message;
+      const [port, server] = [await freePort(), await fakeServer()];
+      const { pid } = await start(port, server.url);
+      const socket = await until(() => connectTo(port), 'the program to listen');
+      const stopClock = startClock(pid);
+      socket.write(prepared);
+      await until(
+        () => server.requests.at(-1)?.body.subarray(-2000).includes(last.slice(0, 12)),
+        'the last record',
+        120_000,
+        10,
+      );
+      const result = stopClock();
+      let number = 0;
+      for (const { body } of server.requests) {
+        for (const message of messagesIn(body))
+          if (message !== eventAt(number++).message) throw new Error(`changed: ${message}`);
+      }
+      if (number !== records) throw new Error(`only ${number} records arrived`);
+      return result;
+    };
+  const programs = Object.fromEntries(Object.entries(starts).map(([peer, start]) => [peer, program(start)]));
+  return { name, records: 300_000, prepare: syslogBytes, programs };
 }
 
 export default [
   receiving('otlp-in', ENCODINGS.protobuf),
   receiving('otlp-in-grpc', { ...ENCODINGS.protobuf, pid: 'otlp.input', connect: overGrpc }),
   receiving('otlp-in-json', ENCODINGS.json),
-  sending('otlp-out', 'otlp.output', (body) =>
+  sending('otlp-out', { keelson: postingWith('otlp.output'), otelcol: collector }, (body) =>
     REQUEST.decode(body).resourceLogs.flatMap(({ scopeLogs }) =>
       scopeLogs[0].logRecords.map((record) => record.body.stringValue),
     ),
   ),
-  sending('http-out', 'http.output', (body) =>
+  sending('http-out', { keelson: postingWith('http.output') }, (body) =>
     String(body)
       .trimEnd()
       .split('\n')
