@@ -83,11 +83,13 @@ describe('keelson run and client', () => {
 
   it('tell starting from running, and stop cleanly in the midst of it', async () => {
     const slow = `ctx.onStop(() => writeFileSync(ctx.home + '/undone', ''));
+      writeFileSync(ctx.home + '/begun', '');
       while (!existsSync(ctx.home + '/go')) await new Promise((resolve) => setTimeout(resolve, 10));`;
     const home = makeHome({
       'deploy/slow.ts': bundle('slow', slow, `import { existsSync, writeFileSync } from 'node:fs';`),
     });
     const running = spawnVerb(home, 'run');
+    await until(() => existsSync(home.path('begun')));
     await until(async () => /Starting .* slow/.test((await keelson(home, 'client', 'bundle:list')).stdout));
     const status = await keelson(home, 'status');
     expect([status.code, status.stdout.split(' ')[0]]).to.deep.equal([1, 'Starting']);

@@ -11,8 +11,9 @@ interface Suspect {
 
 /**
  * Finds the record that a server will not take. Lumberjack cannot refuse one, so the server just ends the connection,
- * and a refusal in RELP may be meant for the moment. So once a window has failed twice, windows go one at a time and grow from a single record. A record is
- * refused when it keeps failing alone although the server takes others, which it does not in an outage.
+ * and a refusal in RELP may be meant for the moment. So once a window has failed twice, windows go one at a time and
+ * grow from a single record. A record is refused when it keeps failing alone although the server takes others, which it
+ * does not in an outage.
  */
 export class Refusals {
   /** The most records that the next window may have. */
