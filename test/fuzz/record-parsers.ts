@@ -1,6 +1,7 @@
 // What reads the bytes that senders and files bring.
 import { readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
+import { createRecordsBatch, crc32c } from '@platformatic/kafka';
 import { Batch, ByteWriter } from 'keelson';
 import { seals } from 'keelson/audit';
 import { decodeAll } from 'keelson/codec';
@@ -8,6 +9,7 @@ import { mapFieldNames, shapeEvents } from 'keelson/event';
 import { LineSplitter } from 'keelson/files';
 import { decodeBatch, decodeFields, encodeBatch, writeJsonRows } from 'keelson/records';
 import { DateParser, parseTime } from 'keelson/time';
+import { FrameSplitter } from '#bundles/activemq/stomp-socket.js';
 import { Events } from '#bundles/forward/events.js';
 import { checkFirstByte, readMessage } from '#bundles/forward/messages.js';
 import { MessageSplitter } from '#bundles/forward/msgpack.js';
@@ -15,6 +17,7 @@ import { parseAdapter } from '#bundles/gla/adapter/file.js';
 import { Engine } from '#bundles/gla/engine/engine.js';
 import { eventsOf as journalEvents } from '#bundles/journal/events.js';
 import { ExportReader } from '#bundles/journal/export-format.js';
+import { MessageReader, splitBatches } from '#bundles/kafka/record-batches.js';
 import { protobufType } from '#bundles/otlp/protobuf.js';
 import { eventsOfJson, eventsOfProtobuf } from '#bundles/otlp/to-events.js';
 import { preprocess } from '#bundles/server/preprocessing.js';
@@ -184,6 +187,31 @@ export const RECORD_PARSERS = {
         if (entries) use(journalEvents(entries).batch);
     },
   }),
+  'STOMP frames': () => ({
+    samples: ['\nMESSAGE\r\nid:1\r\n\r\na\0MESSAGE\ncontent-length:3\n\na\0b\0'],
+    parse(bytes) {
+      const splitter = new FrameSplitter(100);
+      return cut(bytes, [7, 4000]).flatMap((chunk) => [...splitter.feed(chunk)]);
+    },
+  }),
+  "Kafka's record batches"() {
+    const message = {
+      key: Buffer.from('k'),
+      value: Buffer.from('{}'),
+      headers: new Map([[Buffer.from('h'), Buffer.from('v')]]),
+    };
+    return {
+      samples: ['none', 'gzip'].map((compression) => createRecordsBatch([message, message], { compression }).buffer),
+      async parse(bytes) {
+        if (bytes.length < 21) return;
+        bytes.writeInt32BE(bytes.length - 12, 8);
+        bytes.writeUInt32BE(crc32c(bytes.subarray(21)), 17);
+        const reader = new MessageReader(0, true);
+        for (const batch of splitBatches({ bytes, aborted: [] })) if (batch.bytes) await reader.add(batch.bytes);
+        reader.finish();
+      },
+    };
+  },
   CSV: () => format('csv', CSV),
   'CSV of a declared type, past bad rows': () => format('csv', CSV, { 'csv.fields': FIELDS }, { keepBad: 'all' }),
   'CSV in UTF-16': () => format('csv', [Buffer.from(CSV[0], 'utf16le')], { charset: 'utf-16le' }, { keepBad: 'all' }),
