@@ -17,4 +17,28 @@ describe('a look-up table', () => {
     await send({ via: ['owner'], to: ['out'] }, [{ host: 'web' }]);
     expect(out).to.deep.equal([{ owner: 'Zoë', lacks: true, row: { Host: 'web', OWNER: 'Zoë' } }]);
   });
+
+  it('is read if its file comes just as the start finds it missing', async () => {
+    const owners = `
+      const rows = [];
+      async function accept(batches) {
+        try {
+          for await (const batch of batches) rows.splice(0, rows.length, ...batch.records());
+        } catch (error) {
+          writeFileSync(ctx.home + '/etc/owners.csv', 'host,owner\\nweb,shop\\n');
+          throw error;
+        }
+      }
+      await ctx.file('etc/owners.csv', { accept });
+      ctx.route('owner', () => rows[0]);`;
+    const { send, collect } = await startContainer(
+      makeHome({
+        'deploy/owners.ts': bundle('owners', owners, `import { writeFileSync } from 'node:fs';`),
+        'etc/other.txt': '',
+      }),
+    );
+    const out = collect('out');
+    await send({ via: ['owner'], to: ['out'] }, [{}]);
+    expect(out).to.deep.equal([{ host: 'web', owner: 'shop' }]);
+  });
 });

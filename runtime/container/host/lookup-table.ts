@@ -89,9 +89,13 @@ export async function openTable<Row>(ctx: Context, path: string, options: TableO
   const watcher = await watchFile(fullPath, reload, (error) => ctx.log.error(`watching ${path}: ${error.message}`));
   ctx.onStop(() => watcher.close());
   try {
-    await load();
+    await load().catch(async (error: unknown) => {
+      await ctx.dependsOn(path);
+      if (codeOf(error) !== 'ENOENT') throw error;
+      // It may have come before the watch began.
+      await load();
+    });
   } catch (error) {
-    await ctx.dependsOn(path);
     throw new Error(`${path}: ${causeOf(error)}`, { cause: error });
   }
   return {
