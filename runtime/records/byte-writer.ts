@@ -8,7 +8,7 @@ export const SLACK = 16;
 const NATIVE_COPY_BYTES = 256;
 
 const SMALLEST_LENT_BYTES = 64 * 1024;
-const MOST_SPARES = 8;
+const MOST_SPARE_BYTES = 16 * 1024 * 1024;
 const lent = new WeakMap<Buffer, { whole: Buffer; spares: Buffer[] }>();
 
 /** A `DataView` of the same bytes. */
@@ -80,7 +80,10 @@ export class ByteWriter {
   /** Nobody may look at the bytes afterwards. Any that `lend` did not hand out are left alone. */
   static giveBack(written: Buffer): void {
     const loan = lent.get(written);
-    if (loan && lent.delete(written) && loan.spares.length < MOST_SPARES) loan.spares.push(loan.whole);
+    if (!loan) return;
+    lent.delete(written);
+    const bytesWithIt = loan.spares.reduce((sum, spare) => sum + spare.length, loan.whole.length);
+    if (bytesWithIt <= MOST_SPARE_BYTES) loan.spares.push(loan.whole);
   }
 
   clear(): void {
