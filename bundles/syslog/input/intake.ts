@@ -6,7 +6,7 @@ import { TimeZone } from 'keelson/time';
 import { SyslogDecoder } from '../parse/decoder.js';
 import { Framer } from './framer.js';
 import type { SyslogInputSettings } from './settings.js';
-import { BlockGatherer } from './message-block.js';
+import { BlockGatherer, FULL_BYTES } from './message-block.js';
 
 /** Where the messages of all senders meet, and become batches. Each version of an input has its own. */
 export class SyslogIntake {
@@ -17,7 +17,9 @@ export class SyslogIntake {
   private readonly warn: Context['warn'];
 
   constructor({ config, counter, warn }: Context<SyslogInputSettings & InputSettings>) {
-    this.messages = new BlockGatherer(config.framing, config['max.message'], new Charset(config.charset));
+    // Each step makes a batch of its own, in another thread too, so smaller ones keep the memory down.
+    const fullBytes = config.via.length > 0 ? FULL_BYTES / 2 : FULL_BYTES;
+    this.messages = new BlockGatherer(config.framing, config['max.message'], new Charset(config.charset), fullBytes);
     this.decoder = new SyslogDecoder({ zone: TimeZone.named(config['time.zone']), keepRaw: config['keep.raw'] });
     this.truncated = counter('syslog_truncated_total', 'Messages that were cut, or that their sender broke off.');
     this.escaped = counter('syslog_escaped_total', 'Messages with bytes that are not valid in their charset.');

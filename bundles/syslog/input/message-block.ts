@@ -6,7 +6,7 @@ import type { FramingMode, MessageSink } from './framer.js';
 import { lastWholeCharacter } from '../utf8.js';
 
 /** Passing a batch on costs as much as some hundred messages do, so under load it holds thousands. */
-const FULL_BYTES = 700 * 1024;
+export const FULL_BYTES = 1400 * 1024;
 const FULL_ROWS = 8192;
 /** Zeros after the last message, so that a scanner may look ahead without leaving the buffer. */
 const PADDING = 32;
@@ -60,6 +60,7 @@ export class BlockGatherer implements MessageSink {
     readonly framing: FramingMode,
     private readonly maxBytes: number,
     private readonly charset = new Charset(),
+    private readonly fullBytes = FULL_BYTES,
   ) {
     this.holdBytes = maxBytes + LONGEST_LINE_END + 1;
   }
@@ -69,7 +70,7 @@ export class BlockGatherer implements MessageSink {
   }
 
   get isFull(): boolean {
-    return this.size >= FULL_BYTES || this.length >= FULL_ROWS;
+    return this.size >= this.fullBytes || this.length >= FULL_ROWS;
   }
 
   add(source: Buffer, start: number, end: number, sender: string, cut: boolean, isLine = false): void {
