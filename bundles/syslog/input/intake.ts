@@ -18,7 +18,7 @@ export class SyslogIntake {
 
   constructor({ config, counter, warn }: Context<SyslogInputSettings & InputSettings>) {
     // Each step makes a batch of its own, in another thread too, so smaller ones keep the memory down.
-    const fullBytes = config.via.length > 0 ? FULL_BYTES / 2 : FULL_BYTES;
+    const fullBytes = config.via?.length ? FULL_BYTES / 2 : FULL_BYTES;
     this.messages = new BlockGatherer(config.framing, config['max.message'], new Charset(config.charset), fullBytes);
     this.decoder = new SyslogDecoder({ zone: TimeZone.named(config['time.zone']), keepRaw: config['keep.raw'] });
     this.truncated = counter('syslog_truncated_total', 'Messages that were cut, or that their sender broke off.');
